@@ -1,0 +1,207 @@
+#include "base/http.h"
+
+#include "base/clock.h"
+
+#include <curl/curl.h>
+
+#define CONNECT_SECONDS 15.0
+#define GRACE_SECONDS 10.0 /* so that an interrupted run still learns of its session, and ends it */
+
+struct Http {
+    CURL *curl;
+    char *origin, *pin, *fingerprint;
+    const gint *cancel;
+    double timeout, cancel_from;
+    bool rejected; /* the server showed another certificate than the pinned one */
+    char message[CURL_ERROR_SIZE];
+};
+
+static size_t take_body(char *bytes, size_t size, size_t count, void *data)
+{
+    HttpReply *reply = data;
+    if (reply->body->len + size * count > HTTP_MAX_REPLY)
+        return 0;
+    g_string_append_len(reply->body, bytes, (gssize)(size * count));
+    return size * count;
+}
+
+static size_t take_header(char *bytes, size_t size, size_t count, void *data)
+{
+    HttpReply *reply = data;
+    g_autofree char *line = g_strndup(bytes, size * count);
+    const char *colon = strchr(line, ':');
+    if (colon)
+        g_hash_table_insert(reply->headers, g_ascii_strdown(line, colon - line), g_strstrip(g_strdup(colon + 1)));
+    return g_hash_table_size(reply->headers) < 256 ? size * count : 0;
+}
+
+static int watch_cancel(void *data, G_GNUC_UNUSED curl_off_t down_total, G_GNUC_UNUSED curl_off_t down,
+                        G_GNUC_UNUSED curl_off_t up_total, G_GNUC_UNUSED curl_off_t up)
+{
+    const Http *http = data;
+    return http->cancel && g_atomic_int_get(http->cancel) && clock_now() >= http->cancel_from;
+}
+
+static char *leaf_fingerprint(CURL *curl)
+{
+    const char *prefix = "Cert:-----BEGIN CERTIFICATE-----";
+    struct curl_certinfo *chain = NULL;
+    curl_easy_getinfo(curl, CURLINFO_CERTINFO, &chain);
+    for (struct curl_slist *field = chain && chain->num_of_certs ? chain->certinfo[0] : NULL; field; field = field->next) {
+        if (!g_str_has_prefix(field->data, prefix))
+            continue;
+        const char *pem = field->data + strlen(prefix);
+        g_autofree char *base64 = g_strndup(pem, strcspn(pem, "-"));
+        gsize length;
+        const guchar *der = g_base64_decode_inplace(base64, &length);
+        g_autofree char *hex = g_compute_checksum_for_data(G_CHECKSUM_SHA256, der, length);
+        return g_strconcat("sha256:", hex, NULL);
+    }
+    return NULL;
+}
+
+/* Runs after the handshake and before the request, so a stranger is sent nothing. */
+static int check_pin(void *data, G_GNUC_UNUSED char *peer, G_GNUC_UNUSED char *local, G_GNUC_UNUSED int peer_port,
+                     G_GNUC_UNUSED int local_port)
+{
+    Http *http = data;
+    long new_connections = 0;
+    curl_easy_getinfo(http->curl, CURLINFO_NUM_CONNECTS, &new_connections);
+    if (new_connections) {
+        g_free(http->fingerprint);
+        http->fingerprint = leaf_fingerprint(http->curl);
+    }
+    if (!http->pin)
+        http->pin = g_strdup(http->fingerprint);
+    http->rejected = !same(http->pin, http->fingerprint);
+    return http->rejected ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
+}
+
+static void set_up_tls(Http *http, const HttpOptions *options)
+{
+    CURL *curl = http->curl;
+    if (options->tls == TLS_CA && !options->ca_file)
+        return;
+    /* Loading the system's authorities costs about 0.1 s of CPU for each handle. */
+    curl_easy_setopt(curl, CURLOPT_CAINFO, options->ca_file);
+    curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+    if (options->tls == TLS_CA)
+        return;
+    curl_easy_setopt(curl, CURLOPT_SSL_VERIFYPEER, 0L);
+    curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, 0L);
+    if (options->tls == TLS_INSECURE)
+        return;
+    curl_easy_setopt(curl, CURLOPT_CERTINFO, 1L);
+    curl_easy_setopt(curl, CURLOPT_SSL_SESSIONID_CACHE, 0L); /* a resumed session shows no certificate */
+    curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, check_pin);
+    curl_easy_setopt(curl, CURLOPT_PREREQDATA, http);
+}
+
+Http *http_new(const HttpOptions *options)
+{
+    Http *http = g_new(Http, 1);
+    *http = (Http){.curl = curl_easy_init(), .origin = g_strdup(options->origin), .pin = g_strdup(options->pin),
+                   .cancel = options->cancel, .timeout = options->timeout};
+    CURL *curl = http->curl;
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+    curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, options->unix_socket);
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "rackwake/" RW_VERSION);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, http->message);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_body);
+    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, take_header);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, watch_cancel);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, http);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    if (g_str_has_prefix(options->origin, "https:"))
+        set_up_tls(http, options);
+    return http;
+}
+
+void http_free(Http *http)
+{
+    if (!http)
+        return;
+    curl_easy_cleanup(http->curl);
+    g_free(http->origin);
+    g_free(http->pin);
+    g_free(http->fingerprint);
+    g_free(http);
+}
+
+static void explain(const Http *http, CURLcode code, GError **error)
+{
+    const char *detail = *http->message ? http->message : curl_easy_strerror(code);
+    if (http->rejected)
+        g_set_error(error, RW_ERROR, ERR_KEY_CHANGED, "the certificate is not the pinned one");
+    else if (code == CURLE_ABORTED_BY_CALLBACK)
+        g_set_error(error, RW_ERROR, ERR_CANCELLED, "interrupted");
+    else if (code == CURLE_COULDNT_RESOLVE_HOST)
+        g_set_error(error, RW_ERROR, ERR_DNS, "DNS failed: %s", detail);
+    else if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE ||
+             (code == CURLE_SSL_CONNECT_ERROR && strstr(detail, "error:") && !strstr(detail, "unexpected eof")))
+        g_set_error(error, RW_ERROR, ERR_TLS, "TLS failed: %s", detail);
+    else if (code == CURLE_WRITE_ERROR)
+        g_set_error(error, RW_ERROR, ERR_REFUSED, "the reply is past the limit of %d MiB", HTTP_MAX_REPLY >> 20);
+    else if (code == CURLE_URL_MALFORMAT)
+        g_set_error(error, RW_ERROR, ERR_REFUSED, "the server gave a malformed link");
+    else
+        g_set_error(error, RW_ERROR, ERR_CONNECT, "connection failed: %s", detail);
+}
+
+HttpReply *http_send(Http *http, const char *method, const char *path, const char *const *headers, const char *body, GError **error)
+{
+    if (*path != '/')
+        return fail_null(error, ERR_REFUSED, "the link '%.80s' leads away from %s", path, http->origin);
+    g_autoptr(HttpReply) reply = g_new0(HttpReply, 1);
+    reply->body = g_string_new(NULL);
+    reply->headers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_autofree char *url = g_strconcat(http->origin, path, NULL);
+    struct curl_slist *list = curl_slist_append(NULL, "Expect:");
+    for (; headers && *headers; headers++)
+        if (!strpbrk(*headers, "\r\n"))
+            list = curl_slist_append(list, *headers);
+
+    CURL *curl = http->curl;
+    curl_easy_setopt(curl, CURLOPT_URL, url);
+    curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L);
+    if (body)
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body);
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, list);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, reply);
+    curl_easy_setopt(curl, CURLOPT_HEADERDATA, reply);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(http->timeout * 1000));
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)(MIN(http->timeout, CONNECT_SECONDS) * 1000));
+    *http->message = '\0';
+    http->cancel_from = same(method, "GET") ? 0 : clock_now() + GRACE_SECONDS;
+    CURLcode code = curl_easy_perform(curl);
+    curl_slist_free_all(list);
+    if (code != CURLE_OK) {
+        explain(http, code, error);
+        return NULL;
+    }
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply->status);
+    return g_steal_pointer(&reply);
+}
+
+void http_reply_free(HttpReply *reply)
+{
+    if (!reply)
+        return;
+    g_string_free(reply->body, TRUE);
+    g_hash_table_unref(reply->headers);
+    g_free(reply);
+}
+
+const char *http_header(const HttpReply *reply, const char *lower_case_name)
+{
+    return g_hash_table_lookup(reply->headers, lower_case_name);
+}
+
+const char *http_fingerprint(const Http *http)
+{
+    return http->fingerprint;
+}

@@ -1,0 +1,45 @@
+/* An HTTP client for one server, over one kept-alive connection. It follows no redirect and uses no proxy,
+ * so credentials go to that server alone. One thread uses it at a time. */
+#pragma once
+
+#include "base/json.h"
+
+#define HTTP_MAX_REPLY (32 << 20)
+
+typedef enum {
+    TLS_PIN,      /* any certificate at first, and only that one afterwards */
+    TLS_INSECURE, /* any certificate */
+    TLS_CA,       /* a chain to `ca_file`, or to the system's authorities without one */
+} TlsMode;
+
+typedef struct {
+    const char *origin; /* "https://10.0.0.1:8443" */
+    const char *unix_socket;
+    TlsMode tls;
+    const char *ca_file;
+    const char *pin; /* the expected fingerprint; NULL on first use */
+    double timeout;  /* for a whole request */
+    const gint *cancel; /* ends a GET at once, and any other request after a grace period */
+} HttpOptions;
+
+typedef struct {
+    long status;
+    GString *body;
+    GHashTable *headers; /* by lower-case name */
+} HttpReply;
+
+typedef struct Http Http;
+
+Http *http_new(const HttpOptions *options);
+void http_free(Http *http);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Http, http_free)
+
+/* Any status is a reply; NULL means that there was none. `headers` and `body` may be NULL. */
+HttpReply *http_send(Http *http, const char *method, const char *path, const char *const *headers, const char *body, GError **error);
+void http_reply_free(HttpReply *reply);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(HttpReply, http_reply_free)
+
+const char *http_header(const HttpReply *reply, const char *lower_case_name);
+
+/* The SHA-256 of the certificate last shown in TLS_PIN mode, accepted or not. */
+const char *http_fingerprint(const Http *http);

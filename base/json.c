@@ -1,0 +1,59 @@
+#include "base/json.h"
+
+json_t *json_at(const json_t *object, const char *path)
+{
+    for (const char *slash; (slash = strchr(path, '/')); path = slash + 1)
+        object = json_object_getn(object, path, slash - path);
+    return json_object_get(object, path);
+}
+
+const char *json_text(const json_t *object, const char *path)
+{
+    return json_string_value(json_at(object, path));
+}
+
+gint64 json_int(const json_t *object, const char *path)
+{
+    return json_integer_value(json_at(object, path));
+}
+
+char *json_dup_trimmed(const json_t *object, const char *path)
+{
+    char *copy = g_strdup(json_text(object, path));
+    if (copy && !*g_strstrip(copy))
+        g_clear_pointer(&copy, g_free);
+    return copy;
+}
+
+json_t *json_from_text(const char *text)
+{
+    g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
+    return json_string(valid);
+}
+
+json_t *json_from_words(const char *const *words)
+{
+    json_t *array = json_array();
+    for (; words && *words; words++)
+        json_array_append_new(array, json_from_text(*words));
+    return array;
+}
+
+char **json_to_words(const json_t *array)
+{
+    char **words = g_new0(char *, json_array_size(array) + 1);
+    for (size_t i = 0; i < json_array_size(array); i++)
+        words[i] = g_strdup(json_string_value(json_array_get(array, i)));
+    return words;
+}
+
+void json_put(json_t *object, const char *key, const char *text)
+{
+    if (text)
+        json_object_set_new(object, key, json_from_text(text));
+}
+
+char *json_to_text(const json_t *value)
+{
+    return json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
+}

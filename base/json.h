@@ -1,0 +1,27 @@
+/* Small conveniences over jansson. A path such as "Boot/BootOrder" walks nested objects. */
+#pragma once
+
+#include "base/common.h"
+
+#include <jansson.h>
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
+
+/* Getters lend, and give NULL (or 0) for anything missing or of another type. */
+json_t *json_at(const json_t *object, const char *path);
+const char *json_text(const json_t *object, const char *path);
+gint64 json_int(const json_t *object, const char *path);
+
+/* A trimmed copy of a string; NULL when it is missing or blank. */
+char *json_dup_trimmed(const json_t *object, const char *path);
+
+/* A JSON string from any bytes; invalid UTF-8 is replaced. NULL gives NULL. */
+json_t *json_from_text(const char *text);
+json_t *json_from_words(const char *const *words);
+char **json_to_words(const json_t *array);
+
+/* Sets the key, unless `text` is NULL. */
+void json_put(json_t *object, const char *key, const char *text);
+
+/* Compact text, for g_free. */
+char *json_to_text(const json_t *value);

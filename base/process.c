@@ -1,0 +1,89 @@
+#include "base/process.h"
+
+#include "base/json.h"
+#include "base/text.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+typedef struct {
+    pid_t parent;
+    int death_signal;
+    bool own_group;
+} Setup;
+
+static void set_up_child(void *data)
+{
+    const Setup *setup = data;
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    signal(SIGPIPE, SIG_DFL);
+    if (setup->own_group)
+        setpgid(0, 0);
+    prctl(PR_SET_PDEATHSIG, setup->death_signal);
+    if (getppid() != setup->parent)
+        _exit(1);
+}
+
+void process_set_up(void)
+{
+    signal(SIGPIPE, SIG_IGN);
+    json_set_alloc_funcs(g_malloc, g_free);
+    /* Pool threads cannot be joined, and one that ends during exit races with OpenSSL's clean-up. So none ends. */
+    g_thread_pool_set_max_unused_threads(-1);
+    g_thread_pool_set_max_idle_time(0);
+}
+
+bool process_run(const char *const *argv, char **output, GError **error)
+{
+    Setup setup = {getpid(), SIGTERM, false};
+    g_autofree char *out = NULL, *err = NULL;
+    int status;
+    if (!g_spawn_sync(NULL, (char **)argv, NULL, G_SPAWN_SEARCH_PATH, set_up_child, &setup, output ? &out : NULL,
+                      output ? &err : NULL, &status, error))
+        return false;
+    if (status != 0) {
+        g_autofree char *tail = text_tail(err, 3);
+        return fail(error, ERR_SYSTEM, "%s failed%s%s", argv[0], *tail ? ": " : "", tail);
+    }
+    if (output)
+        *output = g_steal_pointer(&out);
+    return true;
+}
+
+GPid process_start(const char *const *argv, const char *directory, int output_fd, GError **error)
+{
+    Setup setup = {getpid(), SIGKILL, true};
+    GPid pid = 0;
+    g_spawn_async_with_fds(directory, (char **)argv, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, set_up_child,
+                           &setup, &pid, -1, output_fd, output_fd, error);
+    return pid;
+}
+
+GPid process_start_attached(const char *const *argv, GError **error)
+{
+    Setup setup = {getpid(), SIGKILL, false};
+    GPid pid = 0;
+    g_spawn_async(NULL, (char **)argv, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CHILD_INHERITS_STDIN, set_up_child, &setup, &pid, error);
+    return pid;
+}
+
+void process_stop(GPid pid)
+{
+    if (pid > 0) {
+        kill(pid, SIGKILL);
+        waitpid(pid, NULL, 0);
+    }
+}
+
+char *process_find(const char *program, const char *package, GError **error)
+{
+    g_autofree char *in_sbin = g_build_filename("/usr/sbin", program, NULL);
+    char *path = g_find_program_in_path(program);
+    if (!path && !(path = g_find_program_in_path(in_sbin)))
+        g_set_error(error, RW_ERROR, ERR_SYSTEM, "%s is not installed (Debian package %s)", program, package);
+    return path;
+}

@@ -1,0 +1,24 @@
+/* Child processes. Each dies with the thread that started it, even after kill -9. */
+#pragma once
+
+#include "base/common.h"
+
+/* What both programs do first. */
+void process_set_up(void);
+
+/* Runs a program to its end; any exit status but 0 is an error. With `output`, stdout is captured, and the
+ * error quotes the end of stderr. Without, the child shares ours. */
+bool process_run(const char *const *argv, char **output, GError **error);
+
+/* Starts a program in its own process group, so that Ctrl-C reaches only us, with stdout and stderr on
+ * `output_fd`. Returns 0 on failure. `directory` may be NULL. */
+GPid process_start(const char *const *argv, const char *directory, int output_fd, GError **error);
+
+/* Starts a program that shares our terminal and process group. Returns 0 on failure. */
+GPid process_start_attached(const char *const *argv, GError **error);
+
+/* Kills and reaps a started program. Accepts 0. */
+void process_stop(GPid pid);
+
+/* Finds a program on PATH or in the sbin directories; the error names the Debian package. */
+char *process_find(const char *program, const char *package, GError **error);

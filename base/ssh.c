@@ -1,0 +1,240 @@
+#include "base/ssh.h"
+
+#include "base/clock.h"
+
+#include <errno.h>
+#include <libssh/libssh.h>
+#include <netdb.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <unistd.h>
+
+#define CONNECT_SECONDS 5.0
+#define TICK_MS 200
+
+struct SshKey {
+    ssh_key key;
+    char *public_key;
+};
+
+struct Ssh {
+    ssh_session session;
+    int fd;
+    double timeout;
+    const gint *cancel;
+    char *host_key;
+};
+
+static char *public_text(ssh_key key)
+{
+    g_autofree char *base64 = NULL;
+    if (ssh_pki_export_pubkey_base64(key, &base64) != SSH_OK)
+        return NULL;
+    return g_strconcat(ssh_key_type_to_char(ssh_key_type(key)), " ", base64, NULL);
+}
+
+SshKey *sshkey_load(const char *path, GError **error)
+{
+    ssh_key key;
+    if (access(path, R_OK) < 0)
+        return fail_null(error, ERR_INPUT, "cannot read the SSH key %s: %s", path, g_strerror(errno));
+    if (ssh_pki_import_privkey_file(path, "", NULL, NULL, &key) != SSH_OK)
+        return fail_null(error, ERR_INPUT, "%s is not a private SSH key without a passphrase", path);
+    SshKey *loaded = g_new(SshKey, 1);
+    *loaded = (SshKey){key, public_text(key)};
+    return loaded;
+}
+
+void sshkey_free(SshKey *key)
+{
+    if (!key)
+        return;
+    ssh_key_free(key->key);
+    g_free(key->public_key);
+    g_free(key);
+}
+
+const char *sshkey_public(const SshKey *key)
+{
+    return key->public_key;
+}
+
+char *sshkey_fingerprint(const char *public_key)
+{
+    gsize length, digest_length = 32;
+    guint8 digest[32];
+    g_autofree guchar *blob = g_base64_decode(public_key + strcspn(public_key, " "), &length);
+    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
+    g_checksum_update(checksum, blob, (gssize)length);
+    g_checksum_get_digest(checksum, digest, &digest_length);
+    g_autofree char *base64 = g_base64_encode(digest, digest_length);
+    return g_strdup_printf("SHA256:%.43s", base64);
+}
+
+static bool cancelled(const Ssh *ssh)
+{
+    return ssh->cancel && g_atomic_int_get(ssh->cancel);
+}
+
+/* Waits a moment for the socket. False once the time is up. */
+static bool pause_for(const Ssh *ssh, short events, double deadline)
+{
+    if (ssh->session && (ssh_get_poll_flags(ssh->session) & SSH_WRITE_PENDING))
+        events |= POLLOUT;
+    poll(&(struct pollfd){.fd = ssh->fd, .events = events}, 1, TICK_MS);
+    return clock_now() < deadline && !cancelled(ssh);
+}
+
+static bool give_up(const Ssh *ssh, ErrorCode code, const char *what, GError **error)
+{
+    const char *reason = ssh_get_error(ssh->session);
+    return fail(error, cancelled(ssh) ? ERR_CANCELLED : code, "%s: %s", what, *reason ? reason : "no answer in time");
+}
+
+static int connect_in_time(const Ssh *ssh, const struct addrinfo *peer)
+{
+    double deadline = clock_now() + MIN(ssh->timeout, CONNECT_SECONDS);
+    while (connect(ssh->fd, peer->ai_addr, peer->ai_addrlen) < 0 && errno != EISCONN) {
+        if (errno != EINPROGRESS && errno != EALREADY)
+            return errno;
+        if (!pause_for(ssh, POLLOUT, deadline))
+            return ETIMEDOUT;
+    }
+    return 0;
+}
+
+static bool open_socket(Ssh *ssh, const SshTarget *target, GError **error)
+{
+    struct addrinfo hints = {.ai_socktype = SOCK_STREAM}, *found;
+    g_autofree char *port = g_strdup_printf("%d", target->port);
+    int lookup = getaddrinfo(target->address, port, &hints, &found);
+    if (lookup != 0)
+        return fail(error, ERR_DNS, "cannot resolve %s: %s", target->address, gai_strerror(lookup));
+    ssh->fd = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    int reason = ssh->fd < 0 ? errno : connect_in_time(ssh, found);
+    freeaddrinfo(found);
+    if (reason) {
+        ErrorCode code = ssh->fd < 0 ? ERR_SYSTEM : ERR_CONNECT;
+        return fail(error, cancelled(ssh) ? ERR_CANCELLED : code, "no SSH at %s port %s: %s", target->address, port, g_strerror(reason));
+    }
+    setsockopt(ssh->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    return true;
+}
+
+Ssh *ssh_open(const SshTarget *target, GError **error)
+{
+    g_autoptr(Ssh) ssh = g_new(Ssh, 1);
+    *ssh = (Ssh){.fd = -1, .timeout = target->timeout, .cancel = target->cancel};
+    if (!open_socket(ssh, target, error))
+        return NULL;
+    ssh->session = ssh_new();
+    ssh_options_set(ssh->session, SSH_OPTIONS_HOST, "host");
+    ssh_options_set(ssh->session, SSH_OPTIONS_FD, &ssh->fd);
+    ssh_options_set(ssh->session, SSH_OPTIONS_PROCESS_CONFIG, &(bool){false});
+    ssh_options_set(ssh->session, SSH_OPTIONS_KNOWNHOSTS, "/dev/null");
+    ssh_options_set(ssh->session, SSH_OPTIONS_GLOBAL_KNOWNHOSTS, "/dev/null");
+    ssh_options_set(ssh->session, SSH_OPTIONS_TIMEOUT, &(long){(long)target->timeout + 1});
+    ssh_set_blocking(ssh->session, 0);
+    double deadline = clock_now() + ssh->timeout;
+    int result;
+    while ((result = ssh_connect(ssh->session)) == SSH_AGAIN && pause_for(ssh, POLLIN, deadline))
+        continue;
+    ssh_key key;
+    if (result != SSH_OK || ssh_get_server_publickey(ssh->session, &key) != SSH_OK) {
+        give_up(ssh, ERR_REFUSED, "the SSH handshake failed", error);
+        return NULL;
+    }
+    ssh->host_key = public_text(key);
+    ssh_key_free(key);
+    return g_steal_pointer(&ssh);
+}
+
+void ssh_close(Ssh *ssh)
+{
+    if (!ssh)
+        return;
+    /* Freeing the session closes the socket. After ssh_disconnect it would be unclear whose it is. */
+    if (ssh->session)
+        ssh_free(ssh->session);
+    else if (ssh->fd >= 0)
+        close(ssh->fd);
+    g_free(ssh->host_key);
+    g_free(ssh);
+}
+
+const char *ssh_host_key(const Ssh *ssh)
+{
+    return ssh->host_key;
+}
+
+bool ssh_login(Ssh *ssh, const char *user, const SshKey *key, GError **error)
+{
+    double deadline = clock_now() + ssh->timeout;
+    int result;
+    while ((result = ssh_userauth_publickey(ssh->session, user, key->key)) == SSH_AUTH_AGAIN && pause_for(ssh, POLLIN, deadline))
+        continue;
+    if (result == SSH_AUTH_DENIED || result == SSH_AUTH_PARTIAL)
+        return fail(error, ERR_LOGIN, "SSH refused our key for user '%s'", user);
+    if (result != SSH_AUTH_SUCCESS)
+        return give_up(ssh, ERR_CONNECT, "the SSH login broke off", error);
+    ssh_set_blocking(ssh->session, 1);
+    return true;
+}
+
+/* Moves what has arrived on one stream. False when the connection broke. */
+static bool drain(ssh_channel channel, int is_stderr, int wait_ms, GString *into)
+{
+    char buffer[16384];
+    int got;
+    while ((got = ssh_channel_read_timeout(channel, buffer, sizeof buffer, is_stderr, wait_ms)) > 0) {
+        if (into->len + got > SSH_MAX_OUTPUT)
+            return false;
+        g_string_append_len(into, buffer, got);
+        wait_ms = 0;
+    }
+    return got != SSH_ERROR;
+}
+
+static SshResult *collect(const Ssh *ssh, ssh_channel channel, double deadline)
+{
+    SshResult *result = g_new(SshResult, 1);
+    *result = (SshResult){g_string_new(NULL), g_string_new(NULL), -1};
+    while (drain(channel, 0, TICK_MS, result->out) && drain(channel, 1, 0, result->err)) {
+        if (ssh_channel_is_eof(channel)) {
+            result->status = ssh_channel_get_exit_status(channel);
+            break;
+        }
+        if (ssh_channel_is_closed(channel) || clock_now() > deadline || cancelled(ssh))
+            break;
+    }
+    return result;
+}
+
+SshResult *ssh_run(Ssh *ssh, const char *command, const char *input, double timeout, GError **error)
+{
+    double deadline = clock_now() + timeout;
+    ssh_channel channel = ssh_channel_new(ssh->session);
+    SshResult *result = NULL;
+    if (channel && ssh_channel_open_session(channel) == SSH_OK && ssh_channel_request_exec(channel, command) == SSH_OK) {
+        /* A command may end without reading its input; what it printed then says why. */
+        if (input)
+            ssh_channel_write(channel, input, strlen(input));
+        ssh_channel_send_eof(channel);
+        result = collect(ssh, channel, deadline);
+    }
+    if (!result || cancelled(ssh)) {
+        g_clear_pointer(&result, ssh_result_free);
+        give_up(ssh, ERR_CONNECT, "cannot run a command over SSH", error);
+    }
+    ssh_channel_free(channel);
+    return result;
+}
+
+void ssh_result_free(SshResult *result)
+{
+    if (!result)
+        return;
+    g_string_free(result->out, TRUE);
+    g_string_free(result->err, TRUE);
+    g_free(result);
+}

@@ -1,0 +1,45 @@
+/* An SSH client with a deadline on every call. It reads no OpenSSH configuration and no known_hosts:
+ * the caller judges the host key, between ssh_open and ssh_login. */
+#pragma once
+
+#include "base/common.h"
+
+#define SSH_MAX_OUTPUT (64 << 20)
+
+/* A private key, which threads may share. */
+typedef struct SshKey SshKey;
+
+SshKey *sshkey_load(const char *path, GError **error);
+void sshkey_free(SshKey *key);
+/* As a line of authorized_keys. */
+const char *sshkey_public(const SshKey *key);
+/* "SHA256:...", as OpenSSH prints it, of a key written as "TYPE BASE64". */
+char *sshkey_fingerprint(const char *public_key);
+
+typedef struct {
+    const char *address;
+    int port;
+    double timeout; /* for the handshake, and again for the login */
+    const gint *cancel;
+} SshTarget;
+
+typedef struct Ssh Ssh;
+
+/* ERR_CONNECT means that nothing took the connection; ERR_REFUSED, that something did but no handshake came. */
+Ssh *ssh_open(const SshTarget *target, GError **error);
+void ssh_close(Ssh *ssh);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ssh, ssh_close)
+
+/* "TYPE BASE64". */
+const char *ssh_host_key(const Ssh *ssh);
+bool ssh_login(Ssh *ssh, const char *user, const SshKey *key, GError **error);
+
+typedef struct {
+    GString *out, *err;
+    int status; /* -1 when the command was cut off; what it had printed is kept */
+} SshResult;
+
+/* Runs a command with `input`, which may be NULL, on its stdin. NULL when it could not be started. */
+SshResult *ssh_run(Ssh *ssh, const char *command, const char *input, double timeout, GError **error);
+void ssh_result_free(SshResult *result);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SshResult, ssh_result_free)

@@ -1,0 +1,23 @@
+/* Reading and writing the small values that people type: sizes, durations, MACs, misspelt words. */
+#pragma once
+
+#include "base/common.h"
+
+/* A copy that is safe on a terminal: control and direction characters become \xNN or \uNNNN. */
+char *text_printable(const char *text);
+
+/* The word that `typed` is closest to; NULL when there are none. */
+const char *text_nearest(const char *typed, const char *const *words);
+
+/* "960GB", "1.92 TB", "894.3G", "4GiB" or plain bytes. KB to PB are decimal; K, KiB and so on are binary. */
+bool text_parse_bytes(const char *text, gint64 *bytes);
+
+/* "90", "90s", "15m", "1.5h" or "250ms". */
+bool text_parse_seconds(const char *text, double *seconds);
+char *text_from_seconds(double seconds);
+
+/* Lower case with colons, from any usual spelling; NULL for anything else, and for all zeros. */
+char *text_parse_mac(const char *text);
+
+/* The last lines of a program's output, joined into one. */
+char *text_tail(const char *text, guint lines);

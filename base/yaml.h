@@ -1,0 +1,32 @@
+/* YAML files as trees that remember where each value stood. Scalars stay the text that was typed.
+ * Anchors and merge keys are resolved on loading; base/node.h reads typed values from the tree. */
+#pragma once
+
+#include "base/problems.h"
+
+#define YAML_MAX_BYTES (64 << 20)
+#define YAML_MAX_DEPTH 32
+#define YAML_MAX_ALIASED 2000000 /* values that aliases may add to one file */
+
+typedef enum { NODE_SCALAR, NODE_LIST, NODE_MAP } NodeKind;
+
+typedef struct Node Node;
+struct Node {
+    NodeKind kind;
+    guint count; /* of items, or of pairs */
+    Place place;
+    const char *text;
+    const Node **items; /* a map alternates keys and values */
+    guint weight;       /* the values in and below this one, with aliases expanded */
+};
+
+/* Owns the trees of all the files that it loaded. */
+typedef struct Documents Documents;
+
+Documents *documents_new(void);
+void documents_free(Documents *documents);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Documents, documents_free)
+
+/* The file's root, or NULL when it cannot be read as YAML at all. A file is parsed only once.
+ * `named_by`, if given, is where a file that cannot be opened is reported. */
+const Node *documents_load(Documents *documents, const char *path, const Node *named_by, Problems *problems);

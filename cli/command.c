@@ -1,0 +1,103 @@
+#include "cli/command.h"
+
+#include "base/text.h"
+#include "cli/choose.h"
+
+static void add_common_options(GOptionContext *context, Cli *cli)
+{
+    const GOptionEntry site[] = {
+        {"file", 'f', 0, G_OPTION_ARG_FILENAME_ARRAY, &cli->files, "Site file; later ones merge over earlier (default: site.yaml)", "FILE"},
+        {"state", 0, 0, G_OPTION_ARG_FILENAME, &cli->state, "Ledger (default: the site's 'state', or else beside the last site file)", "FILE"},
+        {0}};
+    const GOptionEntry hosts[] = {
+        {"all", 0, 0, G_OPTION_ARG_NONE, &cli->all, "Choose every host", NULL},
+        {"rack", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &cli->racks, "Only hosts in these racks", "RACKS"},
+        {"profile", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &cli->profiles, "Only hosts of these profiles", "NAMES"},
+        {"in", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &cli->states, "Only hosts in these states", "STATES"},
+        {0}};
+    const GOptionEntry yes[] = {{"yes", 'y', 0, G_OPTION_ARG_NONE, &cli->yes, "Answer yes if there is a question", NULL}, {0}};
+    const GOptionEntry json[] = {{"json", 0, 0, G_OPTION_ARG_NONE, &cli->json, "Print the result as JSON", NULL}, {0}};
+    if (cli->command->takes & TAKES_YES)
+        g_option_context_add_main_entries(context, yes, NULL);
+    if (cli->command->takes & TAKES_HOSTS)
+        g_option_context_add_main_entries(context, hosts, NULL);
+    g_option_context_add_main_entries(context, site, NULL);
+    g_option_context_add_main_entries(context, json, NULL);
+}
+
+bool cli_parse(Cli *cli, const GOptionEntry *options, GError **error)
+{
+    const Command *command = cli->command;
+    g_autofree char *name = g_strconcat("rackwake ", command->name, NULL), *example = g_strconcat("Example:\n  ", command->example, "\n", NULL);
+    g_autoptr(GOptionContext) context = g_option_context_new(command->arguments);
+    g_set_prgname(name);
+    g_option_context_set_summary(context, command->summary);
+    g_option_context_set_description(context, example);
+    if (options)
+        g_option_context_add_main_entries(context, options, NULL);
+    add_common_options(context, cli);
+    if (!g_option_context_parse_strv(context, &cli->arguments, error)) {
+        g_prefix_error(error, "see `%s --help`: ", name);
+        return false;
+    }
+    cli_shift(cli);
+    return *command->arguments || !*cli->arguments || fail(error, ERR_INPUT, "`%s` takes no argument such as '%s'", name, *cli->arguments);
+}
+
+void cli_shift(Cli *cli)
+{
+    g_free(*cli->arguments);
+    memmove(cli->arguments, cli->arguments + 1, (g_strv_length(cli->arguments + 1) + 1) * sizeof(char *));
+}
+
+int cli_verb(Cli *cli, const char *const *verbs, GError **error)
+{
+    for (int i = 0; verbs[i]; i++)
+        if (same(*cli->arguments, verbs[i])) {
+            cli_shift(cli);
+            return i;
+        }
+    g_autofree char *choices = g_strjoinv("|", (char **)verbs);
+    g_set_error(error, RW_ERROR, ERR_INPUT, "usage: rackwake %s %s [HOSTS]", cli->command->name, choices);
+    return -1;
+}
+
+char **cli_words(const char *option, const char *list, const char *const *valid, GError **error)
+{
+    g_autofree char *lower = g_ascii_strdown(list, -1), *choices = g_strjoinv(", ", (char **)valid);
+    g_auto(GStrv) words = g_strsplit(lower, ",", -1);
+    for (char **word = words; *word || word == words; word++)
+        if (!*word || !g_strv_contains(valid, g_strstrip(*word)))
+            return fail_null(error, ERR_INPUT, "%s takes %s; not '%s'", option, choices, *word ? *word : "");
+    return g_steal_pointer(&words);
+}
+
+const char *const *cli_site_files(const Cli *cli)
+{
+    static const char *const usual[] = {"site.yaml", NULL};
+    return cli->files ? (const char *const *)cli->files : usual;
+}
+
+bool cli_open(Cli *cli, bool writable, GError **error)
+{
+    g_autoptr(Problems) problems = problems_new();
+    cli->site = site_load(cli_site_files(cli), problems);
+    if (!problems_check(problems, error) || !choose_by_plan(cli, error))
+        return false;
+    cli->ledger_path = cli->state ? cli->state : cli->site->state;
+    cli->ledger = ledger_open(cli->ledger_path, cli->site, writable, error);
+    return cli->ledger && choose_by_state(cli, error);
+}
+
+void cli_clear(Cli *cli)
+{
+    g_clear_pointer(&cli->hosts, g_ptr_array_unref);
+    ledger_close(cli->ledger);
+    site_free(cli->site);
+    g_strfreev(cli->arguments);
+    g_strfreev(cli->files);
+    g_strfreev(cli->racks);
+    g_strfreev(cli->profiles);
+    g_strfreev(cli->states);
+    g_free(cli->state);
+}

@@ -1,0 +1,56 @@
+/* The commands, and what they share: options, the site, the ledger and the chosen hosts. */
+#pragma once
+
+#include "pool/ledger.h"
+
+enum { EXIT_FINE = 0, EXIT_NOT_FINE = 1, EXIT_NOT_STARTED = 2 };
+
+typedef enum {
+    TAKES_HOSTS = 1,
+    TAKES_YES = 2,
+} Takes;
+
+typedef struct Command Command;
+
+typedef struct {
+    const Command *command;
+    char **arguments; /* what is left after the options; never NULL */
+    char **files, **racks, **profiles, **states;
+    char *state;
+    gboolean json, all, yes;
+    bool needs_hosts; /* the command never defaults to all of them */
+
+    /* Set by cli_open. */
+    Site *site;
+    Ledger *ledger;
+    const char *ledger_path;
+    GPtrArray *hosts;
+} Cli;
+
+struct Command {
+    const char *name, *arguments, *summary, *example;
+    Takes takes;
+    /* Returns the exit status. An error is printed by the caller. */
+    int (*run)(Cli *cli, GError **error);
+};
+
+extern const Command adopt_command, check_command, discover_command, image_command, init_command, plan_command, pool_command,
+    power_command, reprovision_command, status_command, trust_command, up_command, validate_command, why_command;
+
+/* Parses cli->arguments with the command's own options, which may be NULL, and the common ones. */
+bool cli_parse(Cli *cli, const GOptionEntry *options, GError **error);
+
+/* Drops the first argument. */
+void cli_shift(Cli *cli);
+
+/* Takes the first argument, which must be one of these words, and gives its index; or -1. */
+int cli_verb(Cli *cli, const char *const *verbs, GError **error);
+
+/* Splits a comma-separated list, each of whose words must be valid. */
+char **cli_words(const char *option, const char *list, const char *const *valid, GError **error);
+
+const char *const *cli_site_files(const Cli *cli);
+
+/* Loads the site, opens the ledger and chooses the hosts. */
+bool cli_open(Cli *cli, bool writable, GError **error);
+void cli_clear(Cli *cli);

@@ -1,0 +1,80 @@
+#include "cli/launch.h"
+
+#include "cli/progress.h"
+
+#include <unistd.h>
+
+static bool show_steps(Run *run, const Step *const *steps, GError **error)
+{
+    Display display;
+    Observer observer = progress_begin(&display);
+    bool stored = run_steps(run, steps, &observer, error);
+    progress_end(&display);
+    return stored;
+}
+
+static guint list_hosts(const Run *run, const Launch *launch)
+{
+    g_autoptr(GPtrArray) table = table_new(WORDS(" ", "HOST", "SERVICE TAG", "BMC", "STATE", launch->job.reprovision ? "ROOT DISK" : NULL));
+    FOR_EACH (const Task, task, run_tasks(run)) {
+        const Record *record = task->record;
+        const char *label = hardware_label(record->hardware), *bmc = task->host->bmc.address;
+        g_autofree char *disks = record->root_disks && *record->root_disks ? g_strjoinv(",", record->root_disks) : g_strdup("(only a blank one)");
+        if (!task->giving_up)
+            table_add(table, WORDS(" ", record->name, label ? label : "(not read yet)", bmc ? bmc : "-", record_state(record), launch->job.reprovision ? disks : NULL));
+    }
+    if (table->len > 1) {
+        say(stderr, "This will %s:", launch->warning);
+        table_write(table, stderr);
+    }
+    return table->len - 1;
+}
+
+static bool lacks_labels(const Run *run)
+{
+    FOR_EACH (const Task, task, run_tasks(run))
+        if (task->host->bmc.address && !hardware_label(task->record->hardware))
+            return true;
+    return false;
+}
+
+static bool confirm(const Cli *cli, Run *run, const Launch *launch, GError **error)
+{
+    bool asks = !cli->yes && isatty(STDIN_FILENO);
+    if (asks && lacks_labels(run) && !show_steps(run, STEPS(&discover_step), error))
+        return false;
+    guint count = list_hosts(run, launch);
+    if (cli->yes || count == 0)
+        return true;
+    if (!asks)
+        return fail(error, ERR_INPUT, "there is no terminal to ask on; give --yes to go ahead");
+    fprintf(stderr, "Go ahead with %u host%s? [y/N] ", count, count == 1 ? "" : "s");
+    char answer[16];
+    bool agreed = fgets(answer, sizeof answer, stdin) && (same_nocase(g_strstrip(answer), "y") || same_nocase(answer, "yes"));
+    return agreed || fail(error, ERR_INPUT, "nothing was changed");
+}
+
+static int status_of(const Run *run, const Launch *launch, const json_t *result)
+{
+    FOR_EACH (const Task, task, run_tasks(run))
+        if (task->giving_up || (!launch->steps && task->record->stage != STAGE_USABLE) ||
+            findings_find(task->record->findings, CODE_IDENTITY_DUPLICATE))
+            return EXIT_NOT_FINE;
+    return launch->own_work_only ? EXIT_FINE : exit_status_of(result);
+}
+
+int launch(Cli *cli, Launch *launch, GError **error)
+{
+    if (!cli_open(cli, !launch->job.dry, error))
+        return EXIT_NOT_STARTED;
+    launch->job.site = cli->site;
+    launch->job.ledger_path = cli->ledger_path;
+    g_autoptr(Run) run = run_new(&launch->job, cli->ledger, cli->hosts, launch->needs, error);
+    if (!run || (launch->warning && !confirm(cli, run, launch, error)) || (!launch->steps && !run_start_installer(run, error)))
+        return EXIT_NOT_STARTED;
+    if (!show_steps(run, launch->steps ? launch->steps : run_steps_to_pool(run), error))
+        return EXIT_NOT_FINE;
+    g_autoptr(json_t) result = run_report(run);
+    output(cli, result, launch->writer);
+    return status_of(run, launch, result);
+}

@@ -1,0 +1,21 @@
+/* Runs a job over the chosen hosts: asks if it must, shows progress, and prints the result. */
+#pragma once
+
+#include "cli/output.h"
+#include "provision/run.h"
+#include "provision/steps.h"
+
+typedef struct {
+    Job job;
+    Needs needs;
+    const Step *const *steps; /* NULL for those of `up` */
+    const char *warning;      /* what the operator must agree to; NULL when there is nothing to ask */
+    TextWriter writer;
+    bool own_work_only; /* the exit status ignores findings that this run did not raise */
+} Launch;
+
+#define REMOVE_FAILED_OPTION(flag) \
+    {"remove-failed", 0, 0, G_OPTION_ARG_NONE, flag, "Take failing hosts out of the pool even when many fail together", NULL}
+
+/* Returns the exit status. */
+int launch(Cli *cli, Launch *launch, GError **error);

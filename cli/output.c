@@ -1,0 +1,140 @@
+#include "cli/output.h"
+
+#include "base/range.h"
+#include "base/text.h"
+
+#define MAX_COLUMNS 8
+
+void say(FILE *to, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *line = g_strdup_vprintf(format, args);
+    va_end(args);
+    g_autofree char *harmless = text_printable(line);
+    fprintf(to, "%s\n", harmless);
+}
+
+const char *shown(const json_t *object, const char *path)
+{
+    return json_text(object, path) ? json_text(object, path) : "-";
+}
+
+void output(const Cli *cli, const json_t *result, TextWriter as_text)
+{
+    if (cli->json) {
+        json_dumpf(result, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+        putchar('\n');
+    } else {
+        as_text(result);
+    }
+    fflush(stdout);
+    for (size_t i = 0; i < json_array_size(json_at(result, "alarms")); i++)
+        say(stderr, "rackwake: ALARM: %s", json_string_value(json_array_get(json_at(result, "alarms"), i)));
+}
+
+void write_findings(const json_t *result)
+{
+    size_t i, j;
+    json_t *host, *finding;
+    json_array_foreach (json_at(result, "hosts"), i, host) {
+        const char *name = shown(host, "name");
+        if (json_text(host, "error"))
+            say(stdout, "%s: %s", name, json_text(host, "error"));
+        if (json_at(host, "interrupted"))
+            say(stdout, "%s: interrupted at the step %s", name, shown(host, "step"));
+        json_array_foreach (json_at(host, "findings"), j, finding) {
+            bool whole_host = same(json_text(finding, "subject"), name);
+            say(stdout, "%s: %s %s%s%s: %s", name, shown(finding, "result"), shown(finding, "code"), whole_host ? "" : " ",
+                whole_host ? "" : shown(finding, "subject"), shown(finding, "message"));
+            say(stdout, "    -> %s", shown(finding, "remedy"));
+        }
+    }
+}
+
+void write_states(const json_t *result)
+{
+    for (const char *const *state = WORDS(STATE_NAMES); *state; state++) {
+        g_autoptr(GPtrArray) names = g_ptr_array_new();
+        size_t i;
+        json_t *host;
+        json_array_foreach (json_at(result, "hosts"), i, host)
+            if (same(json_text(host, "state"), *state))
+                g_ptr_array_add(names, (char *)json_text(host, "name"));
+        g_autofree char *range = range_compress(names);
+        if (names->len)
+            say(stdout, "%-10s %5u  %s", *state, names->len, range);
+    }
+    if (json_array_size(json_at(result, "hosts")) == 0)
+        say(stdout, "No host was chosen.");
+    write_findings(result);
+}
+
+void write_changes(const json_t *result)
+{
+    g_autoptr(json_t) groups = json_object();
+    size_t i;
+    const char *key;
+    json_t *host, *group;
+    json_array_foreach (json_at(result, "hosts"), i, host) {
+        if (!json_at(host, "changes") || (!json_array_size(json_at(host, "changes")) && same(json_text(host, "state"), "faulted")))
+            continue;
+        g_autofree char *changes = json_to_text(json_at(host, "changes"));
+        if (!json_object_get(groups, changes))
+            json_object_set_new(groups, changes, json_array());
+        json_array_append(json_object_get(groups, changes), host);
+    }
+    json_object_foreach (groups, key, group) {
+        g_autoptr(GPtrArray) names = g_ptr_array_new();
+        json_array_foreach (group, i, host)
+            g_ptr_array_add(names, (char *)json_text(host, "name"));
+        g_autofree char *range = range_compress(names);
+        const json_t *changes = json_at(json_array_get(group, 0), "changes");
+        say(stdout, "%s:%s", range, json_array_size(changes) ? "" : " no change");
+        for (i = 0; i < json_array_size(changes); i++)
+            say(stdout, "    %s", json_string_value(json_array_get(changes, i)));
+    }
+    write_findings(result);
+}
+
+GPtrArray *table_new(const char *const *headings)
+{
+    GPtrArray *table = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
+    table_add(table, headings);
+    return table;
+}
+
+void table_add(GPtrArray *table, const char *const *cells)
+{
+    char **row = g_new0(char *, MAX_COLUMNS + 1);
+    for (int i = 0; cells[i] && i < MAX_COLUMNS; i++)
+        row[i] = text_printable(cells[i]);
+    g_ptr_array_add(table, row);
+}
+
+void table_write(const GPtrArray *table, FILE *to)
+{
+    long widths[MAX_COLUMNS] = {0};
+    FOR_EACH (char *, row, table)
+        for (int i = 0; row[i]; i++)
+            widths[i] = MAX(widths[i], g_utf8_strlen(row[i], -1));
+    FOR_EACH (char *, row, table) {
+        for (int i = 0; row[i]; i++)
+            fprintf(to, "%s%*s", row[i], row[i + 1] ? (int)(widths[i] - g_utf8_strlen(row[i], -1) + 2) : 0, "");
+        fputc('\n', to);
+    }
+}
+
+int exit_status_of(const json_t *result)
+{
+    size_t i, j;
+    json_t *host, *finding;
+    json_array_foreach (json_at(result, "hosts"), i, host) {
+        if (json_at(host, "error") || json_at(host, "interrupted"))
+            return EXIT_NOT_FINE;
+        json_array_foreach (json_at(host, "findings"), j, finding)
+            if (result_from_name(json_text(finding, "result")) >= RESULT_UNKNOWN)
+                return EXIT_NOT_FINE;
+    }
+    return EXIT_FINE;
+}

@@ -1,0 +1,33 @@
+/* Writers. A command builds its result once, as JSON; these print it, as it is or as text. */
+#pragma once
+
+#include "cli/command.h"
+
+#include <stdio.h>
+
+/* Prints one line, with whatever a host or file may have put into it made harmless. */
+void say(FILE *to, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* A text of the result, or "-". */
+const char *shown(const json_t *object, const char *path);
+
+typedef void (*TextWriter)(const json_t *result);
+
+void output(const Cli *cli, const json_t *result, TextWriter as_text);
+
+/* Each host's findings, with their remedies. */
+void write_findings(const json_t *result);
+
+/* The hosts of each state as a range, then write_findings. */
+void write_states(const json_t *result);
+
+/* The "changes" of each host; hosts with the same list share it. Then write_findings. */
+void write_changes(const json_t *result);
+
+/* A table with aligned columns; free it with g_ptr_array_unref. */
+GPtrArray *table_new(const char *const *headings);
+void table_add(GPtrArray *table, const char *const *cells);
+void table_write(const GPtrArray *table, FILE *to);
+
+/* EXIT_FINE unless a host has a `fail` or `unknown` finding, or its work did not finish. */
+int exit_status_of(const json_t *result);

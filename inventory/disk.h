@@ -1,0 +1,33 @@
+/* Disks, and choosing among them by what they are rather than by kernel name. */
+#pragma once
+
+#include "base/common.h"
+
+typedef struct {
+    char *name; /* the kernel's, true for one boot only; NULL for a drive that a BMC lists */
+    char *serial, *wwn, *model;
+    gint64 bytes;
+    int sector_size;
+    bool holds_root;
+} Disk;
+
+void disk_free(Disk *disk);
+
+/* What the ledger knows the disk by: its serial, else its WWN. NULL when it has neither. */
+const char *disk_id(const Disk *disk);
+char *disk_describe(const Disk *disk);
+char *disks_describe(const GPtrArray *disks);
+
+/* Every field that is set must match, without regard to case. `model` is a glob; `bytes` allows 3%. */
+typedef struct {
+    const char *serial, *wwn, *model;
+    gint64 bytes;
+    int count; /* for an expected group of disks */
+} DiskMatch;
+
+bool disk_match_is_empty(const DiskMatch *match);
+char *disk_match_describe(const DiskMatch *match);
+bool disk_matches(const Disk *disk, const DiskMatch *match);
+
+/* The disks that match, borrowed. */
+GPtrArray *disks_matching(const GPtrArray *disks, const DiskMatch *match);

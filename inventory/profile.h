@@ -1,0 +1,19 @@
+/* The keys that a profile or a host entry may set. Each layer goes over what the host has so far:
+ * bmc, bios and expect merge by key, and the rest replace. */
+#pragma once
+
+#include "inventory/site.h"
+
+#define PROFILE_KEYS "bmc", "bios", "boot", "root_disk", "expect", "image"
+
+typedef struct ProfileReader ProfileReader;
+
+ProfileReader *profile_reader_new(Site *site, Problems *problems);
+void profile_reader_free(ProfileReader *reader);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ProfileReader, profile_reader_free)
+
+/* Sets all but the BMC's address, which may be a range. A layer is parsed once, however many hosts use it. */
+void profile_apply(ProfileReader *reader, const Node *layer, Host *host);
+
+/* The node that holds the layer's BMC address, in the short form or the long. */
+const Node *profile_bmc_address(const Node *layer);

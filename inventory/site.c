@@ -1,0 +1,241 @@
+#include "inventory/site.h"
+
+#include "inventory/cabling.h"
+#include "inventory/hosts.h"
+
+typedef struct {
+    void *data;
+    GDestroyNotify destroy;
+} Owned;
+
+static const struct {
+    const char *key;
+    size_t offset;
+    double seconds;
+} timeouts[] = {
+    {"request", offsetof(Timeouts, request), 90},
+    {"bmc", offsetof(Timeouts, bmc), 5 * 60},
+    {"power", offsetof(Timeouts, power), 3 * 60},
+    {"shutdown", offsetof(Timeouts, shutdown), 5 * 60},
+    {"boot", offsetof(Timeouts, boot), 30 * 60},
+    {"write", offsetof(Timeouts, write), 30 * 60},
+    {"first_boot", offsetof(Timeouts, first_boot), 30 * 60},
+    {"ssh", offsetof(Timeouts, ssh), 30},
+    {"probe", offsetof(Timeouts, probe), 120},
+    {"settle", offsetof(Timeouts, settle), 150},
+};
+
+void *site_own(Site *site, void *data, GDestroyNotify destroy)
+{
+    if (data)
+        g_array_append_vals(site->owned, &(Owned){data, destroy}, 1);
+    return data;
+}
+
+void site_read_path(Site *site, Problems *problems, const Node *node, const char **path)
+{
+    const char *read = site_own(site, node_path(problems, node), g_free);
+    if (read)
+        *path = read;
+}
+
+static Site *site_new(void)
+{
+    Site *site = g_new(Site, 1);
+    *site = (Site){
+        .ssh = {.user = "rackwake", .port = 22},
+        .netboot = {.port = 8680},
+        .limits = {.installs = 100, .first_failures = 5, .power_on_spacing = 2},
+        .networks = g_ptr_array_new(),
+        .hosts = g_ptr_array_new(),
+        .cables = g_ptr_array_new_with_free_func(g_free),
+        .hosts_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .plugs_by_end = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .devices = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .documents = documents_new(),
+        .owned = g_array_new(FALSE, FALSE, sizeof(Owned)),
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(timeouts); i++)
+        G_STRUCT_MEMBER(double, &site->timeouts, timeouts[i].offset) = timeouts[i].seconds;
+    return site;
+}
+
+void site_free(Site *site)
+{
+    if (!site)
+        return;
+    for (guint i = 0; i < site->owned->len; i++) {
+        Owned owned = g_array_index(site->owned, Owned, i);
+        owned.destroy(owned.data);
+    }
+    g_array_unref(site->owned);
+    g_ptr_array_unref(site->networks);
+    g_ptr_array_unref(site->hosts);
+    g_ptr_array_unref(site->cables);
+    g_hash_table_unref(site->hosts_by_name);
+    g_hash_table_unref(site->plugs_by_end);
+    g_hash_table_unref(site->devices);
+    documents_free(site->documents);
+    g_free(site);
+}
+
+Host *site_find_host(const Site *site, const char *name)
+{
+    g_autofree char *lower = g_ascii_strdown(name, -1);
+    return g_hash_table_lookup(site->hosts_by_name, lower);
+}
+
+static void read_matching(Problems *problems, const Node *node, const char *pattern, const char *what, const char **value)
+{
+    if (node_text(problems, node, value) && !g_regex_match_simple(pattern, *value, G_REGEX_DOLLAR_ENDONLY, 0))
+        problems_add(problems, node->place, "expected %s", what);
+}
+
+static const char **read_servers(Site *site, Problems *problems, const Node *list, bool allow_names)
+{
+    const char **servers = site_own(site, g_new0(const char *, node_count(list) + 1), g_free);
+    Address address;
+    for (guint i = 0; i < node_count(list); i++)
+        if (node_text(problems, node_at(list, i), &servers[i]) && !address_parse(servers[i], &address) &&
+            !(allow_names && address_is_hostname(servers[i])))
+            problems_add(problems, node_at(list, i)->place, "'%s' is not an IP address%s", servers[i], allow_names ? " or a host name" : "");
+    return servers;
+}
+
+static void read_network(Site *site, Problems *problems, const Node *node)
+{
+    if (!node_map(problems, node, WORDS("subnet", "gateway", "dns", "ntp")))
+        return;
+    Network *network = site_own(site, g_new0(Network, 1), g_free);
+    network->dns = read_servers(site, problems, node_get(node, "dns"), false);
+    network->ntp = read_servers(site, problems, node_get(node, "ntp"), true);
+    const Node *subnet = node_need(problems, node, "subnet"), *gateway = node_get(node, "gateway");
+    const char *text;
+    if (!node_text(problems, subnet, &text))
+        return;
+    if (!address_parse_subnet(text, &network->subnet)) {
+        problems_add(problems, subnet->place, "expected a subnet such as 10.1.1.0/24, not '%s'", text);
+        return;
+    }
+    Address address;
+    if (node_text(problems, gateway, &network->gateway) && !(address_parse(network->gateway, &address) && address_in(&address, &network->subnet)))
+        problems_add(problems, gateway->place, "the gateway '%s' is not an address in %s", network->gateway, text);
+    FOR_EACH (const Network, other, site->networks)
+        if (address_in(&other->subnet, &network->subnet) || address_in(&network->subnet, &other->subnet))
+            problems_add(problems, subnet->place, "%s overlaps an earlier network", text);
+    g_ptr_array_add(site->networks, network);
+}
+
+static void read_ssh(Site *site, Problems *problems, const Node *node)
+{
+    if (!node_map(problems, node, WORDS("user", "key", "authorized_keys", "port")))
+        return;
+    read_matching(problems, node_get(node, "user"), "^[A-Za-z_][A-Za-z0-9_.-]*$", "a user name", &site->ssh.user);
+    site_read_path(site, problems, node_get(node, "key"), &site->ssh.key);
+    site_read_path(site, problems, node_get(node, "authorized_keys"), &site->ssh.authorized_keys);
+    node_int(problems, node_get(node, "port"), 1, 65535, &site->ssh.port);
+}
+
+static void read_apt(Site *site, Problems *problems, const Node *node)
+{
+    const char *url = "^https?://[A-Za-z0-9_.:/~%+\\[\\]-]+$", *what = "an http or https URL with no password in it";
+    if (!node_map(problems, node, WORDS("mirror", "proxy")))
+        return;
+    read_matching(problems, node_get(node, "mirror"), url, what, &site->apt.mirror);
+    read_matching(problems, node_get(node, "proxy"), url, what, &site->apt.proxy);
+}
+
+static void read_netboot(Site *site, Problems *problems, const Node *node)
+{
+    NetbootSettings *netboot = &site->netboot;
+    int mode;
+    site->installer = INSTALLER_NETBOOT;
+    if (!node_map(problems, node, WORDS("interface", "image", "ramdisk", "dhcp", "port", "kernel_args")))
+        return;
+    read_matching(problems, node_get(node, "interface"), "^[A-Za-z0-9_.-]{1,15}$", "an interface name", &netboot->interface);
+    read_matching(problems, node_get(node, "kernel_args"), "^[A-Za-z0-9_.,:/@+= -]+$", "kernel arguments, without quotes or shell characters", &netboot->kernel_args);
+    site_read_path(site, problems, node_get(node, "image"), &netboot->image);
+    site_read_path(site, problems, node_get(node, "ramdisk"), &netboot->ramdisk);
+    node_int(problems, node_get(node, "port"), 1, 65535, &netboot->port);
+    if (node_choice(problems, node_get(node, "dhcp"), WORDS("full", "proxy"), &mode))
+        netboot->proxy = mode == 1;
+}
+
+static void read_install(Site *site, Problems *problems, const Node *node)
+{
+    if (node_map(problems, node, WORDS("netboot")) && node_get(node, "netboot"))
+        read_netboot(site, problems, node_get(node, "netboot"));
+}
+
+static void read_timeouts(Site *site, Problems *problems, const Node *node)
+{
+    const char *keys[G_N_ELEMENTS(timeouts) + 1] = {0};
+    for (size_t i = 0; i < G_N_ELEMENTS(timeouts); i++) {
+        const Node *value = node_get(node, keys[i] = timeouts[i].key);
+        double *seconds = G_STRUCT_MEMBER_P(&site->timeouts, timeouts[i].offset);
+        if (node_seconds(problems, value, seconds) && *seconds < 0.01)
+            problems_add(problems, value->place, "a timeout cannot be zero");
+    }
+    node_map(problems, node, keys);
+}
+
+static void read_limits(Site *site, Problems *problems, const Node *node)
+{
+    if (!node_map(problems, node, WORDS("installs", "power_on_spacing", "first_failures")))
+        return;
+    node_int(problems, node_get(node, "installs"), 1, SITE_MAX_HOSTS, &site->limits.installs);
+    node_int(problems, node_get(node, "first_failures"), 0, SITE_MAX_HOSTS, &site->limits.first_failures);
+    node_seconds(problems, node_get(node, "power_on_spacing"), &site->limits.power_on_spacing);
+}
+
+static void read_settings(Site *site, Problems *problems, const Node *root)
+{
+    const Node *version = node_get(root, "version"), *networks = node_get(root, "networks");
+    const char *text;
+    if (node_text(problems, version, &text) && !same(text, G_STRINGIFY(SITE_VERSION)))
+        problems_add(problems, version->place, "this rackwake reads site files of version %d, not '%s'", SITE_VERSION, text);
+    node_text(problems, node_get(root, "name"), &site->name);
+    site_read_path(site, problems, node_get(root, "state"), &site->state);
+    site_read_path(site, problems, node_get(root, "templates"), &site->templates);
+    read_ssh(site, problems, node_get(root, "ssh"));
+    read_apt(site, problems, node_get(root, "apt"));
+    read_install(site, problems, node_get(root, "install"));
+    read_timeouts(site, problems, node_get(root, "timeouts"));
+    read_limits(site, problems, node_get(root, "limits"));
+    if (networks)
+        g_ptr_array_set_size(site->networks, 0);
+    for (guint i = 0; i < node_count(networks); i++)
+        read_network(site, problems, node_at(networks, i));
+}
+
+static char *default_state(const char *last_file)
+{
+    const char *slash = strrchr(last_file, '/'), *dot = strrchr(slash ? slash : last_file, '.');
+    return g_strdup_printf("%.*s.db", (int)(dot ? dot - last_file : (long)strlen(last_file)), last_file);
+}
+
+Site *site_load(const char *const *paths, Problems *problems)
+{
+    g_autoptr(Site) site = site_new();
+    g_autoptr(GPtrArray) roots = g_ptr_array_new();
+    const Node *cabling = NULL, *version = NULL;
+    guint files = 0;
+    for (; paths[files]; files++) {
+        const Node *root = documents_load(site->documents, paths[files], NULL, problems);
+        if (!node_map(problems, root, WORDS("version", "name", "state", "cabling", "ssh", "apt", "networks", "install", "timeouts", "limits", "templates", "profiles", "hosts", "anchors")))
+            continue;
+        read_settings(site, problems, root);
+        cabling = node_get(root, "cabling") ? node_get(root, "cabling") : cabling;
+        version = version ? version : node_get(root, "version");
+        g_ptr_array_add(roots, (Node *)root);
+    }
+    if (roots->len < files)
+        return NULL;
+    if (!version)
+        problems_add(problems, (Place){paths[0], 1, 1}, "'version: %d' is missing", SITE_VERSION);
+    if (!site->state)
+        site->state = site_own(site, default_state(paths[files - 1]), g_free);
+    hosts_read(site, roots, problems);
+    cabling_read(site, cabling, problems);
+    return problems_count(problems) ? NULL : g_steal_pointer(&site);
+}

@@ -1,0 +1,114 @@
+/* The site as planned: its hosts, networks, cables and settings. It never changes after loading, so any
+ * thread may read it, and it owns everything that it points to. */
+#pragma once
+
+#include "base/address.h"
+#include "base/http.h"
+#include "base/secret.h"
+#include "inventory/disk.h"
+
+#define SITE_VERSION 1
+#define SITE_MAX_HOSTS 200000
+#define SITE_MAX_CABLES 1000000
+
+typedef struct {
+    Address subnet;
+    const char *gateway;
+    const char **dns, **ntp; /* NULL-terminated */
+} Network;
+
+typedef struct {
+    const char *id; /* "10de:2330" */
+    int count;
+    int width; /* 0: as wide as both ends of each link allow */
+} PcieExpect;
+
+typedef enum { PROTOCOL_ETHERNET, PROTOCOL_IB } Protocol;
+
+typedef struct {
+    const char *device, *port;
+} CableEnd;
+
+typedef struct {
+    CableEnd ends[2];
+    Protocol protocol;
+    Place place;
+} Cable;
+
+/* A cable as one of its ends sees it. */
+typedef struct {
+    const CableEnd *near, *far;
+    const Cable *cable;
+} Plug;
+
+/* Any pointer but `name` may be NULL: each command asks for what it needs. */
+typedef struct {
+    const char *name, *profile, *rack, *serial, *address;
+    int unit;
+    Place place;
+    struct {
+        const char *address; /* as in a URL */
+        const char *username, *ca_file;
+        Secret *password;
+        TlsMode tls;
+    } bmc;
+    json_t *bios; /* names to values, all as text */
+    const char *boot_port, *image;
+    DiskMatch root_disk;
+    GPtrArray *expect_disks; /* DiskMatch */
+    GPtrArray *expect_pcie;  /* PcieExpect */
+    const Network *network;
+    GArray *plugs; /* Plug */
+} Host;
+
+typedef enum { INSTALLER_NONE, INSTALLER_NETBOOT } InstallerKind;
+
+typedef struct {
+    const char *interface, *image, *ramdisk, *kernel_args;
+    bool proxy;
+    int port;
+} NetbootSettings;
+
+typedef struct {
+    double request, bmc, power, shutdown, boot, write, first_boot, ssh, probe, settle;
+} Timeouts;
+
+typedef struct {
+    int installs, first_failures;
+    double power_on_spacing;
+} Limits;
+
+typedef struct {
+    const char *name, *state, *templates;
+    struct {
+        const char *user, *key, *authorized_keys;
+        int port;
+    } ssh;
+    struct {
+        const char *mirror, *proxy;
+    } apt;
+    InstallerKind installer;
+    NetbootSettings netboot;
+    Timeouts timeouts;
+    Limits limits;
+    GPtrArray *networks, *hosts, *cables;
+
+    GHashTable *hosts_by_name; /* in lower case */
+    GHashTable *plugs_by_end;  /* "device:port", as cable_end_key spells it, to the planned CableEnd */
+    GHashTable *devices;       /* the names in the cabling plan, in lower case */
+    Documents *documents;
+    GArray *owned;
+} Site;
+
+/* Reads the files, each over the ones before. NULL, with every mistake in `problems`, unless all is well. */
+Site *site_load(const char *const *paths, Problems *problems);
+void site_free(Site *site);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Site, site_free)
+
+/* Without regard to case. */
+Host *site_find_host(const Site *site, const char *name);
+
+/* For the readers: ties `data`, which may be NULL, to the site's lifetime, and returns it. */
+void *site_own(Site *site, void *data, GDestroyNotify destroy);
+/* Sets a path, if the node holds one. */
+void site_read_path(Site *site, Problems *problems, const Node *node, const char **path);

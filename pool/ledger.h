@@ -1,0 +1,50 @@
+/* The ledger: each host's record, findings and history. One thread uses it. Any number of processes may;
+ * each changes only the hosts that it has locked. */
+#pragma once
+
+#include "inventory/site.h"
+#include "pool/record.h"
+
+typedef struct Ledger Ledger;
+
+/* Refuses the ledger of a site of another name. Without `writable` it creates nothing. */
+Ledger *ledger_open(const char *path, const Site *site, bool writable, GError **error);
+void ledger_close(Ledger *ledger);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ledger, ledger_close)
+
+/* A fresh record for a host that it has never seen. After any failure, ledger_check is false. */
+Record *ledger_load(Ledger *ledger, const char *host);
+bool ledger_check(Ledger *ledger, GError **error);
+
+/* The calls that change something go between these two. */
+void ledger_begin(Ledger *ledger);
+bool ledger_commit(Ledger *ledger, GError **error);
+
+/* Makes sure that the host has a row, which its lock needs. */
+void ledger_enrol(Ledger *ledger, const char *host);
+
+/* Takes the host's lock until ledger_unlock or the end of this process. False when another process has it. */
+bool ledger_lock(Ledger *ledger, const char *host);
+void ledger_unlock(Ledger *ledger, const char *host);
+/* The other process that holds the host: its id, -1 when that is not visible from here, or 0 for none. */
+int ledger_holder(Ledger *ledger, const char *host);
+
+/* Adds to the history. `kind` is "state", "finding", "intent" or "note". */
+void ledger_add_event(Ledger *ledger, const char *host, const char *kind, const char *text);
+
+/* Is told of each event as it is added. */
+typedef void (*EventHook)(const char *host, const char *text, void *data);
+void ledger_watch(Ledger *ledger, EventHook hook, void *data);
+
+/* Stores the record, with an event for a change of state and for each finding that opens or closes. */
+void ledger_save(Ledger *ledger, Record *record);
+
+/* The host's last events, oldest first: {time, actor, kind, text}. */
+json_t *ledger_history(Ledger *ledger, const char *host, int limit);
+
+/* The records of the hosts that have an open finding of this code. */
+GPtrArray *ledger_with_finding(Ledger *ledger, Code code);
+
+/* Stores the host's serial, UUID and MACs, and adds a finding for each other host of the site that was last
+ * seen with one of them. */
+void ledger_find_twins(Ledger *ledger, const Record *record, GPtrArray *findings);

@@ -1,0 +1,134 @@
+#include "pool/record.h"
+
+static const char *const phase_names[] = {"preparing", "writing", "written"};
+
+static const struct {
+    const char *key;
+    size_t offset;
+} text_fields[] = {
+    {"step", offsetof(Record, step)},
+    {"waiting", offsetof(Record, waiting)},
+    {"serial", offsetof(Record, serial)},
+    {"uuid", offsetof(Record, uuid)},
+    {"bmc_certificate", offsetof(Record, bmc_certificate)},
+    {"ssh_key", offsetof(Record, ssh_key)},
+    {"bmc_address", offsetof(Record, bmc_address)},
+    {"os_id", offsetof(Record, os_id)},
+};
+
+Record *record_new(const char *name)
+{
+    Record record = {.name = g_strdup(name), .hardware = hardware_new(), .checks = json_object(), .findings = findings_new()};
+    return g_memdup2(&record, sizeof record);
+}
+
+void install_free(Install *install)
+{
+    if (!install)
+        return;
+    g_free(install->id);
+    json_decref(install->bios_before);
+    g_strfreev(install->erase_disks);
+    g_free(install->replaces);
+    g_free(install);
+}
+
+void record_free(Record *record)
+{
+    if (!record)
+        return;
+    for (size_t i = 0; i < G_N_ELEMENTS(text_fields); i++)
+        g_free(G_STRUCT_MEMBER(char *, record, text_fields[i].offset));
+    g_free(record->name);
+    hardware_free(record->hardware);
+    g_strfreev(record->root_disks);
+    install_free(record->install);
+    json_decref(record->checks);
+    g_ptr_array_unref(record->findings);
+    g_free(record);
+}
+
+const char *stage_name(Stage stage)
+{
+    static const char *const names[] = {STATE_NAMES};
+    return names[stage];
+}
+
+bool record_is_stopped(const Record *record)
+{
+    return findings_worst(record->findings) >= (record->has_os ? RESULT_UNKNOWN : RESULT_FAIL);
+}
+
+const char *record_state(const Record *record)
+{
+    /* A usable host has such findings only while its removal from the pool awaits confirmation. */
+    return record->stage != STAGE_USABLE && record_is_stopped(record) ? "faulted" : stage_name(record->stage);
+}
+
+void record_set_findings(Record *record, const char *check, const GPtrArray *found)
+{
+    Result worst = RESULT_PASS;
+    FOR_EACH (const Finding, finding, found)
+        if (finding_of_check(finding, check))
+            worst = MAX(worst, finding->result);
+    for (guint i = record->findings->len; i-- > 0;) {
+        const Finding *open = record->findings->pdata[i];
+        bool unresolved = worst == RESULT_UNKNOWN && open->result == RESULT_FAIL && !findings_have(found, open);
+        if (finding_of_check(open, check) && !unresolved)
+            g_ptr_array_remove_index(record->findings, i);
+    }
+    FOR_EACH (const Finding, finding, found)
+        if (finding_of_check(finding, check))
+            g_ptr_array_add(record->findings, finding_copy(finding));
+}
+
+static json_t *install_to_json(const Install *install)
+{
+    return json_pack("{ss ss sb sb sb sO* so sb ss* sI}", "id", install->id, "phase", phase_names[install->phase],
+                     "found_on", install->found_on, "started", install->started, "armed", install->armed,
+                     "bios_before", install->bios_before, "erase_disks", json_from_words((const char *const *)install->erase_disks),
+                     "erase_foreign", install->erase_foreign, "replaces", install->replaces, "consent_until", (json_int_t)install->consent_until);
+}
+
+static Install *install_from_json(const json_t *json)
+{
+    Install install = {
+        .id = json_dup_trimmed(json, "id"),
+        .found_on = json_is_true(json_at(json, "found_on")),
+        .started = json_is_true(json_at(json, "started")),
+        .armed = json_is_true(json_at(json, "armed")),
+        .bios_before = json_deep_copy(json_at(json, "bios_before")),
+        .erase_disks = json_to_words(json_at(json, "erase_disks")),
+        .erase_foreign = json_is_true(json_at(json, "erase_foreign")),
+        .replaces = json_dup_trimmed(json, "replaces"),
+        .consent_until = (double)json_int(json, "consent_until"),
+    };
+    for (Phase phase = PHASE_PREPARING; phase <= PHASE_WRITTEN; phase++)
+        if (same(json_text(json, "phase"), phase_names[phase]))
+            install.phase = phase;
+    return g_memdup2(&install, sizeof install);
+}
+
+json_t *record_details(const Record *record)
+{
+    json_t *details = json_pack("{so sb so so so*}", "hardware", hardware_to_json(record->hardware), "has_os", record->has_os,
+                                "root_disks", json_from_words((const char *const *)record->root_disks), "checks", json_deep_copy(record->checks),
+                                "install", record->install ? install_to_json(record->install) : NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(text_fields); i++)
+        json_put(details, text_fields[i].key, G_STRUCT_MEMBER(char *, record, text_fields[i].offset));
+    return details;
+}
+
+void record_set_details(Record *record, const json_t *details)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(text_fields); i++)
+        set_text(G_STRUCT_MEMBER_P(record, text_fields[i].offset), json_text(details, text_fields[i].key));
+    hardware_free(record->hardware);
+    record->hardware = hardware_from_json(json_at(details, "hardware"));
+    record->has_os = json_is_true(json_at(details, "has_os"));
+    g_strfreev(record->root_disks);
+    record->root_disks = json_to_words(json_at(details, "root_disks"));
+    json_object_update(record->checks, json_at(details, "checks"));
+    install_free(record->install);
+    record->install = json_text(details, "install/id") ? install_from_json(json_at(details, "install")) : NULL;
+}

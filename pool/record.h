@@ -1,0 +1,71 @@
+/* What the ledger knows of one host. */
+#pragma once
+
+#include "inventory/finding.h"
+#include "inventory/hardware.h"
+
+/* How far a host has come. Its public state is this, or "faulted" while a finding stops it. */
+typedef enum { STAGE_NEW, STAGE_DISCOVERED, STAGE_CONFIGURED, STAGE_INSTALLING, STAGE_INSTALLED, STAGE_USABLE } Stage;
+
+#define STATE_NAMES "new", "discovered", "configured", "installing", "installed", "usable", "faulted", "drained"
+
+typedef enum {
+    PHASE_PREPARING, /* the disk is untouched */
+    PHASE_WRITING,   /* the write may have begun */
+    PHASE_WRITTEN,   /* the disk holds the whole system, which has yet to come up */
+} Phase;
+
+/* An install that has begun and not ended. Each field is committed before the change that it announces. */
+typedef struct {
+    char *id; /* also on the disk, and cloud-init's instance id */
+    Phase phase;
+    bool found_on; /* the power state to go back to */
+    bool started;  /* we have cut or given power, so we may do so again */
+    bool armed;    /* a boot override of ours may be set */
+    json_t *bios_before;
+
+    /* The consent to erase. It ends with this install, and lapses at `consent_until`. */
+    char **erase_disks;
+    bool erase_foreign;  /* the chosen disk, unless it holds a finished install of rackwake's */
+    char *replaces;      /* the earlier install that may be overwritten */
+    double consent_until;
+} Install;
+
+typedef struct {
+    char *name;
+    Stage stage;
+    char *step;    /* the step that runs, or that failed */
+    char *waiting; /* what that step waits for */
+    double since;  /* when the state last changed */
+
+    /* Bound on first use. */
+    char *serial, *uuid, *bmc_certificate, *ssh_key;
+
+    Hardware *hardware;   /* never NULL */
+    char *bmc_address;    /* where `hardware` was read */
+    bool has_os;          /* a finished or adopted system is on the root disk */
+    char *os_id;          /* the last install that wrote to it */
+    char **root_disks;    /* disk ids; may be NULL */
+    Install *install;     /* may be NULL */
+    json_t *checks;       /* check name to its last result */
+    GPtrArray *findings;  /* the open ones */
+} Record;
+
+Record *record_new(const char *name);
+void record_free(Record *record);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Record, record_free)
+void install_free(Install *install);
+
+const char *stage_name(Stage stage);
+const char *record_state(const Record *record);
+
+/* Whether a finding stops the host: `fail` always, `unknown` once it has a system. */
+bool record_is_stopped(const Record *record);
+
+/* Replaces the open findings of one check with those of `found`, which may be NULL and may hold others.
+ * A check that ended `unknown` has not passed, so it closes no failure. */
+void record_set_findings(Record *record, const char *check, const GPtrArray *found);
+
+/* All but the name, stage and findings, as the ledger stores it. */
+json_t *record_details(const Record *record);
+void record_set_details(Record *record, const json_t *details);

@@ -1,0 +1,38 @@
+/* The life of a record's Install, and the rules for which disk it may write. Both installers use these. */
+#pragma once
+
+#include "provision/task.h"
+
+/* An installer owns its fleet-wide parts, and gives the steps that take a configured host to a written disk. */
+struct Installer {
+    const Step *const *steps;
+    /* The host needs nothing more of the installer. Called from workers. */
+    void (*release)(Installer *installer, Task *task);
+    void (*free)(Installer *installer);
+};
+
+/* Opens an install, or carries on with the open one, and records the consent that the operator gave. */
+void install_begin(Task *task);
+void install_withdraw_consent(Install *install);
+
+/* Whether it holds a consent to erase that has not lapsed. */
+bool install_has_consent(const Install *install);
+
+/* From here on the old system is gone, or may be. `disk` is its id; NULL when that is not known. */
+void install_set_phase(Record *record, Phase phase, const char *disk);
+
+/* Closes the install, which either gave the host a system or touched no disk. */
+void install_end(Record *record);
+
+/* The one disk that matches the host's root_disk. On NULL the task has stopped. */
+const Disk *install_choose_disk(Task *task, const GPtrArray *disks);
+
+typedef struct {
+    bool blank;
+    const char *description; /* of what it holds */
+    const char *install_id;  /* the install that marked it, if any did */
+    bool finished;           /* that install's write ended */
+} DiskContents;
+
+/* Stops the task unless the disk is blank, holds this install's own write, or is covered by its consent. */
+Outcome install_check_disk(Task *task, const Disk *disk, const DiskContents *contents);

@@ -1,0 +1,142 @@
+#include "provision/netboot/netboot.h"
+
+#include "base/text.h"
+#include "provision/contact.h"
+#include "provision/netboot/ramdisk.h"
+#include "provision/scheduler.h"
+#include "provision/steps.h"
+#include "redfish/system.h"
+
+/* By how far the host has come. */
+static const struct {
+    const char *waiting, *reached;
+    Code code;
+} stages[] = {
+    [REACHED_POWER] = {"POST and a DHCP request", "power", CODE_BOOT_NO_DHCP},
+    [REACHED_DHCP] = {"iPXE", "DHCP", CODE_BOOT_NO_IPXE},
+    [REACHED_IPXE] = {"the ramdisk's kernel", "iPXE", CODE_BOOT_NO_KERNEL},
+    [REACHED_KERNEL] = {"the ramdisk's SSH", "the kernel", CODE_BOOT_NO_SSH},
+};
+
+static Offers *offers_of(const Task *task)
+{
+    return ((Netboot *)task->job->installer)->offers;
+}
+
+static Outcome start_machine(Task *task)
+{
+    Install *install = task->record->install;
+    if (task->power.restarted)
+        return OUTCOME_DONE;
+    if (!install->started) {
+        Outcome outcome;
+        g_autoptr(json_t) system = contact_system(task, &outcome);
+        if (!system)
+            return outcome;
+        if (!same(system_power(system), "off") && !claim_may_restart(task))
+            return task_stop(task, CODE_HOST_RUNNING, "power", "something else has just powered the host on");
+    }
+    install->started = true;
+    task->record->stage = STAGE_INSTALLING;
+    return power_restart(task, task->os_answered, true);
+}
+
+static Outcome await_ramdisk(Task *task, const char *mac)
+{
+    g_autofree char *last_seen = NULL;
+    g_autoptr(GError) error = NULL;
+    Reached reached = offers_progress(offers_of(task), mac, &last_seen);
+    g_autoptr(Ramdisk) ramdisk = reached == REACHED_KERNEL ? ramdisk_open(task, &error) : NULL;
+    if (ramdisk)
+        return power_disarm(task); /* for BMCs that leave a used override set */
+    double limit = task->job->site->timeouts.boot;
+    if (!task_overdue(task, limit) && !g_error_matches(error, RW_ERROR, ERR_LOGIN))
+        return task_wait(task, 0.3, stages[reached].waiting);
+    g_autofree char *waited = text_from_seconds(limit);
+    const char *detail = error ? error->message : last_seen;
+    return task_stop(task, stages[reached].code, mac, "got as far as %s, then waited up to %s for %s%s%s", stages[reached].reached, waited,
+                     stages[reached].waiting, detail ? "; last: " : "", detail ? detail : "");
+}
+
+static Outcome boot(Task *task)
+{
+    const Install *install = task->record->install;
+    if (install->phase == PHASE_WRITTEN)
+        return OUTCOME_DONE;
+    const char *mac = claim_boot_port(task)->mac;
+    g_autoptr(GError) error = NULL;
+    if (!offers_add(offers_of(task), task, mac, &error))
+        return task_stop(task, CODE_INSTALL_ERROR, NULL, "%s", error->message);
+    /* An earlier run may have left our ramdisk running, which saves a POST. */
+    if (task->tries == 0 && install->started && !task->needs_restart && !task->os_answered) {
+        g_autoptr(Ramdisk) ramdisk = ramdisk_open(task, NULL);
+        if (ramdisk) {
+            task->record->stage = STAGE_INSTALLING;
+            return power_disarm(task);
+        }
+    }
+    task->tries = 1;
+    Outcome outcome = start_machine(task);
+    return outcome ? outcome : await_ramdisk(task, mac);
+}
+
+static void release(Installer *installer, Task *task)
+{
+    FOR_EACH (const Nic, nic, task->claimed ? task->record->hardware->nics : NULL)
+        offers_remove(((Netboot *)installer)->offers, nic->mac);
+}
+
+/* The offer ends first, so that a machine that tries the network before its disks falls through to them. */
+static Outcome boot_disk(Task *task)
+{
+    release(task->job->installer, task);
+    Outcome outcome = power_disarm(task);
+    if (outcome)
+        return outcome;
+    g_autoptr(Ramdisk) ramdisk = ramdisk_open(task, NULL);
+    if (!ramdisk)
+        return power_reach(task, true, false);
+    if (!task_intend(task, "restarting into the installed system"))
+        return OUTCOME_INTENT;
+    g_autoptr(Snapshot) answer = ramdisk_call(ramdisk, "restart", NULL, NULL);
+    return answer ? OUTCOME_DONE : task_wait(task, 1, "the ramdisk to restart");
+}
+
+static const Step boot_step = {"network-boot", boot, true, NULL};
+static const Step boot_disk_step = {"boot-disk", boot_disk, true, NULL};
+static const Step *const steps[] = {&boot_step, &netboot_inspect_step, &confirm_bios_step, &netboot_write_step, &boot_disk_step, NULL};
+
+static void netboot_free(Installer *installer)
+{
+    Netboot *netboot = (Netboot *)installer;
+    offers_stop(netboot->offers);
+    g_hash_table_unref(netboot->images);
+    g_free(netboot);
+}
+
+static bool inspect_images(Netboot *netboot, const GPtrArray *hosts, GError **error)
+{
+    FOR_EACH (const Host, host, hosts) {
+        if (g_hash_table_contains(netboot->images, host->image))
+            continue;
+        Image *image = image_inspect(host->image, error);
+        if (!image)
+            return false;
+        g_hash_table_insert(netboot->images, image->path, image);
+    }
+    return true;
+}
+
+Installer *netboot_start(const Job *job, const GPtrArray *hosts, GError **error)
+{
+    Netboot *netboot = g_new(Netboot, 1);
+    *netboot = (Netboot){{steps, release, netboot_free}, NULL, g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)image_free)};
+    if (inspect_images(netboot, hosts, error)) {
+        scheduler_hold_signals(true); /* the services' threads inherit this */
+        netboot->offers = offers_start(job, error);
+    }
+    if (netboot->offers)
+        return &netboot->installer;
+    netboot_free(&netboot->installer);
+    return NULL;
+}

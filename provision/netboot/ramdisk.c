@@ -1,0 +1,48 @@
+#include "provision/netboot/ramdisk.h"
+
+#include "base/template.h"
+#include "provision/contact.h"
+
+/* Not 22, so that "SSH answers" always means an installed system. */
+#define RAMDISK_PORT 2222
+
+Snapshot *ramdisk_call(Ramdisk *ramdisk, const char *function, json_t *variables, GError **error)
+{
+    const Site *site = ramdisk->task->job->site;
+    g_autoptr(json_t) owned = variables;
+    g_autofree char *functions = template_source(site->templates, "ramdisk-disk.sh", error);
+    if (!functions)
+        return NULL;
+    g_autoptr(GString) script = g_string_new(functions);
+    const char *name;
+    json_t *value;
+    json_object_foreach (owned, name, value) {
+        g_autofree char *quoted = g_shell_quote(json_string_value(value));
+        g_string_append_printf(script, "%s=%s\n", name, quoted);
+    }
+    g_string_append_printf(script, "%s\n", function);
+    return snapshot_capture(ramdisk->ssh, script->str, site->timeouts.probe, error);
+}
+
+Ramdisk *ramdisk_open(Task *task, GError **error)
+{
+    g_autoptr(Ramdisk) ramdisk = g_new(Ramdisk, 1);
+    *ramdisk = (Ramdisk){.task = task, .ssh = contact_ssh(task, RAMDISK_PORT, error)};
+    if (!ramdisk->ssh || !ssh_login(ramdisk->ssh, "root", task->job->ssh_key, error) || !(ramdisk->look = ramdisk_call(ramdisk, "look", NULL, error)))
+        return NULL;
+    g_autofree char *id = snapshot_value(ramdisk->look, "ramdisk.txt", "install");
+    if (!same(id, task->record->install->id))
+        return fail_null(error, ERR_REFUSED, "what answers at %s is not the ramdisk of this install", task->host->address);
+    ramdisk->write_state = snapshot_value(ramdisk->look, "ramdisk.txt", "write");
+    return g_steal_pointer(&ramdisk);
+}
+
+void ramdisk_close(Ramdisk *ramdisk)
+{
+    if (!ramdisk)
+        return;
+    ssh_close(ramdisk->ssh);
+    snapshot_free(ramdisk->look);
+    g_free(ramdisk->write_state);
+    g_free(ramdisk);
+}

@@ -1,0 +1,23 @@
+/* Driving the ramdisk over SSH, with the functions of templates/ramdisk-disk.sh.
+ *
+ * Its host key is new at each boot, so it is known by the install id on its kernel command line and by its
+ * machine's serial and UUID. It is sent no secret. */
+#pragma once
+
+#include "provision/task.h"
+#include "validate/snapshot.h"
+
+typedef struct {
+    Task *task;
+    Ssh *ssh;
+    Snapshot *look;    /* identity.txt, lsblk.json and write.log, unless a write is running */
+    char *write_state; /* NULL, "running", "done" or "failed" */
+} Ramdisk;
+
+/* Connects and takes a first look. Fails unless it is the ramdisk that the task's install booted. */
+Ramdisk *ramdisk_open(Task *task, GError **error);
+void ramdisk_close(Ramdisk *ramdisk);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ramdisk, ramdisk_close)
+
+/* Sets a shell variable for each text in `variables`, which it takes, and calls the function. */
+Snapshot *ramdisk_call(Ramdisk *ramdisk, const char *function, json_t *variables, GError **error);

@@ -1,0 +1,114 @@
+#include "provision/report.h"
+
+#include "validate/swaps.h"
+
+struct Report {
+    const Site *site;
+    Ledger *ledger;
+    json_t *hosts;
+    GArray *findings;  /* HostFindings: one for each of `hosts`, then those lent by others */
+    GHashTable *shown; /* Host */
+};
+
+static void clear_findings(void *data)
+{
+    g_ptr_array_unref(((HostFindings *)data)->findings);
+}
+
+Report *report_new(const Site *site, Ledger *ledger)
+{
+    Report report = {site, ledger, json_array(), g_array_new(FALSE, FALSE, sizeof(HostFindings)), g_hash_table_new(NULL, NULL)};
+    g_array_set_clear_func(report.findings, clear_findings);
+    return g_memdup2(&report, sizeof report);
+}
+
+void report_free(Report *report)
+{
+    if (!report)
+        return;
+    json_decref(report->hosts);
+    g_array_unref(report->findings);
+    g_hash_table_unref(report->shown);
+    g_free(report);
+}
+
+static void add_findings(Report *report, const Host *host, const Record *record, const GPtrArray *more)
+{
+    HostFindings entry = {host->name, findings_new()};
+    FOR_EACH (const Finding, finding, more)
+        g_ptr_array_add(entry.findings, finding_copy(finding));
+    FOR_EACH (const Finding, finding, record->findings)
+        g_ptr_array_add(entry.findings, finding_copy(finding));
+    g_array_append_val(report->findings, entry);
+}
+
+void report_add(Report *report, const Host *host, const Record *record, const GPtrArray *more_findings, json_t *more_keys)
+{
+    json_t *json = json_pack("{ss ss ss* ss* so* ss*}", "name", host->name, "state", record_state(record), "profile", host->profile,
+                             "rack", host->rack, "unit", host->unit ? json_integer(host->unit) : NULL, "address", host->address);
+    g_autoptr(GDateTime) since = record->since ? g_date_time_new_from_unix_utc((gint64)record->since) : NULL;
+    g_autofree char *since_text = since ? g_date_time_format_iso8601(since) : NULL;
+    json_put(json, "since", since_text);
+    json_put(json, "step", record->step);
+    g_autoptr(json_t) hardware = hardware_to_json(record->hardware);
+    if (json_object_size(hardware))
+        json_object_set(json, "hardware", hardware);
+    if (record->root_disks && *record->root_disks)
+        json_object_set_new(json, "root_disks", json_from_words((const char *const *)record->root_disks));
+    json_object_set_new(json, "checks", json_copy(record->checks));
+    json_object_set_new(json, "findings", json_array());
+    json_object_update(json, more_keys);
+    json_array_append_new(report->hosts, json);
+    add_findings(report, host, record, more_findings);
+    g_hash_table_add(report->shown, (Host *)host);
+}
+
+json_t *report_finish(Report *report)
+{
+    g_autoptr(GPtrArray) others = report->ledger ? ledger_with_finding(report->ledger, CODE_CABLING_WRONG_PORT) : NULL;
+    FOR_EACH (const Record, record, others) {
+        const Host *host = site_find_host(report->site, record->name);
+        if (host && !g_hash_table_contains(report->shown, host))
+            add_findings(report, host, record, NULL);
+    }
+    const HostFindings *all = (HostFindings *)report->findings->data;
+    swaps_name(all, report->findings->len);
+    size_t i;
+    json_t *host;
+    json_array_foreach (report->hosts, i, host)
+        FOR_EACH (const Finding, finding, all[i].findings)
+            json_array_append_new(json_at(host, "findings"), finding_to_json(finding, all[i].host));
+    return json_pack("{sO}", "hosts", report->hosts);
+}
+
+char *report_next_action(const json_t *host)
+{
+    const char *name = json_text(host, "name"), *waiting = json_text(host, "waiting");
+    if (json_at(host, "process"))
+        return g_strdup_printf("Nothing: a run is at work on it%s%s.", waiting ? ", waiting for " : "", waiting ? waiting : "");
+    size_t i;
+    json_t *finding;
+    json_array_foreach (json_at(host, "findings"), i, finding) {
+        const char *remedy = json_text(finding, "remedy");
+        if (result_from_name(json_text(finding, "result")) >= RESULT_UNKNOWN)
+            return strstr(remedy, "`rackwake ") ? g_strdup(remedy) : g_strdup_printf("%s Then run `rackwake up %s`.", remedy, name);
+    }
+    return same(json_text(host, "state"), "usable") ? g_strdup("Nothing: it is in the pool.") : g_strdup_printf("Run `rackwake up %s`.", name);
+}
+
+json_t *report_status(const Site *site, Ledger *ledger, const GPtrArray *hosts, GError **error)
+{
+    g_autoptr(Report) report = report_new(site, ledger);
+    FOR_EACH (const Host, host, hosts) {
+        g_autoptr(Record) record = ledger_load(ledger, host->name);
+        g_autoptr(json_t) live = json_object();
+        int holder = record->step || record->waiting ? ledger_holder(ledger, host->name) : 0;
+        if (holder) {
+            json_object_set_new(live, "process", json_integer(holder));
+            json_put(live, "waiting", record->waiting);
+        }
+        report_add(report, host, record, NULL, live);
+    }
+    g_autoptr(json_t) json = report_finish(report);
+    return ledger_check(ledger, error) ? g_steal_pointer(&json) : NULL;
+}

@@ -1,0 +1,188 @@
+#include "provision/run.h"
+
+#include "base/range.h"
+#include "provision/netboot/netboot.h"
+#include "provision/report.h"
+#include "provision/seed.h"
+#include "provision/steps.h"
+
+#include <sys/socket.h>
+
+struct Run {
+    Job *job;
+    Ledger *ledger;
+    GPtrArray *tasks, *alarms, *steps;
+};
+
+typedef struct {
+    const char *what;
+    bool (*lacks)(const Task *task, Needs needs);
+} Requirement;
+
+static bool uses_bmc(const Task *task, Needs needs)
+{
+    return (needs & NEED_BMC) || task->installing || ((needs & NEED_BMC_IF_ANY) && task->host->bmc.address);
+}
+
+static bool lacks_bmc(const Task *task, Needs needs)
+{
+    return uses_bmc(task, needs) && !task->host->bmc.address;
+}
+
+static bool lacks_login(const Task *task, Needs needs)
+{
+    return uses_bmc(task, needs) && (!task->host->bmc.username || !task->host->bmc.password);
+}
+
+static bool lacks_address(const Task *task, Needs needs)
+{
+    return (needs & NEED_ADDRESS) && !task->host->address;
+}
+
+static bool lacks_key(const Task *task, Needs needs)
+{
+    return (needs & NEED_LOGIN) && !task->job->site->ssh.key;
+}
+
+static bool lacks_network(const Task *task, G_GNUC_UNUSED Needs needs)
+{
+    return task->installing && (!task->host->network || task->host->network->subnet.family != AF_INET);
+}
+
+static bool lacks_installer(const Task *task, G_GNUC_UNUSED Needs needs)
+{
+    return task->installing && (!task->job->site->netboot.interface || !task->host->image);
+}
+
+static const Requirement requirements[] = {
+    {"bmc.address", lacks_bmc},
+    {"bmc.username and bmc.password", lacks_login},
+    {"address", lacks_address},
+    {"ssh.key", lacks_key},
+    {"an IPv4 address in one of 'networks', to install", lacks_network},
+    {"install.netboot with an interface and an image, to install (`rackwake adopt` takes a host as it is)", lacks_installer},
+};
+
+static bool check_requirements(const Run *run, Needs needs, GError **error)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(requirements); i++) {
+        g_autoptr(GPtrArray) names = g_ptr_array_new();
+        FOR_EACH (const Task, task, run->tasks)
+            if (requirements[i].lacks(task, needs))
+                g_ptr_array_add(names, (char *)task->host->name);
+        g_autofree char *range = range_compress(names);
+        if (names->len)
+            g_string_append_printf(text, "%s%s: the site file must give %s", text->len ? "\n" : "", range, requirements[i].what);
+    }
+    return text->len == 0 || fail(error, ERR_INPUT, "%s", text->str);
+}
+
+static bool fetch_credentials(const Run *run, Needs needs, GError **error)
+{
+    g_autoptr(Documents) files = documents_new();
+    FOR_EACH (const Task, task, run->tasks)
+        if (uses_bmc(task, needs) && !secret_resolve(task->host->bmc.password, files, error))
+            return false;
+    return !(needs & NEED_LOGIN) || !run->job->site->ssh.key || (run->job->ssh_key = sshkey_load(run->job->site->ssh.key, error));
+}
+
+static Task *load_task(Run *run, const Host *host)
+{
+    bool ours = run->job->dry || ledger_lock(run->ledger, host->name);
+    Task *task = task_new(run->job, host, ledger_load(run->ledger, host->name));
+    if (!ours) {
+        int holder = ledger_holder(run->ledger, host->name);
+        findings_add(task->report_findings, CODE_HOST_BUSY, NULL, holder > 0 ? "another run holds it (process %d)" : "another run holds it", holder);
+        task->giving_up = true;
+        task->installing = false;
+    }
+    return task;
+}
+
+Run *run_new(Job *job, Ledger *ledger, const GPtrArray *hosts, Needs needs, GError **error)
+{
+    g_autoptr(Run) run = g_new(Run, 1);
+    *run = (Run){job, ledger, g_ptr_array_new_with_free_func((GDestroyNotify)task_free), g_ptr_array_new_with_free_func(g_free), g_ptr_array_new()};
+    if (!job->dry) {
+        ledger_begin(ledger);
+        FOR_EACH (const Host, host, hosts)
+            ledger_enrol(ledger, host->name);
+        ledger_commit(ledger, NULL);
+    }
+    FOR_EACH (const Host, host, hosts)
+        g_ptr_array_add(run->tasks, load_task(run, host));
+    bool ready = ledger_check(ledger, error) && check_requirements(run, needs, error) && fetch_credentials(run, needs, error);
+    return ready ? g_steal_pointer(&run) : NULL;
+}
+
+void run_free(Run *run)
+{
+    if (!run)
+        return;
+    Job *job = run->job;
+    if (job->installer)
+        job->installer->free(job->installer);
+    sshkey_free(job->ssh_key);
+    g_strfreev(job->authorized_keys);
+    g_ptr_array_unref(run->tasks);
+    g_ptr_array_unref(run->alarms);
+    g_ptr_array_unref(run->steps);
+    g_free(run);
+}
+
+const GPtrArray *run_tasks(const Run *run)
+{
+    return run->tasks;
+}
+
+bool run_start_installer(Run *run, GError **error)
+{
+    g_autoptr(GPtrArray) hosts = g_ptr_array_new();
+    FOR_EACH (const Task, task, run->tasks)
+        if (task->installing && !task->giving_up)
+            g_ptr_array_add(hosts, (Host *)task->host);
+    Job *job = run->job;
+    return hosts->len == 0 || (seed_prepare(job, hosts->pdata[0], error) && (job->installer = netboot_start(job, hosts, error)));
+}
+
+static void append_steps(GPtrArray *list, const Step *const *steps)
+{
+    for (; *steps; steps++)
+        g_ptr_array_add(list, (Step *)*steps);
+}
+
+const Step *const *run_steps_to_pool(Run *run)
+{
+    append_steps(run->steps, STEPS(&discover_step, &retry_step, &claim_step, &configure_step));
+    if (run->job->installer)
+        append_steps(run->steps, run->job->installer->steps);
+    append_steps(run->steps, STEPS(&first_boot_step, &bios_drift_step, &wake_step, &validate_step));
+    g_ptr_array_add(run->steps, NULL);
+    return (const Step *const *)run->steps->pdata;
+}
+
+bool run_steps(Run *run, const Step *const *steps, const Observer *observer, GError **error)
+{
+    scheduler_hold_signals(true);
+    bool stored = scheduler_run(run->ledger, run->job, run->tasks, steps, observer, run->alarms, error);
+    scheduler_hold_signals(false);
+    return stored;
+}
+
+json_t *run_report(const Run *run)
+{
+    g_autoptr(Report) report = report_new(run->job->site, run->job->judge_from ? NULL : run->ledger);
+    FOR_EACH (const Task, task, run->tasks) {
+        if (task->interrupted)
+            json_object_set_new(task->report, "interrupted", json_true());
+        report_add(report, task->host, task->record, task->report_findings, task->report);
+    }
+    json_t *json = report_finish(report);
+    FOR_EACH (const char, alarm, run->alarms) {
+        if (!json_at(json, "alarms"))
+            json_object_set_new(json, "alarms", json_array());
+        json_array_append_new(json_at(json, "alarms"), json_from_text(alarm));
+    }
+    return json;
+}

@@ -1,0 +1,34 @@
+/* A run: the chosen hosts, locked and loaded, with all that their steps need made ready. */
+#pragma once
+
+#include "provision/scheduler.h"
+
+typedef enum {
+    NEED_BMC = 1,       /* every host must have BMC details */
+    NEED_BMC_IF_ANY = 2, /* they are used where a host has them */
+    NEED_ADDRESS = 4,
+    NEED_LOGIN = 8,
+    NEED_SSH = NEED_ADDRESS | NEED_LOGIN,
+} Needs;
+
+typedef struct Run Run;
+
+/* Locks the hosts; one that another run holds is reported as busy and left alone. Fails, with nothing touched,
+ * when the site file lacks what the job needs, or a secret or key cannot be had. `job` must outlive the run. */
+Run *run_new(Job *job, Ledger *ledger, const GPtrArray *hosts, Needs needs, GError **error);
+void run_free(Run *run);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, run_free)
+
+const GPtrArray *run_tasks(const Run *run);
+
+/* Starts the installer, if any host needs it. */
+bool run_start_installer(Run *run, GError **error);
+
+/* The steps of `up`, lent. */
+const Step *const *run_steps_to_pool(Run *run);
+
+/* May be called again: hosts that have stopped stay stopped. */
+bool run_steps(Run *run, const Step *const *steps, const Observer *observer, GError **error);
+
+/* The command's result; see provision/report.h. */
+json_t *run_report(const Run *run);

@@ -1,0 +1,51 @@
+#include "provision/seed.h"
+
+#include "base/template.h"
+
+static bool read_keys(const char *path, GStrvBuilder *keys, GError **error)
+{
+    g_autofree char *text = NULL;
+    if (!g_file_get_contents(path, &text, NULL, error))
+        return false;
+    g_auto(GStrv) lines = g_strsplit(g_str_has_prefix(text, "\xef\xbb\xbf") ? text + 3 : text, "\n", -1);
+    for (guint i = 0; lines[i]; i++) {
+        if (!*g_strstrip(lines[i]) || *lines[i] == '#')
+            continue;
+        if (!g_regex_match_simple("(^| )(ssh|ecdsa|sk)-\\S+ +AAAA", lines[i], G_REGEX_RAW, 0))
+            return fail(error, ERR_INPUT, "%s:%u: expected a public SSH key", path, i + 1);
+        g_strv_builder_add(keys, lines[i]);
+    }
+    return true;
+}
+
+bool seed_prepare(Job *job, const Host *sample, GError **error)
+{
+    const Site *site = job->site;
+    g_autoptr(GStrvBuilder) keys = g_strv_builder_new();
+    g_strv_builder_add(keys, sshkey_public(job->ssh_key));
+    if (site->ssh.authorized_keys && !read_keys(site->ssh.authorized_keys, keys, error))
+        return false;
+    job->authorized_keys = g_strv_builder_end(keys);
+    if (site->templates && !g_file_test(site->templates, G_FILE_TEST_IS_DIR))
+        return fail(error, ERR_INPUT, "templates: %s is not a directory", site->templates);
+    g_autoptr(json_t) values = seed_values(job, sample, "sample", "02:00:00:00:00:01");
+    for (const char *const *name = WORDS("user-data.yaml", "meta-data.yaml", "network-config.yaml"); *name; name++) {
+        g_autofree char *text = template_render(site->templates, *name, values, error);
+        if (!text)
+            return false;
+    }
+    return true;
+}
+
+json_t *seed_values(const Job *job, const Host *host, const char *install_id, const char *boot_mac)
+{
+    const Site *site = job->site;
+    const Network *network = host->network;
+    g_autofree char *short_name = g_strndup(host->name, strcspn(host->name, "."));
+    return json_pack("{ss ss ss? ss? ss ss ss si ss? so so ss sb so ss? ss? sb}", "name", host->name, "short_name", short_name,
+                     "profile", host->profile, "rack", host->rack, "install_id", install_id, "mac", boot_mac, "address", host->address,
+                     "prefix", network->subnet.prefix, "gateway", network->gateway, "dns", json_from_words(network->dns),
+                     "ntp", json_from_words(network->ntp), "user", site->ssh.user, "disable_root", !same(site->ssh.user, "root"),
+                     "authorized_keys", json_from_words((const char *const *)job->authorized_keys), "apt_mirror", site->apt.mirror,
+                     "apt_proxy", site->apt.proxy, "keep_apt_sources", !site->apt.mirror);
+}

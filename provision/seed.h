@@ -1,0 +1,10 @@
+/* What cloud-init is given for a host. Both installers use the same user-data. */
+#pragma once
+
+#include "provision/task.h"
+
+/* Reads the authorized keys into the job, and tries the templates on one host. */
+bool seed_prepare(Job *job, const Host *sample, GError **error);
+
+/* The values that every per-host template may use. */
+json_t *seed_values(const Job *job, const Host *host, const char *install_id, const char *boot_mac);

@@ -1,0 +1,101 @@
+/* Decides whether a host may be installed, before anything on it changes. */
+#include "provision/contact.h"
+#include "provision/install.h"
+#include "provision/steps.h"
+#include "redfish/system.h"
+
+const Nic *claim_boot_port(Task *task)
+{
+    const Hardware *hardware = task->record->hardware;
+    const char *named = task->host->boot_port;
+    g_autoptr(GString) ports = g_string_new(NULL);
+    const Nic *chosen = NULL;
+    int candidates = 0;
+    FOR_EACH (const Nic, nic, hardware->nics) {
+        if (same(nic->kind, "bmc-link") || same(nic->kind, "infiniband"))
+            continue;
+        g_string_append_printf(ports, "%s%s (%s)", ports->len ? ", " : "", nic->id ? nic->id : "no id", nic->mac);
+        if (!named || nic == hardware_find_nic(hardware, named)) {
+            chosen = nic;
+            candidates++;
+        }
+    }
+    if (candidates == 1)
+        return chosen;
+    task_stop(task, CODE_BOOT_NO_PORT, named ? named : "boot.port", "%s; the BMC lists %s", named ? "there is no such port" : "no boot port is named", ports->len ? ports->str : "none");
+    return NULL;
+}
+
+static Outcome judge_answer(Task *task, Ssh *ssh, bool running)
+{
+    Record *record = task->record;
+    const char *address = task->host->address;
+    if (!running)
+        return task_stop(task, CODE_HOST_IN_USE, address, "SSH answers at this address although the BMC's machine is off, so another machine has it");
+    if (ssh && record->install && !task->job->reprovision && !same(record->ssh_key, ssh_host_key(ssh)) && first_boot_is_ours(task, ssh)) {
+        task_note(task, "the system from this install is already running");
+        install_set_phase(record, PHASE_WRITTEN, NULL);
+        return OUTCOME_DONE;
+    }
+    bool resumed = record->has_os && install_has_consent(record->install) && ssh && same(record->ssh_key, ssh_host_key(ssh));
+    if (!resumed && !(task->job->reprovision && (record->has_os || record->os_id)))
+        return task_stop(task, CODE_HOST_IN_USE, address, "SSH answers at this address");
+    return ssh ? contact_check_key(task, ssh) : OUTCOME_DONE;
+}
+
+Outcome claim_check(Task *task)
+{
+    const Job *job = task->job;
+    const Install *install = task->record->install;
+    if (install && install->phase == PHASE_WRITTEN && !job->reprovision)
+        return OUTCOME_DONE;
+    Outcome outcome;
+    g_autoptr(json_t) system = contact_system(task, &outcome);
+    if (!system)
+        return outcome;
+    bool running = !same(system_power(system), "off");
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Ssh) ssh = contact_ssh(task, job->site->ssh.port, &error);
+    task->os_answered = ssh || error->code == ERR_REFUSED;
+    if (task->os_answered)
+        outcome = judge_answer(task, ssh, running);
+    else if (error->code == ERR_CANCELLED)
+        outcome = contact_ssh_failed(task, error);
+    else if (error->code != ERR_CONNECT)
+        outcome = task_stop(task, CODE_INSTALL_ERROR, NULL, "cannot tell whether the host is in use: %s", error->message);
+    else if (running && !claim_may_restart(task))
+        outcome = task_stop(task, CODE_HOST_RUNNING, "power", "the host is on, and rackwake did not start it");
+    return outcome || claim_boot_port(task) ? outcome : OUTCOME_STOP;
+}
+
+bool claim_may_restart(const Task *task)
+{
+    const Install *install = task->record->install;
+    return task->job->reboot || task->job->reprovision || (install && install->started) || (task->record->has_os && install_has_consent(install));
+}
+
+static Outcome claim(Task *task)
+{
+    Outcome outcome = claim_check(task);
+    if (outcome)
+        return outcome;
+    install_begin(task);
+    task_leave_pool(task);
+    task->claimed = true;
+    return OUTCOME_DONE;
+}
+
+/* `up` tries again whatever stopped it last time. Before a restart, it makes sure of the host's key. */
+static Outcome retry(Task *task)
+{
+    bool may_write = task->job->reboot || task->job->reprovision;
+    g_autoptr(Ssh) ssh = may_write && task->record->ssh_key && !task->record->install ? contact_ssh(task, task->job->site->ssh.port, NULL) : NULL;
+    if (ssh && contact_check_key(task, ssh))
+        return OUTCOME_STOP;
+    if (ssh)
+        record_set_findings(task->record, "ssh", NULL);
+    return OUTCOME_DONE;
+}
+
+const Step retry_step = {"retry", retry, false, WORDS("host", "boot", "install", "power")};
+const Step claim_step = {"claim", claim, true, NULL};

@@ -1,0 +1,56 @@
+/* Lists what `up` would change, by reading only. */
+#include "provision/install.h"
+#include "provision/steps.h"
+
+static void would(Task *task, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+static void would(Task *task, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *text = g_strdup_vprintf(format, args);
+    va_end(args);
+    json_array_append_new(json_at(task->report, "changes"), json_from_text(text));
+}
+
+static Outcome plan_bios(Task *task)
+{
+    Outcome outcome = OUTCOME_DONE;
+    g_autoptr(BiosDiff) diff = json_object_size(task->host->bios) ? bios_read_diff(task, task->host->bios, &outcome) : NULL;
+    g_autofree char *changes = diff ? bios_describe(diff) : NULL;
+    if (changes && *changes)
+        would(task, "set BIOS %s%s", changes, task->installing ? "" : task->job->reboot ? ", and restart" : " (only with --reboot)");
+    return outcome;
+}
+
+static void plan_install(Task *task)
+{
+    const Host *host = task->host;
+    const Install *install = task->record->install;
+    if (install && install->phase == PHASE_WRITTEN) {
+        would(task, "wait for the installed system to come up");
+        return;
+    }
+    g_autofree char *disk = disk_match_describe(&host->root_disk);
+    const char *condition = install_has_consent(install) || (task->job->erase_existing && host->serial) ? "erasing it"
+                            : install && install->phase == PHASE_WRITING ? "over the unfinished write" : "if it is blank";
+    would(task, "%s and network-boot from %s", same(task->record->hardware->power, "off") ? "power on" : "restart", claim_boot_port(task)->mac);
+    would(task, "install %s on the disk that matches '%s', %s", host->image, disk, condition);
+}
+
+static Outcome plan(Task *task)
+{
+    json_object_set_new(task->report, "changes", json_array());
+    Outcome outcome = task->installing ? claim_check(task) : OUTCOME_DONE;
+    if (outcome || (task->host->bmc.address && (outcome = plan_bios(task))))
+        return outcome;
+    if (task->installing)
+        plan_install(task);
+    else if (task->host->bmc.address && !same(task->record->hardware->power, "on"))
+        would(task, "power on");
+    if (task->record->stage != STAGE_USABLE)
+        would(task, "validate, and add to the pool if it passes");
+    return OUTCOME_DONE;
+}
+
+const Step plan_step = {"plan", plan, false, WORDS("host", "boot", "install", "power", "bios")};

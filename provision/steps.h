@@ -1,0 +1,51 @@
+/* The steps that do not depend on the installer. */
+#pragma once
+
+#include "provision/task.h"
+#include "redfish/bios.h"
+
+/* step_discover.c */
+extern const Step discover_step;
+/* step_trust.c */
+extern const Step trust_step;
+/* step_plan.c */
+extern const Step plan_step;
+/* step_power.c */
+extern const Step power_on_step, power_off_step, power_cycle_step, wake_step;
+/* step_claim.c */
+extern const Step retry_step, claim_step;
+/* step_bios.c */
+extern const Step configure_step, confirm_bios_step, bios_drift_step;
+/* step_first_boot.c */
+extern const Step first_boot_step;
+/* step_validate.c */
+extern const Step validate_step, adopt_step, judge_saved_step;
+/* step_undo.c: the scheduler runs this one when a task stops or is interrupted. */
+extern const Step undo_step;
+
+/* Parts of steps that others share. Each is a step in itself: go on only after OUTCOME_DONE, which is 0. */
+
+/* Brings the machine to a power state, and reads it back. `gently` asks the OS first. */
+Outcome power_reach(Task *task, bool on, bool gently);
+
+/* Off, then on; with `netboot`, into a one-time network boot. Once done it stays done for the step. */
+Outcome power_restart(Task *task, bool gently, bool netboot);
+
+/* Clears a boot override that the task's install may have left. */
+Outcome power_disarm(Task *task);
+
+/* How the BIOS differs from `wanted`. On NULL, return *outcome. */
+BiosDiff *bios_read_diff(Task *task, json_t *wanted, Outcome *outcome);
+
+/* Stages whatever differs from `wanted`, for the next boot. */
+Outcome bios_converge(Task *task, json_t *wanted);
+
+/* Whether the host is free to install: it shows no use, and is off or ours to restart. Changes nothing. */
+Outcome claim_check(Task *task);
+bool claim_may_restart(const Task *task);
+
+/* The port to boot from. On NULL the task has stopped. */
+const Nic *claim_boot_port(Task *task);
+
+/* Whether the system behind this connection came from the task's own install. */
+bool first_boot_is_ours(Task *task, Ssh *ssh);

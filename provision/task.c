@@ -1,0 +1,92 @@
+#include "provision/task.h"
+
+#include "base/clock.h"
+
+Task *task_new(Job *job, const Host *host, Record *record)
+{
+    Task task = {
+        .job = job,
+        .host = host,
+        .record = record,
+        .report = json_object(),
+        .report_findings = findings_new(),
+        .found = findings_new(),
+        .notes = g_ptr_array_new_with_free_func(g_free),
+        .installing = job->may_install && (job->reprovision || !record->has_os || record->install),
+    };
+    return g_memdup2(&task, sizeof task);
+}
+
+void task_free(Task *task)
+{
+    if (!task)
+        return;
+    bmc_free(task->bmc);
+    record_free(task->record);
+    json_decref(task->report);
+    g_ptr_array_unref(task->report_findings);
+    g_ptr_array_unref(task->found);
+    g_ptr_array_unref(task->notes);
+    g_free(task->intent);
+    g_free(task->waiting);
+    g_free(task->power.refusal);
+    g_free(task->system_uri);
+    g_free(task);
+}
+
+void task_begin_step(Task *task)
+{
+    g_free(task->power.refusal);
+    task->power = (PowerChange){0};
+    task->step_since = clock_now();
+    task->tries = 0;
+    task->granted = false;
+}
+
+bool task_overdue(const Task *task, double seconds)
+{
+    return clock_now() - task->step_since > seconds;
+}
+
+void task_note(Task *task, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_ptr_array_add(task->notes, g_strdup_vprintf(format, args));
+    va_end(args);
+}
+
+Outcome task_wait(Task *task, double least, const char *for_what)
+{
+    set_text(&task->waiting, for_what);
+    task->delay = clock_backoff(clock_now() - task->step_since, least, 10 * least);
+    return OUTCOME_WAIT;
+}
+
+Outcome task_stop(Task *task, Code code, const char *subject, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *message = g_strdup_vprintf(format, args);
+    va_end(args);
+    findings_add(task->found, code, subject, "%s", message);
+    return OUTCOME_STOP;
+}
+
+bool task_intend(Task *task, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *intent = g_strdup_vprintf(format, args);
+    va_end(args);
+    bool committed = task->granted && same(task->intent, intent);
+    set_text(&task->intent, intent);
+    task->granted = false;
+    task->intent_powers_on = false;
+    return committed;
+}
+
+void task_leave_pool(Task *task)
+{
+    task->record->stage = MIN(task->record->stage, STAGE_INSTALLED);
+}

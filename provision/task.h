@@ -1,0 +1,109 @@
+/* A task is one host's part in a run; a step is one thing to get done for it.
+ *
+ * A step reads, compares, changes, and reads back. It is short, blocking and safe to repeat. While it runs,
+ * its worker thread owns the task and the record; between steps the scheduler does. */
+#pragma once
+
+#include "base/ssh.h"
+#include "pool/record.h"
+#include "redfish/facts.h"
+
+typedef struct Task Task;
+typedef struct Installer Installer;
+
+typedef enum {
+    OUTCOME_DONE,   /* go on to the next step */
+    OUTCOME_WAIT,   /* call this step again later */
+    OUTCOME_INTENT, /* commit the record and the intent, then call this step again */
+    OUTCOME_STOP,   /* findings end the task */
+} Outcome;
+
+typedef struct {
+    const char *name;
+    Outcome (*run)(Task *task);
+    bool installs;             /* skipped unless the host is being installed; needs an install slot */
+    const char *const *judges; /* the checks whose open findings it replaces with its own when it is done */
+} Step;
+
+#define STEPS(...) ((const Step *const[]){__VA_ARGS__, NULL})
+
+/* What the operator asked for. Read-only during a run. */
+typedef struct {
+    const Site *site;
+    const char *ledger_path;
+    bool dry;            /* takes no lock, and stores nothing */
+    bool may_install;
+    bool reboot, reprovision, erase_existing, graceful, remove_failed;
+    const char *const *erase_disks;
+    FactParts parts;
+    const char *const *only_checks;
+    const char *save_to, *judge_from;
+
+    /* Set by the run. */
+    SshKey *ssh_key;
+    char **authorized_keys;
+    Installer *installer;
+    gint cancelled;
+} Job;
+
+typedef struct {
+    double since, asked_at; /* 0 until the BMC is first asked */
+    char *refusal;
+    bool was_off, restarted; /* the two halves of a restart */
+} PowerChange;
+
+struct Task {
+    Job *job;
+    const Host *host;
+    Record *record;
+    json_t *report; /* more keys for this host in the command's result */
+    GPtrArray *report_findings; /* more findings, which are not the ledger's business */
+
+    /* What a step hands to the scheduler. */
+    GPtrArray *found; /* findings */
+    GPtrArray *notes; /* texts for the history */
+    char *intent, *waiting;
+    bool intent_powers_on, granted;
+    double delay;
+
+    /* Begun anew for each step. */
+    double step_since;
+    int tries;
+    PowerChange power;
+
+    /* What steps pass on to later ones. */
+    bool installing;    /* the host needs an install */
+    bool claimed;       /* it was found free to install, in this run */
+    bool os_answered;   /* a system was running then, which deserves a clean shutdown */
+    bool needs_restart; /* BIOS changes wait for one */
+    bool just_started;  /* it powered on in this run, so silence may be POST */
+    bool giving_up, interrupted;
+
+    Bmc *bmc;
+    char *system_uri;
+    bool bmc_answered, bmc_refused; /* at any time in this run */
+    bool bmc_failed; /* in this call of the step */
+    double bmc_failing_since;
+};
+
+/* Takes the record. */
+Task *task_new(Job *job, const Host *host, Record *record);
+void task_free(Task *task);
+void task_begin_step(Task *task);
+
+/* Whether the step has gone on for longer than this. */
+bool task_overdue(const Task *task, double seconds);
+
+void task_note(Task *task, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Looks again after a pause that grows with the wait, from `least` to ten times that. */
+Outcome task_wait(Task *task, double least, const char *for_what);
+
+Outcome task_stop(Task *task, Code code, const char *subject, const char *format, ...) G_GNUC_PRINTF(4, 5);
+
+/* True when this very intent has just been committed, so the change may be made. Otherwise return
+ * OUTCOME_INTENT. Set the record as it must be after a crash before asking. */
+bool task_intend(Task *task, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* A host that is about to lose power or its disk leaves the pool first. */
+void task_leave_pool(Task *task);

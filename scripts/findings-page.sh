@@ -1,0 +1,17 @@
+#!/bin/sh
+# Prints docs/findings.md, from the table in inventory/codes.def.
+set -eu
+cat <<'END'
+# Findings
+
+A finding has a stable code, the part concerned, what was expected and seen, and a remedy. `fail` stops a host.
+`unknown` keeps an installed host out of the pool. `warn` is only shown. [Validation](validation.md) gives the
+rules of the checks.
+
+`make docs` writes this page from `inventory/codes.def`.
+
+| Code | Result | Meaning | Remedy |
+|---|---|---|---|
+END
+echo '#include "inventory/codes.def"' | cc -E -P -I. -D'CODE(name, code, result, meaning, remedy)=code@result@meaning@remedy' - |
+    awk -F@ 'NF == 4 { gsub(/"/, ""); printf "| `%s` | %s | %s | %s |\n", $1, tolower($2), $3, $4 }'

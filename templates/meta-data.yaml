@@ -1,0 +1,2 @@
+instance-id: {{install_id|json}}
+local-hostname: {{short_name|json}}

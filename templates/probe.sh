@@ -1,0 +1,35 @@
+# shellcheck shell=sh
+# The probe: it only reads. Each section becomes a file of the host's snapshot.
+
+# Prints path:value lines. Some files are absent or unreadable by design, such as a down port's carrier.
+flatten() {
+    timeout 20 grep -sH '' "$@"
+    [ $? -le 2 ]
+}
+
+pci_devices() {
+    set --
+    for device in $(readlink -f /sys/bus/pci/devices/*); do
+        set -- "$@" "$device/vendor" "$device/device" "$device/class" \
+            "$device/current_link_width" "$device/max_link_width" \
+            "$device/current_link_speed" "$device/max_link_speed"
+    done
+    flatten "$@"
+}
+
+network_ports() {
+    set --
+    for port in /sys/class/net/*; do
+        [ -e "$port/device" ] || continue
+        set -- "$@" "$port/address" "$port/flags" "$port/carrier" "$port/bonding_slave/perm_hwaddr"
+    done
+    flatten "$@"
+}
+
+section identity.txt identity
+section pci.txt pci_devices
+section net.txt network_ports
+section lldp.json timeout 20 lldpctl -f json0
+section chrony.txt timeout 10 chronyc -n tracking
+section timedatectl.txt timeout 10 timedatectl
+section lsblk.json block_devices

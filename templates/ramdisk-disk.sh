@@ -1,0 +1,142 @@
+# shellcheck shell=sh
+# What rackwake runs in the ramdisk. It sets the variables that a function names, then calls it.
+#
+# The last whole MiB but one of a root disk lies outside every partition and starts with a marker:
+# "rackwake ID writing" before the first byte of the image, "rackwake ID done" after the last step.
+# So the disk itself says whose write it holds and whether it finished, whatever the ledger says.
+: "${disk=}" "${disk_id=}" "${install_id=}" "${image_url=}" "${image_bytes=}" "${image_sum=}" "${unpack=}"
+: "${now=}" "${write_seconds=}" "${user_data=}" "${meta_data=}" "${network_config=}"
+MIB=1048576
+SEED_MIB=8
+ESP_TYPE=c12a7328-f81f-11d2-ba4b-00a0c93ec93b
+
+# Says which install booted this ramdisk, and how its write stands.
+look() {
+    state=$(cat /run/write.state 2>/dev/null)
+    [ "$state" != running ] || [ -d "/proc/$(cat /run/write.pid)" ] || state=$(sed s/running/failed/ /run/write.state)
+    section ramdisk.txt printf 'install=%s\nwrite=%s\n' "$(cat /run/install-id)" "$state"
+    [ "$state" != running ] || return 0
+    section write.log tail -n 3 /run/write.log
+    section identity.txt identity
+    udevadm settle
+    section lsblk.json block_devices
+}
+
+# Sets the disk's size, and the MiB that holds its marker.
+measure() {
+    bytes=$(blockdev --getsize64 "/dev/$disk") || return
+    marker_mib=$((bytes / MIB - 2))
+}
+
+# A disk is blank when it has no signature, and both its ends read as all zeros or all ones.
+contents() {
+    measure || return
+    dd if="/dev/$disk" of=/run/head bs=$MIB count=4 iflag=direct status=none || return
+    dd if="/dev/$disk" of=/run/tail bs=$MIB skip="$marker_mib" iflag=direct status=none || return
+    signatures=$(wipefs --noheadings --output TYPE "/dev/$disk") || return
+    echo "signatures=$(echo "$signatures" | sort -u | xargs)"
+    echo "data=$(cat /run/head /run/tail | tr -d '\000\377' | wc -c)"
+    echo "marker=$(head -c 64 /run/tail | tr -d '\000' | grep -a '^rackwake ' | head -n 1)"
+}
+
+examine() {
+    section contents.txt contents
+}
+
+mark() {
+    echo "rackwake $install_id $1" |
+        dd of="/dev/$disk" bs=$MIB seek="$marker_mib" iflag=fullblock oflag=direct conv=sync,fsync status=none
+}
+
+die() {
+    echo "$*" >&2
+    exit 1
+}
+
+write_image() {
+    mark writing
+    wipefs --all --force --quiet "/dev/$disk"
+    dd if=/dev/zero of="/dev/$disk" bs=$MIB seek=$((marker_mib + 1)) count=$((bytes - (marker_mib + 1) * MIB)) \
+        iflag=count_bytes oflag=direct status=none
+    timeout "$write_seconds" wget -q -O - "$image_url" | $unpack |
+        dd of="/dev/$disk" bs=4M count="$image_bytes" iflag=fullblock,count_bytes oflag=direct conv=fsync status=none
+    found=$(dd if="/dev/$disk" bs=4M count="$image_bytes" iflag=direct,count_bytes status=none | cksum)
+    [ "$found" = "$image_sum $image_bytes" ] || die "the disk reads back with the checksum ${found% *}, not $image_sum"
+}
+
+# partition COLUMN VALUE: the device of the disk's first partition with that value.
+partition() {
+    udevadm settle
+    lsblk -nrpo "NAME,$1" "/dev/$disk" | awk -v value="$2" '$2 == value { print $1; exit }'
+}
+
+# A partition of its own at the far end works with any root filesystem, and leaves the root room to grow.
+add_seed() {
+    per_mib=$((MIB / $(blockdev --getss "/dev/$disk")))
+    sfdisk --quiet --relocate gpt-bak-std "/dev/$disk"
+    echo "start=$(((marker_mib - SEED_MIB) * per_mib)), size=$((SEED_MIB * per_mib)), name=rackwake-seed" |
+        sfdisk --quiet --append --no-reread --no-tell-kernel --wipe-partitions always "/dev/$disk"
+    udevadm settle
+    flock "/dev/$disk" blockdev --rereadpt "/dev/$disk"
+    seed=$(partition PARTLABEL rackwake-seed)
+    mkfs.vfat -n CIDATA "$seed" >/dev/null
+    mount -t vfat "$seed" /mnt
+    printf %s "$user_data" >/mnt/user-data
+    printf %s "$meta_data" >/mnt/meta-data
+    printf %s "$network_config" >/mnt/network-config
+    umount /mnt
+}
+
+add_boot_entry() {
+    esp=$(partition PARTTYPE $ESP_TYPE)
+    [ -n "$esp" ] || die "the image has no EFI system partition"
+    mount -t vfat -o ro "$esp" /mnt
+    loader=$(for name in shimx64.efi bootx64.efi grubx64.efi; do find /mnt -iname $name; done | head -n 1)
+    umount /mnt
+    [ -n "$loader" ] || die "the image's EFI system partition has no boot loader"
+    modprobe efivarfs || true
+    grep -q efivarfs /proc/mounts || mount -t efivarfs efivarfs /sys/firmware/efi/efivars
+    for entry in $(efibootmgr | sed -n 's/^Boot\([0-9A-F]\{4\}\)[* ] rackwake\([[:space:]].*\)\{0,1\}$/\1/p'); do
+        efibootmgr --quiet --delete-bootnum --bootnum "$entry"
+    done
+    efibootmgr --quiet --create --label rackwake --disk "/dev/$disk" \
+        --part "$(cat "/sys/class/block/${esp##*/}/partition")" --loader "$(echo "${loader#/mnt}" | tr / '\134')"
+}
+
+install_system() {
+    set -e
+    umount /mnt 2>/dev/null || true
+    lsblk -dnP -o SERIAL,WWN "/dev/$disk" | grep -qF "$disk_id" || die "$disk is no longer the disk $disk_id"
+    measure
+    hwclock --systohc --utc
+    write_image
+    add_seed
+    add_boot_entry
+    sync
+    mark "done"
+}
+
+# Runs detached, so that the write needs no open connection.
+start_write() {
+    date -u -s "@$now" >/dev/null
+    echo running >/run/write.state
+    (
+        trap '' HUP
+        (install_system)
+        # shellcheck disable=SC2181 # as a condition, the subshell would ignore set -e
+        if [ $? = 0 ]; then echo "done"; else echo failed; fi >/run/write.next
+        mv /run/write.next /run/write.state
+    ) </dev/null >/run/write.log 2>&1 &
+    echo $! >/run/write.pid
+    section started.txt echo yes
+}
+
+restart() {
+    (
+        trap '' HUP
+        sleep 1
+        sync
+        reboot -f
+    ) </dev/null >/dev/null 2>&1 &
+    section restarting.txt echo yes
+}

@@ -1,0 +1,25 @@
+# shellcheck shell=sh
+# Goes before every script whose output becomes a snapshot. rackwake sets `boundary` above it.
+: "${boundary:?}"
+export LC_ALL=C PATH="$PATH:/usr/local/sbin:/usr/sbin:/sbin"
+
+# section NAME COMMAND...: frames the command's output, then its exit status and stderr.
+section() {
+    section_name=$1
+    shift
+    printf '\n%s begin %s\n' "$boundary" "$section_name"
+    { section_errors=$("$@" 2>&1 >&3 </dev/null); } 3>&1
+    printf '\n%s end %s\n%s' "$boundary" "$?" "$section_errors"
+}
+
+# The SMBIOS values need root.
+identity() {
+    echo "serial=$(cat /sys/class/dmi/id/product_serial)"
+    echo "uuid=$(cat /sys/class/dmi/id/product_uuid)"
+}
+
+# MOUNTPOINTS came with util-linux 2.37.
+block_devices() {
+    columns=NAME,TYPE,SIZE,SERIAL,WWN,MODEL,TRAN,RM,LOG-SEC
+    timeout 20 lsblk -J -b -o "$columns,MOUNTPOINTS" 2>/dev/null || timeout 20 lsblk -J -b -o "$columns,MOUNTPOINT"
+}

@@ -1,0 +1,193 @@
+"""Drives the shipped programs as a user would. Whatever uses the network runs inside a lab."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+import uuid
+from pathlib import Path
+
+import pytest
+
+TOP = Path(__file__).resolve().parent.parent
+BUILD = TOP / os.environ.get("RACKWAKE_BUILD", "build/sanitized")
+RACKWAKE = BUILD / "rackwake"
+LAB = BUILD / "rackwake-lab"
+PASSWORD = "s3cret-Of-The-Lab"
+SANITIZER_EXIT = 99
+ENVIRONMENT = {
+    **os.environ,
+    "ASAN_OPTIONS": f"exitcode={SANITIZER_EXIT}",
+    "UBSAN_OPTIONS": f"exitcode={SANITIZER_EXIT}:print_stacktrace=1",
+    "G_DEBUG": "fatal-warnings",
+    "G_SLICE": "always-malloc",
+    "BMC_PASSWORD": PASSWORD,
+}
+
+
+def reference(path):
+    """A file of the reference recordings, which are kept beside the checkout and not in it."""
+    found = TOP.parent / "shared" / path
+    if not found.exists():
+        pytest.skip("the reference recordings are not beside the checkout")
+    return found
+
+
+def wait_for(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.1)
+    return value
+
+
+def merged(base, over):
+    both = {key for key in over if isinstance(over[key], dict) and isinstance(base.get(key), dict)}
+    result = {**base, **over, **{key: merged(base[key], over[key]) for key in both}}
+    return {key: value for key, value in result.items() if value is not None}
+
+
+class Result:
+    def __init__(self, status, out, err):
+        assert status in (0, 1, 2), err
+        self.status, self.out, self.err = status, out, err
+
+    @property
+    def json(self):
+        assert self.out, self.err
+        return json.loads(self.out)
+
+    @property
+    def hosts(self):
+        return {host["name"]: host for host in self.json["hosts"]}
+
+    @property
+    def states(self):
+        return {name: host["state"] for name, host in self.hosts.items()}
+
+    @property
+    def codes(self):
+        """The finding codes of each host that has any."""
+        return {name: [f["code"] for f in host["findings"]] for name, host in self.hosts.items() if host["findings"]}
+
+    def finding(self, host):
+        (only,) = self.hosts[host]["findings"]
+        return only
+
+
+class Site:
+    """A directory with a site file, and the commands that run in it."""
+
+    def __init__(self, directory):
+        self.directory = directory
+        self.prefix = []
+        self.started = []
+        self.content = {}
+
+    def write(self, name, content):
+        path = self.directory / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not isinstance(content, (str, bytes)):
+            content = json.dumps(content, indent=1)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def edit(self, **keys):
+        self.content = merged(self.content, keys)
+        self.write("site.yaml", self.content)
+
+    def spawn(self, *argv, **options):
+        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        command = [str(word) for word in [*self.prefix, *argv]]
+        self.started.append(subprocess.Popen(command, cwd=self.directory, env=ENVIRONMENT, text=True, **options))
+        return self.started[-1]
+
+    def finish(self, process, seconds=1200):
+        out, err = process.communicate(timeout=seconds)
+        print(err)
+        return Result(process.returncode, out, err)
+
+    def text(self, *arguments):
+        return self.finish(self.spawn(RACKWAKE, *arguments))
+
+    def start(self, *arguments):
+        return self.spawn(RACKWAKE, *arguments, "--json")
+
+    def __call__(self, *arguments):
+        return self.finish(self.start(*arguments))
+
+    def delete_ledger(self):
+        for name in ("site.db", "site.db-wal", "site.db-shm"):
+            (self.directory / name).unlink(missing_ok=True)
+
+    def close(self):
+        for process in self.started:
+            process.kill()
+            process.wait()
+
+
+class Lab:
+    def __init__(self, site, hosts, bmc=None):
+        self.name = f"t{uuid.uuid4().hex[:10]}"
+        self.site = site
+        file = site.write("lab.yaml", {"version": 1, "bmc": {"password": PASSWORD, **(bmc or {})}, "hosts": hosts})
+        self.process = subprocess.Popen(
+            [LAB, "--name", self.name, "up", file], env=ENVIRONMENT, stdout=subprocess.PIPE, text=True
+        )
+        assert "ready" in self.process.stdout.readline()
+        site.prefix = [LAB, "--name", self.name, "exec"]
+
+    def __call__(self, *arguments):
+        return subprocess.check_output([LAB, "--name", self.name, *arguments], env=ENVIRONMENT, text=True)
+
+    def __getitem__(self, host):
+        return json.loads(self("status", host))
+
+    @property
+    def hosts(self):
+        return {host["name"]: host for host in json.loads(self("status"))["hosts"]}
+
+    @property
+    def directory(self):
+        return Path(json.loads(self("status"))["directory"])
+
+    def writes(self, host):
+        """What the host's BMC was asked to change, each as one word."""
+
+        def word(body):
+            if "Boot" in body:
+                return "boot:" + body["Boot"]["BootSourceOverrideTarget"]
+            return body.get("ResetType") or "bios:" + ",".join(f"{k}={v}" for k, v in body["Attributes"].items())
+
+        return [word(write["body"]) for write in self[host]["writes"]]
+
+    def close(self):
+        self.process.send_signal(signal.SIGINT)
+        self.process.communicate(timeout=60)
+        assert self.process.returncode == 0
+
+
+def gpt_image(size=1 << 20, sector=512):
+    """The least that passes for a disk image: a GPT header that names the last sector."""
+    header = b"EFI PART" + bytes(24) + (size // sector - 1).to_bytes(8, "little")
+    return (bytes(sector) + header).ljust(size, b"\0")
+
+
+def netboot_site(site, count, name="n"):
+    """A site of `count` hosts whose BMCs and addresses follow their numbers."""
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", site.directory / "key"], check=True)
+    site.edit(
+        version=1,
+        name="test",
+        ssh={"user": "ops", "key": "key"},
+        networks=[{"subnet": "10.77.0.0/16", "ntp": ["10.77.0.1"]}],
+        install={"netboot": {"interface": "br0", "ramdisk": "images", "image": "images/debian-12.raw"}},
+        limits={"power_on_spacing": 0},
+        profiles={"p": {"bmc": {"username": "root", "password": {"env": "BMC_PASSWORD"}}}},
+        hosts=[host_entry(i, name) for i in range(1, count + 1)],
+    )
+
+
+def host_entry(i, name="n", /, **more):
+    return {"name": f"{name}{i}", "profile": "p", "rack": "r1", "bmc": f"127.77.0.{i}", "address": f"10.77.1.{i}", **more}

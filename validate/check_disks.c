@@ -1,0 +1,91 @@
+/* The root filesystem is on the planned disk, and the expected disks are there. */
+#include "validate/checks.h"
+#include "validate/lsblk.h"
+
+static bool applies(const Host *host)
+{
+    return !disk_match_is_empty(&host->root_disk) || host->expect_disks;
+}
+
+/* lsblk may have been run without the columns that the plan speaks of. */
+static bool can_compare(const GPtrArray *disks, const DiskMatch *match)
+{
+    FOR_EACH (const Disk, disk, disks)
+        if ((!match->serial || disk->serial) && (!match->wwn || disk->wwn) && (!match->model || disk->model))
+            return true;
+    return disks->len == 0;
+}
+
+static bool judge_root(const GPtrArray *disks, const DiskMatch *plan, GPtrArray *findings, GError **error)
+{
+    g_autofree char *planned = disk_match_describe(plan);
+    g_autoptr(GPtrArray) under_root = g_ptr_array_new();
+    FOR_EACH (Disk, disk, disks)
+        if (disk->holds_root)
+            g_ptr_array_add(under_root, disk);
+    if (under_root->len == 0)
+        return fail(error, ERR_INPUT, "lsblk shows no disk under the root filesystem");
+    if (!can_compare(disks, plan))
+        return fail(error, ERR_INPUT, "lsblk does not show what is needed to find %s", planned);
+    /* A serial or WWN names one disk, which may have a mirror. A model or size must fit every member. */
+    g_autoptr(GPtrArray) matching = disks_matching(under_root, plan);
+    if (matching->len >= (plan->serial || plan->wwn ? 1 : under_root->len))
+        return true;
+    g_autofree char *seen = disks_describe(under_root);
+    finding_set_values(findings_add(findings, CODE_DISKS_WRONG_ROOT, "/", "root is on %s, expected %s", seen, planned), planned, seen);
+    return true;
+}
+
+/* Gives the slot a disk of its own, moving other slots' disks aside where groups overlap. */
+static bool fill_slot(guint slot, const GPtrArray *slots, const GPtrArray *disks, guint *holder, bool *tried)
+{
+    for (guint i = 0; i < disks->len; i++) {
+        if (tried[i] || !disk_matches(disks->pdata[i], slots->pdata[slot]))
+            continue;
+        tried[i] = true;
+        if (!holder[i] || fill_slot(holder[i] - 1, slots, disks, holder, tried)) {
+            holder[i] = slot + 1;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool judge_groups(const GPtrArray *disks, const Host *host, GPtrArray *findings, GError **error)
+{
+    g_autoptr(GPtrArray) slots = g_ptr_array_new();
+    g_autofree guint *holder = g_new0(guint, disks->len + 1); /* each disk's slot, from 1 */
+    FOR_EACH (DiskMatch, group, host->expect_disks) {
+        g_autofree char *kind = disk_match_describe(group);
+        if (!can_compare(disks, group))
+            return fail(error, ERR_INPUT, "lsblk does not show what is needed to find %s", kind);
+        int found = 0;
+        for (; found < group->count; found++) {
+            g_autofree bool *tried = g_new0(bool, disks->len + 1);
+            g_ptr_array_add(slots, group);
+            if (!fill_slot(slots->len - 1, slots, disks, holder, tried))
+                break;
+        }
+        if (found < group->count) {
+            g_autofree char *all = disks_describe(disks);
+            findings_add(findings, CODE_DISKS_MISSING, kind, "found %d of %d; the host has %s", found, group->count, all);
+        }
+    }
+    for (guint i = 0; i < disks->len; i++) {
+        const Disk *disk = disks->pdata[i];
+        g_autofree char *seen = disk_describe(disk);
+        if (!holder[i] && !disk->holds_root)
+            findings_add(findings, CODE_DISKS_EXTRA, disk_id(disk) ? disk_id(disk) : disk->name, "%s is not expected", seen);
+    }
+    return true;
+}
+
+static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
+{
+    const Host *host = evidence->host;
+    g_autoptr(GPtrArray) disks = lsblk_read(evidence->snapshot, error);
+    return disks && (!host->expect_disks || judge_groups(disks, host, findings, error)) &&
+           (disk_match_is_empty(&host->root_disk) || judge_root(disks, &host->root_disk, findings, error));
+}
+
+const Check disks_check = {"disks", applies, judge, CODE_DISKS_UNKNOWN};

@@ -1,0 +1,9 @@
+/* The disks in the output of `lsblk -J`, of any version and set of columns. */
+#pragma once
+
+#include "inventory/disk.h"
+#include "validate/snapshot.h"
+
+/* The fixed disks of lsblk.json: no virtual media, USB, removable, loop, zram or ZFS volume. A disk holds the
+ * root when "/" is anywhere above it, through partitions, md, LVM or dm-crypt. */
+GPtrArray *lsblk_read(const Snapshot *snapshot, GError **error);

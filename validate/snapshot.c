@@ -1,0 +1,169 @@
+#include "validate/snapshot.h"
+
+#include "base/template.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <glib/gstdio.h>
+
+#define STATUS_FILE "status.json"
+#define AS_ROOT "sh -c 'if [ \"$(id -u)\" != 0 ] && sudo -n true 2>/dev/null </dev/null; then exec sudo -n sh -s; fi; exec sh -s'"
+
+struct Snapshot {
+    GHashTable *files;
+    json_t *statuses; /* NULL when the snapshot was put together by hand */
+};
+
+Snapshot *snapshot_new(void)
+{
+    Snapshot snapshot = {g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free), json_object()};
+    return g_memdup2(&snapshot, sizeof snapshot);
+}
+
+void snapshot_free(Snapshot *snapshot)
+{
+    if (!snapshot)
+        return;
+    g_hash_table_unref(snapshot->files);
+    json_decref(snapshot->statuses);
+    g_free(snapshot);
+}
+
+void snapshot_put(Snapshot *snapshot, const char *name, const char *text, int status)
+{
+    g_hash_table_insert(snapshot->files, g_strdup(name), g_strdup(text));
+    json_object_set_new(snapshot->statuses, name, json_integer(status));
+}
+
+/* The host chooses these names, and they become files here. */
+static bool is_file_name(const char *name)
+{
+    return g_ascii_isalnum(*name) && strlen(name) < 64 && !name[strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-")] && !same(name, STATUS_FILE);
+}
+
+Snapshot *snapshot_from_stream(const char *stream, const char *boundary)
+{
+    Snapshot *snapshot = snapshot_new();
+    g_autofree char *separator = g_strconcat("\n", boundary, " ", NULL);
+    g_auto(GStrv) parts = g_strsplit(stream, separator, -1);
+    const char *name = NULL;
+    for (guint i = 1; parts[0] && parts[i]; i++) {
+        char *body = strchr(parts[i], '\n');
+        if (!body)
+            break;
+        *body++ = '\0';
+        if (g_str_has_prefix(parts[i], "begin ")) {
+            name = is_file_name(parts[i] + strlen("begin ")) ? parts[i] + strlen("begin ") : NULL;
+            if (name)
+                snapshot_put(snapshot, name, body, -1);
+        } else if (name && g_str_has_prefix(parts[i], "end ")) {
+            json_object_set_new(snapshot->statuses, name, json_integer(g_ascii_strtoll(parts[i] + strlen("end "), NULL, 10)));
+            if (*body)
+                g_hash_table_insert(snapshot->files, g_strconcat(name, ".stderr", NULL), g_strdup(body));
+        }
+    }
+    return snapshot;
+}
+
+Snapshot *snapshot_capture(Ssh *ssh, const char *script, double timeout, GError **error)
+{
+    g_autofree char *boundary = g_uuid_string_random(), *prelude = template_source(NULL, "sections.sh", NULL);
+    g_autofree char *input = g_strconcat("boundary=", boundary, "\n", prelude, script, NULL);
+    g_autoptr(SshResult) result = ssh_run(ssh, AS_ROOT, input, timeout, error);
+    if (!result)
+        return NULL;
+    for (gsize i = 0; i < result->out->len; i++) /* a stray NUL must not hide the sections after it */
+        result->out->str[i] = (char)(result->out->str[i] ? result->out->str[i] : '?');
+    if (strstr(result->out->str, boundary))
+        return snapshot_from_stream(result->out->str, boundary);
+    g_autofree char *said = text_tail(result->err->len ? result->err->str : result->out->str, 2);
+    return fail_null(error, ERR_CONNECT, "the host ran nothing of the script%s%s", *said ? ": " : "", said);
+}
+
+const char *snapshot_read(const Snapshot *snapshot, const char *name, GError **error)
+{
+    const char *text = g_hash_table_lookup(snapshot->files, name);
+    const json_t *recorded = json_object_get(snapshot->statuses, name);
+    json_int_t status = json_integer_value(recorded);
+    if (!text || (snapshot->statuses && !recorded))
+        return fail_null(error, ERR_INPUT, "%s is missing", name);
+    if (status == -1 || status == 124)
+        return fail_null(error, ERR_INPUT, "the tool that makes %s did not finish in time", name);
+    if (status != 0) {
+        g_autofree char *stderr_name = g_strconcat(name, ".stderr", NULL);
+        g_autofree char *said = text_tail(g_hash_table_lookup(snapshot->files, stderr_name), 2);
+        return fail_null(error, ERR_INPUT, "the tool that makes %s ended with status %d%s%s", name, (int)status, *said ? ": " : "", said);
+    }
+    if (g_str_has_prefix(text, "\xef\xbb\xbf"))
+        text += 3;
+    return text[strspn(text, " \t\r\n")] ? text : fail_null(error, ERR_INPUT, "%s is empty", name);
+}
+
+json_t *snapshot_read_json(const Snapshot *snapshot, const char *name, GError **error)
+{
+    const char *text = snapshot_read(snapshot, name, error);
+    if (!text)
+        return NULL;
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    json_error_t trouble;
+    json_t *json = json_loads(valid, 0, &trouble);
+    return json ? json : fail_null(error, ERR_INPUT, "%s is cut short, or is not JSON (line %d)", name, trouble.line);
+}
+
+bool snapshot_expects(const Snapshot *snapshot, const char *name)
+{
+    return snapshot->statuses || g_hash_table_contains(snapshot->files, name);
+}
+
+char *snapshot_value(const Snapshot *snapshot, const char *name, const char *key)
+{
+    const char *text = snapshot_read(snapshot, name, NULL);
+    g_auto(GStrv) lines = g_strsplit(text ? text : "", "\n", -1);
+    for (char **line = lines; *line; line++)
+        if (g_str_has_prefix(*line, key) && (*line)[strlen(key)] == '=') {
+            const char *value = g_strstrip(*line + strlen(key) + 1);
+            return *value ? g_utf8_make_valid(value, -1) : NULL;
+        }
+    return NULL;
+}
+
+static bool write_file(const char *directory, const char *name, const char *text, GError **error)
+{
+    g_autofree char *path = g_build_filename(directory, name, NULL);
+    return g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0666, error);
+}
+
+bool snapshot_save(const Snapshot *snapshot, const char *directory, GError **error)
+{
+    if (g_mkdir_with_parents(directory, 0777) < 0)
+        return fail(error, ERR_SYSTEM, "cannot make %s: %s", directory, g_strerror(errno));
+    GHashTableIter files;
+    void *name, *text;
+    for (g_hash_table_iter_init(&files, snapshot->files); g_hash_table_iter_next(&files, &name, &text);)
+        if (!write_file(directory, name, text, error))
+            return false;
+    g_autofree char *statuses = json_dumps(snapshot->statuses, JSON_INDENT(2));
+    return write_file(directory, STATUS_FILE, statuses, error);
+}
+
+Snapshot *snapshot_load(const char *directory, GError **error)
+{
+    g_autoptr(GDir) listing = g_dir_open(directory, 0, error);
+    g_autoptr(Snapshot) snapshot = snapshot_new();
+    g_clear_pointer(&snapshot->statuses, json_delete);
+    for (const char *name; listing && (name = g_dir_read_name(listing));) {
+        g_autofree char *path = g_build_filename(directory, name, NULL);
+        GStatBuf info;
+        char *text;
+        if (g_stat(path, &info) < 0 || !S_ISREG(info.st_mode))
+            continue;
+        if (info.st_size > SSH_MAX_OUTPUT)
+            return fail_null(error, ERR_INPUT, "%s is past the limit of %d MiB", path, SSH_MAX_OUTPUT >> 20);
+        if (!g_file_get_contents(path, &text, NULL, error))
+            return NULL;
+        g_hash_table_insert(snapshot->files, g_strdup(name), text);
+    }
+    if (g_hash_table_contains(snapshot->files, STATUS_FILE) && !(snapshot->statuses = snapshot_read_json(snapshot, STATUS_FILE, error)))
+        return NULL;
+    return listing ? g_steal_pointer(&snapshot) : NULL;
+}

@@ -1,0 +1,35 @@
+/* A snapshot: what a host's tools printed, untouched, as named files with their exit statuses. */
+#pragma once
+
+#include "base/json.h"
+#include "base/ssh.h"
+
+typedef struct Snapshot Snapshot;
+
+Snapshot *snapshot_new(void);
+void snapshot_free(Snapshot *snapshot);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Snapshot, snapshot_free)
+
+/* A status of -1 means that the tool never ended. */
+void snapshot_put(Snapshot *snapshot, const char *name, const char *text, int status);
+
+/* Runs a script that calls `section NAME COMMAND...` (templates/sections.sh), as root where sudo allows.
+ * What arrived before a timeout is kept. */
+Snapshot *snapshot_capture(Ssh *ssh, const char *script, double timeout, GError **error);
+
+/* Splits what such a script printed. */
+Snapshot *snapshot_from_stream(const char *stream, const char *boundary);
+
+/* A file's text, lent. Fails, saying why, when it is missing or empty or its tool did not succeed. */
+const char *snapshot_read(const Snapshot *snapshot, const char *name, GError **error);
+json_t *snapshot_read_json(const Snapshot *snapshot, const char *name, GError **error);
+
+/* False only for a file that was left out of a snapshot put together by hand. */
+bool snapshot_expects(const Snapshot *snapshot, const char *name);
+
+/* The value of a "key=value" line, trimmed; NULL when there is none. */
+char *snapshot_value(const Snapshot *snapshot, const char *name, const char *key);
+
+/* As DIR/NAME for each file, and DIR/status.json. A directory made by hand needs no status.json. */
+bool snapshot_save(const Snapshot *snapshot, const char *directory, GError **error);
+Snapshot *snapshot_load(const char *directory, GError **error);

@@ -1,0 +1,112 @@
+#include "vm-lab/answers.h"
+
+#include "base/clock.h"
+#include "vm-lab/machine.h"
+
+static char *identity(const Machine *machine)
+{
+    return g_strdup_printf("serial=%s\nuuid=%s\ninstance=%s\n", machine->serial, machine->uuid, machine->system->instance);
+}
+
+static char *cloud_init_result(const Machine *machine)
+{
+    return clock_now() < machine->system->configured_at ? NULL : g_strdup("{\"v1\": {\"errors\": []}}\n");
+}
+
+static void add_function(GString *text, GString *path, guint bus, const char *id, int width, int most)
+{
+    g_string_append_printf(path, "/0000:%02x:00.0", bus);
+    g_string_append_printf(text, "%s/vendor:0x%.4s\n%s/device:0x%s\n", path->str, id, path->str, id + 5);
+    g_string_append_printf(text, "%s/current_link_width:%d\n%s/max_link_width:%d\n", path->str, width, path->str, most);
+}
+
+/* Each card sits behind a switch of its own. The fault narrows the first card's switch uplink. */
+static char *pci_devices(const Machine *machine)
+{
+    GString *text = g_string_new("/sys/devices/pci0000:00/0000:00:00.0/vendor:0x8086\n/sys/devices/pci0000:00/0000:00:00.0/device:0x09a2\n");
+    FOR_EACH (const Card, card, machine->cards) {
+        guint bus = 0x10 + 4 * card_i;
+        int uplink = card_i == 0 && machine_fault(machine, "narrow-link") ? MAX(card->width / 4, 1) : 16;
+        g_autoptr(GString) path = g_string_new(NULL);
+        g_string_printf(path, "/sys/devices/pci0000:%02x", bus);
+        add_function(text, path, bus, "8086:352a", uplink, 16);
+        add_function(text, path, bus + 1, "1000:c030", uplink, 16);
+        add_function(text, path, bus + 2, "1000:c030", card->width, 16);
+        add_function(text, path, bus + 3, card->id, card->width, card->width);
+    }
+    return g_string_free(text, FALSE);
+}
+
+static char *network_ports(const Machine *machine)
+{
+    GString *text = g_string_new(NULL);
+    FOR_EACH (const Port, port, machine->ports) {
+        g_autofree char *path = g_strdup_printf("/sys/class/net/eno%u", port_i + 1);
+        g_string_append_printf(text, "%s/address:%s\n%s/flags:0x1003\n%s/carrier:%d\n", path, port->mac, path, path, !port->unplugged);
+    }
+    return g_string_free(text, FALSE);
+}
+
+static char *lldp_neighbours(const Machine *machine)
+{
+    json_t *interfaces = json_array();
+    FOR_EACH (const Port, port, machine->ports) {
+        if (!port->cable || port->unplugged)
+            continue;
+        size_t length = strcspn(port->cable, ":");
+        json_array_append_new(interfaces, json_pack("{so ss s[{s[{ss ss%}] s[{ss%}]}] s[{s[{ss ss}]}]}", "name", json_sprintf("eno%u", port_i + 1), "via", "LLDP",
+                                                    "chassis", "id", "type", "local", "value", port->cable, length, "name", "value", port->cable, length,
+                                                    "port", "id", "type", "ifname", "value", port->cable + length + 1));
+    }
+    g_autoptr(json_t) json = json_pack("{s[{so}]}", "lldp", "interface", interfaces);
+    return json_to_text(json);
+}
+
+static char *block_devices(const Machine *machine)
+{
+    json_t *devices = json_array();
+    FOR_EACH (const Drive, drive, machine->drives) {
+        if (!machine_has_drive(machine, drive))
+            continue;
+        guint number = machine_fault(machine, "shuffled-disks") ? machine->drives->len - 1 - drive_i : drive_i;
+        json_t *partitions = drive == machine->system->root ? json_pack("[{so ss s[s]}]", "name", json_sprintf("nvme%un1p2", number), "type", "part", "mountpoints", "/") : NULL;
+        json_array_append_new(devices, json_pack("{so ss sI ss ss ss si so*}", "name", json_sprintf("nvme%un1", number), "type", "disk", "size", (json_int_t)drive->bytes,
+                                                 "serial", drive->serial, "model", DRIVE_MODEL, "tran", "nvme", "log-sec", drive->sector_size, "children", partitions));
+    }
+    g_autoptr(json_t) json = json_pack("{so}", "blockdevices", devices);
+    return json_to_text(json);
+}
+
+static const struct {
+    const char *file;
+    char *(*print)(const Machine *machine);
+} tools[] = {
+    {"identity.txt", identity}, {"cloud-init.json", cloud_init_result}, {"pci.txt", pci_devices},
+    {"net.txt", network_ports}, {"lldp.json", lldp_neighbours}, {"lsblk.json", block_devices},
+};
+
+static char *run_tool(const Machine *machine, const char *file)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(tools); i++)
+        if (same(file, tools[i].file))
+            return tools[i].print(machine);
+    return NULL;
+}
+
+char *answer_command(const Machine *machine, const char *command, const char *input)
+{
+    if (same(command, "date +%s.%N"))
+        return g_strdup_printf("%.9f\n", clock_wall() + (double)machine->clock_offset);
+    if (!g_str_has_prefix(input, "boundary="))
+        return NULL;
+    g_auto(GStrv) lines = g_strsplit(input, "\n", -1);
+    const char *boundary = lines[0] + strlen("boundary=");
+    GString *stream = g_string_new(NULL);
+    for (char **line = lines; *line; line++) {
+        g_auto(GStrv) words = g_str_has_prefix(*line, "section ") ? g_strsplit(*line, " ", 3) : NULL;
+        g_autofree char *output = words ? run_tool(machine, words[1]) : NULL;
+        if (words)
+            g_string_append_printf(stream, "\n%s begin %s\n%s\n%s end %s", boundary, words[1], output ? output : "", boundary, output ? "0\n" : "127\nnot found");
+    }
+    return g_string_free(stream, FALSE);
+}

@@ -1,0 +1,120 @@
+#include "vm-lab/bmcs.h"
+
+#include "base/clock.h"
+#include "base/process.h"
+#include "vm-lab/machine.h"
+#include "vm-lab/service.h"
+
+#include <arpa/inet.h>
+#include <poll.h>
+#include <unistd.h>
+
+#define NAMED_IN_CERTIFICATE 64
+
+struct Bmcs {
+    Lab *lab;
+    GHashTable *by_address;
+    struct {
+        char *key, *certificate;
+        Httpd *httpd;
+    } faces[2]; /* the second is for the fault new-certificate */
+    int listener;
+    GArray *sockets; /* the listener, then the connections to dead BMCs, as struct pollfd */
+    GThread *acceptor;
+    gint stopping;
+};
+
+static void answer(Request *request, void *data)
+{
+    Bmcs *bmcs = data;
+    g_autofree char *address = request_local_address(request);
+    Machine *machine = g_hash_table_lookup(bmcs->by_address, address);
+    clock_sleep(bmcs->lab->bmc.latency);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&machine->mutex);
+    if (!machine_fault(machine, "dead-bmc"))
+        service_answer(machine, request);
+}
+
+static void route(Bmcs *bmcs, int connection)
+{
+    struct sockaddr_in local;
+    char address[INET_ADDRSTRLEN] = "";
+    if (getsockname(connection, (struct sockaddr *)&local, &(socklen_t){sizeof local}) == 0)
+        inet_ntop(AF_INET, &local.sin_addr, address, sizeof address);
+    Machine *machine = g_hash_table_lookup(bmcs->by_address, address);
+    if (!machine) {
+        close(connection);
+        return;
+    }
+    g_mutex_lock(&machine->mutex);
+    bool dead = machine_fault(machine, "dead-bmc"), renewed = machine_fault(machine, "new-certificate");
+    g_mutex_unlock(&machine->mutex);
+    if (dead)
+        g_array_append_vals(bmcs->sockets, &(struct pollfd){.fd = connection, .events = POLLRDHUP}, 1);
+    else
+        httpd_adopt(bmcs->faces[renewed].httpd, connection);
+}
+
+static void *accept_connections(void *data)
+{
+    Bmcs *bmcs = data;
+    while (!g_atomic_int_get(&bmcs->stopping)) {
+        poll((struct pollfd *)bmcs->sockets->data, bmcs->sockets->len, 100);
+        for (guint i = bmcs->sockets->len - 1; i > 0; i--)
+            if (g_array_index(bmcs->sockets, struct pollfd, i).revents)
+                g_array_remove_index_fast(bmcs->sockets, i);
+        for (int connection; (connection = accept4(bmcs->listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;)
+            route(bmcs, connection);
+    }
+    return NULL;
+}
+
+static bool start_face(Bmcs *bmcs, int face, GError **error)
+{
+    const Lab *lab = bmcs->lab;
+    g_autofree char *path = g_build_filename(lab->directory, face ? "bmc-renewed.pem" : "bmc.pem", NULL);
+    g_autoptr(GString) names = g_string_new("subjectAltName=DNS:bmc");
+    for (guint i = 0; i < MIN(lab->machines->len, NAMED_IN_CERTIFICATE); i++)
+        g_string_append_printf(names, ",IP:%s", ((Machine *)lab->machines->pdata[i])->bmc_address);
+    if (!process_run(WORDS("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes", "-subj", "/CN=bmc",
+                           "-days", "3650", "-addext", names->str, "-keyout", "-", "-out", path), &bmcs->faces[face].key, error) ||
+        !g_file_get_contents(path, &bmcs->faces[face].certificate, NULL, error))
+        return false;
+    HttpdOptions options = {-1, bmcs->faces[face].key, bmcs->faces[face].certificate, answer, bmcs};
+    return (bmcs->faces[face].httpd = httpd_new(&options, error));
+}
+
+static void close_socket(void *entry)
+{
+    close(((struct pollfd *)entry)->fd);
+}
+
+Bmcs *bmcs_start(Lab *lab, GError **error)
+{
+    g_autoptr(Bmcs) bmcs = g_new(Bmcs, 1);
+    *bmcs = (Bmcs){.lab = lab, .by_address = g_hash_table_new(g_str_hash, g_str_equal), .sockets = g_array_new(FALSE, FALSE, sizeof(struct pollfd))};
+    g_array_set_clear_func(bmcs->sockets, close_socket);
+    FOR_EACH (Machine, machine, lab->machines)
+        g_hash_table_insert(bmcs->by_address, machine->bmc_address, machine);
+    if (!start_face(bmcs, 0, error) || !start_face(bmcs, 1, error) || (bmcs->listener = httpd_listen("0.0.0.0", 443, error)) < 0)
+        return NULL;
+    g_array_append_vals(bmcs->sockets, &(struct pollfd){.fd = bmcs->listener, .events = POLLIN}, 1);
+    bmcs->acceptor = g_thread_new("bmcs", accept_connections, bmcs);
+    return g_steal_pointer(&bmcs);
+}
+
+void bmcs_stop(Bmcs *bmcs)
+{
+    if (!bmcs)
+        return;
+    g_atomic_int_set(&bmcs->stopping, true);
+    g_clear_pointer(&bmcs->acceptor, g_thread_join);
+    for (size_t i = 0; i < G_N_ELEMENTS(bmcs->faces); i++) {
+        httpd_free(bmcs->faces[i].httpd);
+        g_free(bmcs->faces[i].key);
+        g_free(bmcs->faces[i].certificate);
+    }
+    g_array_unref(bmcs->sockets);
+    g_hash_table_unref(bmcs->by_address);
+    g_free(bmcs);
+}

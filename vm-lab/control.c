@@ -1,0 +1,79 @@
+#include "vm-lab/control.h"
+
+#include "base/http.h"
+#include "vm-lab/faults.h"
+#include "vm-lab/machine.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#define SOCKET_NAME "control.sock"
+
+static json_t *describe(Machine *machine)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&machine->mutex);
+    json_t *ports = json_array(), *disks = json_array();
+    FOR_EACH (const Port, port, machine->ports)
+        json_array_append_new(ports, json_pack("{ss ss ss? sb}", "id", port->id, "mac", port->mac, "cable", port->cable, "link", !port->unplugged));
+    FOR_EACH (const Drive, drive, machine->drives)
+        json_array_append_new(disks, json_pack("{ss ss*}", "serial", drive->serial, "path", machine->is_vm ? drive->path : NULL));
+    return json_pack("{ss ss ss ss so so so* so so so s{ss ss} si si si si si so}", "name", machine->name, "bmc", machine->bmc_address,
+                     "serial", machine->serial, "power", machine_is_on(machine) ? "on" : "off", "ports", ports, "disks", disks,
+                     "console", machine->is_vm ? json_sprintf("%s/%s.console", machine->lab->directory, machine->name) : NULL,
+                     "faults", json_deep_copy(machine->faults), "bios", json_deep_copy(machine->bios), "pending_bios", json_deep_copy(machine->pending_bios),
+                     "override", "target", machine->boot_target, "enabled", machine->boot_enabled, "boots", machine->boots,
+                     "netboots", machine->netboots, "requests", machine->requests, "sessions", (int)json_object_size(machine->sessions),
+                     "refused_logins", machine->refused_logins, "writes", json_deep_copy(machine->writes));
+}
+
+static void complain(Request *request, guint status, const char *message)
+{
+    request_reply_json(request, status, json_pack("{so}", "error", json_from_text(message)));
+}
+
+static void answer(Request *request, void *data)
+{
+    const Lab *lab = data;
+    g_auto(GStrv) parts = g_strsplit(request->path + 1, "/", 5);
+    guint count = same(parts[0], "hosts") ? g_strv_length(parts) : 0;
+    Machine *machine = count > 1 ? lab_find(lab, parts[1]) : NULL;
+    bool reads = same(request->method, "GET"), injects = same(request->method, "PUT");
+    g_autoptr(GError) error = NULL;
+    if (reads && count == 1) {
+        json_t *hosts = json_array();
+        FOR_EACH (Machine, each, lab->machines)
+            json_array_append_new(hosts, describe(each));
+        request_reply_json(request, 200, json_pack("{ss so}", "directory", lab->directory, "hosts", hosts));
+    } else if (count > 1 && !machine) {
+        complain(request, 404, "the lab has no such host");
+    } else if (reads ? count != 2 : count != 4 || !same(parts[2], "faults") || !(injects || same(request->method, "DELETE"))) {
+        complain(request, 404, "there is no such route");
+    } else if (reads || fault_set(machine, parts[3], request->body->len ? request->body->str : NULL, injects, &error)) {
+        request_reply_json(request, 200, describe(machine));
+    } else {
+        complain(request, 400, error->message);
+    }
+}
+
+Httpd *control_start(Lab *lab, GError **error)
+{
+    struct sockaddr_un name = {.sun_family = AF_UNIX};
+    g_snprintf(name.sun_path, sizeof name.sun_path, "%s/" SOCKET_NAME, lab->directory);
+    int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (bind(listener, (struct sockaddr *)&name, sizeof name) < 0 || listen(listener, SOMAXCONN) < 0)
+        return fail_null(error, ERR_SYSTEM, "cannot listen on %s: %s", name.sun_path, g_strerror(errno));
+    return httpd_new(&(HttpdOptions){.listener = listener, .handler = answer, .data = lab}, error);
+}
+
+json_t *control_call(const char *directory, const char *method, const char *path, const char *body, GError **error)
+{
+    g_autofree char *socket_path = g_build_filename(directory, SOCKET_NAME, NULL);
+    g_autoptr(Http) http = http_new(&(HttpOptions){.origin = "http://lab", .unix_socket = socket_path, .timeout = 60});
+    g_autoptr(HttpReply) reply = http_send(http, method, path, NULL, body, NULL);
+    if (!reply)
+        return fail_null(error, ERR_CONNECT, "no lab is running in %s", directory);
+    g_autoptr(json_t) json = json_loads(reply->body->str, 0, NULL);
+    return reply->status == 200 ? g_steal_pointer(&json) : fail_null(error, ERR_INPUT, "%s", json_text(json, "error"));
+}

@@ -1,0 +1,12 @@
+/* A VM as libvirt's XML. It is written anew for each boot, which is how the boot override takes effect. */
+#pragma once
+
+#include "vm-lab/lab.h"
+
+#define FIRMWARE_CODE "/usr/share/OVMF/OVMF_CODE_4M.fd"
+#define FIRMWARE_VARS "/usr/share/OVMF/OVMF_VARS_4M.fd"
+
+char *domain_xml(const Machine *machine, bool kvm, bool netboot);
+
+/* `boots` marks the port that the firmware tries first. */
+char *domain_port_xml(const Port *port, bool boots);

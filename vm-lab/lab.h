@@ -1,0 +1,96 @@
+/* The lab as its file describes it. It includes only base/, so that it cannot share the client's mistakes. */
+#pragma once
+
+#include "base/address.h"
+#include "base/problems.h"
+
+#define LAB_BRIDGE "br0"
+#define DRIVE_MODEL "QEMU NVMe Ctrl"
+
+typedef struct Lab Lab;
+typedef struct Machine Machine;
+
+typedef struct {
+    char *id, *mac, *tap;
+    char *planned; /* "switch:port", or NULL when it has no cable */
+    char *cable;   /* where the cable leads now */
+    bool unplugged;
+} Port;
+
+typedef struct {
+    char *serial, *path;
+    gint64 bytes;
+    int sector_size;
+} Drive;
+
+/* A PCIe card of a simulated machine. */
+typedef struct {
+    char id[sizeof "10de:2330"];
+    int width;
+} Card;
+
+/* The system installed on a simulated machine. */
+typedef struct {
+    char *address, *user, *authorized_keys;
+    char *instance; /* cloud-init's */
+    const Drive *root;
+    double configured_at; /* when cloud-init finishes */
+    char *host_keys[2];   /* made on first use; the second is for the fault new-ssh-key */
+} System;
+
+/* What is behind a BMC. Each is called with the machine locked. */
+typedef struct {
+    bool (*start)(Machine *machine, bool netboot, GError **error);
+    void (*stop)(Machine *machine);
+    void (*press_power_button)(Machine *machine);
+    bool (*is_running)(Machine *machine);
+    void (*set_link)(Machine *machine, const Port *port);
+} Backend;
+
+struct Machine {
+    Lab *lab;
+    guint index;
+    char *name, *serial, *uuid, *bmc_address;
+    bool is_vm, starts_on;
+    int memory_mib;
+    GPtrArray *ports, *drives, *cards;
+    const Backend *backend;
+
+    GMutex mutex; /* guards the rest, and the ports' cables */
+    void *backend_state;
+    System *system;
+    json_t *faults; /* names to values */
+    json_t *bios, *pending_bios;
+    char *boot_target, *boot_enabled;
+    gint64 clock_offset;
+    json_t *sessions; /* ids to tokens */
+    json_t *writes;   /* what the BMC was asked to change: {time, method, path, body} */
+    int boots, netboots, requests, logins, refused_logins;
+};
+
+typedef enum { ACCEL_AUTO, ACCEL_KVM, ACCEL_TCG } Accel;
+
+struct Lab {
+    char *directory;
+    char *address; /* the lab's own, on the bridge */
+    Address subnet;
+    Accel accel;
+    struct {
+        char *username, *password;
+        double latency;
+        int session_slots;
+    } bmc;
+    struct {
+        double post;
+    } timing; /* of simulated machines */
+    GPtrArray *machines;
+    struct Simulator *simulator;
+    struct Hypervisor *hypervisor;
+};
+
+Lab *lab_read(const char *path, const char *directory, GError **error);
+void lab_free(Lab *lab);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lab, lab_free)
+
+Machine *lab_find(const Lab *lab, const char *name);
+bool lab_has_vms(const Lab *lab);

@@ -1,0 +1,154 @@
+#include "base/process.h"
+#include "base/range.h"
+#include "base/text.h"
+#include "vm-lab/bmcs.h"
+#include "vm-lab/control.h"
+#include "vm-lab/faults.h"
+#include "vm-lab/hypervisor.h"
+#include "vm-lab/machine.h"
+#include "vm-lab/sandbox.h"
+#include "vm-lab/simulated.h"
+#include "vm-lab/switch.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define EXIT_NOT_STARTED 2
+
+static void print_help(FILE *to)
+{
+    g_autofree char *faults = faults_describe();
+    fprintf(to,
+            "Usage: rackwake-lab [--name NAME] COMMAND\n\n"
+            "A rack of machines with Redfish BMCs and switch ports, in a private network with no route out.\n\n"
+            "  up FILE                       run the lab until Ctrl-C\n"
+            "  run FILE [--] COMMAND...      run the lab for as long as one command runs inside it\n"
+            "  exec [--] COMMAND...          run a command inside the running lab\n"
+            "  status [HOST]                 print the machines' state as JSON\n"
+            "  fault HOSTS FAULT [VALUE]     inject a fault\n"
+            "  repair HOSTS FAULT [VALUE]    repair it\n\n"
+            "NAME tells several labs apart. The default is $RACKWAKE_LAB, or else \"lab\".\n\nFaults:\n%s\n"
+            "Example:\n  rackwake-lab run lab.yaml -- rackwake up\n",
+            faults);
+}
+
+static int become(char **command, GError **error)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    signal(SIGPIPE, SIG_DFL);
+    execvp(*command, command);
+    g_set_error(error, RW_ERROR, ERR_INPUT, "cannot run %s: %s", *command, g_strerror(errno));
+    return 127;
+}
+
+static bool power_on_first(const Lab *lab, GError **error)
+{
+    FOR_EACH (Machine, machine, lab->machines) {
+        g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&machine->mutex);
+        if (machine->starts_on && !machine_power_on(machine, error))
+            return false;
+    }
+    return true;
+}
+
+static int await_end(const Lab *lab, char **command, GError **error)
+{
+    const char *engine = !lab->hypervisor ? "" : hypervisor_uses_kvm(lab->hypervisor) ? ", with KVM" : ", without KVM";
+    fprintf(command ? stderr : stdout, "rackwake-lab: ready: %u hosts in %s%s\n", lab->machines->len, lab->directory, engine);
+    fflush(stdout);
+    GPid child = command ? process_start_attached((const char *const *)command, error) : 0;
+    return command && !child ? 127 : sandbox_wait(child, false);
+}
+
+static int serve(const char *file, const char *directory, char **command, GError **error)
+{
+    g_autoptr(Lab) lab = lab_read(file, directory, error);
+    if (!lab || !sandbox_enter_new(directory, error))
+        return EXIT_NOT_STARTED;
+    struct rlimit descriptors;
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    descriptors.rlim_cur = MIN(descriptors.rlim_max, 1 << 16);
+    setrlimit(RLIMIT_NOFILE, &descriptors);
+    g_autoptr(Switch) network = switch_start(lab, error);
+    g_autoptr(Simulator) simulator = simulator_start(lab);
+    g_autoptr(Hypervisor) hypervisor = network && lab_has_vms(lab) ? hypervisor_start(lab, error) : NULL;
+    g_autoptr(Bmcs) bmcs = !*error && power_on_first(lab, error) ? bmcs_start(lab, error) : NULL;
+    g_autoptr(Httpd) control = bmcs ? control_start(lab, error) : NULL;
+    return control ? await_end(lab, command, error) : EXIT_NOT_STARTED;
+}
+
+static int print_status(const char *directory, const char *host, GError **error)
+{
+    g_autofree char *escaped = host ? g_uri_escape_string(host, NULL, FALSE) : NULL, *path = g_strjoin("/", "/hosts", escaped, NULL);
+    g_autoptr(json_t) status = control_call(directory, "GET", path, NULL, error);
+    if (!status)
+        return EXIT_NOT_STARTED;
+    json_dumpf(status, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+    putchar('\n');
+    return 0;
+}
+
+static int set_faults(const char *directory, const char *method, char **words, GError **error)
+{
+    g_autoptr(GPtrArray) hosts = range_expand_list(words[0], error);
+    FOR_EACH (const char, host, hosts) {
+        g_autofree char *name = g_uri_escape_string(host, NULL, FALSE), *fault = g_uri_escape_string(words[1], NULL, FALSE);
+        g_autofree char *path = g_strdup_printf("/hosts/%s/faults/%s", name, fault);
+        g_autoptr(json_t) reply = control_call(directory, method, path, words[2] ? words[2] : "", error);
+        if (!reply)
+            return EXIT_NOT_STARTED;
+    }
+    return hosts ? 0 : EXIT_NOT_STARTED;
+}
+
+static char **skip_dashes(char **words)
+{
+    return words + same(*words, "--");
+}
+
+static int dispatch(char **words, GError **error)
+{
+    const char *name = g_getenv("RACKWAKE_LAB") ? g_getenv("RACKWAKE_LAB") : "lab";
+    if (same(words[0], "--name") && words[1]) {
+        name = words[1];
+        words += 2;
+    }
+    g_autofree char *directory = sandbox_directory(name, error);
+    if (!directory)
+        return EXIT_NOT_STARTED;
+    g_setenv("RACKWAKE_LAB", name, TRUE);
+    guint count = g_strv_length(words);
+    const char *verb = words[0];
+    bool help = same(verb, "--help") || same(verb, "-h") || (count == 2 && same(words[1], "--help"));
+    if (!help && same(verb, "up") && count == 2)
+        return serve(words[1], directory, NULL, error);
+    if (same(verb, "run") && count > 2 && *skip_dashes(words + 2))
+        return serve(words[1], directory, skip_dashes(words + 2), error);
+    if (!help && same(verb, "exec") && *skip_dashes(words + 1))
+        return sandbox_join(directory, error) ? become(skip_dashes(words + 1), error) : EXIT_NOT_STARTED;
+    if (!help && same(verb, "status") && count <= 2)
+        return print_status(directory, words[1], error);
+    if ((same(verb, "fault") || same(verb, "repair")) && (count == 3 || count == 4))
+        return set_faults(directory, same(verb, "fault") ? "PUT" : "DELETE", words + 1, error);
+    if (same(verb, "--version"))
+        return puts("rackwake-lab " RW_VERSION) < 0;
+    print_help(help ? stdout : stderr);
+    return help ? 0 : EXIT_NOT_STARTED;
+}
+
+int main(G_GNUC_UNUSED int argc, char **argv)
+{
+    process_set_up();
+    g_autoptr(GError) error = NULL;
+    int status = dispatch(argv + 1, &error);
+    g_auto(GStrv) lines = g_strsplit(error ? error->message : "", "\n", -1);
+    for (char **line = lines; *line; line++) {
+        g_autofree char *harmless = text_printable(*line);
+        fprintf(stderr, "rackwake-lab: %s\n", harmless);
+    }
+    return status;
+}

@@ -1,0 +1,126 @@
+#include "vm-lab/simulated.h"
+
+#include "base/clock.h"
+#include "vm-lab/machine.h"
+#include "vm-lab/sshd.h"
+
+#define TICK_SECONDS 0.05
+
+typedef enum { IN_POST, NOTHING_TO_BOOT, IN_SYSTEM } Activity;
+
+/* A machine has this while it is on. */
+typedef struct {
+    Activity activity;
+    double until; /* when the activity ends; 0 for never */
+    bool netboot;
+    int listener;
+} Running;
+
+struct Simulator {
+    Lab *lab;
+    Sshd *sshd;
+    GThread *thread;
+    gint stopping;
+};
+
+/* Opens or closes the SSH port, as the system and its cable allow. */
+static void update_port(Machine *machine, G_GNUC_UNUSED const Port *changed)
+{
+    Running *running = machine->backend_state;
+    if (!running)
+        return;
+    bool reachable = running->activity == IN_SYSTEM && !((Port *)machine->ports->pdata[0])->unplugged;
+    if (reachable && running->listener < 0) {
+        running->listener = sshd_listen(machine->lab->simulator->sshd, machine);
+    } else if (!reachable && running->listener >= 0) {
+        sshd_close(machine->lab->simulator->sshd, running->listener);
+        running->listener = -1;
+    }
+}
+
+static void begin(Machine *machine, Activity activity, double seconds)
+{
+    Running *running = machine->backend_state;
+    running->activity = activity;
+    running->until = seconds < 0 ? 0 : clock_now() + seconds;
+    update_port(machine, NULL);
+}
+
+static void stop(Machine *machine)
+{
+    if (machine->backend_state)
+        begin(machine, NOTHING_TO_BOOT, -1);
+    g_clear_pointer(&machine->backend_state, g_free);
+}
+
+static void boot_disk(Machine *machine)
+{
+    begin(machine, machine->system ? IN_SYSTEM : NOTHING_TO_BOOT, -1);
+}
+
+static bool start(Machine *machine, bool netboot, G_GNUC_UNUSED GError **error)
+{
+    stop(machine);
+    machine->backend_state = g_memdup2(&(Running){.netboot = netboot, .listener = -1}, sizeof(Running));
+    begin(machine, IN_POST, machine_fault(machine, "stuck-in-post") ? -1 : machine->lab->timing.post);
+    if (machine->lab->timing.post == 0 && !netboot && ((Running *)machine->backend_state)->until)
+        boot_disk(machine);
+    return true;
+}
+
+/* Only a running system hears the button. */
+static void press_power_button(Machine *machine)
+{
+    if (machine->backend_state && ((Running *)machine->backend_state)->activity == IN_SYSTEM)
+        stop(machine);
+}
+
+static bool is_running(Machine *machine)
+{
+    return machine->backend_state;
+}
+
+static const Backend simulated_backend = {start, stop, press_power_button, is_running, update_port};
+
+static void *keep_time(void *data)
+{
+    Simulator *simulator = data;
+    for (; !g_atomic_int_get(&simulator->stopping); clock_sleep(TICK_SECONDS)) {
+        double now = clock_now();
+        FOR_EACH (Machine, machine, simulator->lab->machines) {
+            if (machine->is_vm)
+                continue;
+            g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&machine->mutex);
+            const Running *running = machine->backend_state;
+            if (running && running->until && running->until <= now)
+                boot_disk(machine);
+        }
+    }
+    return NULL;
+}
+
+Simulator *simulator_start(Lab *lab)
+{
+    Simulator *simulator = lab->simulator = g_new(Simulator, 1);
+    *simulator = (Simulator){.lab = lab, .sshd = sshd_start()};
+    FOR_EACH (Machine, machine, lab->machines)
+        if (!machine->is_vm)
+            machine->backend = &simulated_backend;
+    simulator->thread = g_thread_new("simulator", keep_time, simulator);
+    return simulator;
+}
+
+void simulator_stop(Simulator *simulator)
+{
+    if (!simulator)
+        return;
+    g_atomic_int_set(&simulator->stopping, true);
+    g_thread_join(simulator->thread);
+    FOR_EACH (Machine, machine, simulator->lab->machines) {
+        g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&machine->mutex);
+        if (!machine->is_vm)
+            stop(machine);
+    }
+    sshd_stop(simulator->sshd);
+    g_free(simulator);
+}
