@@ -63,7 +63,8 @@ test-fast: sanitized
 	$(PYTHON) -m pytest -n 4 -m 'not vm'
 
 test: test-fast
-	$(PYTHON) -m pytest -m vm
+	build/sanitized/rackwake image --kernel cloud
+	$(PYTHON) -m pytest -n 2 --dist loadfile -m vm
 
 lint: packages
 	clang-format --dry-run -Werror $(C_FILES)

@@ -76,8 +76,8 @@ char *address_authority(const char *text)
     g_autofree char *url = g_strdup_printf(bare_v6 ? "https://[%s]" : "https://%s", rest);
     g_autofree char *user = NULL, *host = NULL, *path = NULL, *query = NULL;
     int port;
-    if (!g_uri_split(url, G_URI_FLAGS_ENCODED, NULL, &user, &host, &port, &path, &query, NULL, NULL) || user ||
-        query || !host || port == 0 || (*path && !same(path, "/")))
+    if (!g_uri_split(url, G_URI_FLAGS_ENCODED, NULL, &user, &host, &port, &path, &query, NULL, NULL) ||
+        user || query || !host || port == 0 || (*path && !same(path, "/")))
         return NULL;
     bool numeric = address_parse(host, &address);
     if (!numeric && !address_is_hostname(host))
@@ -104,5 +104,6 @@ bool address_of_interface(const char *interface, Address *address, GError **erro
         }
     }
     freeifaddrs(all);
-    return found || fail(error, ERR_INPUT, "this machine has no interface '%s' with an IPv4 address", interface);
+    return found ||
+           fail(error, ERR_INPUT, "this machine has no interface '%s' with an IPv4 address", interface);
 }

@@ -32,8 +32,8 @@ static inline guint array_length(const GPtrArray *array)
 }
 
 /* Runs the next statement with `item` set to each element of a GPtrArray, which may be NULL. */
-#define FOR_EACH(Type, item, array) \
-    for (guint item##_i = 0, item##_go = 1; item##_go && item##_i < array_length(array); item##_i++) \
+#define FOR_EACH(Type, item, array)                                                                          \
+    for (guint item##_i = 0, item##_go = 1; item##_go && item##_i < array_length(array); item##_i++)         \
         for (Type *item = (item##_go = 0, (array)->pdata[item##_i]); !item##_go; item##_go = 1)
 
 /* A NULL-terminated list of strings, written in place. */

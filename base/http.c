@@ -31,7 +31,8 @@ static size_t take_header(char *bytes, size_t size, size_t count, void *data)
     g_autofree char *line = g_strndup(bytes, size * count);
     const char *colon = strchr(line, ':');
     if (colon)
-        g_hash_table_insert(reply->headers, g_ascii_strdown(line, colon - line), g_strstrip(g_strdup(colon + 1)));
+        g_hash_table_insert(reply->headers, g_ascii_strdown(line, colon - line),
+                            g_strstrip(g_strdup(colon + 1)));
     return g_hash_table_size(reply->headers) < 256 ? size * count : 0;
 }
 
@@ -47,7 +48,8 @@ static char *leaf_fingerprint(CURL *curl)
     const char *prefix = "Cert:-----BEGIN CERTIFICATE-----";
     struct curl_certinfo *chain = NULL;
     curl_easy_getinfo(curl, CURLINFO_CERTINFO, &chain);
-    for (struct curl_slist *field = chain && chain->num_of_certs ? chain->certinfo[0] : NULL; field; field = field->next) {
+    for (struct curl_slist *field = chain && chain->num_of_certs ? chain->certinfo[0] : NULL; field;
+         field = field->next) {
         if (!g_str_has_prefix(field->data, prefix))
             continue;
         const char *pem = field->data + strlen(prefix);
@@ -61,8 +63,8 @@ static char *leaf_fingerprint(CURL *curl)
 }
 
 /* Runs after the handshake and before the request, so a stranger is sent nothing. */
-static int check_pin(void *data, G_GNUC_UNUSED char *peer, G_GNUC_UNUSED char *local, G_GNUC_UNUSED int peer_port,
-                     G_GNUC_UNUSED int local_port)
+static int check_pin(void *data, G_GNUC_UNUSED char *peer, G_GNUC_UNUSED char *local,
+                     G_GNUC_UNUSED int peer_port, G_GNUC_UNUSED int local_port)
 {
     Http *http = data;
     long new_connections = 0;
@@ -100,8 +102,11 @@ static void set_up_tls(Http *http, const HttpOptions *options)
 Http *http_new(const HttpOptions *options)
 {
     Http *http = g_new(Http, 1);
-    *http = (Http){.curl = curl_easy_init(), .origin = g_strdup(options->origin), .pin = g_strdup(options->pin),
-                   .cancel = options->cancel, .timeout = options->timeout};
+    *http = (Http){.curl = curl_easy_init(),
+                   .origin = g_strdup(options->origin),
+                   .pin = g_strdup(options->pin),
+                   .cancel = options->cancel,
+                   .timeout = options->timeout};
     CURL *curl = http->curl;
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_PROXY, "");
@@ -141,17 +146,20 @@ static void explain(const Http *http, CURLcode code, GError **error)
     else if (code == CURLE_COULDNT_RESOLVE_HOST)
         g_set_error(error, RW_ERROR, ERR_DNS, "DNS failed: %s", detail);
     else if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE ||
-             (code == CURLE_SSL_CONNECT_ERROR && strstr(detail, "error:") && !strstr(detail, "unexpected eof")))
+             (code == CURLE_SSL_CONNECT_ERROR && strstr(detail, "error:") &&
+              !strstr(detail, "unexpected eof")))
         g_set_error(error, RW_ERROR, ERR_TLS, "TLS failed: %s", detail);
     else if (code == CURLE_WRITE_ERROR)
-        g_set_error(error, RW_ERROR, ERR_REFUSED, "the reply is past the limit of %d MiB", HTTP_MAX_REPLY >> 20);
+        g_set_error(error, RW_ERROR, ERR_REFUSED, "the reply is past the limit of %d MiB",
+                    HTTP_MAX_REPLY >> 20);
     else if (code == CURLE_URL_MALFORMAT)
         g_set_error(error, RW_ERROR, ERR_REFUSED, "the server gave a malformed link");
     else
         g_set_error(error, RW_ERROR, ERR_CONNECT, "connection failed: %s", detail);
 }
 
-HttpReply *http_send(Http *http, const char *method, const char *path, const char *const *headers, const char *body, GError **error)
+HttpReply *http_send(Http *http, const char *method, const char *path, const char *const *headers,
+                     const char *body, GError **error)
 {
     if (*path != '/')
         return fail_null(error, ERR_REFUSED, "the link '%.80s' leads away from %s", path, http->origin);

@@ -17,8 +17,8 @@ typedef struct {
     const char *unix_socket;
     TlsMode tls;
     const char *ca_file;
-    const char *pin; /* the expected fingerprint; NULL on first use */
-    double timeout;  /* for a whole request */
+    const char *pin;    /* the expected fingerprint; NULL on first use */
+    double timeout;     /* for a whole request */
     const gint *cancel; /* ends a GET at once, and any other request after a grace period */
 } HttpOptions;
 
@@ -35,7 +35,8 @@ void http_free(Http *http);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Http, http_free)
 
 /* Any status is a reply; NULL means that there was none. `headers` and `body` may be NULL. */
-HttpReply *http_send(Http *http, const char *method, const char *path, const char *const *headers, const char *body, GError **error);
+HttpReply *http_send(Http *http, const char *method, const char *path, const char *const *headers,
+                     const char *body, GError **error);
 void http_reply_free(HttpReply *reply);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(HttpReply, http_reply_free)
 

@@ -17,8 +17,9 @@ struct Httpd {
     void *data;
 };
 
-static enum MHD_Result serve(void *data, struct MHD_Connection *connection, const char *path, const char *method,
-                             G_GNUC_UNUSED const char *version, const char *upload, size_t *upload_size, void **state)
+static enum MHD_Result serve(void *data, struct MHD_Connection *connection, const char *path,
+                             const char *method, G_GNUC_UNUSED const char *version, const char *upload,
+                             size_t *upload_size, void **state)
 {
     Httpd *httpd = data;
     GString *body = *state;
@@ -62,10 +63,12 @@ Httpd *httpd_new(const HttpdOptions *options, GError **error)
         *next++ = (struct MHD_OptionItem){MHD_OPTION_HTTPS_MEM_KEY, 0, (char *)options->tls_key};
         *next++ = (struct MHD_OptionItem){MHD_OPTION_HTTPS_MEM_CERT, 0, (char *)options->tls_certificate};
     }
-    httpd->daemon = MHD_start_daemon(flags, 0, NULL, NULL, serve, httpd, MHD_OPTION_NOTIFY_COMPLETED, finish, NULL,
-                                     MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
-                                     IDLE_SECONDS, MHD_OPTION_ARRAY, extra, MHD_OPTION_END);
-    return httpd->daemon ? g_steal_pointer(&httpd) : fail_null(error, ERR_SYSTEM, "cannot start the HTTP server");
+    httpd->daemon =
+        MHD_start_daemon(flags, 0, NULL, NULL, serve, httpd, MHD_OPTION_NOTIFY_COMPLETED, finish, NULL,
+                         MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
+                         IDLE_SECONDS, MHD_OPTION_ARRAY, extra, MHD_OPTION_END);
+    return httpd->daemon ? g_steal_pointer(&httpd)
+                         : fail_null(error, ERR_SYSTEM, "cannot start the HTTP server");
 }
 
 void httpd_free(Httpd *httpd)
@@ -86,7 +89,8 @@ int httpd_listen(const char *address, int port, GError **error)
     int fd = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
         bind(fd, found->ai_addr, found->ai_addrlen) < 0 || listen(fd, SOMAXCONN) < 0) {
-        g_set_error(error, RW_ERROR, ERR_SYSTEM, "cannot listen on %s port %d: %s", address, port, g_strerror(errno));
+        g_set_error(error, RW_ERROR, ERR_SYSTEM, "cannot listen on %s port %d: %s", address, port,
+                    g_strerror(errno));
         if (fd >= 0)
             close(fd);
         fd = -1;

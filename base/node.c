@@ -51,7 +51,8 @@ bool node_map(Problems *problems, const Node *node, const char *const *keys)
         if (strlen(word) < strlen(key->text) && g_strv_contains(keys, word))
             problems_add(problems, key->place, "'%s' needs a colon and a space after it", word);
         else
-            problems_add(problems, key->place, "unknown key '%.60s'; did you mean '%s'?", word, text_nearest(word, keys));
+            problems_add(problems, key->place, "unknown key '%.60s'; did you mean '%s'?", word,
+                         text_nearest(word, keys));
     }
     return true;
 }
@@ -73,7 +74,8 @@ bool node_text(Problems *problems, const Node *node, const char **text)
     if (!node)
         return false;
     if (node->kind != NODE_SCALAR || !*node->text) {
-        problems_add(problems, node->place, node->text ? "a value is missing here" : "expected a single value");
+        problems_add(problems, node->place,
+                     node->text ? "a value is missing here" : "expected a single value");
         return false;
     }
     *text = node->text;
@@ -150,7 +152,8 @@ char *node_path(Problems *problems, const Node *node)
     if (g_str_has_prefix(text, "~/"))
         return g_build_filename(g_get_home_dir(), text + 2, NULL);
     g_autofree char *directory = g_path_get_dirname(node->place.file);
-    return g_path_is_absolute(text) || same(directory, ".") ? g_strdup(text) : g_build_filename(directory, text, NULL);
+    return g_path_is_absolute(text) || same(directory, ".") ? g_strdup(text)
+                                                            : g_build_filename(directory, text, NULL);
 }
 
 GPtrArray *node_range(Problems *problems, const Node *node)

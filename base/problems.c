@@ -39,7 +39,8 @@ void problems_free(Problems *problems)
 
 static void add(Problems *problems, Place place, const char *kind, const char *message)
 {
-    if (!g_hash_table_add(problems->seen, g_strdup_printf("%s:%u:%u:%s", place.file, place.line, place.column, kind)))
+    if (!g_hash_table_add(problems->seen,
+                          g_strdup_printf("%s:%u:%u:%s", place.file, place.line, place.column, kind)))
         return;
     Problem *problem = g_new(Problem, 1);
     *problem = (Problem){text_printable(place.file), text_printable(message), place.line, place.column};
@@ -83,8 +84,8 @@ json_t *problems_to_json(Problems *problems)
     json_t *array = json_array();
     g_ptr_array_sort(problems->list, by_place);
     FOR_EACH (Problem, problem, problems->list)
-        json_array_append_new(array, json_pack("{ss si si ss}", "file", problem->file, "line", problem->line, "column",
-                                               problem->column, "message", problem->message));
+        json_array_append_new(array, json_pack("{ss si si ss}", "file", problem->file, "line", problem->line,
+                                               "column", problem->column, "message", problem->message));
     return array;
 }
 

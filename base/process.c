@@ -32,7 +32,8 @@ void process_set_up(void)
 {
     signal(SIGPIPE, SIG_IGN);
     json_set_alloc_funcs(g_malloc, g_free);
-    /* Pool threads cannot be joined, and one that ends during exit races with OpenSSL's clean-up. So none ends. */
+    /* Pool threads cannot be joined, and one that ends during exit races with OpenSSL's clean-up. So none
+     * ends. */
     g_thread_pool_set_max_unused_threads(-1);
     g_thread_pool_set_max_idle_time(0);
 }
@@ -42,8 +43,8 @@ bool process_run(const char *const *argv, char **output, GError **error)
     Setup setup = {getpid(), SIGTERM, false};
     g_autofree char *out = NULL, *err = NULL;
     int status;
-    if (!g_spawn_sync(NULL, (char **)argv, NULL, G_SPAWN_SEARCH_PATH, set_up_child, &setup, output ? &out : NULL,
-                      output ? &err : NULL, &status, error))
+    if (!g_spawn_sync(NULL, (char **)argv, NULL, G_SPAWN_SEARCH_PATH, set_up_child, &setup,
+                      output ? &out : NULL, output ? &err : NULL, &status, error))
         return false;
     if (status != 0) {
         g_autofree char *tail = text_tail(err, 3);
@@ -58,8 +59,8 @@ GPid process_start(const char *const *argv, const char *directory, int output_fd
 {
     Setup setup = {getpid(), SIGKILL, true};
     GPid pid = 0;
-    g_spawn_async_with_fds(directory, (char **)argv, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, set_up_child,
-                           &setup, &pid, -1, output_fd, output_fd, error);
+    g_spawn_async_with_fds(directory, (char **)argv, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD,
+                           set_up_child, &setup, &pid, -1, output_fd, output_fd, error);
     return pid;
 }
 
@@ -67,7 +68,9 @@ GPid process_start_attached(const char *const *argv, GError **error)
 {
     Setup setup = {getpid(), SIGKILL, false};
     GPid pid = 0;
-    g_spawn_async(NULL, (char **)argv, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CHILD_INHERITS_STDIN, set_up_child, &setup, &pid, error);
+    g_spawn_async(NULL, (char **)argv, NULL,
+                  G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CHILD_INHERITS_STDIN,
+                  set_up_child, &setup, &pid, error);
     return pid;
 }
 

@@ -61,12 +61,14 @@ static bool check_size(const char *pattern, guint already, GError **error)
         count *= read_spans(open + 1, NULL);
         length -= close - open;
         if (count == 0)
-            return fail(error, ERR_INPUT, "bad range in '%.80s': write it as [1-16] or [001-016,020]", pattern);
+            return fail(error, ERR_INPUT, "bad range in '%.80s': write it as [1-16] or [001-016,020]",
+                        pattern);
         if (++ranges > 8)
             return fail(error, ERR_INPUT, "'%.80s' has more than 8 ranges", pattern);
     }
     if (count + already > RANGE_LIMIT)
-        return fail(error, ERR_INPUT, "'%.80s' is past the limit of %d names in a range", pattern, RANGE_LIMIT);
+        return fail(error, ERR_INPUT, "'%.80s' is past the limit of %d names in a range", pattern,
+                    RANGE_LIMIT);
     if (count * (double)length > RANGE_MAX_BYTES)
         return fail(error, ERR_INPUT, "'%.80s' expands past the limit of 64 MiB", pattern);
     return true;
@@ -134,7 +136,8 @@ static size_t stem_length(const char *name)
 static bool is_next_number(const char *previous, const char *number)
 {
     char next[24];
-    g_snprintf(next, sizeof next, "%0*u", (int)strlen(previous), (guint)g_ascii_strtoull(previous, NULL, 10) + 1);
+    g_snprintf(next, sizeof next, "%0*u", (int)strlen(previous),
+               (guint)g_ascii_strtoull(previous, NULL, 10) + 1);
     return same(next, number);
 }
 
@@ -145,7 +148,8 @@ char *range_compress(const GPtrArray *names)
     for (guint start = 0, end; start < names->len; start = end) {
         size_t stem = stem_length(name[start]);
         for (end = start + 1; end < names->len && name[start][stem]; end++)
-            if (stem_length(name[end]) != stem || !name[end][stem] || strncmp(name[end], name[start], stem) != 0)
+            if (stem_length(name[end]) != stem || !name[end][stem] ||
+                strncmp(name[end], name[start], stem) != 0)
                 break;
         g_string_append(out, start ? "," : "");
         if (end == start + 1) {

@@ -26,7 +26,8 @@ Secret *secret_read(Problems *problems, const Node *node)
     bool keyed = secret->file && node_text(problems, node_get(node, "key"), &secret->key);
     if (sources + (secret->file != NULL) != 1 || node->count != 1U + keyed)
         problems_add(problems, node->place,
-                     "a secret is quoted text, {env: NAME}, {file: PATH}, {file: PATH, key: KEY} or {command: COMMAND}");
+                     "a secret is quoted text, {env: NAME}, {file: PATH}, {file: PATH, key: KEY} or "
+                     "{command: COMMAND}");
     return secret;
 }
 
@@ -52,14 +53,17 @@ static char *from_keyed_file(const Secret *secret, Documents *files, GError **er
     const Node *value = node_get(documents_load(files, secret->file, NULL, problems), secret->key);
     if (!problems_check(problems, error))
         return NULL;
-    return value && value->text ? g_strdup(value->text) : fail_null(error, ERR_INPUT, "%s has no key '%s'", secret->file, secret->key);
+    return value && value->text
+               ? g_strdup(value->text)
+               : fail_null(error, ERR_INPUT, "%s has no key '%s'", secret->file, secret->key);
 }
 
 static char *from_command(const Secret *secret, GError **error)
 {
     g_autofree char *directory = g_path_get_dirname(secret->node->place.file), *output = NULL;
     /* What a failed command printed is dropped, as it may be the secret. */
-    if (!process_run(WORDS("sh", "-c", "cd -- \"$1\" && eval \"$2\"", "sh", directory, secret->command), &output, NULL))
+    if (!process_run(WORDS("sh", "-c", "cd -- \"$1\" && eval \"$2\"", "sh", directory, secret->command),
+                     &output, NULL))
         return fail_null(error, ERR_INPUT, "its command failed; run it by hand to see why");
     return first_line(output);
 }
@@ -67,7 +71,8 @@ static char *from_command(const Secret *secret, GError **error)
 static char *fetch(const Secret *secret, Documents *files, GError **error)
 {
     if (secret->env)
-        return g_getenv(secret->env) ? g_strdup(g_getenv(secret->env)) : fail_null(error, ERR_INPUT, "$%s is not set", secret->env);
+        return g_getenv(secret->env) ? g_strdup(g_getenv(secret->env))
+                                     : fail_null(error, ERR_INPUT, "$%s is not set", secret->env);
     if (secret->command)
         return from_command(secret, error);
     if (secret->key)

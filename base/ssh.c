@@ -88,7 +88,8 @@ static bool pause_for(const Ssh *ssh, short events, double deadline)
 static bool give_up(const Ssh *ssh, ErrorCode code, const char *what, GError **error)
 {
     const char *reason = ssh_get_error(ssh->session);
-    return fail(error, cancelled(ssh) ? ERR_CANCELLED : code, "%s: %s", what, *reason ? reason : "no answer in time");
+    return fail(error, cancelled(ssh) ? ERR_CANCELLED : code, "%s: %s", what,
+                *reason ? reason : "no answer in time");
 }
 
 static int connect_in_time(const Ssh *ssh, const struct addrinfo *peer)
@@ -115,7 +116,8 @@ static bool open_socket(Ssh *ssh, const SshTarget *target, GError **error)
     freeaddrinfo(found);
     if (reason) {
         ErrorCode code = ssh->fd < 0 ? ERR_SYSTEM : ERR_CONNECT;
-        return fail(error, cancelled(ssh) ? ERR_CANCELLED : code, "no SSH at %s port %s: %s", target->address, port, g_strerror(reason));
+        return fail(error, cancelled(ssh) ? ERR_CANCELLED : code, "no SSH at %s port %s: %s", target->address,
+                    port, g_strerror(reason));
     }
     setsockopt(ssh->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     return true;
@@ -171,7 +173,8 @@ bool ssh_login(Ssh *ssh, const char *user, const SshKey *key, GError **error)
 {
     double deadline = clock_now() + ssh->timeout;
     int result;
-    while ((result = ssh_userauth_publickey(ssh->session, user, key->key)) == SSH_AUTH_AGAIN && pause_for(ssh, POLLIN, deadline))
+    while ((result = ssh_userauth_publickey(ssh->session, user, key->key)) == SSH_AUTH_AGAIN &&
+           pause_for(ssh, POLLIN, deadline))
         continue;
     if (result == SSH_AUTH_DENIED || result == SSH_AUTH_PARTIAL)
         return fail(error, ERR_LOGIN, "SSH refused our key for user '%s'", user);
@@ -215,7 +218,8 @@ SshResult *ssh_run(Ssh *ssh, const char *command, const char *input, double time
     double deadline = clock_now() + timeout;
     ssh_channel channel = ssh_channel_new(ssh->session);
     SshResult *result = NULL;
-    if (channel && ssh_channel_open_session(channel) == SSH_OK && ssh_channel_request_exec(channel, command) == SSH_OK) {
+    if (channel && ssh_channel_open_session(channel) == SSH_OK &&
+        ssh_channel_request_exec(channel, command) == SSH_OK) {
         /* A command may end without reading its input; what it printed then says why. */
         if (input)
             ssh_channel_write(channel, input, strlen(input));

@@ -25,7 +25,8 @@ typedef struct {
 
 typedef struct Ssh Ssh;
 
-/* ERR_CONNECT means that nothing took the connection; ERR_REFUSED, that something did but no handshake came. */
+/* ERR_CONNECT means that nothing took the connection; ERR_REFUSED, that something did but no handshake came.
+ */
 Ssh *ssh_open(const SshTarget *target, GError **error);
 void ssh_close(Ssh *ssh);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ssh, ssh_close)

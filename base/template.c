@@ -76,8 +76,8 @@ static bool put_section(const char *name, const char **text, const Scope *scope,
                 return false;
         return true;
     }
-    bool empty = !value || json_is_null(value) || json_is_false(value) || same(json_string_value(value), "") ||
-                 (json_is_array(value) && json_array_size(value) == 0);
+    bool empty = !value || json_is_null(value) || json_is_false(value) ||
+                 same(json_string_value(value), "") || (json_is_array(value) && json_array_size(value) == 0);
     return empty || render(body, scope, out, error);
 }
 
@@ -90,7 +90,8 @@ static bool render(const char *text, const Scope *scope, GString *out, GError **
         g_autofree char *tag = g_strstrip(g_strndup(open + 2, close - open - 2));
         g_string_append_len(out, text, open - text);
         text = close + 2;
-        if (!(*tag == '#' ? put_section(tag + 1, &text, scope, out, error) : put_value(tag, scope, out, error)))
+        if (!(*tag == '#' ? put_section(tag + 1, &text, scope, out, error)
+                          : put_value(tag, scope, out, error)))
             return false;
     }
     g_string_append(out, text);

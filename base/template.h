@@ -1,5 +1,6 @@
 /* The files of templates/, which are built in, and their small language:
- *   {{name}}               a number, or text made only of letters, digits and _.,:/@+=-; other text is an error
+ *   {{name}}               a number, or text made only of letters, digits and _.,:/@+=-; other text is an
+ * error
  *   {{name|json}}          any value as JSON, which YAML reads too
  *   {{name|sh}}            text as one shell word
  *   {{#name}}..{{/name}}   once for each object of a list, or once when the value is there and not empty */

@@ -70,8 +70,8 @@ static bool parse_quantity(const char *text, const Unit *units, double *value)
 bool text_parse_bytes(const char *text, gint64 *bytes)
 {
     static const Unit units[] = {
-        {"", 1}, {"B", 1}, {"KB", 1e3}, {"MB", 1e6}, {"GB", 1e9}, {"TB", 1e12}, {"PB", 1e15},
-        {"K", 0x1p10}, {"M", 0x1p20}, {"G", 0x1p30}, {"T", 0x1p40}, {"P", 0x1p50},
+        {"", 1},         {"B", 1},        {"KB", 1e3},     {"MB", 1e6},     {"GB", 1e9},     {"TB", 1e12},
+        {"PB", 1e15},    {"K", 0x1p10},   {"M", 0x1p20},   {"G", 0x1p30},   {"T", 0x1p40},   {"P", 0x1p50},
         {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40}, {"PiB", 0x1p50}, {NULL, 0}};
     double value;
     if (!parse_quantity(text, units, &value))
@@ -82,7 +82,8 @@ bool text_parse_bytes(const char *text, gint64 *bytes)
 
 bool text_parse_seconds(const char *text, double *seconds)
 {
-    static const Unit units[] = {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}, {NULL, 0}};
+    static const Unit units[] = {{"", 1},     {"ms", 1e-3}, {"s", 1}, {"m", 60},
+                                 {"min", 60}, {"h", 3600},  {NULL, 0}};
     return parse_quantity(text, units, seconds);
 }
 

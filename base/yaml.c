@@ -65,7 +65,8 @@ static int read_bytes(void *data, unsigned char *buffer, size_t size, size_t *go
 
 static void report_size(Loader *loader)
 {
-    problems_add(loader->problems, (Place){loader->file, 1, 1}, "the file is past the limit of %d MiB", YAML_MAX_BYTES >> 20);
+    problems_add(loader->problems, (Place){loader->file, 1, 1}, "the file is past the limit of %d MiB",
+                 YAML_MAX_BYTES >> 20);
 }
 
 static bool advance(Loader *loader)
@@ -77,7 +78,8 @@ static bool advance(Loader *loader)
     if (loader->bytes > YAML_MAX_BYTES) {
         report_size(loader);
     } else if (parser->error == YAML_READER_ERROR) {
-        problems_add(loader->problems, (Place){loader->file, 0, 0}, "not UTF-8 text: %s at byte %zu", parser->problem, parser->problem_offset);
+        problems_add(loader->problems, (Place){loader->file, 0, 0}, "not UTF-8 text: %s at byte %zu",
+                     parser->problem, parser->problem_offset);
     } else {
         const yaml_char_t *next = parser->buffer.pointer;
         const char *hint = "";
@@ -85,7 +87,8 @@ static bool advance(Loader *loader)
             hint = "; YAML is indented with spaces, not tabs";
         else if (next && strstr(parser->problem, "expected ',' or"))
             hint = "; inside { } or [ ], a value with a range needs quotes";
-        problems_add(loader->problems, place_of(loader, parser->problem_mark), "bad YAML: %s%s", parser->problem, hint);
+        problems_add(loader->problems, place_of(loader, parser->problem_mark), "bad YAML: %s%s",
+                     parser->problem, hint);
     }
     return false;
 }
@@ -116,7 +119,8 @@ static GPtrArray *resolve_pairs(const GPtrArray *raw, Problems *problems)
         } else if (same(key->text, "<<")) {
             g_ptr_array_add(merges, value);
         } else if ((first = g_hash_table_lookup(keys, key->text))) {
-            problems_add(problems, key->place, "duplicate key '%s' (first on line %u)", key->text, first->place.line);
+            problems_add(problems, key->place, "duplicate key '%s' (first on line %u)", key->text,
+                         first->place.line);
         } else {
             g_hash_table_insert(keys, (char *)key->text, key);
             g_ptr_array_add(pairs, key);
@@ -152,7 +156,8 @@ static bool read_children(Loader *loader, Node *node, int depth)
         node->weight += child->weight;
         g_ptr_array_add(children, (Node *)child);
     }
-    GPtrArray *items = node->kind == NODE_MAP ? resolve_pairs(children, loader->problems) : g_steal_pointer(&children);
+    GPtrArray *items =
+        node->kind == NODE_MAP ? resolve_pairs(children, loader->problems) : g_steal_pointer(&children);
     node->count = node->kind == NODE_MAP ? items->len / 2 : items->len;
     node->items = (const Node **)g_ptr_array_free(items, FALSE);
     return true;
@@ -164,7 +169,8 @@ static const Node *read_alias(Loader *loader)
     const Node *node = g_hash_table_lookup(loader->anchors, loader->event.data.alias.anchor);
     if (!node) {
         /* The name is left out: it may be a password that begins with a star. */
-        problems_add(loader->problems, place, "this alias has no anchor before it; text that begins with * needs quotes");
+        problems_add(loader->problems, place,
+                     "this alias has no anchor before it; text that begins with * needs quotes");
         return NULL;
     }
     loader->aliased += node->weight;
@@ -190,7 +196,8 @@ static const Node *read_node(Loader *loader, int depth)
             problems_add(loader->problems, node->place, "a value cannot hold a NUL character");
     } else {
         node->kind = event->type == YAML_MAPPING_START_EVENT ? NODE_MAP : NODE_LIST;
-        anchor = g_strdup((char *)(node->kind == NODE_MAP ? event->data.mapping_start.anchor : event->data.sequence_start.anchor));
+        anchor = g_strdup((char *)(node->kind == NODE_MAP ? event->data.mapping_start.anchor
+                                                          : event->data.sequence_start.anchor));
         if (!read_children(loader, node, depth))
             return NULL;
     }
@@ -216,7 +223,8 @@ static const Node *read_document(Loader *loader)
         if (same(next->text, ""))
             continue;
         if (root) {
-            problems_add(loader->problems, next->place, "a second YAML document begins here; a file holds one");
+            problems_add(loader->problems, next->place,
+                         "a second YAML document begins here; a file holds one");
             return NULL;
         }
         root = next;
@@ -229,7 +237,8 @@ const Node *documents_load(Documents *documents, const char *path, const Node *n
     const Node *root = g_hash_table_lookup(documents->roots, path);
     if (root)
         return root;
-    Loader loader = {.documents = documents, .problems = problems, .file = g_string_chunk_insert(documents->texts, path)};
+    Loader loader = {
+        .documents = documents, .problems = problems, .file = g_string_chunk_insert(documents->texts, path)};
     struct stat info;
     int reason = stat(path, &info) < 0 ? errno : S_ISDIR(info.st_mode) ? EISDIR : 0;
     if (!reason && info.st_size > YAML_MAX_BYTES) {

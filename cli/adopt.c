@@ -5,10 +5,18 @@ static int adopt(Cli *cli, GError **error)
     cli->needs_hosts = true;
     if (!cli_parse(cli, NULL, error))
         return EXIT_NOT_STARTED;
-    return launch(cli, &(Launch){.job = {.parts = FACTS_ALL}, .needs = NEED_BMC_IF_ANY | NEED_SSH,
-                                 .steps = STEPS(&discover_step, &adopt_step), .writer = write_states}, error);
+    return launch(cli,
+                  &(Launch){.job = {.parts = FACTS_ALL},
+                            .needs = NEED_BMC_IF_ANY | NEED_SSH,
+                            .steps = STEPS(&discover_step, &adopt_step),
+                            .writer = write_states},
+                  error);
 }
 
-const Command adopt_command = {
-    "adopt", "HOSTS", "Take over installed hosts as they are.\nIt records their identity and root disk, and validates them. They must answer SSH.",
-    "rackwake adopt 'gpu[001-016]'", TAKES_HOSTS | TAKES_YES, adopt};
+const Command adopt_command = {"adopt",
+                               "HOSTS",
+                               "Take over installed hosts as they are.\nIt records their identity and root "
+                               "disk, and validates them. They must answer SSH.",
+                               "rackwake adopt 'gpu[001-016]'",
+                               TAKES_HOSTS | TAKES_YES,
+                               adopt};

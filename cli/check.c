@@ -3,9 +3,10 @@
 
 static json_t *describe_host(const Host *host)
 {
-    return json_pack("{ss ss* ss* so* ss* ss* s{ss* ss*} sO* s{ss*}}", "name", host->name, "profile", host->profile, "rack", host->rack,
-                     "unit", host->unit ? json_integer(host->unit) : NULL, "serial", host->serial, "address", host->address,
-                     "bmc", "address", host->bmc.address, "username", host->bmc.username, "bios", host->bios, "boot", "port", host->boot_port);
+    return json_pack("{ss ss* ss* so* ss* ss* s{ss* ss*} sO* s{ss*}}", "name", host->name, "profile",
+                     host->profile, "rack", host->rack, "unit", host->unit ? json_integer(host->unit) : NULL,
+                     "serial", host->serial, "address", host->address, "bmc", "address", host->bmc.address,
+                     "username", host->bmc.username, "bios", host->bios, "boot", "port", host->boot_port);
 }
 
 static json_t *describe_site(const Site *site)
@@ -15,7 +16,8 @@ static json_t *describe_site(const Site *site)
         json_array_append_new(hosts, describe_host(host));
     FOR_EACH (const Cable, cable, site->cables) {
         g_autofree char *a = cable_end_text(&cable->ends[0]), *z = cable_end_text(&cable->ends[1]);
-        json_array_append_new(cables, json_pack("{ss ss ss}", "a", a, "z", z, "protocol", cable->protocol == PROTOCOL_IB ? "ib" : "ethernet"));
+        json_array_append_new(cables, json_pack("{ss ss ss}", "a", a, "z", z, "protocol",
+                                                cable->protocol == PROTOCOL_IB ? "ib" : "ethernet"));
     }
     return json_pack("{ss* so so s[]}", "name", site->name, "hosts", hosts, "cables", cables, "errors");
 }
@@ -28,10 +30,12 @@ static int check(Cli *cli, GError **error)
     g_autoptr(Site) site = site_load(cli_site_files(cli), problems);
     g_autoptr(GError) mistakes = NULL;
     if (cli->json) {
-        g_autoptr(json_t) result = site ? describe_site(site) : json_pack("{so}", "errors", problems_to_json(problems));
+        g_autoptr(json_t) result =
+            site ? describe_site(site) : json_pack("{so}", "errors", problems_to_json(problems));
         output(cli, result, NULL);
     } else if (site) {
-        say(stdout, "No errors: %u host%s, %u cable%s.", site->hosts->len, site->hosts->len == 1 ? "" : "s", site->cables->len, site->cables->len == 1 ? "" : "s");
+        say(stdout, "No errors: %u host%s, %u cable%s.", site->hosts->len, site->hosts->len == 1 ? "" : "s",
+            site->cables->len, site->cables->len == 1 ? "" : "s");
     }
     if (problems_check(problems, &mistakes))
         return EXIT_FINE;
@@ -39,6 +43,10 @@ static int check(Cli *cli, GError **error)
     return EXIT_NOT_STARTED;
 }
 
-const Command check_command = {
-    "check", "", "Check the site file and cabling plan, and report every error.\nIt contacts nothing and resolves no secret. With --json it prints the expanded site.",
-    "rackwake check -f site.yaml", 0, check};
+const Command check_command = {"check",
+                               "",
+                               "Check the site file and cabling plan, and report every error.\nIt contacts "
+                               "nothing and resolves no secret. With --json it prints the expanded site.",
+                               "rackwake check -f site.yaml",
+                               0,
+                               check};

@@ -10,7 +10,8 @@ static bool report_unknown(const Site *site, const char *name, GError **error)
         g_ptr_array_add(names, (char *)host->name);
     g_ptr_array_add(names, NULL);
     const char *nearest = text_nearest(name, (const char *const *)names->pdata);
-    return fail(error, ERR_INPUT, "the site has no host '%s'%s%s", name, nearest ? "; the nearest is " : "", nearest ? nearest : "");
+    return fail(error, ERR_INPUT, "the site has no host '%s'%s%s", name, nearest ? "; the nearest is " : "",
+                nearest ? nearest : "");
 }
 
 /* An empty list is most likely an unset shell variable, and must not mean "all". */
@@ -18,7 +19,8 @@ static GPtrArray *expand_all(char **lists, const char *what, GError **error)
 {
     g_autofree char *joined = g_strjoinv(",", lists);
     g_autoptr(GPtrArray) names = range_expand_list(joined, error);
-    return !names || names->len ? g_steal_pointer(&names) : fail_null(error, ERR_INPUT, "the list of %s is empty", what);
+    return !names || names->len ? g_steal_pointer(&names)
+                                : fail_null(error, ERR_INPUT, "the list of %s is empty", what);
 }
 
 static bool keep_named(Cli *cli, GError **error)
@@ -38,11 +40,13 @@ static bool keep_named(Cli *cli, GError **error)
     return names != NULL;
 }
 
-/* Keeps the hosts whose text at `offset` is in the lists. A name that no host of the site has is a mistake. */
+/* Keeps the hosts whose text at `offset` is in the lists. A name that no host of the site has is a mistake.
+ */
 static bool keep_by_field(Cli *cli, char **lists, const char *what, size_t offset, GError **error)
 {
     g_autoptr(GPtrArray) names = expand_all(lists, what, error);
-    g_autoptr(GHashTable) known = g_hash_table_new(g_str_hash, g_str_equal), wanted = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) known = g_hash_table_new(g_str_hash, g_str_equal),
+                          wanted = g_hash_table_new(g_str_hash, g_str_equal);
     FOR_EACH (Host, host, cli->site->hosts)
         if (G_STRUCT_MEMBER(char *, host, offset))
             g_hash_table_add(known, G_STRUCT_MEMBER(char *, host, offset));
@@ -54,7 +58,8 @@ static bool keep_by_field(Cli *cli, char **lists, const char *what, size_t offse
     g_autoptr(GPtrArray) before = g_steal_pointer(&cli->hosts);
     cli->hosts = g_ptr_array_new();
     FOR_EACH (Host, host, before)
-        if (G_STRUCT_MEMBER(char *, host, offset) && g_hash_table_contains(wanted, G_STRUCT_MEMBER(char *, host, offset)))
+        if (G_STRUCT_MEMBER(char *, host, offset) &&
+            g_hash_table_contains(wanted, G_STRUCT_MEMBER(char *, host, offset)))
             g_ptr_array_add(cli->hosts, host);
     return names != NULL;
 }
@@ -64,7 +69,8 @@ bool choose_by_plan(Cli *cli, GError **error)
     if (cli->all && *cli->arguments)
         return fail(error, ERR_INPUT, "give either hosts or --all");
     if (cli->needs_hosts && !cli->all && !*cli->arguments)
-        return fail(error, ERR_INPUT, "name the hosts, or give --all (which --rack, --profile and --in narrow)");
+        return fail(error, ERR_INPUT,
+                    "name the hosts, or give --all (which --rack, --profile and --in narrow)");
     cli->hosts = g_ptr_array_copy(cli->site->hosts, NULL, NULL);
     return (!*cli->arguments || keep_named(cli, error)) &&
            (!cli->racks || keep_by_field(cli, cli->racks, "racks", offsetof(Host, rack), error)) &&

@@ -5,18 +5,23 @@
 
 static void add_common_options(GOptionContext *context, Cli *cli)
 {
-    const GOptionEntry site[] = {
-        {"file", 'f', 0, G_OPTION_ARG_FILENAME_ARRAY, &cli->files, "Site file; later ones merge over earlier (default: site.yaml)", "FILE"},
-        {"state", 0, 0, G_OPTION_ARG_FILENAME, &cli->state, "Ledger (default: the site's 'state', or else beside the last site file)", "FILE"},
-        {0}};
+    const GOptionEntry site[] = {{"file", 'f', 0, G_OPTION_ARG_FILENAME_ARRAY, &cli->files,
+                                  "Site file; later ones merge over earlier (default: site.yaml)", "FILE"},
+                                 {"state", 0, 0, G_OPTION_ARG_FILENAME, &cli->state,
+                                  "Ledger (default: the site's 'state', or else beside the last site file)",
+                                  "FILE"},
+                                 {0}};
     const GOptionEntry hosts[] = {
         {"all", 0, 0, G_OPTION_ARG_NONE, &cli->all, "Choose every host", NULL},
         {"rack", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &cli->racks, "Only hosts in these racks", "RACKS"},
-        {"profile", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &cli->profiles, "Only hosts of these profiles", "NAMES"},
+        {"profile", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &cli->profiles, "Only hosts of these profiles",
+         "NAMES"},
         {"in", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &cli->states, "Only hosts in these states", "STATES"},
         {0}};
-    const GOptionEntry yes[] = {{"yes", 'y', 0, G_OPTION_ARG_NONE, &cli->yes, "Answer yes if there is a question", NULL}, {0}};
-    const GOptionEntry json[] = {{"json", 0, 0, G_OPTION_ARG_NONE, &cli->json, "Print the result as JSON", NULL}, {0}};
+    const GOptionEntry yes[] = {
+        {"yes", 'y', 0, G_OPTION_ARG_NONE, &cli->yes, "Answer yes if there is a question", NULL}, {0}};
+    const GOptionEntry json[] = {
+        {"json", 0, 0, G_OPTION_ARG_NONE, &cli->json, "Print the result as JSON", NULL}, {0}};
     if (cli->command->takes & TAKES_YES)
         g_option_context_add_main_entries(context, yes, NULL);
     if (cli->command->takes & TAKES_HOSTS)
@@ -28,7 +33,8 @@ static void add_common_options(GOptionContext *context, Cli *cli)
 bool cli_parse(Cli *cli, const GOptionEntry *options, GError **error)
 {
     const Command *command = cli->command;
-    g_autofree char *name = g_strconcat("rackwake ", command->name, NULL), *example = g_strconcat("Example:\n  ", command->example, "\n", NULL);
+    g_autofree char *name = g_strconcat("rackwake ", command->name, NULL),
+                    *example = g_strconcat("Example:\n  ", command->example, "\n", NULL);
     g_autoptr(GOptionContext) context = g_option_context_new(command->arguments);
     g_set_prgname(name);
     g_option_context_set_summary(context, command->summary);
@@ -41,7 +47,8 @@ bool cli_parse(Cli *cli, const GOptionEntry *options, GError **error)
         return false;
     }
     cli_shift(cli);
-    return *command->arguments || !*cli->arguments || fail(error, ERR_INPUT, "`%s` takes no argument such as '%s'", name, *cli->arguments);
+    return *command->arguments || !*cli->arguments ||
+           fail(error, ERR_INPUT, "`%s` takes no argument such as '%s'", name, *cli->arguments);
 }
 
 void cli_shift(Cli *cli)

@@ -13,23 +13,28 @@ static int image(Cli *cli, GError **error)
     g_autofree char *kernel = NULL, *directory = NULL, *mirror = NULL, *only = NULL;
     gboolean force = FALSE;
     const GOptionEntry options[] = {
-        {"kernel", 0, 0, G_OPTION_ARG_FILENAME, &kernel, "generic (the default, for real servers) or cloud (faster, for VMs)", "NAME"},
-        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &directory, "Where to put them (default: ~/.cache/rackwake/KERNEL)", "DIR"},
+        {"kernel", 0, 0, G_OPTION_ARG_FILENAME, &kernel,
+         "generic (the default, for real servers) or cloud (faster, for VMs)", "NAME"},
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &directory,
+         "Where to put them (default: ~/.cache/rackwake/KERNEL)", "DIR"},
         {"only", 0, 0, G_OPTION_ARG_FILENAME, &only, "Build only the ramdisk, or only the disk", "PART"},
         {"mirror", 0, 0, G_OPTION_ARG_FILENAME, &mirror, "The Debian mirror to use", "URL"},
         {"force", 0, 0, G_OPTION_ARG_NONE, &force, "Build again what is already there", NULL},
         {0}};
     if (!cli_parse(cli, options, error))
         return EXIT_NOT_STARTED;
-    g_auto(GStrv) kernels = cli_words("--kernel", kernel ? kernel : "generic", WORDS("generic", "cloud"), error);
-    g_auto(GStrv) parts = kernels ? cli_words("--only", only ? only : "ramdisk,disk", WORDS("ramdisk", "disk"), error) : NULL;
+    g_auto(GStrv) kernels =
+        cli_words("--kernel", kernel ? kernel : "generic", WORDS("generic", "cloud"), error);
+    g_auto(GStrv) parts =
+        kernels ? cli_words("--only", only ? only : "ramdisk,disk", WORDS("ramdisk", "disk"), error) : NULL;
     if (!parts)
         return EXIT_NOT_STARTED;
     if (!directory)
         directory = builder_cache(*kernels);
     g_autoptr(json_t) result = json_object();
     for (char **part = parts; *part; part++) {
-        g_autofree char *path = builder_build(*part, &(BuildOptions){*kernels, directory, mirror, force}, error);
+        g_autofree char *path =
+            builder_build(*part, &(BuildOptions){*kernels, directory, mirror, force}, error);
         if (!path)
             return EXIT_NOT_STARTED;
         json_put(result, same(*part, "disk") ? "image" : *part, path);
@@ -38,6 +43,10 @@ static int image(Cli *cli, GError **error)
     return EXIT_FINE;
 }
 
-const Command image_command = {
-    "image", "", "Build the netboot ramdisk and a small Debian image.\nIt prints the values for install.netboot in the site file.",
-    "rackwake image --output images", 0, image};
+const Command image_command = {"image",
+                               "",
+                               "Build the netboot ramdisk and a small Debian image.\nIt prints the values "
+                               "for install.netboot in the site file.",
+                               "rackwake image --output images",
+                               0,
+                               image};

@@ -6,7 +6,8 @@
 
 static void write_next_steps(const json_t *result)
 {
-    say(stdout, "Wrote %s. Edit it, then run `rackwake check` and `rackwake discover`.", shown(result, "file"));
+    say(stdout, "Wrote %s. Edit it, then run `rackwake check` and `rackwake discover`.",
+        shown(result, "file"));
 }
 
 static int init(Cli *cli, GError **error)
@@ -14,7 +15,8 @@ static int init(Cli *cli, GError **error)
     if (!cli_parse(cli, NULL, error))
         return EXIT_NOT_STARTED;
     const char *path = *cli_site_files(cli);
-    g_autofree char *cache = builder_cache("generic"), *image = g_build_filename(cache, "debian-12.raw", NULL);
+    g_autofree char *cache = builder_cache("generic"),
+                    *image = g_build_filename(cache, "debian-12.raw", NULL);
     g_autoptr(json_t) values = json_pack("{so}", "image", json_from_text(image));
     g_autofree char *text = template_render(NULL, "site.yaml", values, error);
     FILE *file = text ? fopen(path, "wxe") : NULL;
@@ -28,4 +30,6 @@ static int init(Cli *cli, GError **error)
     return EXIT_FINE;
 }
 
-const Command init_command = {"init", "", "Write a starting site file.\nIt never overwrites one.", "rackwake init -f dc1.yaml", 0, init};
+const Command init_command = {
+    "init", "",  "Write a starting site file.\nIt never overwrites one.", "rackwake init -f dc1.yaml",
+    0,      init};

@@ -15,13 +15,17 @@ static bool show_steps(Run *run, const Step *const *steps, GError **error)
 
 static guint list_hosts(const Run *run, const Launch *launch)
 {
-    g_autoptr(GPtrArray) table = table_new(WORDS(" ", "HOST", "SERVICE TAG", "BMC", "STATE", launch->job.reprovision ? "ROOT DISK" : NULL));
+    g_autoptr(GPtrArray) table = table_new(
+        WORDS(" ", "HOST", "SERVICE TAG", "BMC", "STATE", launch->job.reprovision ? "ROOT DISK" : NULL));
     FOR_EACH (const Task, task, run_tasks(run)) {
         const Record *record = task->record;
         const char *label = hardware_label(record->hardware), *bmc = task->host->bmc.address;
-        g_autofree char *disks = record->root_disks && *record->root_disks ? g_strjoinv(",", record->root_disks) : g_strdup("(only a blank one)");
+        g_autofree char *disks = record->root_disks && *record->root_disks
+                                     ? g_strjoinv(",", record->root_disks)
+                                     : g_strdup("(only a blank one)");
         if (!task->giving_up)
-            table_add(table, WORDS(" ", record->name, label ? label : "(not read yet)", bmc ? bmc : "-", record_state(record), launch->job.reprovision ? disks : NULL));
+            table_add(table, WORDS(" ", record->name, label ? label : "(not read yet)", bmc ? bmc : "-",
+                                   record_state(record), launch->job.reprovision ? disks : NULL));
     }
     if (table->len > 1) {
         say(stderr, "This will %s:", launch->warning);
@@ -50,7 +54,8 @@ static bool confirm(const Cli *cli, Run *run, const Launch *launch, GError **err
         return fail(error, ERR_INPUT, "there is no terminal to ask on; give --yes to go ahead");
     fprintf(stderr, "Go ahead with %u host%s? [y/N] ", count, count == 1 ? "" : "s");
     char answer[16];
-    bool agreed = fgets(answer, sizeof answer, stdin) && (same_nocase(g_strstrip(answer), "y") || same_nocase(answer, "yes"));
+    bool agreed = fgets(answer, sizeof answer, stdin) &&
+                  (same_nocase(g_strstrip(answer), "y") || same_nocase(answer, "yes"));
     return agreed || fail(error, ERR_INPUT, "nothing was changed");
 }
 
@@ -70,7 +75,8 @@ int launch(Cli *cli, Launch *launch, GError **error)
     launch->job.site = cli->site;
     launch->job.ledger_path = cli->ledger_path;
     g_autoptr(Run) run = run_new(&launch->job, cli->ledger, cli->hosts, launch->needs, error);
-    if (!run || (launch->warning && !confirm(cli, run, launch, error)) || (!launch->steps && !run_start_installer(run, error)))
+    if (!run || (launch->warning && !confirm(cli, run, launch, error)) ||
+        (!launch->steps && !run_start_installer(run, error)))
         return EXIT_NOT_STARTED;
     if (!show_steps(run, launch->steps ? launch->steps : run_steps_to_pool(run), error))
         return EXIT_NOT_FINE;

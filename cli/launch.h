@@ -14,8 +14,11 @@ typedef struct {
     bool own_work_only; /* the exit status ignores findings that this run did not raise */
 } Launch;
 
-#define REMOVE_FAILED_OPTION(flag) \
-    {"remove-failed", 0, 0, G_OPTION_ARG_NONE, flag, "Take failing hosts out of the pool even when many fail together", NULL}
+#define REMOVE_FAILED_OPTION(flag)                                                                           \
+    {                                                                                                        \
+        "remove-failed", 0, 0, G_OPTION_ARG_NONE, flag,                                                      \
+            "Take failing hosts out of the pool even when many fail together", NULL                          \
+    }
 
 /* Returns the exit status. */
 int launch(Cli *cli, Launch *launch, GError **error);

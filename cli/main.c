@@ -8,18 +8,25 @@
 #include <locale.h>
 
 static const Command *const commands[] = {
-    &init_command, &check_command, &image_command, &discover_command, &plan_command, &up_command, &status_command,
-    &why_command, &validate_command, &pool_command, &power_command, &reprovision_command, &adopt_command, &trust_command,
+    &init_command,  &check_command,       &image_command, &discover_command, &plan_command,
+    &up_command,    &status_command,      &why_command,   &validate_command, &pool_command,
+    &power_command, &reprovision_command, &adopt_command, &trust_command,
 };
 
 static void print_help(FILE *to)
 {
     fputs("Usage: rackwake COMMAND [HOSTS] [-f site.yaml]... [--state FILE] [--json]\n\n"
-          "Takes racked servers from \"the BMC answers\" to \"usable\", and says why any host did not get there.\n\n", to);
+          "Takes racked servers from \"the BMC answers\" to \"usable\", and says why any host did not get "
+          "there.\n\n",
+          to);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        fprintf(to, "  %-12s %.*s\n", commands[i]->name, (int)strcspn(commands[i]->summary, "\n"), commands[i]->summary);
-    fputs("\nHOSTS is a range list such as gpu[001-016,020]. `rackwake COMMAND --help` gives options and an example.\n"
-          "Exit status: 0, every chosen host is fine; 1, some host is not; 2, bad input, and nothing was touched.\n", to);
+        fprintf(to, "  %-12s %.*s\n", commands[i]->name, (int)strcspn(commands[i]->summary, "\n"),
+                commands[i]->summary);
+    fputs("\nHOSTS is a range list such as gpu[001-016,020]. `rackwake COMMAND --help` gives options and an "
+          "example.\n"
+          "Exit status: 0, every chosen host is fine; 1, some host is not; 2, bad input, and nothing was "
+          "touched.\n",
+          to);
 }
 
 /* The command is the first word that is neither an option nor the value of -f or --state. */
@@ -37,7 +44,8 @@ static const Command *find_command(const char *word, GError **error)
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         if (same(names[i] = commands[i]->name, word))
             return commands[i];
-    return fail_null(error, ERR_INPUT, "there is no command '%s'; did you mean '%s'?", word, text_nearest(word, names));
+    return fail_null(error, ERR_INPUT, "there is no command '%s'; did you mean '%s'?", word,
+                     text_nearest(word, names));
 }
 
 static int run(int argc, char **argv, GError **error)

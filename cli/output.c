@@ -45,8 +45,9 @@ void write_findings(const json_t *result)
             say(stdout, "%s: interrupted at the step %s", name, shown(host, "step"));
         json_array_foreach (json_at(host, "findings"), j, finding) {
             bool whole_host = same(json_text(finding, "subject"), name);
-            say(stdout, "%s: %s %s%s%s: %s", name, shown(finding, "result"), shown(finding, "code"), whole_host ? "" : " ",
-                whole_host ? "" : shown(finding, "subject"), shown(finding, "message"));
+            say(stdout, "%s: %s %s%s%s: %s", name, shown(finding, "result"), shown(finding, "code"),
+                whole_host ? "" : " ", whole_host ? "" : shown(finding, "subject"),
+                shown(finding, "message"));
             say(stdout, "    -> %s", shown(finding, "remedy"));
         }
     }
@@ -77,7 +78,8 @@ void write_changes(const json_t *result)
     const char *key;
     json_t *host, *group;
     json_array_foreach (json_at(result, "hosts"), i, host) {
-        if (!json_at(host, "changes") || (!json_array_size(json_at(host, "changes")) && same(json_text(host, "state"), "faulted")))
+        if (!json_at(host, "changes") ||
+            (!json_array_size(json_at(host, "changes")) && same(json_text(host, "state"), "faulted")))
             continue;
         g_autofree char *changes = json_to_text(json_at(host, "changes"));
         if (!json_object_get(groups, changes))
@@ -120,7 +122,8 @@ void table_write(const GPtrArray *table, FILE *to)
             widths[i] = MAX(widths[i], g_utf8_strlen(row[i], -1));
     FOR_EACH (char *, row, table) {
         for (int i = 0; row[i]; i++)
-            fprintf(to, "%s%*s", row[i], row[i + 1] ? (int)(widths[i] - g_utf8_strlen(row[i], -1) + 2) : 0, "");
+            fprintf(to, "%s%*s", row[i], row[i + 1] ? (int)(widths[i] - g_utf8_strlen(row[i], -1) + 2) : 0,
+                    "");
         fputc('\n', to);
     }
 }

@@ -9,10 +9,23 @@ static int plan(Cli *cli, GError **error)
         {0}};
     if (!cli_parse(cli, options, error))
         return EXIT_NOT_STARTED;
-    return launch(cli, &(Launch){
-        .job = {.dry = true, .may_install = true, .parts = FACTS_ALL, .reboot = reboot, .erase_existing = erase},
-        .needs = NEED_BMC_IF_ANY | NEED_ADDRESS, .steps = STEPS(&discover_step, &plan_step), .writer = write_changes, .own_work_only = true}, error);
+    return launch(cli,
+                  &(Launch){.job = {.dry = true,
+                                    .may_install = true,
+                                    .parts = FACTS_ALL,
+                                    .reboot = reboot,
+                                    .erase_existing = erase},
+                            .needs = NEED_BMC_IF_ANY | NEED_ADDRESS,
+                            .steps = STEPS(&discover_step, &plan_step),
+                            .writer = write_changes,
+                            .own_work_only = true},
+                  error);
 }
 
-const Command plan_command = {"plan", "[HOSTS]", "Show what `up` would change.\nIt reads the BMCs, and leaves them and the ledger as they are.",
-                              "rackwake plan --rack r01", TAKES_HOSTS, plan};
+const Command plan_command = {
+    "plan",
+    "[HOSTS]",
+    "Show what `up` would change.\nIt reads the BMCs, and leaves them and the ledger as they are.",
+    "rackwake plan --rack r01",
+    TAKES_HOSTS,
+    plan};

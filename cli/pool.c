@@ -13,11 +13,17 @@ static int pool(Cli *cli, GError **error)
         return EXIT_NOT_STARTED;
     if (!cli->states)
         cli->states = g_strdupv((char **)WORDS("usable"));
-    g_autoptr(json_t) result = cli_open(cli, false, error) ? report_status(cli->site, cli->ledger, cli->hosts, error) : NULL;
+    g_autoptr(json_t) result =
+        cli_open(cli, false, error) ? report_status(cli->site, cli->ledger, cli->hosts, error) : NULL;
     if (!result)
         return EXIT_NOT_STARTED;
     output(cli, result, write_names);
     return EXIT_FINE;
 }
 
-const Command pool_command = {"pool", "list [HOSTS]", "List the usable hosts, one on a line.", "rackwake pool list --rack r01", TAKES_HOSTS, pool};
+const Command pool_command = {"pool",
+                              "list [HOSTS]",
+                              "List the usable hosts, one on a line.",
+                              "rackwake pool list --rack r01",
+                              TAKES_HOSTS,
+                              pool};

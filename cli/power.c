@@ -16,20 +16,34 @@ static int power(Cli *cli, GError **error)
     static const struct {
         const Step *step;
         const char *warning;
-    } verbs[] = {{NULL, NULL}, {&power_on_step, NULL}, {&power_off_step, "power OFF"}, {&power_cycle_step, "power off, then on"}};
+    } verbs[] = {{NULL, NULL},
+                 {&power_on_step, NULL},
+                 {&power_off_step, "power OFF"},
+                 {&power_cycle_step, "power off, then on"}};
     gboolean graceful = FALSE;
-    const GOptionEntry options[] = {
-        {"graceful", 0, 0, G_OPTION_ARG_NONE, &graceful, "Ask the OS to shut down, and cut power only after timeouts.shutdown", NULL}, {0}};
-    int verb = cli_parse(cli, options, error) ? cli_verb(cli, WORDS("status", "on", "off", "cycle"), error) : -1;
+    const GOptionEntry options[] = {{"graceful", 0, 0, G_OPTION_ARG_NONE, &graceful,
+                                     "Ask the OS to shut down, and cut power only after timeouts.shutdown",
+                                     NULL},
+                                    {0}};
+    int verb =
+        cli_parse(cli, options, error) ? cli_verb(cli, WORDS("status", "on", "off", "cycle"), error) : -1;
     if (verb < 0)
         return EXIT_NOT_STARTED;
     cli->needs_hosts = verbs[verb].warning;
-    return launch(cli, &(Launch){.job = {.dry = !verbs[verb].step, .parts = FACTS_IDENTITY, .graceful = graceful}, .needs = NEED_BMC,
-                                 .steps = STEPS(&discover_step, verbs[verb].step), .warning = verbs[verb].warning, .writer = write_power,
-                                 .own_work_only = true}, error);
+    return launch(cli,
+                  &(Launch){.job = {.dry = !verbs[verb].step, .parts = FACTS_IDENTITY, .graceful = graceful},
+                            .needs = NEED_BMC,
+                            .steps = STEPS(&discover_step, verbs[verb].step),
+                            .warning = verbs[verb].warning,
+                            .writer = write_power,
+                            .own_work_only = true},
+                  error);
 }
 
-const Command power_command = {
-    "power", "status|on|off|cycle [HOSTS]",
-    "Read or change power, and confirm it by reading it back.\nA host that loses power leaves the pool until it passes validation again.",
-    "rackwake power cycle gpu017", TAKES_HOSTS | TAKES_YES, power};
+const Command power_command = {"power",
+                               "status|on|off|cycle [HOSTS]",
+                               "Read or change power, and confirm it by reading it back.\nA host that loses "
+                               "power leaves the pool until it passes validation again.",
+                               "rackwake power cycle gpu017",
+                               TAKES_HOSTS | TAKES_YES,
+                               power};

@@ -63,7 +63,8 @@ static void draw(const Progress *rows, guint count, void *data)
     g_autofree char *summary = summarize(display, rows, count);
     progress_end(display);
     say(stderr, "%.*s", width, summary);
-    for (display->lines = 1; display->lines <= MIN((int)active->len, MIN(SLOWEST, height)); display->lines++) {
+    for (display->lines = 1; display->lines <= MIN((int)active->len, MIN(SLOWEST, height));
+         display->lines++) {
         const Progress *row = active->pdata[display->lines - 1];
         g_autofree char *waited = text_from_seconds(clock_now() - row->since);
         g_autofree char *line = g_strdup_printf("  %-12s %7s  %s", row->host, waited, row->doing);
@@ -73,6 +74,7 @@ static void draw(const Progress *rows, guint count, void *data)
 
 Observer progress_begin(Display *display)
 {
-    *display = (Display){.live = isatty(STDERR_FILENO) && !same(g_getenv("TERM"), "dumb"), .since = clock_now()};
+    *display =
+        (Display){.live = isatty(STDERR_FILENO) && !same(g_getenv("TERM"), "dumb"), .since = clock_now()};
     return (Observer){print_event, draw, display};
 }

@@ -1,4 +1,5 @@
-/* Shows a run on stderr: on a terminal, the hosts of each state and the slowest ones; otherwise each event. */
+/* Shows a run on stderr: on a terminal, the hosts of each state and the slowest ones; otherwise each event.
+ */
 #pragma once
 
 #include "provision/scheduler.h"

@@ -3,20 +3,31 @@
 static int reprovision(Cli *cli, GError **error)
 {
     g_auto(GStrv) disks = NULL;
-    const GOptionEntry options[] = {
-        {"erase-disk", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &disks, "Also allow erasing this disk, if root_disk chooses it", "SERIAL"}, {0}};
+    const GOptionEntry options[] = {{"erase-disk", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &disks,
+                                     "Also allow erasing this disk, if root_disk chooses it", "SERIAL"},
+                                    {0}};
     cli->needs_hosts = true;
     if (!cli_parse(cli, options, error))
         return EXIT_NOT_STARTED;
     g_autofree char *named = disks ? g_strjoinv(", ", disks) : NULL;
-    g_autofree char *warning = g_strdup_printf("restart, and ERASE the root disk%s%s%s of", named ? " (or " : "", named ? named : "", named ? ")" : "");
-    return launch(cli, &(Launch){
-        .job = {.may_install = true, .parts = FACTS_ALL, .reprovision = true, .erase_disks = (const char *const *)disks},
-        .needs = NEED_BMC | NEED_SSH, .warning = warning, .writer = write_states}, error);
+    g_autofree char *warning = g_strdup_printf("restart, and ERASE the root disk%s%s%s of",
+                                               named ? " (or " : "", named ? named : "", named ? ")" : "");
+    return launch(cli,
+                  &(Launch){.job = {.may_install = true,
+                                    .parts = FACTS_ALL,
+                                    .reprovision = true,
+                                    .erase_disks = (const char *const *)disks},
+                            .needs = NEED_BMC | NEED_SSH,
+                            .warning = warning,
+                            .writer = write_states},
+                  error);
 }
 
 const Command reprovision_command = {
-    "reprovision", "HOSTS",
+    "reprovision",
+    "HOSTS",
     "Erase hosts' root disks and bring them up again.\n"
     "It erases the root disk that the ledger records, or a blank one. Any other needs --erase-disk.",
-    "rackwake reprovision gpu017", TAKES_HOSTS | TAKES_YES, reprovision};
+    "rackwake reprovision gpu017",
+    TAKES_HOSTS | TAKES_YES,
+    reprovision};

@@ -13,12 +13,19 @@ static void write_status(const json_t *result)
 
 static int status(Cli *cli, GError **error)
 {
-    g_autoptr(json_t) result = cli_parse(cli, NULL, error) && cli_open(cli, false, error) ? report_status(cli->site, cli->ledger, cli->hosts, error) : NULL;
+    g_autoptr(json_t) result = cli_parse(cli, NULL, error) && cli_open(cli, false, error)
+                                   ? report_status(cli->site, cli->ledger, cli->hosts, error)
+                                   : NULL;
     if (!result)
         return EXIT_NOT_STARTED;
     output(cli, result, write_status);
     return exit_status_of(result);
 }
 
-const Command status_command = {"status", "[HOSTS]", "Show where every host stands.\nIt reads only the ledger, and may run beside any other command.",
-                                "rackwake status --in faulted", TAKES_HOSTS, status};
+const Command status_command = {
+    "status",
+    "[HOSTS]",
+    "Show where every host stands.\nIt reads only the ledger, and may run beside any other command.",
+    "rackwake status --in faulted",
+    TAKES_HOSTS,
+    status};

@@ -3,24 +3,37 @@
 static int up(Cli *cli, GError **error)
 {
     gboolean reboot = FALSE, erase = FALSE, remove_failed = FALSE;
-    const GOptionEntry options[] = {
-        {"reboot", 0, 0, G_OPTION_ARG_NONE, &reboot, "Allow restarting running hosts, to install or to apply BIOS settings", NULL},
-        {"erase-existing", 0, 0, G_OPTION_ARG_NONE, &erase, "Erase a factory OS from hosts whose planned serial matches", NULL},
-        REMOVE_FAILED_OPTION(&remove_failed),
-        {0}};
+    const GOptionEntry options[] = {{"reboot", 0, 0, G_OPTION_ARG_NONE, &reboot,
+                                     "Allow restarting running hosts, to install or to apply BIOS settings",
+                                     NULL},
+                                    {"erase-existing", 0, 0, G_OPTION_ARG_NONE, &erase,
+                                     "Erase a factory OS from hosts whose planned serial matches", NULL},
+                                    REMOVE_FAILED_OPTION(&remove_failed),
+                                    {0}};
     if (!cli_parse(cli, options, error))
         return EXIT_NOT_STARTED;
     const char *warnings[2][2] = {
         {NULL, "restart, where an install or a BIOS change needs it"},
-        {"ERASE the root disk, if not yet installed, of", "restart where needed, and ERASE the root disk, if not yet installed, of"}};
-    return launch(cli, &(Launch){
-        .job = {.may_install = true, .parts = FACTS_ALL, .reboot = reboot, .erase_existing = erase, .remove_failed = remove_failed},
-        .needs = NEED_BMC_IF_ANY | NEED_SSH, .warning = warnings[!!erase][!!reboot], .writer = write_states}, error);
+        {"ERASE the root disk, if not yet installed, of",
+         "restart where needed, and ERASE the root disk, if not yet installed, of"}};
+    return launch(cli,
+                  &(Launch){.job = {.may_install = true,
+                                    .parts = FACTS_ALL,
+                                    .reboot = reboot,
+                                    .erase_existing = erase,
+                                    .remove_failed = remove_failed},
+                            .needs = NEED_BMC_IF_ANY | NEED_SSH,
+                            .warning = warnings[!!erase][!!reboot],
+                            .writer = write_states},
+                  error);
 }
 
 const Command up_command = {
-    "up", "[HOSTS]",
+    "up",
+    "[HOSTS]",
     "Bring hosts all the way into the pool.\n"
     "It discovers, configures, installs and validates, and picks up where an earlier run stopped.\n"
     "By itself it writes only blank disks, and restarts no running host that it did not start.",
-    "rackwake up 'gpu[001-016]'", TAKES_HOSTS | TAKES_YES, up};
+    "rackwake up 'gpu[001-016]'",
+    TAKES_HOSTS | TAKES_YES,
+    up};

@@ -32,7 +32,8 @@ static bool check_directories(const char *save, const char *from, GError **error
         return fail(error, ERR_INPUT, "give either --save or --from");
     if (from && !g_file_test(from, G_FILE_TEST_IS_DIR))
         return fail(error, ERR_INPUT, "--from: %s is not a directory", from);
-    return !save || g_mkdir_with_parents(save, 0777) == 0 || fail(error, ERR_INPUT, "--save: cannot make %s: %s", save, g_strerror(errno));
+    return !save || g_mkdir_with_parents(save, 0777) == 0 ||
+           fail(error, ERR_INPUT, "--save: cannot make %s: %s", save, g_strerror(errno));
 }
 
 static int validate(Cli *cli, GError **error)
@@ -40,19 +41,33 @@ static int validate(Cli *cli, GError **error)
     g_autofree char *only = NULL, *save = NULL, *from = NULL;
     gboolean remove_failed = FALSE;
     const GOptionEntry options[] = {
-        {"only", 0, 0, G_OPTION_ARG_FILENAME, &only, "Run only these of clock, disks, pcie and cabling", "CHECKS"},
+        {"only", 0, 0, G_OPTION_ARG_FILENAME, &only, "Run only these of clock, disks, pcie and cabling",
+         "CHECKS"},
         {"save", 0, 0, G_OPTION_ARG_FILENAME, &save, "Keep each host's snapshot in DIR/HOST", "DIR"},
-        {"from", 0, 0, G_OPTION_ARG_FILENAME, &from, "Judge the snapshots in DIR/HOST; no host or ledger is touched", "DIR"},
+        {"from", 0, 0, G_OPTION_ARG_FILENAME, &from,
+         "Judge the snapshots in DIR/HOST; no host or ledger is touched", "DIR"},
         REMOVE_FAILED_OPTION(&remove_failed),
         {0}};
     g_auto(GStrv) checks = NULL;
-    if (!cli_parse(cli, options, error) || (only && !(checks = parse_checks(only, error))) || !check_directories(save, from, error))
+    if (!cli_parse(cli, options, error) || (only && !(checks = parse_checks(only, error))) ||
+        !check_directories(save, from, error))
         return EXIT_NOT_STARTED;
-    return launch(cli, &(Launch){
-        .job = {.dry = from, .only_checks = (const char *const *)checks, .save_to = save, .judge_from = from, .remove_failed = remove_failed},
-        .needs = from ? 0 : NEED_SSH, .steps = STEPS(from ? &judge_saved_step : &validate_step), .writer = write_checks}, error);
+    return launch(cli,
+                  &(Launch){.job = {.dry = from,
+                                    .only_checks = (const char *const *)checks,
+                                    .save_to = save,
+                                    .judge_from = from,
+                                    .remove_failed = remove_failed},
+                            .needs = from ? 0 : NEED_SSH,
+                            .steps = STEPS(from ? &judge_saved_step : &validate_step),
+                            .writer = write_checks},
+                  error);
 }
 
-const Command validate_command = {
-    "validate", "[HOSTS]", "Probe hosts over SSH and judge them.\nAn installed host that passes joins the pool, and one that fails leaves it.",
-    "rackwake validate gpu017 --only pcie,cabling --save snapshots", TAKES_HOSTS, validate};
+const Command validate_command = {"validate",
+                                  "[HOSTS]",
+                                  "Probe hosts over SSH and judge them.\nAn installed host that passes joins "
+                                  "the pool, and one that fails leaves it.",
+                                  "rackwake validate gpu017 --only pcie,cabling --save snapshots",
+                                  TAKES_HOSTS,
+                                  validate};

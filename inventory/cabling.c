@@ -4,12 +4,23 @@
 static const struct {
     const char *spelling, *meaning;
 } port_prefixes[] = {
-    {"ethernet", "eth"}, {"et", "eth"},
-    {"gigabitethernet", "gi"}, {"ge", "gi"},
-    {"tengigabitethernet", "te"}, {"ten-gigabitethernet", "te"}, {"tengige", "te"}, {"xge", "te"},
-    {"twentyfivegige", "twe"}, {"twenty-fivegige", "twe"}, {"wge", "twe"},
-    {"fortygigabitethernet", "fo"}, {"fortygige", "fo"}, {"fge", "fo"},
-    {"hundredgigabitethernet", "hu"}, {"hundredgige", "hu"}, {"hge", "hu"},
+    {"ethernet", "eth"},
+    {"et", "eth"},
+    {"gigabitethernet", "gi"},
+    {"ge", "gi"},
+    {"tengigabitethernet", "te"},
+    {"ten-gigabitethernet", "te"},
+    {"tengige", "te"},
+    {"xge", "te"},
+    {"twentyfivegige", "twe"},
+    {"twenty-fivegige", "twe"},
+    {"wge", "twe"},
+    {"fortygigabitethernet", "fo"},
+    {"fortygige", "fo"},
+    {"fge", "fo"},
+    {"hundredgigabitethernet", "hu"},
+    {"hundredgige", "hu"},
+    {"hge", "hu"},
     {"fourhundredgige", "fh"},
 };
 
@@ -18,7 +29,8 @@ static char *cable_end_key(const char *device, const char *port)
     size_t letters = strcspn(port, "0123456789 ");
     GString *key = g_string_append_c(g_string_new(device), ':');
     for (size_t i = 0; i < G_N_ELEMENTS(port_prefixes); i++)
-        if (strlen(port_prefixes[i].spelling) == letters && g_ascii_strncasecmp(port, port_prefixes[i].spelling, letters) == 0) {
+        if (strlen(port_prefixes[i].spelling) == letters &&
+            g_ascii_strncasecmp(port, port_prefixes[i].spelling, letters) == 0) {
             g_string_append(key, port_prefixes[i].meaning);
             port += letters;
             break;
@@ -58,7 +70,8 @@ static void plug_in(Site *site, Problems *problems, const Cable *cable, int side
     const CableEnd *end = &cable->ends[side];
     g_autofree char *key = cable_end_key(end->device, end->port);
     if (g_hash_table_contains(site->plugs_by_end, key)) {
-        problems_add_first(problems, place, "duplicate cable end %s:%s: an earlier cable uses that port", end->device, end->port);
+        problems_add_first(problems, place, "duplicate cable end %s:%s: an earlier cable uses that port",
+                           end->device, end->port);
         return;
     }
     g_hash_table_insert(site->plugs_by_end, g_steal_pointer(&key), (CableEnd *)end);
@@ -76,7 +89,8 @@ static bool split_end(Problems *problems, char *text, Place place, CableEnd *end
 {
     char *colon = strchr(text, ':');
     if (!colon || colon == text || !colon[1 + strspn(colon + 1, " ")]) {
-        problems_add_first(problems, place, "expected a cable end such as \"leaf01:Ethernet1/1\", not '%.80s'", text);
+        problems_add_first(problems, place,
+                           "expected a cable end such as \"leaf01:Ethernet1/1\", not '%.80s'", text);
         return false;
     }
     *colon = '\0';
@@ -102,7 +116,8 @@ static bool read_cable(Site *site, Problems *problems, const Node *entry)
         return false;
     }
     if (ends[0]->len != ends[1]->len) {
-        problems_add(problems, nodes[1]->place, "ranges of unequal length: %u in 'a', but %u in 'z'", ends[0]->len, ends[1]->len);
+        problems_add(problems, nodes[1]->place, "ranges of unequal length: %u in 'a', but %u in 'z'",
+                     ends[0]->len, ends[1]->len);
         return true;
     }
     for (guint i = 0; i < ends[0]->len; i++) {

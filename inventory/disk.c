@@ -23,14 +23,16 @@ const char *disk_id(const Disk *disk)
 
 static char *format_size(gint64 bytes)
 {
-    return bytes >= 1000000000000 ? g_strdup_printf("%.2f TB", (double)bytes / 1e12) : g_strdup_printf("%.1f GB", (double)bytes / 1e9);
+    return bytes >= 1000000000000 ? g_strdup_printf("%.2f TB", (double)bytes / 1e12)
+                                  : g_strdup_printf("%.1f GB", (double)bytes / 1e9);
 }
 
 char *disk_describe(const Disk *disk)
 {
     g_autofree char *size = format_size(disk->bytes);
     const char *id = disk_id(disk) ? disk_id(disk) : disk->name;
-    return g_strdup_printf("%s (%s%s%s)", id ? id : "no serial", disk->model ? disk->model : "", disk->model ? ", " : "", size);
+    return g_strdup_printf("%s (%s%s%s)", id ? id : "no serial", disk->model ? disk->model : "",
+                           disk->model ? ", " : "", size);
 }
 
 char *disks_describe(const GPtrArray *disks)
@@ -51,7 +53,8 @@ bool disk_match_is_empty(const DiskMatch *match)
 char *disk_match_describe(const DiskMatch *match)
 {
     g_autofree char *size = match->bytes ? format_size(match->bytes) : NULL;
-    const char *fields[][2] = {{"serial", match->serial}, {"WWN", match->wwn}, {"model", match->model}, {"size", size}};
+    const char *fields[][2] = {
+        {"serial", match->serial}, {"WWN", match->wwn}, {"model", match->model}, {"size", size}};
     GString *text = g_string_new(disk_match_is_empty(match) ? "any disk" : "");
     for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
         if (fields[i][1])
@@ -79,7 +82,8 @@ bool disk_matches(const Disk *disk, const DiskMatch *match)
     return (!match->serial || same_nocase(match->serial, disk->serial)) &&
            (!match->wwn || same_nocase(bare_wwn(match->wwn), bare_wwn(disk->wwn))) &&
            (!match->model || g_pattern_match_simple(pattern, model)) &&
-           (!match->bytes || fabs((double)(disk->bytes - match->bytes)) <= SIZE_TOLERANCE * (double)match->bytes);
+           (!match->bytes ||
+            fabs((double)(disk->bytes - match->bytes)) <= SIZE_TOLERANCE * (double)match->bytes);
 }
 
 GPtrArray *disks_matching(const GPtrArray *disks, const DiskMatch *match)

@@ -70,8 +70,9 @@ bool findings_have(const GPtrArray *findings, const Finding *wanted)
 
 Finding *finding_copy(const Finding *finding)
 {
-    Finding copy = {g_strdup(finding->code), finding->result, g_strdup(finding->subject), g_strdup(finding->message),
-                    g_strdup(finding->remedy), g_strdup(finding->expected), g_strdup(finding->seen)};
+    Finding copy = {g_strdup(finding->code),    finding->result,           g_strdup(finding->subject),
+                    g_strdup(finding->message), g_strdup(finding->remedy), g_strdup(finding->expected),
+                    g_strdup(finding->seen)};
     return g_memdup2(&copy, sizeof copy);
 }
 

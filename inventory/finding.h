@@ -37,7 +37,8 @@ typedef struct {
 GPtrArray *findings_new(void);
 
 /* Adds a finding with its code's result and remedy, and lends it. */
-Finding *findings_add(GPtrArray *findings, Code code, const char *subject, const char *format, ...) G_GNUC_PRINTF(4, 5);
+Finding *findings_add(GPtrArray *findings, Code code, const char *subject, const char *format, ...)
+    G_GNUC_PRINTF(4, 5);
 Result findings_worst(const GPtrArray *findings);
 const Finding *findings_find(const GPtrArray *findings, Code code);
 /* Whether one of them has the same code and subject. */

@@ -46,13 +46,14 @@ json_t *hardware_to_json(const Hardware *hardware)
     if (hardware->nics)
         json_object_set_new(json, "nics", json_array());
     FOR_EACH (const Nic, nic, hardware->nics)
-        json_array_append_new(json_at(json, "nics"), json_pack("{ss* ss* ss*}", "id", nic->id, "mac", nic->mac, "kind", nic->kind));
+        json_array_append_new(json_at(json, "nics"),
+                              json_pack("{ss* ss* ss*}", "id", nic->id, "mac", nic->mac, "kind", nic->kind));
     if (hardware->drives)
         json_object_set_new(json, "drives", json_array());
     FOR_EACH (const Disk, drive, hardware->drives)
         json_array_append_new(json_at(json, "drives"),
-                              json_pack("{ss* ss* so*}", "serial", drive->serial, "model", drive->model, "bytes",
-                                        drive->bytes ? json_integer(drive->bytes) : NULL));
+                              json_pack("{ss* ss* so*}", "serial", drive->serial, "model", drive->model,
+                                        "bytes", drive->bytes ? json_integer(drive->bytes) : NULL));
     return json;
 }
 
@@ -62,17 +63,21 @@ Hardware *hardware_from_json(const json_t *json)
     size_t i;
     json_t *item;
     for (i = 0; i < G_N_ELEMENTS(text_fields); i++)
-        G_STRUCT_MEMBER(char *, hardware, text_fields[i].offset) = g_strdup(json_text(json, text_fields[i].key));
+        G_STRUCT_MEMBER(char *, hardware, text_fields[i].offset) =
+            g_strdup(json_text(json, text_fields[i].key));
     if (json_at(json, "nics"))
         hardware->nics = g_ptr_array_new_with_free_func((GDestroyNotify)nic_free);
     json_array_foreach (json_at(json, "nics"), i, item) {
-        Nic nic = {json_dup_trimmed(item, "id"), json_dup_trimmed(item, "mac"), json_dup_trimmed(item, "kind")};
+        Nic nic = {json_dup_trimmed(item, "id"), json_dup_trimmed(item, "mac"),
+                   json_dup_trimmed(item, "kind")};
         g_ptr_array_add(hardware->nics, g_memdup2(&nic, sizeof nic));
     }
     if (json_at(json, "drives"))
         hardware->drives = g_ptr_array_new_with_free_func((GDestroyNotify)disk_free);
     json_array_foreach (json_at(json, "drives"), i, item) {
-        Disk drive = {.serial = json_dup_trimmed(item, "serial"), .model = json_dup_trimmed(item, "model"), .bytes = json_int(item, "bytes")};
+        Disk drive = {.serial = json_dup_trimmed(item, "serial"),
+                      .model = json_dup_trimmed(item, "model"),
+                      .bytes = json_int(item, "bytes")};
         g_ptr_array_add(hardware->drives, g_memdup2(&drive, sizeof drive));
     }
     return hardware;
@@ -99,9 +104,10 @@ bool hardware_has_serial(const Hardware *hardware, const char *serial_or_tag)
 
 bool identity_is_real(const char *value)
 {
-    const char *const *fillers = WORDS("To be filled by O.E.M.", "Default string", "Not Specified", "Not Available",
-                                       "System Serial Number", "Unknown", "None", "N/A", "NA", "0123456789",
-                                       "123456789", "1234567890", "03000200-0400-0500-0006-000700080009");
+    const char *const *fillers =
+        WORDS("To be filled by O.E.M.", "Default string", "Not Specified", "Not Available",
+              "System Serial Number", "Unknown", "None", "N/A", "NA", "0123456789", "123456789", "1234567890",
+              "03000200-0400-0500-0006-000700080009");
     if (!value || !value[strspn(value, "0-. ")] || !value[strspn(value, "fF-")])
         return false;
     for (; *fillers; fillers++)

@@ -6,7 +6,15 @@
 #define MAX_INCLUDE_DEPTH 8
 
 /* The values that may be ranges. */
-typedef enum { FIELD_NAME, FIELD_ADDRESS, FIELD_BMC, FIELD_SERIAL, FIELD_RACK, FIELD_UNIT, FIELD_COUNT } Field;
+typedef enum {
+    FIELD_NAME,
+    FIELD_ADDRESS,
+    FIELD_BMC,
+    FIELD_SERIAL,
+    FIELD_RACK,
+    FIELD_UNIT,
+    FIELD_COUNT
+} Field;
 static const char *const field_keys[] = {"name", "address", "bmc", "serial", "rack", "unit"};
 
 /* A host while its entries are gathered. */
@@ -50,7 +58,8 @@ static void read_profiles(Reader *reader, const Node *profiles)
         g_ptr_array_add(g_hash_table_lookup(reader->profiles, name), (Node *)layer);
         profile_apply(reader->profile_reader, layer, &(Host){0}); /* an unused profile is checked too */
         if (profile_bmc_address(layer))
-            problems_add(reader->problems, profile_bmc_address(layer)->place, "a BMC's address belongs to a host, not to a profile");
+            problems_add(reader->problems, profile_bmc_address(layer)->place,
+                         "a BMC's address belongs to a host, not to a profile");
     }
 }
 
@@ -60,11 +69,13 @@ static Draft *draft_for(Reader *reader, const char *name, Place place)
     Draft *draft = g_hash_table_lookup(reader->drafts, site_find_host(site, name));
     if (draft && draft->file == reader->file) {
         Place first = draft->places[FIELD_NAME];
-        problems_add_first(reader->problems, place, "duplicate host name '%s' (first at %s:%u)", name, first.file, first.line);
+        problems_add_first(reader->problems, place, "duplicate host name '%s' (first at %s:%u)", name,
+                           first.file, first.line);
         return NULL;
     }
     if (!address_is_hostname(name))
-        problems_add_first(reader->problems, place, "'%.80s' is not a host name: use letters, digits and dashes", name);
+        problems_add_first(reader->problems, place,
+                           "'%.80s' is not a host name: use letters, digits and dashes", name);
     if (!draft) {
         draft = g_new0(Draft, 1);
         draft->layers = g_ptr_array_new();
@@ -84,7 +95,8 @@ static GPtrArray *read_field(Reader *reader, Field field, const Node *node, cons
 {
     g_autoptr(GPtrArray) values = node_range(reader->problems, node);
     if (values && names && values->len != names->len && (values->len > 1 || field < FIELD_RACK)) {
-        problems_add(reader->problems, node->place, "ranges of unequal length: %u in 'name', but %u in '%s'", names->len, values->len, field_keys[field]);
+        problems_add(reader->problems, node->place, "ranges of unequal length: %u in 'name', but %u in '%s'",
+                     names->len, values->len, field_keys[field]);
         return NULL;
     }
     return site_own(reader->site, g_steal_pointer(&values), (GDestroyNotify)g_ptr_array_unref);
@@ -93,7 +105,8 @@ static GPtrArray *read_field(Reader *reader, Field field, const Node *node, cons
 /* False once the site is too large to go on. */
 static bool read_entry(Reader *reader, const Node *entry)
 {
-    if (!node_map(reader->problems, entry, WORDS("name", "profile", "rack", "unit", "serial", "address", PROFILE_KEYS)))
+    if (!node_map(reader->problems, entry,
+                  WORDS("name", "profile", "rack", "unit", "serial", "address", PROFILE_KEYS)))
         return true;
     const Node *nodes[FIELD_COUNT], *profile = node_get(entry, "profile");
     const GPtrArray *values[FIELD_COUNT] = {0};
@@ -105,7 +118,8 @@ static bool read_entry(Reader *reader, const Node *entry)
     }
     const GPtrArray *names = values[FIELD_NAME];
     if (names && (reader->entries += names->len) > SITE_MAX_HOSTS) {
-        problems_add(reader->problems, nodes[FIELD_NAME]->place, "the site is past the limit of %d hosts", SITE_MAX_HOSTS);
+        problems_add(reader->problems, nodes[FIELD_NAME]->place, "the site is past the limit of %d hosts",
+                     SITE_MAX_HOSTS);
         return false;
     }
     profile_apply(reader->profile_reader, entry, &(Host){0}); /* an entry with no valid host is checked too */
@@ -129,11 +143,13 @@ static bool read_entries(Reader *reader, const Node *list, int depth);
 static bool read_included(Reader *reader, const Node *named_by, int depth)
 {
     g_autofree char *path = node_path(reader->problems, named_by);
-    const Node *root = path ? documents_load(reader->site->documents, path, named_by, reader->problems) : NULL;
+    const Node *root =
+        path ? documents_load(reader->site->documents, path, named_by, reader->problems) : NULL;
     if (!root)
         return true;
     if (!g_hash_table_add(reader->included, (Node *)root) || depth > MAX_INCLUDE_DEPTH) {
-        problems_add(reader->problems, named_by->place, "%s is included twice, or more than %d files deep", named_by->text, MAX_INCLUDE_DEPTH);
+        problems_add(reader->problems, named_by->place, "%s is included twice, or more than %d files deep",
+                     named_by->text, MAX_INCLUDE_DEPTH);
         return depth <= MAX_INCLUDE_DEPTH;
     }
     if (node_get(root, "hosts") && node_map(reader->problems, root, WORDS("hosts", "anchors")))
@@ -145,7 +161,8 @@ static bool read_entries(Reader *reader, const Node *list, int depth)
 {
     for (guint i = 0; i < node_count(list); i++) {
         const Node *entry = node_at(list, i);
-        if (entry->kind != NODE_SCALAR ? !read_entry(reader, entry) : *entry->text && !read_included(reader, entry, depth + 1))
+        if (entry->kind != NODE_SCALAR ? !read_entry(reader, entry)
+                                       : *entry->text && !read_included(reader, entry, depth + 1))
             return false;
     }
     return true;
@@ -163,9 +180,11 @@ static void apply_profile(Reader *reader, Draft *draft)
         return;
     g_autofree const char **known = (const char **)g_hash_table_get_keys_as_array(reader->profiles, NULL);
     if (*known)
-        problems_add(reader->problems, draft->profile->place, "unknown profile '%s'; did you mean '%s'?", host->profile, text_nearest(host->profile, known));
+        problems_add(reader->problems, draft->profile->place, "unknown profile '%s'; did you mean '%s'?",
+                     host->profile, text_nearest(host->profile, known));
     else
-        problems_add(reader->problems, draft->profile->place, "unknown profile '%s'; the site has none", host->profile);
+        problems_add(reader->problems, draft->profile->place, "unknown profile '%s'; the site has none",
+                     host->profile);
 }
 
 /* `kind` names the values that must all differ. */
@@ -174,8 +193,8 @@ static void claim(Reader *reader, Draft *draft, Field field, const char *kind, c
     g_autofree char *lower = g_ascii_strdown(value, -1), *key = g_strconcat(kind, " ", lower, NULL);
     const Draft *first = g_hash_table_lookup(reader->taken, key);
     if (first)
-        problems_add_first(reader->problems, draft->places[field], "duplicate %s '%s': %s has it too (%s:%u)", kind, value,
-                           first->host->name, first->host->place.file, first->host->place.line);
+        problems_add_first(reader->problems, draft->places[field], "duplicate %s '%s': %s has it too (%s:%u)",
+                           kind, value, first->host->name, first->host->place.file, first->host->place.line);
     else
         g_hash_table_insert(reader->taken, g_steal_pointer(&key), draft);
 }
@@ -193,11 +212,13 @@ static void set_address(Reader *reader, Draft *draft)
             if (address_in(&address, &network->subnet))
                 host->network = network;
     } else if (!address_is_hostname(host->address)) {
-        problems_add_first(reader->problems, place, "'%.80s' is not an IP address or a host name", host->address);
+        problems_add_first(reader->problems, place, "'%.80s' is not an IP address or a host name",
+                           host->address);
         return;
     }
     if (site->networks->len && !host->network)
-        problems_add_first(reader->problems, place, "the address %s is in none of the listed networks", host->address);
+        problems_add_first(reader->problems, place, "the address %s is in none of the listed networks",
+                           host->address);
     else if (host->network && same(host->network->gateway, host->address))
         problems_add(reader->problems, place, "the address %s is its network's gateway", host->address);
     claim(reader, draft, FIELD_ADDRESS, "address", host->address);
@@ -209,7 +230,9 @@ static void set_bmc_address(Reader *reader, Draft *draft)
     host->bmc.address = site_own(reader->site, address_authority(draft->values[FIELD_BMC]), g_free);
     /* The value is not repeated: it may be a URL with a password in it. */
     if (!host->bmc.address)
-        problems_add(reader->problems, draft->places[FIELD_BMC], "expected a BMC address such as 10.0.1.1, bmc1.example or \"[fd00::17]:8443\"; it is reached over HTTPS");
+        problems_add(reader->problems, draft->places[FIELD_BMC],
+                     "expected a BMC address such as 10.0.1.1, bmc1.example or \"[fd00::17]:8443\"; it is "
+                     "reached over HTTPS");
     else
         claim(reader, draft, FIELD_BMC, "address", host->bmc.address);
 }
@@ -224,7 +247,9 @@ static void finish(Reader *reader, Draft *draft)
     if ((host->serial = draft->values[FIELD_SERIAL]))
         claim(reader, draft, FIELD_SERIAL, "serial", host->serial);
     if (draft->values[FIELD_UNIT])
-        node_int(reader->problems, &(Node){.place = draft->places[FIELD_UNIT], .text = draft->values[FIELD_UNIT]}, 1, SITE_MAX_HOSTS, &host->unit);
+        node_int(reader->problems,
+                 &(Node){.place = draft->places[FIELD_UNIT], .text = draft->values[FIELD_UNIT]}, 1,
+                 SITE_MAX_HOSTS, &host->unit);
     if (draft->values[FIELD_ADDRESS])
         set_address(reader, draft);
     if (draft->values[FIELD_BMC])
@@ -236,7 +261,8 @@ static void finish(Reader *reader, Draft *draft)
 void hosts_read(Site *site, const GPtrArray *roots, Problems *problems)
 {
     g_autoptr(ProfileReader) profile_reader = profile_reader_new(site, problems);
-    g_autoptr(GHashTable) profiles = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GHashTable) profiles =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GHashTable) drafts = g_hash_table_new_full(NULL, NULL, NULL, draft_free);
     g_autoptr(GHashTable) included = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

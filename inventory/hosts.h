@@ -3,5 +3,6 @@
 
 #include "inventory/site.h"
 
-/* `roots` holds each file's root node, in order. A later file's entry merges over the host of the same name. */
+/* `roots` holds each file's root node, in order. A later file's entry merges over the host of the same name.
+ */
 void hosts_read(Site *site, const GPtrArray *roots, Problems *problems);

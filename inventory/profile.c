@@ -43,17 +43,20 @@ static void read_tls(ProfileReader *reader, const Node *node, Layer *layer)
     if (node->kind != NODE_MAP)
         node_choice(reader->problems, node, WORDS("pin", "insecure"), &mode);
     else if (node_map(reader->problems, node, WORDS("ca")))
-        site_read_path(reader->site, reader->problems, node_need(reader->problems, node, "ca"), &layer->keys.bmc.ca_file);
+        site_read_path(reader->site, reader->problems, node_need(reader->problems, node, "ca"),
+                       &layer->keys.bmc.ca_file);
     layer->keys.bmc.tls = mode;
     layer->sets_tls = true;
 }
 
 static void read_bmc(ProfileReader *reader, const Node *node, Layer *layer)
 {
-    if (!node || node->kind != NODE_MAP || !node_map(reader->problems, node, WORDS("address", "username", "password", "tls")))
+    if (!node || node->kind != NODE_MAP ||
+        !node_map(reader->problems, node, WORDS("address", "username", "password", "tls")))
         return;
     node_text(reader->problems, node_get(node, "username"), &layer->keys.bmc.username);
-    layer->keys.bmc.password = site_own(reader->site, secret_read(reader->problems, node_get(node, "password")), (GDestroyNotify)secret_free);
+    layer->keys.bmc.password = site_own(
+        reader->site, secret_read(reader->problems, node_get(node, "password")), (GDestroyNotify)secret_free);
     if (node_get(node, "tls"))
         read_tls(reader, node_get(node, "tls"), layer);
 }
@@ -82,7 +85,9 @@ static void read_disk_match(Problems *problems, const Node *node, DiskMatch *mat
 static bool read_root_disk(Problems *problems, const Node *node, DiskMatch *match)
 {
     if (node && (node->kind != NODE_MAP || node_get(node, "name") || node_get(node, "device"))) {
-        problems_add(problems, node->place, "choose the root disk by {serial: ...}, wwn, model or size: kernel names change between boots");
+        problems_add(
+            problems, node->place,
+            "choose the root disk by {serial: ...}, wwn, model or size: kernel names change between boots");
         return false;
     }
     read_disk_match(problems, node, match);
@@ -118,15 +123,18 @@ static void *read_pcie_device(Site *site, Problems *problems, const Node *node)
         return device;
     device->id = site_own(site, g_ascii_strdown(id, -1), g_free);
     if (!g_regex_match_simple("^[0-9a-f]{4}:[0-9a-f]{4}$", device->id, G_REGEX_DOLLAR_ENDONLY, 0))
-        problems_add(problems, node_get(node, "id")->place, "expected a PCI id such as \"10de:2330\", not '%s'", id);
+        problems_add(problems, node_get(node, "id")->place,
+                     "expected a PCI id such as \"10de:2330\", not '%s'", id);
     return device;
 }
 
-static GPtrArray *read_list(ProfileReader *reader, const Node *list, void *(*read_item)(Site *, Problems *, const Node *))
+static GPtrArray *read_list(ProfileReader *reader, const Node *list,
+                            void *(*read_item)(Site *, Problems *, const Node *))
 {
     if (!list)
         return NULL;
-    GPtrArray *items = site_own(reader->site, g_ptr_array_new_with_free_func(g_free), (GDestroyNotify)g_ptr_array_unref);
+    GPtrArray *items =
+        site_own(reader->site, g_ptr_array_new_with_free_func(g_free), (GDestroyNotify)g_ptr_array_unref);
     for (guint i = 0; i < node_count(list); i++)
         g_ptr_array_add(items, read_item(reader->site, reader->problems, node_at(list, i)));
     return items;

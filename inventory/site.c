@@ -85,7 +85,8 @@ Host *site_find_host(const Site *site, const char *name)
     return g_hash_table_lookup(site->hosts_by_name, lower);
 }
 
-static void read_matching(Problems *problems, const Node *node, const char *pattern, const char *what, const char **value)
+static void read_matching(Problems *problems, const Node *node, const char *pattern, const char *what,
+                          const char **value)
 {
     if (node_text(problems, node, value) && !g_regex_match_simple(pattern, *value, G_REGEX_DOLLAR_ENDONLY, 0))
         problems_add(problems, node->place, "expected %s", what);
@@ -98,7 +99,8 @@ static const char **read_servers(Site *site, Problems *problems, const Node *lis
     for (guint i = 0; i < node_count(list); i++)
         if (node_text(problems, node_at(list, i), &servers[i]) && !address_parse(servers[i], &address) &&
             !(allow_names && address_is_hostname(servers[i])))
-            problems_add(problems, node_at(list, i)->place, "'%s' is not an IP address%s", servers[i], allow_names ? " or a host name" : "");
+            problems_add(problems, node_at(list, i)->place, "'%s' is not an IP address%s", servers[i],
+                         allow_names ? " or a host name" : "");
     return servers;
 }
 
@@ -118,8 +120,10 @@ static void read_network(Site *site, Problems *problems, const Node *node)
         return;
     }
     Address address;
-    if (node_text(problems, gateway, &network->gateway) && !(address_parse(network->gateway, &address) && address_in(&address, &network->subnet)))
-        problems_add(problems, gateway->place, "the gateway '%s' is not an address in %s", network->gateway, text);
+    if (node_text(problems, gateway, &network->gateway) &&
+        !(address_parse(network->gateway, &address) && address_in(&address, &network->subnet)))
+        problems_add(problems, gateway->place, "the gateway '%s' is not an address in %s", network->gateway,
+                     text);
     FOR_EACH (const Network, other, site->networks)
         if (address_in(&other->subnet, &network->subnet) || address_in(&network->subnet, &other->subnet))
             problems_add(problems, subnet->place, "%s overlaps an earlier network", text);
@@ -130,7 +134,8 @@ static void read_ssh(Site *site, Problems *problems, const Node *node)
 {
     if (!node_map(problems, node, WORDS("user", "key", "authorized_keys", "port")))
         return;
-    read_matching(problems, node_get(node, "user"), "^[A-Za-z_][A-Za-z0-9_.-]*$", "a user name", &site->ssh.user);
+    read_matching(problems, node_get(node, "user"), "^[A-Za-z_][A-Za-z0-9_.-]*$", "a user name",
+                  &site->ssh.user);
     site_read_path(site, problems, node_get(node, "key"), &site->ssh.key);
     site_read_path(site, problems, node_get(node, "authorized_keys"), &site->ssh.authorized_keys);
     node_int(problems, node_get(node, "port"), 1, 65535, &site->ssh.port);
@@ -138,7 +143,8 @@ static void read_ssh(Site *site, Problems *problems, const Node *node)
 
 static void read_apt(Site *site, Problems *problems, const Node *node)
 {
-    const char *url = "^https?://[A-Za-z0-9_.:/~%+\\[\\]-]+$", *what = "an http or https URL with no password in it";
+    const char *url = "^https?://[A-Za-z0-9_.:/~%+\\[\\]-]+$",
+               *what = "an http or https URL with no password in it";
     if (!node_map(problems, node, WORDS("mirror", "proxy")))
         return;
     read_matching(problems, node_get(node, "mirror"), url, what, &site->apt.mirror);
@@ -152,8 +158,10 @@ static void read_netboot(Site *site, Problems *problems, const Node *node)
     site->installer = INSTALLER_NETBOOT;
     if (!node_map(problems, node, WORDS("interface", "image", "ramdisk", "dhcp", "port", "kernel_args")))
         return;
-    read_matching(problems, node_get(node, "interface"), "^[A-Za-z0-9_.-]{1,15}$", "an interface name", &netboot->interface);
-    read_matching(problems, node_get(node, "kernel_args"), "^[A-Za-z0-9_.,:/@+= -]+$", "kernel arguments, without quotes or shell characters", &netboot->kernel_args);
+    read_matching(problems, node_get(node, "interface"), "^[A-Za-z0-9_.-]{1,15}$", "an interface name",
+                  &netboot->interface);
+    read_matching(problems, node_get(node, "kernel_args"), "^[A-Za-z0-9_.,:/@+= -]+$",
+                  "kernel arguments, without quotes or shell characters", &netboot->kernel_args);
     site_read_path(site, problems, node_get(node, "image"), &netboot->image);
     site_read_path(site, problems, node_get(node, "ramdisk"), &netboot->ramdisk);
     node_int(problems, node_get(node, "port"), 1, 65535, &netboot->port);
@@ -193,7 +201,8 @@ static void read_settings(Site *site, Problems *problems, const Node *root)
     const Node *version = node_get(root, "version"), *networks = node_get(root, "networks");
     const char *text;
     if (node_text(problems, version, &text) && !same(text, G_STRINGIFY(SITE_VERSION)))
-        problems_add(problems, version->place, "this rackwake reads site files of version %d, not '%s'", SITE_VERSION, text);
+        problems_add(problems, version->place, "this rackwake reads site files of version %d, not '%s'",
+                     SITE_VERSION, text);
     node_text(problems, node_get(root, "name"), &site->name);
     site_read_path(site, problems, node_get(root, "state"), &site->state);
     site_read_path(site, problems, node_get(root, "templates"), &site->templates);
@@ -222,7 +231,9 @@ Site *site_load(const char *const *paths, Problems *problems)
     guint files = 0;
     for (; paths[files]; files++) {
         const Node *root = documents_load(site->documents, paths[files], NULL, problems);
-        if (!node_map(problems, root, WORDS("version", "name", "state", "cabling", "ssh", "apt", "networks", "install", "timeouts", "limits", "templates", "profiles", "hosts", "anchors")))
+        if (!node_map(problems, root,
+                      WORDS("version", "name", "state", "cabling", "ssh", "apt", "networks", "install",
+                            "timeouts", "limits", "templates", "profiles", "hosts", "anchors")))
             continue;
         read_settings(site, problems, root);
         cabling = node_get(root, "cabling") ? node_get(root, "cabling") : cabling;

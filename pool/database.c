@@ -11,8 +11,10 @@ const char *const ledger_migrations[] = {
     "CREATE TABLE hosts (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE COLLATE NOCASE,"
     "  stage TEXT NOT NULL DEFAULT 'new', state TEXT NOT NULL DEFAULT 'new', since REAL NOT NULL,"
     "  details TEXT NOT NULL DEFAULT '{}');"
-    "CREATE TABLE findings (id INTEGER PRIMARY KEY, host INTEGER NOT NULL REFERENCES hosts, code TEXT NOT NULL,"
-    "  result TEXT NOT NULL, subject TEXT, message TEXT NOT NULL, remedy TEXT NOT NULL, expected TEXT, seen TEXT,"
+    "CREATE TABLE findings (id INTEGER PRIMARY KEY, host INTEGER NOT NULL REFERENCES hosts, code TEXT NOT "
+    "NULL,"
+    "  result TEXT NOT NULL, subject TEXT, message TEXT NOT NULL, remedy TEXT NOT NULL, expected TEXT, seen "
+    "TEXT,"
     "  opened REAL NOT NULL, closed REAL);"
     "CREATE INDEX open_findings ON findings (host) WHERE closed IS NULL;"
     "CREATE TABLE events (id INTEGER PRIMARY KEY, host INTEGER NOT NULL REFERENCES hosts, time REAL NOT NULL,"
@@ -109,8 +111,11 @@ static int read_number(Database *database, const char *sql)
 static int read_format(Database *database, int latest, GError **error)
 {
     int format = 0, application = 0, objects = 0;
-    sqlite3_stmt *row = database_query(database, "SELECT user_version, application_id, (SELECT count(*) FROM sqlite_master)"
-                                                 " FROM pragma_user_version, pragma_application_id", "");
+    sqlite3_stmt *row =
+        database_query(database,
+                       "SELECT user_version, application_id, (SELECT count(*) FROM sqlite_master)"
+                       " FROM pragma_user_version, pragma_application_id",
+                       "");
     while (database_next(database, row)) {
         format = sqlite3_column_int(row, 0);
         application = sqlite3_column_int(row, 1);
@@ -121,7 +126,10 @@ static int read_format(Database *database, int latest, GError **error)
     if (format < 0 || (application != APPLICATION_ID && (application || format || objects)))
         g_set_error(error, RW_ERROR, ERR_INPUT, "%s is not a rackwake ledger", database->path);
     else if (format > latest)
-        g_set_error(error, RW_ERROR, ERR_INPUT, "the ledger %s has format %d, and this rackwake knows formats up to %d; use a newer rackwake", database->path, format, latest);
+        g_set_error(
+            error, RW_ERROR, ERR_INPUT,
+            "the ledger %s has format %d, and this rackwake knows formats up to %d; use a newer rackwake",
+            database->path, format, latest);
     else
         return format;
     return -1;
@@ -131,7 +139,10 @@ static int read_format(Database *database, int latest, GError **error)
 static void switch_to_wal(Database *database)
 {
     int code;
-    for (int tries = 0; (code = sqlite3_exec(database->handle, "PRAGMA journal_mode = WAL", NULL, NULL, NULL)) == SQLITE_BUSY && tries < 100; tries++)
+    for (int tries = 0; (code = sqlite3_exec(database->handle, "PRAGMA journal_mode = WAL", NULL, NULL,
+                                             NULL)) == SQLITE_BUSY &&
+                        tries < 100;
+         tries++)
         sqlite3_sleep(50);
     note(database, code);
 }
@@ -145,7 +156,8 @@ static bool migrate(Database *database, const char *const *migrations, GError **
     database_begin(database);
     /* Another run may have got here first. */
     for (format = read_number(database, "PRAGMA user_version"); format < latest; format++) {
-        g_autofree char *stamp = g_strdup_printf("PRAGMA application_id = %d; PRAGMA user_version = %d", APPLICATION_ID, format + 1);
+        g_autofree char *stamp = g_strdup_printf("PRAGMA application_id = %d; PRAGMA user_version = %d",
+                                                 APPLICATION_ID, format + 1);
         run_script(database, migrations[format]);
         run_script(database, stamp);
     }
@@ -166,7 +178,8 @@ Database *database_open(const char *path, const char *const *migrations, bool cr
     bool pretend = !create && stat(path, &info) < 0 && errno == ENOENT;
     /* To SQLite, names such as ":memory:" and "file:x" are not paths. */
     g_autofree char *absolute = g_canonicalize_filename(path, NULL);
-    note(database, sqlite3_open_v2(pretend ? ":memory:" : absolute, &database->handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, NULL));
+    note(database, sqlite3_open_v2(pretend ? ":memory:" : absolute, &database->handle,
+                                   SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, NULL));
     sqlite3_busy_timeout(database->handle, BUSY_MS);
     if (!migrate(database, migrations, error))
         return NULL;

@@ -20,29 +20,36 @@ static bool check_name(Ledger *ledger, const char *path, GError **error)
 {
     const char *ours = ledger->site->name;
     g_autofree char *name = NULL;
-    for (sqlite3_stmt *row = database_query(ledger->database, "SELECT name FROM site", ""); database_next(ledger->database, row);)
+    for (sqlite3_stmt *row = database_query(ledger->database, "SELECT name FROM site", "");
+         database_next(ledger->database, row);)
         set_text(&name, column_text(row, 0));
     if (name && !same(name, ours))
-        return fail(error, ERR_INPUT, "the ledger %s belongs to the site '%s', but this site %s '%s'; correct 'name' or use --state",
-                    path, name, ours ? "is" : "has no", ours ? ours : "name");
+        return fail(
+            error, ERR_INPUT,
+            "the ledger %s belongs to the site '%s', but this site %s '%s'; correct 'name' or use --state",
+            path, name, ours ? "is" : "has no", ours ? ours : "name");
     return ledger_check(ledger, error);
 }
 
 Ledger *ledger_open(const char *path, const Site *site, bool writable, GError **error)
 {
     g_autoptr(Ledger) ledger = g_new(Ledger, 1);
-    *ledger = (Ledger){.site = site, .locks = -1, .database = database_open(path, ledger_migrations, writable, error)};
+    *ledger = (Ledger){
+        .site = site, .locks = -1, .database = database_open(path, ledger_migrations, writable, error)};
     if (!ledger->database || !check_name(ledger, path, error))
         return NULL;
     /* Every spelling of the ledger's path must lead to the same locks. */
-    g_autofree char *real = realpath(path, NULL), *lock_path = g_strconcat(real ? real : path, "-locks", NULL);
+    g_autofree char *real = realpath(path, NULL),
+                    *lock_path = g_strconcat(real ? real : path, "-locks", NULL);
     ledger->locks = open(lock_path, O_CLOEXEC | (writable ? O_RDWR | O_CREAT : O_RDONLY), 0666);
     if (!writable)
         return g_steal_pointer(&ledger);
     if (ledger->locks < 0)
         return fail_null(error, ERR_SYSTEM, "cannot open %s: %s", lock_path, g_strerror(errno));
     ledger_begin(ledger);
-    database_run(ledger->database, "INSERT INTO site SELECT ?1 WHERE ?1 IS NOT NULL AND NOT EXISTS (SELECT * FROM site)", "t", site->name);
+    database_run(ledger->database,
+                 "INSERT INTO site SELECT ?1 WHERE ?1 IS NOT NULL AND NOT EXISTS (SELECT * FROM site)", "t",
+                 site->name);
     return ledger_commit(ledger, error) && check_name(ledger, path, error) ? g_steal_pointer(&ledger) : NULL;
 }
 
@@ -74,14 +81,17 @@ bool ledger_commit(Ledger *ledger, GError **error)
 static gint64 host_id(Ledger *ledger, const char *host)
 {
     gint64 id = 0;
-    for (sqlite3_stmt *row = database_query(ledger->database, "SELECT id FROM hosts WHERE name = ?", "t", host); database_next(ledger->database, row);)
+    for (sqlite3_stmt *row =
+             database_query(ledger->database, "SELECT id FROM hosts WHERE name = ?", "t", host);
+         database_next(ledger->database, row);)
         id = sqlite3_column_int64(row, 0);
     return id;
 }
 
 void ledger_enrol(Ledger *ledger, const char *host)
 {
-    database_run(ledger->database, "INSERT OR IGNORE INTO hosts (name, since) VALUES (?, ?)", "tr", host, clock_wall());
+    database_run(ledger->database, "INSERT OR IGNORE INTO hosts (name, since) VALUES (?, ?)", "tr", host,
+                 clock_wall());
 }
 
 static struct flock lock_of(Ledger *ledger, const char *host, short type)
@@ -112,8 +122,10 @@ int ledger_holder(Ledger *ledger, const char *host)
 static GPtrArray *load_findings(Ledger *ledger, gint64 id)
 {
     GPtrArray *findings = findings_new();
-    sqlite3_stmt *row = database_query(ledger->database, "SELECT code, result, subject, message, remedy, expected, seen"
-                                       " FROM findings WHERE host = ? AND closed IS NULL ORDER BY id", "i", id);
+    sqlite3_stmt *row = database_query(ledger->database,
+                                       "SELECT code, result, subject, message, remedy, expected, seen"
+                                       " FROM findings WHERE host = ? AND closed IS NULL ORDER BY id",
+                                       "i", id);
     while (database_next(ledger->database, row)) {
 #define TEXT(column) ((char *)column_text(row, column))
         Finding borrowed = {TEXT(0), result_from_name(TEXT(1)), TEXT(2), TEXT(3), TEXT(4), TEXT(5), TEXT(6)};
@@ -126,7 +138,8 @@ static GPtrArray *load_findings(Ledger *ledger, gint64 id)
 Record *ledger_load(Ledger *ledger, const char *host)
 {
     Record *record = record_new(host);
-    sqlite3_stmt *row = database_query(ledger->database, "SELECT id, stage, since, details FROM hosts WHERE name = ?", "t", host);
+    sqlite3_stmt *row = database_query(
+        ledger->database, "SELECT id, stage, since, details FROM hosts WHERE name = ?", "t", host);
     while (database_next(ledger->database, row)) {
         g_autoptr(json_t) details = json_loads(column_text(row, 3), 0, NULL);
         for (Stage stage = STAGE_NEW; stage <= STAGE_USABLE; stage++)
@@ -148,15 +161,18 @@ void ledger_watch(Ledger *ledger, EventHook hook, void *data)
 
 void ledger_add_event(Ledger *ledger, const char *host, const char *kind, const char *text)
 {
-    database_run(ledger->database, "INSERT INTO events (host, time, actor, kind, text) SELECT id, ?, ?, ?, ? FROM hosts WHERE name = ?",
-                 "rtttt", clock_wall(), g_get_user_name(), kind, text, host);
+    database_run(
+        ledger->database,
+        "INSERT INTO events (host, time, actor, kind, text) SELECT id, ?, ?, ?, ? FROM hosts WHERE name = ?",
+        "rtttt", clock_wall(), g_get_user_name(), kind, text, host);
     if (ledger->hook)
         ledger->hook(host, text, ledger->hook_data);
 }
 
 static void add_finding_event(Ledger *ledger, const char *host, const Finding *finding, const char *what)
 {
-    g_autofree char *text = g_strdup_printf("%s%s%s: %s", finding->code, finding->subject ? " " : "", finding->subject ? finding->subject : "", what);
+    g_autofree char *text = g_strdup_printf("%s%s%s: %s", finding->code, finding->subject ? " " : "",
+                                            finding->subject ? finding->subject : "", what);
     ledger_add_event(ledger, host, "finding", text);
 }
 
@@ -167,27 +183,34 @@ static void save_findings(Ledger *ledger, const Record *record, gint64 id)
     FOR_EACH (const Finding, old, stored) {
         if (findings_have(record->findings, old))
             continue;
-        database_run(database, "UPDATE findings SET closed = ? WHERE host = ? AND closed IS NULL AND code = ? AND subject IS ?",
-                     "ritt", clock_wall(), id, old->code, old->subject);
+        database_run(
+            database,
+            "UPDATE findings SET closed = ? WHERE host = ? AND closed IS NULL AND code = ? AND subject IS ?",
+            "ritt", clock_wall(), id, old->code, old->subject);
         add_finding_event(ledger, record->name, old, "closed");
     }
     FOR_EACH (const Finding, finding, record->findings) {
         if (!findings_have(stored, finding)) {
-            database_run(database, "INSERT INTO findings (host, code, subject, opened, result, message, remedy) VALUES (?, ?, ?, ?, '', '', '')",
+            database_run(database,
+                         "INSERT INTO findings (host, code, subject, opened, result, message, remedy) VALUES "
+                         "(?, ?, ?, ?, '', '', '')",
                          "ittr", id, finding->code, finding->subject, clock_wall());
             add_finding_event(ledger, record->name, finding, finding->message);
             g_ptr_array_add(stored, finding_copy(finding));
         }
-        database_run(database, "UPDATE findings SET result = ?, message = ?, remedy = ?, expected = ?, seen = ?"
-                     " WHERE host = ? AND closed IS NULL AND code = ? AND subject IS ?", "tttttitt", result_name(finding->result),
-                     finding->message, finding->remedy, finding->expected, finding->seen, id, finding->code, finding->subject);
+        database_run(database,
+                     "UPDATE findings SET result = ?, message = ?, remedy = ?, expected = ?, seen = ?"
+                     " WHERE host = ? AND closed IS NULL AND code = ? AND subject IS ?",
+                     "tttttitt", result_name(finding->result), finding->message, finding->remedy,
+                     finding->expected, finding->seen, id, finding->code, finding->subject);
     }
 }
 
 static void add_identity(Ledger *ledger, const Record *record, gint64 id, const char *kind, const char *value)
 {
     if (identity_is_real(value))
-        database_run(ledger->database, "INSERT OR IGNORE INTO identities VALUES (?, ? || ' ' || ?, ?)", "ittt", id, kind, value, record->bmc_address);
+        database_run(ledger->database, "INSERT OR IGNORE INTO identities VALUES (?, ? || ' ' || ?, ?)",
+                     "ittt", id, kind, value, record->bmc_address);
 }
 
 static void save_identities(Ledger *ledger, const Record *record, gint64 id)
@@ -207,7 +230,9 @@ void ledger_save(Ledger *ledger, Record *record)
     const char *state = record_state(record);
     save_findings(ledger, record, id);
     bool changed = false;
-    for (sqlite3_stmt *row = database_query(ledger->database, "SELECT 1 FROM hosts WHERE id = ? AND state != ?", "it", id, state); database_next(ledger->database, row);)
+    for (sqlite3_stmt *row = database_query(
+             ledger->database, "SELECT 1 FROM hosts WHERE id = ? AND state != ?", "it", id, state);
+         database_next(ledger->database, row);)
         changed = true;
     if (changed) {
         record->since = clock_wall();
@@ -215,16 +240,19 @@ void ledger_save(Ledger *ledger, Record *record)
     }
     g_autoptr(json_t) details = record_details(record);
     g_autofree char *text = json_to_text(details);
-    database_run(ledger->database, "UPDATE hosts SET stage = ?, state = ?, since = ?, details = ? WHERE id = ?", "ttrti",
+    database_run(ledger->database,
+                 "UPDATE hosts SET stage = ?, state = ?, since = ?, details = ? WHERE id = ?", "ttrti",
                  stage_name(record->stage), state, record->since, text, id);
 }
 
 json_t *ledger_history(Ledger *ledger, const char *host, int limit)
 {
     json_t *events = json_array();
-    sqlite3_stmt *row = database_query(ledger->database, "SELECT strftime('%Y-%m-%dT%H:%M:%SZ', time, 'unixepoch'), actor, kind, text FROM"
-                                       " (SELECT * FROM events WHERE host = ? ORDER BY id DESC LIMIT ?) ORDER BY id",
-                                       "ii", host_id(ledger, host), (gint64)limit);
+    sqlite3_stmt *row =
+        database_query(ledger->database,
+                       "SELECT strftime('%Y-%m-%dT%H:%M:%SZ', time, 'unixepoch'), actor, kind, text FROM"
+                       " (SELECT * FROM events WHERE host = ? ORDER BY id DESC LIMIT ?) ORDER BY id",
+                       "ii", host_id(ledger, host), (gint64)limit);
     while (database_next(ledger->database, row)) {
         json_t *event = json_object();
         const char *const *keys = WORDS("time", "actor", "kind", "text");
@@ -238,8 +266,10 @@ json_t *ledger_history(Ledger *ledger, const char *host, int limit)
 GPtrArray *ledger_with_finding(Ledger *ledger, Code code)
 {
     GPtrArray *records = g_ptr_array_new_with_free_func((GDestroyNotify)record_free);
-    sqlite3_stmt *row = database_query(ledger->database, "SELECT DISTINCT name FROM findings JOIN hosts ON hosts.id = host"
-                                       " WHERE closed IS NULL AND code = ?", "t", code_info(code)->code);
+    sqlite3_stmt *row = database_query(ledger->database,
+                                       "SELECT DISTINCT name FROM findings JOIN hosts ON hosts.id = host"
+                                       " WHERE closed IS NULL AND code = ?",
+                                       "t", code_info(code)->code);
     while (database_next(ledger->database, row))
         g_ptr_array_add(records, ledger_load(ledger, column_text(row, 0)));
     return records;
@@ -256,10 +286,17 @@ void ledger_find_twins(Ledger *ledger, const Record *record, GPtrArray *findings
 {
     const char *host = record->name;
     save_identities(ledger, record, host_id(ledger, host));
-    sqlite3_stmt *row = database_query(ledger->database, "SELECT name, theirs.bmc_address, ours.bmc_address, max(ours.value)"
-                                       " FROM identities ours JOIN identities theirs ON theirs.value = ours.value AND theirs.host != ours.host"
-                                       " JOIN hosts ON hosts.id = theirs.host WHERE ours.host = ? GROUP BY name LIMIT 16", "i", host_id(ledger, host));
+    sqlite3_stmt *row =
+        database_query(ledger->database,
+                       "SELECT name, theirs.bmc_address, ours.bmc_address, max(ours.value)"
+                       " FROM identities ours JOIN identities theirs ON theirs.value = ours.value AND "
+                       "theirs.host != ours.host"
+                       " JOIN hosts ON hosts.id = theirs.host WHERE ours.host = ? GROUP BY name LIMIT 16",
+                       "i", host_id(ledger, host));
     while (database_next(ledger->database, row))
-        if (still_planned(ledger, column_text(row, 0), column_text(row, 1)) && still_planned(ledger, host, column_text(row, 2)))
-            findings_add(findings, CODE_IDENTITY_DUPLICATE, column_text(row, 0), "%s (BMC %s) also has the %s", column_text(row, 0), column_text(row, 1), column_text(row, 3));
+        if (still_planned(ledger, column_text(row, 0), column_text(row, 1)) &&
+            still_planned(ledger, host, column_text(row, 2)))
+            findings_add(findings, CODE_IDENTITY_DUPLICATE, column_text(row, 0),
+                         "%s (BMC %s) also has the %s", column_text(row, 0), column_text(row, 1),
+                         column_text(row, 3));
 }

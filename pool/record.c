@@ -18,7 +18,10 @@ static const struct {
 
 Record *record_new(const char *name)
 {
-    Record record = {.name = g_strdup(name), .hardware = hardware_new(), .checks = json_object(), .findings = findings_new()};
+    Record record = {.name = g_strdup(name),
+                     .hardware = hardware_new(),
+                     .checks = json_object(),
+                     .findings = findings_new()};
     return g_memdup2(&record, sizeof record);
 }
 
@@ -73,7 +76,8 @@ void record_set_findings(Record *record, const char *check, const GPtrArray *fou
             worst = MAX(worst, finding->result);
     for (guint i = record->findings->len; i-- > 0;) {
         const Finding *open = record->findings->pdata[i];
-        bool unresolved = worst == RESULT_UNKNOWN && open->result == RESULT_FAIL && !findings_have(found, open);
+        bool unresolved =
+            worst == RESULT_UNKNOWN && open->result == RESULT_FAIL && !findings_have(found, open);
         if (finding_of_check(open, check) && !unresolved)
             g_ptr_array_remove_index(record->findings, i);
     }
@@ -84,10 +88,12 @@ void record_set_findings(Record *record, const char *check, const GPtrArray *fou
 
 static json_t *install_to_json(const Install *install)
 {
-    return json_pack("{ss ss sb sb sb sO* so sb ss* sI}", "id", install->id, "phase", phase_names[install->phase],
-                     "found_on", install->found_on, "started", install->started, "armed", install->armed,
-                     "bios_before", install->bios_before, "erase_disks", json_from_words((const char *const *)install->erase_disks),
-                     "erase_foreign", install->erase_foreign, "replaces", install->replaces, "consent_until", (json_int_t)install->consent_until);
+    return json_pack("{ss ss sb sb sb sO* so sb ss* sI}", "id", install->id, "phase",
+                     phase_names[install->phase], "found_on", install->found_on, "started", install->started,
+                     "armed", install->armed, "bios_before", install->bios_before, "erase_disks",
+                     json_from_words((const char *const *)install->erase_disks), "erase_foreign",
+                     install->erase_foreign, "replaces", install->replaces, "consent_until",
+                     (json_int_t)install->consent_until);
 }
 
 static Install *install_from_json(const json_t *json)
@@ -111,9 +117,10 @@ static Install *install_from_json(const json_t *json)
 
 json_t *record_details(const Record *record)
 {
-    json_t *details = json_pack("{so sb so so so*}", "hardware", hardware_to_json(record->hardware), "has_os", record->has_os,
-                                "root_disks", json_from_words((const char *const *)record->root_disks), "checks", json_deep_copy(record->checks),
-                                "install", record->install ? install_to_json(record->install) : NULL);
+    json_t *details = json_pack(
+        "{so sb so so so*}", "hardware", hardware_to_json(record->hardware), "has_os", record->has_os,
+        "root_disks", json_from_words((const char *const *)record->root_disks), "checks",
+        json_deep_copy(record->checks), "install", record->install ? install_to_json(record->install) : NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(text_fields); i++)
         json_put(details, text_fields[i].key, G_STRUCT_MEMBER(char *, record, text_fields[i].offset));
     return details;
@@ -130,5 +137,6 @@ void record_set_details(Record *record, const json_t *details)
     record->root_disks = json_to_words(json_at(details, "root_disks"));
     json_object_update(record->checks, json_at(details, "checks"));
     install_free(record->install);
-    record->install = json_text(details, "install/id") ? install_from_json(json_at(details, "install")) : NULL;
+    record->install =
+        json_text(details, "install/id") ? install_from_json(json_at(details, "install")) : NULL;
 }

@@ -5,9 +5,17 @@
 #include "inventory/hardware.h"
 
 /* How far a host has come. Its public state is this, or "faulted" while a finding stops it. */
-typedef enum { STAGE_NEW, STAGE_DISCOVERED, STAGE_CONFIGURED, STAGE_INSTALLING, STAGE_INSTALLED, STAGE_USABLE } Stage;
+typedef enum {
+    STAGE_NEW,
+    STAGE_DISCOVERED,
+    STAGE_CONFIGURED,
+    STAGE_INSTALLING,
+    STAGE_INSTALLED,
+    STAGE_USABLE
+} Stage;
 
-#define STATE_NAMES "new", "discovered", "configured", "installing", "installed", "usable", "faulted", "drained"
+#define STATE_NAMES                                                                                          \
+    "new", "discovered", "configured", "installing", "installed", "usable", "faulted", "drained"
 
 typedef enum {
     PHASE_PREPARING, /* the disk is untouched */
@@ -26,8 +34,8 @@ typedef struct {
 
     /* The consent to erase. It ends with this install, and lapses at `consent_until`. */
     char **erase_disks;
-    bool erase_foreign;  /* the chosen disk, unless it holds a finished install of rackwake's */
-    char *replaces;      /* the earlier install that may be overwritten */
+    bool erase_foreign; /* the chosen disk, unless it holds a finished install of rackwake's */
+    char *replaces;     /* the earlier install that may be overwritten */
     double consent_until;
 } Install;
 
@@ -41,14 +49,14 @@ typedef struct {
     /* Bound on first use. */
     char *serial, *uuid, *bmc_certificate, *ssh_key;
 
-    Hardware *hardware;   /* never NULL */
-    char *bmc_address;    /* where `hardware` was read */
-    bool has_os;          /* a finished or adopted system is on the root disk */
-    char *os_id;          /* the last install that wrote to it */
-    char **root_disks;    /* disk ids; may be NULL */
-    Install *install;     /* may be NULL */
-    json_t *checks;       /* check name to its last result */
-    GPtrArray *findings;  /* the open ones */
+    Hardware *hardware;  /* never NULL */
+    char *bmc_address;   /* where `hardware` was read */
+    bool has_os;         /* a finished or adopted system is on the root disk */
+    char *os_id;         /* the last install that wrote to it */
+    char **root_disks;   /* disk ids; may be NULL */
+    Install *install;    /* may be NULL */
+    json_t *checks;      /* check name to its last result */
+    GPtrArray *findings; /* the open ones */
 } Record;
 
 Record *record_new(const char *name);

@@ -12,7 +12,8 @@ Bmc *contact_bmc(Task *task)
     if (task->bmc)
         return task->bmc;
     Job *job = task->job;
-    BmcOptions options = {task->record->bmc_certificate, task->system_uri, job->site->timeouts.request, &job->cancelled};
+    BmcOptions options = {task->record->bmc_certificate, task->system_uri, job->site->timeouts.request,
+                          &job->cancelled};
     if (task->giving_up && g_atomic_int_get(&job->cancelled)) {
         options.cancel = NULL;
         options.timeout = MIN(options.timeout, WIND_DOWN_SECONDS);
@@ -28,8 +29,9 @@ void contact_hang_up(Task *task)
 static Outcome certificate_changed(Task *task)
 {
     const char *pinned = task->record->bmc_certificate, *seen = bmc_certificate(task->bmc);
-    Finding *finding = findings_add(task->found, CODE_IDENTITY_CERTIFICATE, task->host->bmc.address, "the certificate is %s, but was %s",
-                                    seen ? seen : "unreadable", pinned ? pinned : "another a moment ago");
+    Finding *finding = findings_add(task->found, CODE_IDENTITY_CERTIFICATE, task->host->bmc.address,
+                                    "the certificate is %s, but was %s", seen ? seen : "unreadable",
+                                    pinned ? pinned : "another a moment ago");
     finding_set_values(finding, pinned, seen);
     return OUTCOME_STOP;
 }
@@ -53,7 +55,9 @@ Outcome contact_bmc_failed(Task *task, const GError *error)
     case ERR_DNS:
     case ERR_CONNECT:
         code = CODE_BMC_UNREACHABLE;
-        patience = task->bmc_answered ? task->job->site->timeouts.bmc : task_overdue(task, FIRST_CONTACT_SECONDS) ? 0 : FIRST_CONTACT_SECONDS;
+        patience = task->bmc_answered                          ? task->job->site->timeouts.bmc
+                   : task_overdue(task, FIRST_CONTACT_SECONDS) ? 0
+                                                               : FIRST_CONTACT_SECONDS;
         break;
     case ERR_BUSY:
         patience = task->job->site->timeouts.bmc;
@@ -74,8 +78,10 @@ Outcome contact_check_serial(Task *task, const Hardware *hardware)
     const char *planned = task->host->serial, *label = hardware_label(hardware);
     if (!planned || hardware_has_serial(hardware, planned))
         return OUTCOME_DONE;
-    finding_set_values(findings_add(task->found, CODE_IDENTITY_SERIAL, task->host->bmc.address, "the BMC reports %s, but the site file plans %s",
-                                    label ? label : "no serial", planned), planned, label);
+    finding_set_values(findings_add(task->found, CODE_IDENTITY_SERIAL, task->host->bmc.address,
+                                    "the BMC reports %s, but the site file plans %s",
+                                    label ? label : "no serial", planned),
+                       planned, label);
     return OUTCOME_STOP;
 }
 
@@ -83,7 +89,10 @@ static Outcome check_bound(Task *task, const char *what, const char *bound, cons
 {
     if (!bound || same_nocase(bound, seen))
         return OUTCOME_DONE;
-    finding_set_values(findings_add(task->found, CODE_IDENTITY_MACHINE, what, "the BMC reports the %s %s, but it was %s", what, seen ? seen : "(none)", bound), bound, seen);
+    finding_set_values(findings_add(task->found, CODE_IDENTITY_MACHINE, what,
+                                    "the BMC reports the %s %s, but it was %s", what, seen ? seen : "(none)",
+                                    bound),
+                       bound, seen);
     return OUTCOME_STOP;
 }
 
@@ -107,7 +116,8 @@ json_t *contact_system(Task *task, Outcome *outcome)
     g_autoptr(Hardware) seen = hardware_new();
     facts_read_identity(system, seen);
     *outcome = OUTCOME_STOP;
-    if (check_bound(task, "serial", record->serial, seen->serial) || check_bound(task, "UUID", record->uuid, seen->uuid) || contact_check_serial(task, seen))
+    if (check_bound(task, "serial", record->serial, seen->serial) ||
+        check_bound(task, "UUID", record->uuid, seen->uuid) || contact_check_serial(task, seen))
         return NULL;
     bind_once(&record->serial, seen->serial);
     bind_once(&record->uuid, seen->uuid);
@@ -120,7 +130,8 @@ json_t *contact_system(Task *task, Outcome *outcome)
 
 Ssh *contact_ssh(Task *task, int port, GError **error)
 {
-    return ssh_open(&(SshTarget){task->host->address, port, task->job->site->timeouts.ssh, &task->job->cancelled}, error);
+    return ssh_open(
+        &(SshTarget){task->host->address, port, task->job->site->timeouts.ssh, &task->job->cancelled}, error);
 }
 
 bool contact_login(Task *task, Ssh *ssh, GError **error)
@@ -134,24 +145,29 @@ Outcome contact_check_key(Task *task, const Ssh *ssh)
     if (!bound || same(bound, seen))
         return OUTCOME_DONE;
     g_autofree char *old = sshkey_fingerprint(bound), *new = sshkey_fingerprint(seen);
-    finding_set_values(findings_add(task->found, CODE_SSH_KEY_CHANGED, task->host->address, "the host key is %s, but was %s", new, old), bound, seen);
+    finding_set_values(findings_add(task->found, CODE_SSH_KEY_CHANGED, task->host->address,
+                                    "the host key is %s, but was %s", new, old),
+                       bound, seen);
     return OUTCOME_STOP;
 }
 
 Outcome contact_check_machine(Task *task, const Snapshot *snapshot)
 {
-    g_autofree char *serial = snapshot_value(snapshot, "identity.txt", "serial"), *uuid = snapshot_value(snapshot, "identity.txt", "uuid");
+    g_autofree char *serial = snapshot_value(snapshot, "identity.txt", "serial"),
+                    *uuid = snapshot_value(snapshot, "identity.txt", "uuid");
     const Hardware *hardware = task->record->hardware;
     if (hardware_is(hardware, serial, uuid) != IDENTITY_OTHER)
         return OUTCOME_DONE;
     const char *label = hardware_label(hardware);
-    return task_stop(task, CODE_SSH_WRONG_MACHINE, task->host->address, "the system there is %s, but the BMC's machine is %s",
-                     serial ? serial : uuid, label ? label : hardware->uuid);
+    return task_stop(task, CODE_SSH_WRONG_MACHINE, task->host->address,
+                     "the system there is %s, but the BMC's machine is %s", serial ? serial : uuid,
+                     label ? label : hardware->uuid);
 }
 
 Outcome contact_ssh_failed(Task *task, const GError *error)
 {
     if (error->code == ERR_CANCELLED)
         return task_wait(task, 1, "SSH");
-    return task_stop(task, error->code == ERR_LOGIN ? CODE_SSH_LOGIN : CODE_SSH_UNREACHABLE, task->host->address, "%s", error->message);
+    return task_stop(task, error->code == ERR_LOGIN ? CODE_SSH_LOGIN : CODE_SSH_UNREACHABLE,
+                     task->host->address, "%s", error->message);
 }

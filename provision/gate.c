@@ -13,7 +13,9 @@ struct Gate {
 
 Gate *gate_new(const Limits *limits)
 {
-    Gate gate = {.limits = *limits, .first = g_ptr_array_new(), .next_power_on = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free)};
+    Gate gate = {.limits = *limits,
+                 .first = g_ptr_array_new(),
+                 .next_power_on = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free)};
     return g_memdup2(&gate, sizeof gate);
 }
 

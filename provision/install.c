@@ -73,7 +73,8 @@ void install_set_phase(Record *record, Phase phase, const char *disk)
 void install_end(Record *record)
 {
     g_clear_pointer(&record->install, install_free);
-    record->stage = record->has_os ? (record->stage == STAGE_USABLE ? STAGE_USABLE : STAGE_INSTALLED) : MIN(record->stage, STAGE_DISCOVERED);
+    record->stage = record->has_os ? (record->stage == STAGE_USABLE ? STAGE_USABLE : STAGE_INSTALLED)
+                                   : MIN(record->stage, STAGE_DISCOVERED);
 }
 
 const Disk *install_choose_disk(Task *task, const GPtrArray *disks)
@@ -82,13 +83,16 @@ const Disk *install_choose_disk(Task *task, const GPtrArray *disks)
     const Disk *disk = matching->len == 1 ? matching->pdata[0] : NULL;
     if (disk && disk_id(disk))
         return disk;
-    g_autofree char *wanted = disk_match_describe(&task->host->root_disk), *seen = disks_describe(matching->len ? matching : disks);
+    g_autofree char *wanted = disk_match_describe(&task->host->root_disk),
+                    *seen = disks_describe(matching->len ? matching : disks);
     if (disk)
         task_stop(task, CODE_INSTALL_NO_DISK, "root_disk", "%s has no serial or WWN to know it by", seen);
     else if (matching->len)
-        task_stop(task, CODE_INSTALL_SEVERAL_DISKS, "root_disk", "%u disks match '%s': %s", matching->len, wanted, seen);
+        task_stop(task, CODE_INSTALL_SEVERAL_DISKS, "root_disk", "%u disks match '%s': %s", matching->len,
+                  wanted, seen);
     else
-        task_stop(task, CODE_INSTALL_NO_DISK, "root_disk", "no disk matches '%s'; the host has %s", wanted, seen);
+        task_stop(task, CODE_INSTALL_NO_DISK, "root_disk", "no disk matches '%s'; the host has %s", wanted,
+                  seen);
     return NULL;
 }
 
@@ -116,7 +120,9 @@ Outcome install_check_disk(Task *task, const Disk *disk, const DiskContents *con
     g_autofree char *which = disk_describe(disk);
     const char *hint = "";
     if (task->job->erase_existing)
-        hint = contents->finished ? "; --erase-existing never clears that" : "; --erase-existing needs the host's serial in the site file";
+        hint = contents->finished ? "; --erase-existing never clears that"
+                                  : "; --erase-existing needs the host's serial in the site file";
     bool known = task->job->reprovision || task->record->has_os || task->record->os_id;
-    return task_stop(task, known ? CODE_INSTALL_OTHER_DISK : CODE_HOST_IN_USE, disk_id(disk), "the disk %s is not blank: it holds %s%s", which, contents->description, hint);
+    return task_stop(task, known ? CODE_INSTALL_OTHER_DISK : CODE_HOST_IN_USE, disk_id(disk),
+                     "the disk %s is not blank: it holds %s%s", which, contents->description, hint);
 }

@@ -3,7 +3,8 @@
 
 #include "provision/task.h"
 
-/* An installer owns its fleet-wide parts, and gives the steps that take a configured host to a written disk. */
+/* An installer owns its fleet-wide parts, and gives the steps that take a configured host to a written disk.
+ */
 struct Installer {
     const Step *const *steps;
     /* The host needs nothing more of the installer. Called from workers. */

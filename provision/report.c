@@ -17,7 +17,8 @@ static void clear_findings(void *data)
 
 Report *report_new(const Site *site, Ledger *ledger)
 {
-    Report report = {site, ledger, json_array(), g_array_new(FALSE, FALSE, sizeof(HostFindings)), g_hash_table_new(NULL, NULL)};
+    Report report = {site, ledger, json_array(), g_array_new(FALSE, FALSE, sizeof(HostFindings)),
+                     g_hash_table_new(NULL, NULL)};
     g_array_set_clear_func(report.findings, clear_findings);
     return g_memdup2(&report, sizeof report);
 }
@@ -42,10 +43,12 @@ static void add_findings(Report *report, const Host *host, const Record *record,
     g_array_append_val(report->findings, entry);
 }
 
-void report_add(Report *report, const Host *host, const Record *record, const GPtrArray *more_findings, json_t *more_keys)
+void report_add(Report *report, const Host *host, const Record *record, const GPtrArray *more_findings,
+                json_t *more_keys)
 {
-    json_t *json = json_pack("{ss ss ss* ss* so* ss*}", "name", host->name, "state", record_state(record), "profile", host->profile,
-                             "rack", host->rack, "unit", host->unit ? json_integer(host->unit) : NULL, "address", host->address);
+    json_t *json = json_pack("{ss ss ss* ss* so* ss*}", "name", host->name, "state", record_state(record),
+                             "profile", host->profile, "rack", host->rack, "unit",
+                             host->unit ? json_integer(host->unit) : NULL, "address", host->address);
     g_autoptr(GDateTime) since = record->since ? g_date_time_new_from_unix_utc((gint64)record->since) : NULL;
     g_autofree char *since_text = since ? g_date_time_format_iso8601(since) : NULL;
     json_put(json, "since", since_text);
@@ -65,7 +68,8 @@ void report_add(Report *report, const Host *host, const Record *record, const GP
 
 json_t *report_finish(Report *report)
 {
-    g_autoptr(GPtrArray) others = report->ledger ? ledger_with_finding(report->ledger, CODE_CABLING_WRONG_PORT) : NULL;
+    g_autoptr(GPtrArray) others =
+        report->ledger ? ledger_with_finding(report->ledger, CODE_CABLING_WRONG_PORT) : NULL;
     FOR_EACH (const Record, record, others) {
         const Host *host = site_find_host(report->site, record->name);
         if (host && !g_hash_table_contains(report->shown, host))
@@ -85,15 +89,19 @@ char *report_next_action(const json_t *host)
 {
     const char *name = json_text(host, "name"), *waiting = json_text(host, "waiting");
     if (json_at(host, "process"))
-        return g_strdup_printf("Nothing: a run is at work on it%s%s.", waiting ? ", waiting for " : "", waiting ? waiting : "");
+        return g_strdup_printf("Nothing: a run is at work on it%s%s.", waiting ? ", waiting for " : "",
+                               waiting ? waiting : "");
     size_t i;
     json_t *finding;
     json_array_foreach (json_at(host, "findings"), i, finding) {
         const char *remedy = json_text(finding, "remedy");
         if (result_from_name(json_text(finding, "result")) >= RESULT_UNKNOWN)
-            return strstr(remedy, "`rackwake ") ? g_strdup(remedy) : g_strdup_printf("%s Then run `rackwake up %s`.", remedy, name);
+            return strstr(remedy, "`rackwake ")
+                       ? g_strdup(remedy)
+                       : g_strdup_printf("%s Then run `rackwake up %s`.", remedy, name);
     }
-    return same(json_text(host, "state"), "usable") ? g_strdup("Nothing: it is in the pool.") : g_strdup_printf("Run `rackwake up %s`.", name);
+    return same(json_text(host, "state"), "usable") ? g_strdup("Nothing: it is in the pool.")
+                                                    : g_strdup_printf("Run `rackwake up %s`.", name);
 }
 
 json_t *report_status(const Site *site, Ledger *ledger, const GPtrArray *hosts, GError **error)

@@ -12,7 +12,8 @@ void report_free(Report *report);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_free)
 
 /* `more_findings` and `more_keys` may be NULL. */
-void report_add(Report *report, const Host *host, const Record *record, const GPtrArray *more_findings, json_t *more_keys);
+void report_add(Report *report, const Host *host, const Record *record, const GPtrArray *more_findings,
+                json_t *more_keys);
 json_t *report_finish(Report *report);
 
 /* What an operator should do next, for one host of report_status. */

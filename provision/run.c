@@ -60,7 +60,8 @@ static const Requirement requirements[] = {
     {"address", lacks_address},
     {"ssh.key", lacks_key},
     {"an IPv4 address in one of 'networks', to install", lacks_network},
-    {"install.netboot with an interface and an image, to install (`rackwake adopt` takes a host as it is)", lacks_installer},
+    {"install.netboot with an interface and an image, to install (`rackwake adopt` takes a host as it is)",
+     lacks_installer},
 };
 
 static bool check_requirements(const Run *run, Needs needs, GError **error)
@@ -73,7 +74,8 @@ static bool check_requirements(const Run *run, Needs needs, GError **error)
                 g_ptr_array_add(names, (char *)task->host->name);
         g_autofree char *range = range_compress(names);
         if (names->len)
-            g_string_append_printf(text, "%s%s: the site file must give %s", text->len ? "\n" : "", range, requirements[i].what);
+            g_string_append_printf(text, "%s%s: the site file must give %s", text->len ? "\n" : "", range,
+                                   requirements[i].what);
     }
     return text->len == 0 || fail(error, ERR_INPUT, "%s", text->str);
 }
@@ -84,7 +86,8 @@ static bool fetch_credentials(const Run *run, Needs needs, GError **error)
     FOR_EACH (const Task, task, run->tasks)
         if (uses_bmc(task, needs) && !secret_resolve(task->host->bmc.password, files, error))
             return false;
-    return !(needs & NEED_LOGIN) || !run->job->site->ssh.key || (run->job->ssh_key = sshkey_load(run->job->site->ssh.key, error));
+    return !(needs & NEED_LOGIN) || !run->job->site->ssh.key ||
+           (run->job->ssh_key = sshkey_load(run->job->site->ssh.key, error));
 }
 
 static Task *load_task(Run *run, const Host *host)
@@ -93,7 +96,8 @@ static Task *load_task(Run *run, const Host *host)
     Task *task = task_new(run->job, host, ledger_load(run->ledger, host->name));
     if (!ours) {
         int holder = ledger_holder(run->ledger, host->name);
-        findings_add(task->report_findings, CODE_HOST_BUSY, NULL, holder > 0 ? "another run holds it (process %d)" : "another run holds it", holder);
+        findings_add(task->report_findings, CODE_HOST_BUSY, NULL,
+                     holder > 0 ? "another run holds it (process %d)" : "another run holds it", holder);
         task->giving_up = true;
         task->installing = false;
     }
@@ -103,7 +107,8 @@ static Task *load_task(Run *run, const Host *host)
 Run *run_new(Job *job, Ledger *ledger, const GPtrArray *hosts, Needs needs, GError **error)
 {
     g_autoptr(Run) run = g_new(Run, 1);
-    *run = (Run){job, ledger, g_ptr_array_new_with_free_func((GDestroyNotify)task_free), g_ptr_array_new_with_free_func(g_free), g_ptr_array_new()};
+    *run = (Run){job, ledger, g_ptr_array_new_with_free_func((GDestroyNotify)task_free),
+                 g_ptr_array_new_with_free_func(g_free), g_ptr_array_new()};
     if (!job->dry) {
         ledger_begin(ledger);
         FOR_EACH (const Host, host, hosts)
@@ -112,7 +117,8 @@ Run *run_new(Job *job, Ledger *ledger, const GPtrArray *hosts, Needs needs, GErr
     }
     FOR_EACH (const Host, host, hosts)
         g_ptr_array_add(run->tasks, load_task(run, host));
-    bool ready = ledger_check(ledger, error) && check_requirements(run, needs, error) && fetch_credentials(run, needs, error);
+    bool ready = ledger_check(ledger, error) && check_requirements(run, needs, error) &&
+                 fetch_credentials(run, needs, error);
     return ready ? g_steal_pointer(&run) : NULL;
 }
 
@@ -143,7 +149,8 @@ bool run_start_installer(Run *run, GError **error)
         if (task->installing && !task->giving_up)
             g_ptr_array_add(hosts, (Host *)task->host);
     Job *job = run->job;
-    return hosts->len == 0 || (seed_prepare(job, hosts->pdata[0], error) && (job->installer = netboot_start(job, hosts, error)));
+    return hosts->len == 0 ||
+           (seed_prepare(job, hosts->pdata[0], error) && (job->installer = netboot_start(job, hosts, error)));
 }
 
 static void append_steps(GPtrArray *list, const Step *const *steps)

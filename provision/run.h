@@ -4,7 +4,7 @@
 #include "provision/scheduler.h"
 
 typedef enum {
-    NEED_BMC = 1,       /* every host must have BMC details */
+    NEED_BMC = 1,        /* every host must have BMC details */
     NEED_BMC_IF_ANY = 2, /* they are used where a host has them */
     NEED_ADDRESS = 4,
     NEED_LOGIN = 8,
@@ -13,8 +13,9 @@ typedef enum {
 
 typedef struct Run Run;
 
-/* Locks the hosts; one that another run holds is reported as busy and left alone. Fails, with nothing touched,
- * when the site file lacks what the job needs, or a secret or key cannot be had. `job` must outlive the run. */
+/* Locks the hosts; one that another run holds is reported as busy and left alone. Fails, with nothing
+ * touched, when the site file lacks what the job needs, or a secret or key cannot be had. `job` must outlive
+ * the run. */
 Run *run_new(Job *job, Ledger *ledger, const GPtrArray *hosts, Needs needs, GError **error);
 void run_free(Run *run);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, run_free)

@@ -22,7 +22,7 @@ typedef struct {
     Outcome outcome;
     double wake_at;
     bool has_slot, was_usable;
-    bool booked; /* it has waited for its turn to power on */
+    bool booked;    /* it has waited for its turn to power on */
     bool connected; /* it counts against the limit on workers until it hangs up */
     char *failure;  /* the code that stopped it */
 } Turn;
@@ -33,9 +33,9 @@ typedef struct {
     Gate *gate;
     GThreadPool *workers;
     GAsyncQueue *results;
-    GQueue ready;       /* turns that may run once the ledger is committed; connected ones first */
-    GSequence *timers;  /* waiting turns, soonest first */
-    GPtrArray *usable;  /* the tasks whose hosts were usable at the start */
+    GQueue ready;      /* turns that may run once the ledger is committed; connected ones first */
+    GSequence *timers; /* waiting turns, soonest first */
+    GPtrArray *usable; /* the tasks whose hosts were usable at the start */
     GPtrArray *alarms;
     guint active, active_usable, connected, max_connected, turned_away;
 } Scheduler;
@@ -82,8 +82,10 @@ static bool goes_straight_on(const Turn *turn)
 {
     const Task *task = turn->task;
     if (turn->outcome == OUTCOME_INTENT)
-        return !task->intent_powers_on || turn->booked || !task->host->rack || task->job->site->limits.power_on_spacing == 0;
-    const Step *next = turn->outcome == OUTCOME_DONE && !task->giving_up ? *first_that_applies(turn->step + 1, task) : NULL;
+        return !task->intent_powers_on || turn->booked || !task->host->rack ||
+               task->job->site->limits.power_on_spacing == 0;
+    const Step *next =
+        turn->outcome == OUTCOME_DONE && !task->giving_up ? *first_that_applies(turn->step + 1, task) : NULL;
     return next && (!next->installs || turn->has_slot);
 }
 
@@ -120,7 +122,8 @@ static void make_ready(Scheduler *scheduler, Turn *turn)
 
 static int by_wake_time(const void *a, const void *b, G_GNUC_UNUSED void *data)
 {
-    return (((const Turn *)a)->wake_at > ((const Turn *)b)->wake_at) - (((const Turn *)a)->wake_at < ((const Turn *)b)->wake_at);
+    return (((const Turn *)a)->wake_at > ((const Turn *)b)->wake_at) -
+           (((const Turn *)a)->wake_at < ((const Turn *)b)->wake_at);
 }
 
 static void note_waiting(Scheduler *scheduler, Turn *turn, const char *for_what)
@@ -146,7 +149,8 @@ static void sleep_until(Scheduler *scheduler, Turn *turn, double moment, const c
 static void leave_slot(Scheduler *scheduler, Turn *turn)
 {
     if (turn->has_slot)
-        gate_leave(scheduler->gate, turn, turn->task->giving_up && !turn->failure ? "interrupted" : turn->failure);
+        gate_leave(scheduler->gate, turn,
+                   turn->task->giving_up && !turn->failure ? "interrupted" : turn->failure);
     turn->has_slot = false;
 }
 
@@ -219,7 +223,9 @@ static void take_intent(Scheduler *scheduler, Turn *turn)
         return;
     }
     double now = clock_now();
-    double moment = task->intent_powers_on && !turn->booked ? gate_book_power_on(scheduler->gate, task->host->rack, now) : now;
+    double moment = task->intent_powers_on && !turn->booked
+                        ? gate_book_power_on(scheduler->gate, task->host->rack, now)
+                        : now;
     turn->booked = moment > now;
     if (turn->booked) {
         sleep_until(scheduler, turn, moment, "its turn in the rack to power on");
@@ -243,7 +249,8 @@ static void take_result(Scheduler *scheduler, Turn *turn)
     }
     g_autofree char *failure = task->found->len ? g_strdup(((Finding *)task->found->pdata[0])->code) : NULL;
     verdict_take_findings(task, current_step(turn), outcome);
-    bool cancelled = g_atomic_int_get(&scheduler->job->cancelled), ended = outcome == OUTCOME_DONE || outcome == OUTCOME_STOP;
+    bool cancelled = g_atomic_int_get(&scheduler->job->cancelled),
+         ended = outcome == OUTCOME_DONE || outcome == OUTCOME_STOP;
     if (task->giving_up && (ended || (cancelled && outcome == OUTCOME_WAIT))) {
         finish(scheduler, turn);
     } else if (outcome == OUTCOME_STOP) {
@@ -270,8 +277,13 @@ static void admit_installs(Scheduler *scheduler, bool cancelled)
         }
         int failures = scheduler->job->site->limits.first_failures;
         if (scheduler->turned_away++ == 0)
-            g_ptr_array_add(scheduler->alarms, g_strdup_printf("The first %d installs all failed with %s and none has passed, so no more were started.", failures, cause));
-        task_stop(turn->task, CODE_INSTALL_HALTED, NULL, "not started: the first %d installs all failed with %s", failures, cause);
+            g_ptr_array_add(
+                scheduler->alarms,
+                g_strdup_printf(
+                    "The first %d installs all failed with %s and none has passed, so no more were started.",
+                    failures, cause));
+        task_stop(turn->task, CODE_INSTALL_HALTED, NULL,
+                  "not started: the first %d installs all failed with %s", failures, cause);
         verdict_take_findings(turn->task, NULL, OUTCOME_STOP);
         stop(scheduler, turn, code_info(CODE_INSTALL_HALTED)->code);
     }
@@ -283,7 +295,9 @@ static void admit_installs(Scheduler *scheduler, bool cancelled)
 
 static Turn *soonest(const Scheduler *scheduler)
 {
-    return g_sequence_is_empty(scheduler->timers) ? NULL : g_sequence_get(g_sequence_get_begin_iter(scheduler->timers));
+    return g_sequence_is_empty(scheduler->timers)
+               ? NULL
+               : g_sequence_get(g_sequence_get_begin_iter(scheduler->timers));
 }
 
 static void fire_timers(Scheduler *scheduler, bool cancelled)
@@ -309,7 +323,8 @@ static void divert_ready(Scheduler *scheduler)
 
 static void dispatch(Scheduler *scheduler)
 {
-    for (Turn *turn; (turn = g_queue_peek_head(&scheduler->ready)) && (turn->connected || scheduler->connected < scheduler->max_connected);) {
+    for (Turn *turn; (turn = g_queue_peek_head(&scheduler->ready)) &&
+                     (turn->connected || scheduler->connected < scheduler->max_connected);) {
         scheduler->connected += !turn->connected;
         turn->connected = true;
         g_thread_pool_push(scheduler->workers, g_queue_pop_head(&scheduler->ready), NULL);
@@ -356,7 +371,8 @@ static void play(Scheduler *scheduler, const Observer *observer, const Progress 
             next_tick = now + TICK_SECONDS;
         }
         double until = soonest(scheduler) ? MIN(soonest(scheduler)->wake_at, next_tick) : next_tick;
-        result = g_async_queue_timeout_pop(scheduler->results, (guint64)(MAX(until - now, 0) * G_USEC_PER_SEC));
+        result =
+            g_async_queue_timeout_pop(scheduler->results, (guint64)(MAX(until - now, 0) * G_USEC_PER_SEC));
         watch_signals(scheduler->job);
     }
 }
@@ -365,13 +381,15 @@ static void play(Scheduler *scheduler, const Observer *observer, const Progress 
 static void settle_twins(Scheduler *scheduler, const GPtrArray *tasks)
 {
     FOR_EACH (Task, task, tasks)
-        if (!findings_find(task->record->findings, CODE_IDENTITY_DUPLICATE) && verdict_has_twin(scheduler->ledger, task)) {
+        if (!findings_find(task->record->findings, CODE_IDENTITY_DUPLICATE) &&
+            verdict_has_twin(scheduler->ledger, task)) {
             task_leave_pool(task);
             verdict_store(scheduler->ledger, task);
         }
 }
 
-bool scheduler_run(Ledger *ledger, Job *job, const GPtrArray *tasks, const Step *const *steps, const Observer *observer, GPtrArray *alarms, GError **error)
+bool scheduler_run(Ledger *ledger, Job *job, const GPtrArray *tasks, const Step *const *steps,
+                   const Observer *observer, GPtrArray *alarms, GError **error)
 {
     g_autoptr(Gate) gate = gate_new(&job->site->limits);
     g_autoptr(GAsyncQueue) results = g_async_queue_new();
@@ -379,13 +397,22 @@ bool scheduler_run(Ledger *ledger, Job *job, const GPtrArray *tasks, const Step 
     g_autoptr(GPtrArray) usable = g_ptr_array_new();
     g_autofree Turn *turns = g_new0(Turn, tasks->len + 1);
     g_autofree Progress *rows = g_new0(Progress, tasks->len + 1);
-    Scheduler scheduler = {.ledger = ledger, .job = job, .gate = gate, .results = results, .timers = timers, .usable = usable,
-                           .alarms = alarms, .max_connected = worker_limit(), .workers = g_thread_pool_new(work, results, -1, FALSE, NULL)};
+    Scheduler scheduler = {.ledger = ledger,
+                           .job = job,
+                           .gate = gate,
+                           .results = results,
+                           .timers = timers,
+                           .usable = usable,
+                           .alarms = alarms,
+                           .max_connected = worker_limit(),
+                           .workers = g_thread_pool_new(work, results, -1, FALSE, NULL)};
     ledger_watch(ledger, observer->event, observer->data);
     for (guint i = 0; i < tasks->len; i++) {
         Task *task = tasks->pdata[i];
         rows[i] = (Progress){.host = task->host->name, .state = record_state(task->record)};
-        turns[i] = (Turn){.task = task, .progress = &rows[i], .was_usable = task->record->stage == STAGE_USABLE && !job->dry};
+        turns[i] = (Turn){.task = task,
+                          .progress = &rows[i],
+                          .was_usable = task->record->stage == STAGE_USABLE && !job->dry};
         if (task->giving_up)
             continue;
         if (turns[i].was_usable)

@@ -25,4 +25,5 @@ void scheduler_hold_signals(bool hold);
 
 /* Skips tasks that have already stopped. Adds to `alarms` what the operator must know of the run as a whole.
  * Fails only when the ledger does. */
-bool scheduler_run(Ledger *ledger, Job *job, const GPtrArray *tasks, const Step *const *steps, const Observer *observer, GPtrArray *alarms, GError **error);
+bool scheduler_run(Ledger *ledger, Job *job, const GPtrArray *tasks, const Step *const *steps,
+                   const Observer *observer, GPtrArray *alarms, GError **error);

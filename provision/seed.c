@@ -29,7 +29,8 @@ bool seed_prepare(Job *job, const Host *sample, GError **error)
     if (site->templates && !g_file_test(site->templates, G_FILE_TEST_IS_DIR))
         return fail(error, ERR_INPUT, "templates: %s is not a directory", site->templates);
     g_autoptr(json_t) values = seed_values(job, sample, "sample", "02:00:00:00:00:01");
-    for (const char *const *name = WORDS("user-data.yaml", "meta-data.yaml", "network-config.yaml"); *name; name++) {
+    for (const char *const *name = WORDS("user-data.yaml", "meta-data.yaml", "network-config.yaml"); *name;
+         name++) {
         g_autofree char *text = template_render(site->templates, *name, values, error);
         if (!text)
             return false;
@@ -42,10 +43,12 @@ json_t *seed_values(const Job *job, const Host *host, const char *install_id, co
     const Site *site = job->site;
     const Network *network = host->network;
     g_autofree char *short_name = g_strndup(host->name, strcspn(host->name, "."));
-    return json_pack("{ss ss ss? ss? ss ss ss si ss? so so ss sb so ss? ss? sb}", "name", host->name, "short_name", short_name,
-                     "profile", host->profile, "rack", host->rack, "install_id", install_id, "mac", boot_mac, "address", host->address,
-                     "prefix", network->subnet.prefix, "gateway", network->gateway, "dns", json_from_words(network->dns),
-                     "ntp", json_from_words(network->ntp), "user", site->ssh.user, "disable_root", !same(site->ssh.user, "root"),
-                     "authorized_keys", json_from_words((const char *const *)job->authorized_keys), "apt_mirror", site->apt.mirror,
-                     "apt_proxy", site->apt.proxy, "keep_apt_sources", !site->apt.mirror);
+    return json_pack("{ss ss ss? ss? ss ss ss si ss? so so ss sb so ss? ss? sb}", "name", host->name,
+                     "short_name", short_name, "profile", host->profile, "rack", host->rack, "install_id",
+                     install_id, "mac", boot_mac, "address", host->address, "prefix", network->subnet.prefix,
+                     "gateway", network->gateway, "dns", json_from_words(network->dns), "ntp",
+                     json_from_words(network->ntp), "user", site->ssh.user, "disable_root",
+                     !same(site->ssh.user, "root"), "authorized_keys",
+                     json_from_words((const char *const *)job->authorized_keys), "apt_mirror",
+                     site->apt.mirror, "apt_proxy", site->apt.proxy, "keep_apt_sources", !site->apt.mirror);
 }

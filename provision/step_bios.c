@@ -10,7 +10,9 @@ BiosDiff *bios_read_diff(Task *task, json_t *wanted, Outcome *outcome)
         return NULL;
     g_autoptr(GError) error = NULL;
     g_autoptr(BiosDiff) diff = bios_compare(task->bmc, system, wanted, task->found, &error);
-    *outcome = !diff ? contact_bmc_failed(task, error) : findings_find(task->found, CODE_BIOS_UNKNOWN) ? OUTCOME_STOP : OUTCOME_DONE;
+    *outcome = !diff                                           ? contact_bmc_failed(task, error)
+               : findings_find(task->found, CODE_BIOS_UNKNOWN) ? OUTCOME_STOP
+                                                               : OUTCOME_DONE;
     return *outcome ? NULL : g_steal_pointer(&diff);
 }
 
@@ -49,7 +51,8 @@ Outcome bios_converge(Task *task, json_t *wanted)
 static Outcome report_differences(Task *task, Code code)
 {
     Outcome outcome = OUTCOME_DONE;
-    g_autoptr(BiosDiff) diff = json_object_size(task->host->bios) ? bios_read_diff(task, task->host->bios, &outcome) : NULL;
+    g_autoptr(BiosDiff) diff =
+        json_object_size(task->host->bios) ? bios_read_diff(task, task->host->bios, &outcome) : NULL;
     if (!diff)
         return outcome;
     const char *name;
@@ -57,7 +60,8 @@ static Outcome report_differences(Task *task, Code code)
     json_object_foreach (diff->current, name, value) {
         g_autofree char *seen = bios_value_text(value);
         const char *wanted = json_string_value(json_object_get(task->host->bios, name));
-        finding_set_values(findings_add(task->found, code, name, "is %s, expected %s", seen, wanted), wanted, seen);
+        finding_set_values(findings_add(task->found, code, name, "is %s, expected %s", seen, wanted), wanted,
+                           seen);
     }
     return findings_worst(task->found) == RESULT_FAIL ? OUTCOME_STOP : OUTCOME_DONE;
 }
@@ -94,7 +98,8 @@ static Outcome drift(Task *task)
         return OUTCOME_DONE;
     if (!task->job->reboot)
         return report_differences(task, CODE_BIOS_DRIFT);
-    Outcome outcome = task->needs_restart && task->tries ? OUTCOME_DONE : bios_converge(task, task->host->bios);
+    Outcome outcome =
+        task->needs_restart && task->tries ? OUTCOME_DONE : bios_converge(task, task->host->bios);
     if (outcome || !task->needs_restart)
         return outcome;
     task->tries = 1; /* staged */

@@ -14,7 +14,8 @@ const Nic *claim_boot_port(Task *task)
     FOR_EACH (const Nic, nic, hardware->nics) {
         if (same(nic->kind, "bmc-link") || same(nic->kind, "infiniband"))
             continue;
-        g_string_append_printf(ports, "%s%s (%s)", ports->len ? ", " : "", nic->id ? nic->id : "no id", nic->mac);
+        g_string_append_printf(ports, "%s%s (%s)", ports->len ? ", " : "", nic->id ? nic->id : "no id",
+                               nic->mac);
         if (!named || nic == hardware_find_nic(hardware, named)) {
             chosen = nic;
             candidates++;
@@ -22,7 +23,8 @@ const Nic *claim_boot_port(Task *task)
     }
     if (candidates == 1)
         return chosen;
-    task_stop(task, CODE_BOOT_NO_PORT, named ? named : "boot.port", "%s; the BMC lists %s", named ? "there is no such port" : "no boot port is named", ports->len ? ports->str : "none");
+    task_stop(task, CODE_BOOT_NO_PORT, named ? named : "boot.port", "%s; the BMC lists %s",
+              named ? "there is no such port" : "no boot port is named", ports->len ? ports->str : "none");
     return NULL;
 }
 
@@ -31,13 +33,17 @@ static Outcome judge_answer(Task *task, Ssh *ssh, bool running)
     Record *record = task->record;
     const char *address = task->host->address;
     if (!running)
-        return task_stop(task, CODE_HOST_IN_USE, address, "SSH answers at this address although the BMC's machine is off, so another machine has it");
-    if (ssh && record->install && !task->job->reprovision && !same(record->ssh_key, ssh_host_key(ssh)) && first_boot_is_ours(task, ssh)) {
+        return task_stop(
+            task, CODE_HOST_IN_USE, address,
+            "SSH answers at this address although the BMC's machine is off, so another machine has it");
+    if (ssh && record->install && !task->job->reprovision && !same(record->ssh_key, ssh_host_key(ssh)) &&
+        first_boot_is_ours(task, ssh)) {
         task_note(task, "the system from this install is already running");
         install_set_phase(record, PHASE_WRITTEN, NULL);
         return OUTCOME_DONE;
     }
-    bool resumed = record->has_os && install_has_consent(record->install) && ssh && same(record->ssh_key, ssh_host_key(ssh));
+    bool resumed = record->has_os && install_has_consent(record->install) && ssh &&
+                   same(record->ssh_key, ssh_host_key(ssh));
     if (!resumed && !(task->job->reprovision && (record->has_os || record->os_id)))
         return task_stop(task, CODE_HOST_IN_USE, address, "SSH answers at this address");
     return ssh ? contact_check_key(task, ssh) : OUTCOME_DONE;
@@ -62,16 +68,19 @@ Outcome claim_check(Task *task)
     else if (error->code == ERR_CANCELLED)
         outcome = contact_ssh_failed(task, error);
     else if (error->code != ERR_CONNECT)
-        outcome = task_stop(task, CODE_INSTALL_ERROR, NULL, "cannot tell whether the host is in use: %s", error->message);
+        outcome = task_stop(task, CODE_INSTALL_ERROR, NULL, "cannot tell whether the host is in use: %s",
+                            error->message);
     else if (running && !claim_may_restart(task))
-        outcome = task_stop(task, CODE_HOST_RUNNING, "power", "the host is on, and rackwake did not start it");
+        outcome =
+            task_stop(task, CODE_HOST_RUNNING, "power", "the host is on, and rackwake did not start it");
     return outcome || claim_boot_port(task) ? outcome : OUTCOME_STOP;
 }
 
 bool claim_may_restart(const Task *task)
 {
     const Install *install = task->record->install;
-    return task->job->reboot || task->job->reprovision || (install && install->started) || (task->record->has_os && install_has_consent(install));
+    return task->job->reboot || task->job->reprovision || (install && install->started) ||
+           (task->record->has_os && install_has_consent(install));
 }
 
 static Outcome claim(Task *task)
@@ -89,7 +98,9 @@ static Outcome claim(Task *task)
 static Outcome retry(Task *task)
 {
     bool may_write = task->job->reboot || task->job->reprovision;
-    g_autoptr(Ssh) ssh = may_write && task->record->ssh_key && !task->record->install ? contact_ssh(task, task->job->site->ssh.port, NULL) : NULL;
+    g_autoptr(Ssh) ssh = may_write && task->record->ssh_key && !task->record->install
+                             ? contact_ssh(task, task->job->site->ssh.port, NULL)
+                             : NULL;
     if (ssh && contact_check_key(task, ssh))
         return OUTCOME_STOP;
     if (ssh)

@@ -6,7 +6,8 @@
 static void forget_mistaken_identity(Task *task)
 {
     Record *record = task->record;
-    if (record->has_os || record->os_id || record->install || same(record->bmc_address, task->host->bmc.address) ||
+    if (record->has_os || record->os_id || record->install ||
+        same(record->bmc_address, task->host->bmc.address) ||
         !findings_find(record->findings, CODE_IDENTITY_DUPLICATE))
         return;
     set_text(&record->serial, NULL);

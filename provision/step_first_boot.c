@@ -13,7 +13,9 @@ static Snapshot *look(Task *task, Ssh *ssh, GError **error)
 {
     const Site *site = task->job->site;
     g_autofree char *script = template_source(site->templates, "first-boot.sh", error);
-    return script && contact_login(task, ssh, error) ? snapshot_capture(ssh, script, site->timeouts.probe, error) : NULL;
+    return script && contact_login(task, ssh, error)
+               ? snapshot_capture(ssh, script, site->timeouts.probe, error)
+               : NULL;
 }
 
 bool first_boot_is_ours(Task *task, Ssh *ssh)
@@ -27,7 +29,8 @@ static Outcome not_up_yet(Task *task, const GError *error)
 {
     double limit = task->job->site->timeouts.first_boot;
     if (error->code == ERR_LOGIN && (++task->tries == MAX_REFUSED_LOGINS || task_overdue(task, limit)))
-        return task_stop(task, CODE_INSTALL_CLOUD_INIT, "cloud-init", "%s, so cloud-init did not set it up", error->message);
+        return task_stop(task, CODE_INSTALL_CLOUD_INIT, "cloud-init", "%s, so cloud-init did not set it up",
+                         error->message);
     if (task_overdue(task, limit)) {
         g_autofree char *waited = text_from_seconds(limit);
         return task_stop(task, CODE_BOOT_NO_OS, task->host->address, "after %s: %s", waited, error->message);
@@ -62,10 +65,12 @@ static Outcome first_boot(Task *task)
         return OUTCOME_STOP;
     g_autofree char *instance = snapshot_value(snapshot, "identity.txt", "instance");
     if (instance && !same(instance, record->install->id))
-        return task_stop(task, CODE_HOST_IN_USE, task->host->address, "the running system is from another install, %s; it may have booted from another disk", instance);
+        return task_stop(
+            task, CODE_HOST_IN_USE, task->host->address,
+            "the running system is from another install, %s; it may have booted from another disk", instance);
     g_autoptr(json_t) result = instance ? snapshot_read_json(snapshot, "cloud-init.json", NULL) : NULL;
     if (!result && !task_overdue(task, task->job->site->timeouts.first_boot))
-        return task_wait(task, 0.5, "cloud-init to finish");
+        return task_wait(task, 1, "cloud-init to finish");
     if (!result)
         return task_stop(task, CODE_INSTALL_CLOUD_INIT, "cloud-init", "cloud-init has not finished in time");
     set_text(&record->ssh_key, ssh_host_key(ssh));

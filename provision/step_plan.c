@@ -16,10 +16,14 @@ static void would(Task *task, const char *format, ...)
 static Outcome plan_bios(Task *task)
 {
     Outcome outcome = OUTCOME_DONE;
-    g_autoptr(BiosDiff) diff = json_object_size(task->host->bios) ? bios_read_diff(task, task->host->bios, &outcome) : NULL;
+    g_autoptr(BiosDiff) diff =
+        json_object_size(task->host->bios) ? bios_read_diff(task, task->host->bios, &outcome) : NULL;
     g_autofree char *changes = diff ? bios_describe(diff) : NULL;
     if (changes && *changes)
-        would(task, "set BIOS %s%s", changes, task->installing ? "" : task->job->reboot ? ", and restart" : " (only with --reboot)");
+        would(task, "set BIOS %s%s", changes,
+              task->installing    ? ""
+              : task->job->reboot ? ", and restart"
+                                  : " (only with --reboot)");
     return outcome;
 }
 
@@ -32,9 +36,12 @@ static void plan_install(Task *task)
         return;
     }
     g_autofree char *disk = disk_match_describe(&host->root_disk);
-    const char *condition = install_has_consent(install) || (task->job->erase_existing && host->serial) ? "erasing it"
-                            : install && install->phase == PHASE_WRITING ? "over the unfinished write" : "if it is blank";
-    would(task, "%s and network-boot from %s", same(task->record->hardware->power, "off") ? "power on" : "restart", claim_boot_port(task)->mac);
+    const char *condition = install_has_consent(install) || (task->job->erase_existing && host->serial)
+                                ? "erasing it"
+                            : install && install->phase == PHASE_WRITING ? "over the unfinished write"
+                                                                         : "if it is blank";
+    would(task, "%s and network-boot from %s",
+          same(task->record->hardware->power, "off") ? "power on" : "restart", claim_boot_port(task)->mac);
     would(task, "install %s on the disk that matches '%s', %s", host->image, disk, condition);
 }
 

@@ -22,7 +22,12 @@ static Outcome ask(Task *task, const json_t *system, bool on, bool gently)
     change->since = change->since ? change->since : change->asked_at;
     task->just_started |= on;
     g_autoptr(GError) error = NULL;
-    if (!system_reset(task->bmc, system, on ? "On" : gently ? "GracefulShutdown" : "ForceOff", &error) && error->code != ERR_REFUSED)
+    if (!system_reset(task->bmc, system,
+                      on       ? "On"
+                      : gently ? "GracefulShutdown"
+                               : "ForceOff",
+                      &error) &&
+        error->code != ERR_REFUSED)
         return contact_bmc_failed(task, error);
     set_text(&change->refusal, error ? error->message : NULL);
     return OUTCOME_DONE;
@@ -39,11 +44,14 @@ static Outcome reach(Task *task, const json_t *system, bool on, bool gently)
         set_text(&change->refusal, NULL);
         return OUTCOME_DONE;
     }
-    bool grace_over = change->since && now >= change->since + grace, force_due = grace_over && change->asked_at < change->since + grace;
+    bool grace_over = change->since && now >= change->since + grace,
+         force_due = grace_over && change->asked_at < change->since + grace;
     if (!force_due && change->since && now > change->since + grace + timeouts->power)
-        return task_stop(task, CODE_POWER_STUCK, "power", "asked to power %s, but the BMC still reports '%s'%s%s", wanted,
-                         system_power(system), change->refusal ? "; " : "", change->refusal ? change->refusal : "");
-    if (change->since && !force_due && now < change->asked_at + (change->refusal ? ASK_AGAIN_AFTER_REFUSAL_SECONDS : ASK_AGAIN_SECONDS))
+        return task_stop(
+            task, CODE_POWER_STUCK, "power", "asked to power %s, but the BMC still reports '%s'%s%s", wanted,
+            system_power(system), change->refusal ? "; " : "", change->refusal ? change->refusal : "");
+    if (change->since && !force_due &&
+        now < change->asked_at + (change->refusal ? ASK_AGAIN_AFTER_REFUSAL_SECONDS : ASK_AGAIN_SECONDS))
         return task_wait(task, 0.5, on ? "power on" : "power off");
     Outcome outcome = ask(task, system, on, gently && !grace_over && !change->refusal);
     if (outcome)
@@ -51,7 +59,8 @@ static Outcome reach(Task *task, const json_t *system, bool on, bool gently)
     g_autoptr(json_t) after = contact_system(task, &outcome);
     if (!after)
         return outcome;
-    return same(system_power(after), wanted) ? reach(task, after, on, gently) : task_wait(task, 0.5, on ? "power on" : "power off");
+    return same(system_power(after), wanted) ? reach(task, after, on, gently)
+                                             : task_wait(task, 0.5, on ? "power on" : "power off");
 }
 
 Outcome power_reach(Task *task, bool on, bool gently)
@@ -68,7 +77,8 @@ static Outcome set_override(Task *task, const json_t *system, bool armed)
     if (!task_intend(task, armed ? "arming a one-time network boot" : "clearing the one-time network boot"))
         return OUTCOME_INTENT;
     g_autoptr(GError) error = NULL;
-    return system_set_netboot(task->bmc, system, armed, &error) ? OUTCOME_DONE : contact_bmc_failed(task, error);
+    return system_set_netboot(task->bmc, system, armed, &error) ? OUTCOME_DONE
+                                                                : contact_bmc_failed(task, error);
 }
 
 Outcome power_restart(Task *task, bool gently, bool netboot)

@@ -5,7 +5,8 @@
 
 static bool holds_something(const Record *record)
 {
-    return record->has_os || findings_find(record->findings, CODE_HOST_IN_USE) || findings_find(record->findings, CODE_INSTALL_OTHER_DISK);
+    return record->has_os || findings_find(record->findings, CODE_HOST_IN_USE) ||
+           findings_find(record->findings, CODE_INSTALL_OTHER_DISK);
 }
 
 static Outcome put_back(Task *task)

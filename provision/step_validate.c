@@ -1,8 +1,8 @@
 /* Probe, parse, judge; a host that has a system and passes every check becomes usable. */
+#include "base/clock.h"
 #include "provision/contact.h"
 #include "provision/install.h"
 #include "provision/steps.h"
-#include "base/clock.h"
 #include "validate/checks.h"
 #include "validate/lsblk.h"
 #include "validate/probe.h"
@@ -38,7 +38,8 @@ static Outcome mark_unknown(Task *task, Outcome outcome)
 {
     for (const Check *const *check = all_checks; *check && outcome == OUTCOME_STOP; check++)
         if (is_chosen(task, *check))
-            json_put(task->record->checks, (*check)->name, result_name(check_applies(*check, task->host) ? RESULT_UNKNOWN : RESULT_SKIPPED));
+            json_put(task->record->checks, (*check)->name,
+                     result_name(check_applies(*check, task->host) ? RESULT_UNKNOWN : RESULT_SKIPPED));
     return outcome;
 }
 
@@ -49,7 +50,8 @@ static bool should_settle(const Task *task)
         return false;
     bool unsettled = false, has_ntp = task->host->network && task->host->network->ntp[0];
     FOR_EACH (const Finding, finding, task->found)
-        unsettled |= finding_may_settle(finding) && (finding->result == RESULT_UNKNOWN || (task->just_started && has_ntp));
+        unsettled |= finding_may_settle(finding) &&
+                     (finding->result == RESULT_UNKNOWN || (task->just_started && has_ntp));
     return unsettled;
 }
 
@@ -81,9 +83,11 @@ static Snapshot *probe(Task *task, Outcome *outcome)
     g_autoptr(Ssh) ssh = contact_ssh(task, site->ssh.port, &error);
     if (ssh && (*outcome = contact_check_key(task, ssh)))
         return NULL;
-    g_autoptr(Snapshot) snapshot = ssh && contact_login(task, ssh, &error) ? probe_run(ssh, site, &error) : NULL;
+    g_autoptr(Snapshot) snapshot =
+        ssh && contact_login(task, ssh, &error) ? probe_run(ssh, site, &error) : NULL;
     if (!snapshot) {
-        bool booting = task->just_started && error->code != ERR_LOGIN && !task_overdue(task, site->timeouts.boot);
+        bool booting =
+            task->just_started && error->code != ERR_LOGIN && !task_overdue(task, site->timeouts.boot);
         *outcome = booting ? task_wait(task, 0.5, "the host to answer SSH") : contact_ssh_failed(task, error);
         return NULL;
     }

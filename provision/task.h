@@ -31,7 +31,7 @@ typedef struct {
 typedef struct {
     const Site *site;
     const char *ledger_path;
-    bool dry;            /* takes no lock, and stores nothing */
+    bool dry; /* takes no lock, and stores nothing */
     bool may_install;
     bool reboot, reprovision, erase_existing, graceful, remove_failed;
     const char *const *erase_disks;
@@ -56,7 +56,7 @@ struct Task {
     Job *job;
     const Host *host;
     Record *record;
-    json_t *report; /* more keys for this host in the command's result */
+    json_t *report;             /* more keys for this host in the command's result */
     GPtrArray *report_findings; /* more findings, which are not the ledger's business */
 
     /* What a step hands to the scheduler. */
@@ -82,7 +82,7 @@ struct Task {
     Bmc *bmc;
     char *system_uri;
     bool bmc_answered, bmc_refused; /* at any time in this run */
-    bool bmc_failed; /* in this call of the step */
+    bool bmc_failed;                /* in this call of the step */
     double bmc_failing_since;
 };
 

@@ -53,7 +53,8 @@ char *verdict_on_pool(Ledger *ledger, const GPtrArray *were_usable)
             g_ptr_array_add(failed, task);
             g_ptr_array_add(names, task->record->name);
         }
-    bool many = failed->len >= MANY_HOSTS && failed->len >= MANY_SHARE * were_usable->len && !((Task *)failed->pdata[0])->job->remove_failed;
+    bool many = failed->len >= MANY_HOSTS && failed->len >= MANY_SHARE * were_usable->len &&
+                !((Task *)failed->pdata[0])->job->remove_failed;
     FOR_EACH (Task, task, failed) {
         if (many)
             task_note(task, "kept in the pool, because %u hosts failed together", failed->len);
@@ -64,7 +65,9 @@ char *verdict_on_pool(Ledger *ledger, const GPtrArray *were_usable)
     if (!many)
         return NULL;
     g_autofree char *range = range_compress(names);
-    return g_strdup_printf("%u of %u usable hosts failed together (%s). The cause may be on this side: a key, the network, or a profile. "
-                           "None was taken out of the pool; if they really are broken, repeat the command with --remove-failed.",
-                           failed->len, were_usable->len, range);
+    return g_strdup_printf(
+        "%u of %u usable hosts failed together (%s). The cause may be on this side: a key, the network, or a "
+        "profile. "
+        "None was taken out of the pool; if they really are broken, repeat the command with --remove-failed.",
+        failed->len, were_usable->len, range);
 }

@@ -23,9 +23,13 @@ static json_t *typed_like(const json_t *like, const char *text)
 {
     gint64 number;
     if (json_is_integer(like))
-        return g_ascii_string_to_signed(text, 10, G_MININT64, G_MAXINT64, &number, NULL) ? json_integer(number) : NULL;
+        return g_ascii_string_to_signed(text, 10, G_MININT64, G_MAXINT64, &number, NULL)
+                   ? json_integer(number)
+                   : NULL;
     if (json_is_boolean(like))
-        return same_nocase(text, "true") || same_nocase(text, "false") ? json_boolean(same_nocase(text, "true")) : NULL;
+        return same_nocase(text, "true") || same_nocase(text, "false")
+                   ? json_boolean(same_nocase(text, "true"))
+                   : NULL;
     return json_string(text);
 }
 
@@ -36,14 +40,17 @@ static void report_unknown(json_t *attributes, const char *name, GPtrArray *find
         g_ptr_array_add(names, (char *)json_object_iter_key(at));
     g_ptr_array_add(names, NULL);
     const char *nearest = text_nearest(name, (const char *const *)names->pdata);
-    findings_add(findings, CODE_BIOS_UNKNOWN, name, "the BIOS has no setting '%s'%s%s", name, nearest ? "; the nearest is " : "", nearest ? nearest : "");
+    findings_add(findings, CODE_BIOS_UNKNOWN, name, "the BIOS has no setting '%s'%s%s", name,
+                 nearest ? "; the nearest is " : "", nearest ? nearest : "");
 }
 
-static void compare_setting(BiosDiff *diff, const char *name, const char *text, json_t *current, const json_t *pending, GPtrArray *findings)
+static void compare_setting(BiosDiff *diff, const char *name, const char *text, json_t *current,
+                            const json_t *pending, GPtrArray *findings)
 {
     g_autoptr(json_t) value = typed_like(current, text);
     if (!value) {
-        findings_add(findings, CODE_BIOS_UNKNOWN, name, "%s takes %s, not '%s'", name, json_is_integer(current) ? "a whole number" : "true or false", text);
+        findings_add(findings, CODE_BIOS_UNKNOWN, name, "%s takes %s, not '%s'", name,
+                     json_is_integer(current) ? "a whole number" : "true or false", text);
         return;
     }
     if (!json_equal(value, current)) {
@@ -61,7 +68,8 @@ BiosDiff *bios_compare(Bmc *bmc, const json_t *system, json_t *wanted, GPtrArray
     if (json_object_size(wanted) == 0)
         return g_steal_pointer(&diff);
     const char *uri = link_uri(system, "Bios"), *name;
-    g_autoptr(json_t) bios = uri ? bmc_get(bmc, uri, error) : fail_null(error, ERR_REFUSED, "the System has no Bios resource");
+    g_autoptr(json_t) bios =
+        uri ? bmc_get(bmc, uri, error) : fail_null(error, ERR_REFUSED, "the System has no Bios resource");
     if (!bios)
         return NULL;
     const char *settings = link_uri(bios, "@Redfish.Settings/SettingsObject");
@@ -75,7 +83,8 @@ BiosDiff *bios_compare(Bmc *bmc, const json_t *system, json_t *wanted, GPtrArray
     json_object_foreach (wanted, name, text) {
         json_t *current = json_object_get(attributes, name);
         if (current)
-            compare_setting(diff, name, json_string_value(text), current, json_object_get(json_at(pending, "Attributes"), name), findings);
+            compare_setting(diff, name, json_string_value(text), current,
+                            json_object_get(json_at(pending, "Attributes"), name), findings);
         else
             report_unknown(attributes, name, findings);
     }
@@ -96,7 +105,8 @@ char *bios_describe(const BiosDiff *diff)
     const char *name;
     json_t *value;
     json_object_foreach (diff->changes, name, value) {
-        g_autofree char *old = bios_value_text(json_object_get(diff->current, name)), *new = bios_value_text(value);
+        g_autofree char *old = bios_value_text(json_object_get(diff->current, name)),
+                        *new = bios_value_text(value);
         g_string_append_printf(text, "%s%s: %s -> %s", text->len ? ", " : "", name, old, new);
     }
     return g_string_free(text, FALSE);

@@ -14,8 +14,13 @@ struct Bmc {
 };
 
 /* Ways of saying "come back later" other than 503, by the last part of the MessageId. */
-static const char *const busy_messages[] = {"SWC0700", "SYS518", "InvalidOperationForSystemState", "UnableToModifyDuringSystemPOST",
-                                            "SessionLimitExceeded", "ServiceTemporarilyUnavailable", NULL};
+static const char *const busy_messages[] = {"SWC0700",
+                                            "SYS518",
+                                            "InvalidOperationForSystemState",
+                                            "UnableToModifyDuringSystemPOST",
+                                            "SessionLimitExceeded",
+                                            "ServiceTemporarilyUnavailable",
+                                            NULL};
 
 static char *basic_credential(const Host *host)
 {
@@ -27,9 +32,16 @@ static char *basic_credential(const Host *host)
 Bmc *bmc_new(const Host *host, const BmcOptions *options)
 {
     g_autofree char *origin = g_strconcat("https://", host->bmc.address, NULL);
-    HttpOptions http = {.origin = origin, .tls = host->bmc.tls, .ca_file = host->bmc.ca_file, .pin = options->pin,
-                        .timeout = options->timeout, .cancel = options->cancel};
-    Bmc bmc = {.host = host, .http = http_new(&http), .system = g_strdup(options->system), .credential = basic_credential(host)};
+    HttpOptions http = {.origin = origin,
+                        .tls = host->bmc.tls,
+                        .ca_file = host->bmc.ca_file,
+                        .pin = options->pin,
+                        .timeout = options->timeout,
+                        .cancel = options->cancel};
+    Bmc bmc = {.host = host,
+               .http = http_new(&http),
+               .system = g_strdup(options->system),
+               .credential = basic_credential(host)};
     return g_memdup2(&bmc, sizeof bmc);
 }
 
@@ -38,9 +50,11 @@ const char *link_uri(const json_t *resource, const char *path)
     return json_text(json_at(resource, path), "@odata.id");
 }
 
-static HttpReply *send_once(Bmc *bmc, const char *method, const char *uri, const json_t *body, const char *credential, const char *etag, GError **error)
+static HttpReply *send_once(Bmc *bmc, const char *method, const char *uri, const json_t *body,
+                            const char *credential, const char *etag, GError **error)
 {
-    g_autofree char *text = body ? json_to_text(body) : NULL, *match = etag ? g_strconcat("If-Match: ", etag, NULL) : NULL;
+    g_autofree char *text = body ? json_to_text(body) : NULL,
+                    *match = etag ? g_strconcat("If-Match: ", etag, NULL) : NULL;
     const char *headers[6] = {"Accept: application/json", "OData-Version: 4.0"}, **next = headers + 2;
     if (body)
         *next++ = "Content-Type: application/json";
@@ -83,14 +97,17 @@ static bool check_reply(Bmc *bmc, const HttpReply *reply, const char *method, co
     g_string_replace(said, secret_value(bmc->host->bmc.password), "[password]", 0);
     g_autofree char *brief = text_tail(said->str, 3);
     const char *last_part = id && strrchr(id, '.') ? strrchr(id, '.') + 1 : id;
-    bool busy = reply->status == 429 || (reply->status >= 502 && reply->status <= 504) || (last_part && g_strv_contains(busy_messages, last_part));
-    return fail(error, busy ? ERR_BUSY : ERR_REFUSED, "%s %.120s gave %ld: %s", method, uri, reply->status, brief);
+    bool busy = reply->status == 429 || (reply->status >= 502 && reply->status <= 504) ||
+                (last_part && g_strv_contains(busy_messages, last_part));
+    return fail(error, busy ? ERR_BUSY : ERR_REFUSED, "%s %.120s gave %ld: %s", method, uri, reply->status,
+                brief);
 }
 
 static json_t *parse_reply(const HttpReply *reply, const char *uri, GError **error)
 {
     g_autoptr(json_t) body = json_loadb(reply->body->str, reply->body->len, 0, NULL);
-    return json_is_object(body) ? g_steal_pointer(&body) : fail_null(error, ERR_REFUSED, "GET %.120s did not give a JSON object", uri);
+    return json_is_object(body) ? g_steal_pointer(&body)
+                                : fail_null(error, ERR_REFUSED, "GET %.120s did not give a JSON object", uri);
 }
 
 const json_t *bmc_root(Bmc *bmc, GError **error)
@@ -109,7 +126,8 @@ const json_t *bmc_root(Bmc *bmc, GError **error)
 static char *session_path(const HttpReply *reply)
 {
     g_autoptr(json_t) body = json_loads(reply->body->str, 0, NULL);
-    const char *location = http_header(reply, "location") ? http_header(reply, "location") : json_text(body, "@odata.id");
+    const char *location =
+        http_header(reply, "location") ? http_header(reply, "location") : json_text(body, "@odata.id");
     char *path = NULL;
     if (location)
         g_uri_split(location, G_URI_FLAGS_ENCODED, NULL, NULL, NULL, NULL, &path, NULL, NULL, NULL);
@@ -122,7 +140,8 @@ bool bmc_login(Bmc *bmc, GError **error)
     const char *sessions = link_uri(root, "Links/Sessions");
     if (!sessions || bmc->session)
         return root != NULL;
-    g_autoptr(json_t) body = json_pack("{ss ss}", "UserName", bmc->host->bmc.username, "Password", secret_value(bmc->host->bmc.password));
+    g_autoptr(json_t) body = json_pack("{ss ss}", "UserName", bmc->host->bmc.username, "Password",
+                                       secret_value(bmc->host->bmc.password));
     g_autoptr(HttpReply) reply = send_once(bmc, "POST", sessions, body, NULL, NULL, error);
     if (!reply)
         return false;
@@ -140,7 +159,8 @@ bool bmc_login(Bmc *bmc, GError **error)
 }
 
 /* A token can die early, as when the BMC's web server restarts. That earns one new login. */
-static HttpReply *send_request(Bmc *bmc, const char *method, const char *uri, const json_t *body, const char *etag, GError **error)
+static HttpReply *send_request(Bmc *bmc, const char *method, const char *uri, const json_t *body,
+                               const char *etag, GError **error)
 {
     HttpReply *reply = send_once(bmc, method, uri, body, bmc->credential, etag, error);
     if (reply && reply->status == 401 && bmc->session) {
@@ -148,7 +168,8 @@ static HttpReply *send_request(Bmc *bmc, const char *method, const char *uri, co
         g_clear_pointer(&bmc->session, g_free);
         g_free(bmc->credential);
         bmc->credential = basic_credential(bmc->host);
-        reply = bmc_login(bmc, error) ? send_once(bmc, method, uri, body, bmc->credential, etag, error) : NULL;
+        reply =
+            bmc_login(bmc, error) ? send_once(bmc, method, uri, body, bmc->credential, etag, error) : NULL;
     }
     bmc->refused |= reply && reply->status == 401;
     return reply;
@@ -172,7 +193,8 @@ bool bmc_patch(Bmc *bmc, const char *uri, const json_t *body, GError **error)
     if (!before)
         return false;
     g_autoptr(json_t) resource = json_loads(before->body->str, 0, NULL);
-    const char *etag = http_header(before, "etag") ? http_header(before, "etag") : json_text(resource, "@odata.etag");
+    const char *etag =
+        http_header(before, "etag") ? http_header(before, "etag") : json_text(resource, "@odata.etag");
     g_autoptr(HttpReply) reply = send_request(bmc, "PATCH", uri, body, etag && *etag ? etag : NULL, error);
     if (reply && reply->status == 412) { /* some BMCs refuse their own tag */
         http_reply_free(reply);

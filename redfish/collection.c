@@ -13,7 +13,8 @@ static bool has_resource(const json_t *resources, const char *uri)
 bool collection_follow(Bmc *bmc, const json_t *links, json_t *resources, GError **error)
 {
     if (json_array_size(resources) + json_array_size(links) > COLLECTION_MAX_MEMBERS)
-        return fail(error, ERR_REFUSED, "a collection is past the limit of %d members", COLLECTION_MAX_MEMBERS);
+        return fail(error, ERR_REFUSED, "a collection is past the limit of %d members",
+                    COLLECTION_MAX_MEMBERS);
     size_t i;
     json_t *link;
     json_array_foreach (links, i, link) {

@@ -31,7 +31,8 @@ static void add_nic(GPtrArray *nics, const json_t *interface)
         if (same(known->mac, mac))
             return;
     bool to_bmc = same(json_text(interface, "Id"), "ToManager") || json_at(interface, "Links/HostInterface");
-    Nic nic = {json_dup_trimmed(interface, "Id"), g_steal_pointer(&mac), g_strdup(to_bmc ? "bmc-link" : "ethernet")};
+    Nic nic = {json_dup_trimmed(interface, "Id"), g_steal_pointer(&mac),
+               g_strdup(to_bmc ? "bmc-link" : "ethernet")};
     g_ptr_array_add(nics, g_memdup2(&nic, sizeof nic));
 }
 
@@ -53,7 +54,8 @@ static void add_drive(GPtrArray *drives, const json_t *resource)
     FOR_EACH (const Disk, known, drives)
         if (same(known->serial, serial))
             return;
-    Disk drive = {.serial = g_steal_pointer(&serial), .model = json_dup_trimmed(resource, "Model"), .bytes = bytes};
+    Disk drive = {
+        .serial = g_steal_pointer(&serial), .model = json_dup_trimmed(resource, "Model"), .bytes = bytes};
     g_ptr_array_add(drives, g_memdup2(&drive, sizeof drive));
 }
 
@@ -69,7 +71,8 @@ static GPtrArray *read_drives(Bmc *bmc, const char *uri, GError **error)
     return drives;
 }
 
-static bool read_part(Bmc *bmc, const char *uri, GPtrArray *(*read)(Bmc *, const char *, GError **), GPtrArray **slot, GError **error)
+static bool read_part(Bmc *bmc, const char *uri, GPtrArray *(*read)(Bmc *, const char *, GError **),
+                      GPtrArray **slot, GError **error)
 {
     g_autoptr(GError) trouble = NULL;
     g_autoptr(GPtrArray) found = uri ? read(bmc, uri, &trouble) : NULL;
@@ -86,6 +89,8 @@ static bool read_part(Bmc *bmc, const char *uri, GPtrArray *(*read)(Bmc *, const
 
 bool facts_read_parts(Bmc *bmc, const json_t *system, FactParts parts, Hardware *hardware, GError **error)
 {
-    return (!(parts & FACTS_NICS) || read_part(bmc, link_uri(system, "EthernetInterfaces"), read_nics, &hardware->nics, error)) &&
-           (!(parts & FACTS_DRIVES) || read_part(bmc, link_uri(system, "Storage"), read_drives, &hardware->drives, error));
+    return (!(parts & FACTS_NICS) ||
+            read_part(bmc, link_uri(system, "EthernetInterfaces"), read_nics, &hardware->nics, error)) &&
+           (!(parts & FACTS_DRIVES) ||
+            read_part(bmc, link_uri(system, "Storage"), read_drives, &hardware->drives, error));
 }

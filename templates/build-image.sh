@@ -19,10 +19,12 @@ echo "UUID=$root_uuid / ext4 defaults 0 0" >etc/fstab
 # The host contacts only what the site file names: no metadata service, and no public time server.
 cat >etc/cloud/cloud.cfg.d/90-rackwake.cfg <<END
 datasource_list: [NoCloud]
+grub_dpkg: {enabled: false}
 system_info:
   network:
     renderers: [netplan]
 END
+echo 'PasswordAuthentication no' >etc/ssh/sshd_config.d/rackwake.conf
 sed -i '/^pool /d' etc/chrony/chrony.conf
 chroot . systemctl --quiet enable systemd-networkd
 chroot . systemctl --quiet mask apt-daily.timer apt-daily-upgrade.timer e2scrub_reap.service
@@ -45,7 +47,7 @@ tar -c --one-file-system --xattrs --exclude=./out --exclude='./dev/*' --exclude=
 [ ! -e out/tree/sbin/start-stop-daemon.REAL ] || mv out/tree/sbin/start-stop-daemon.REAL out/tree/sbin/start-stop-daemon
 
 cd out
-root_mib=$(($(du -sm tree | cut -f1) * 11 / 10 + 64))
+root_mib=$(($(du -sm tree | cut -f1) * 21 / 20 + 48))
 truncate -s $(((ESP_MIB + root_mib + 2) * MIB)) debian-12.raw
 sfdisk --quiet debian-12.raw <<END
 label: gpt

@@ -4,7 +4,6 @@ fqdn: {{name|json}}
 manage_etc_hosts: localhost
 disable_root: {{disable_root}}
 locale: false
-ssh_pwauth: false
 ssh_quiet_keygen: true
 no_ssh_fingerprints: true
 ssh: {emit_keys_to_console: false}

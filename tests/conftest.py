@@ -44,3 +44,14 @@ def pool(site, rack):
         return lab
 
     return make
+
+
+@pytest.fixture(scope="module")
+def vm_site(tmp_path_factory):
+    """A site of one host, with the real ramdisk and image. The tests of a module share it, in order."""
+    site = Site(tmp_path_factory.mktemp("vm"))
+    (site.directory / "images").symlink_to(site("image", "--kernel", "cloud").json["ramdisk"])
+    netboot_site(site, 1)
+    site.edit(timeouts={"boot": "6m", "write": "6m", "first_boot": "10m"})
+    yield site
+    site.close()

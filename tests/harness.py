@@ -190,4 +190,11 @@ def netboot_site(site, count, name="n"):
 
 
 def host_entry(i, name="n", /, **more):
-    return {"name": f"{name}{i}", "profile": "p", "rack": "r1", "bmc": f"127.77.0.{i}", "address": f"10.77.1.{i}", **more}
+    return {
+        "name": f"{name}{i}",
+        "profile": "p",
+        "rack": "r1",
+        "bmc": f"127.77.0.{i}",
+        "address": f"10.77.1.{i}",
+        **more,
+    }

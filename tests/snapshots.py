@@ -26,7 +26,12 @@ def pci(*chains):
         for address, identifier, width, most in chain:
             path += f"/0000:{address}"
             vendor, device = identifier.split(":")
-            facts = {"vendor": f"0x{vendor}", "device": f"0x{device}", "current_link_width": width, "max_link_width": most}
+            facts = {
+                "vendor": f"0x{vendor}",
+                "device": f"0x{device}",
+                "current_link_width": width,
+                "max_link_width": most,
+            }
             lines += [f"{path}/{name}:{value}\n" for name, value in facts.items() if value is not None]
     return {"pci.txt": "".join(lines)}
 

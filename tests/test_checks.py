@@ -15,7 +15,9 @@ def clock(ahead, round_trip=0.1):
 
 
 def chrony(error, leap="Normal", reference="0A4D0001"):
-    return {"chrony.txt": f"Reference ID : {reference} (x)\nSystem time  : {error} of NTP time\nLeap status  : {leap}\n"}
+    return {
+        "chrony.txt": f"Reference ID : {reference} (x)\nSystem time  : {error} of NTP time\nLeap status  : {leap}\n"
+    }
 
 
 @pytest.mark.parametrize(
@@ -154,7 +156,9 @@ def test_cabling(site, files, expected):
     ],
 )
 def test_short_port_names(site, short, long):
-    assert judge(site, "cabling", lldp(("eno1", "sw", f"{long} 1/2")), cables=[("n1:eno1", f"sw:{short}1/2")])[0] == "pass"
+    assert (
+        judge(site, "cabling", lldp(("eno1", "sw", f"{long} 1/2")), cables=[("n1:eno1", f"sw:{short}1/2")])[0] == "pass"
+    )
 
 
 def test_a_bond_member_is_found_by_its_permanent_mac(site):

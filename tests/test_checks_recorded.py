@@ -33,7 +33,11 @@ def test_clock(site, path, name, verdict):
         ("one_array_huawei", [("n1:ens11f0", "bj08-m1-a10-40-swl017:25GE1/0/39")], ["pass"]),
         ("one_array_huawei", [("n1:ens11f0", "bj08-m1-a10-40-swl017:25GE1/0/3")], ["fail", "cabling.wrong-port"]),
         ("one_object_local-id", [("n1:eth0", "switchad11:ge-0/0/15.0")], ["pass"]),
-        ("two_h3c", [("n1:ens14f0np0", "CL-A052A:WGE1/0/16"), ("n1:eth0", "cl-rlf233:FourHundredGigE1/0/98")], ["pass"]),
+        (
+            "two_h3c",
+            [("n1:ens14f0np0", "CL-A052A:WGE1/0/16"), ("n1:eth0", "cl-rlf233:FourHundredGigE1/0/98")],
+            ["pass"],
+        ),
     ],
 )
 def test_lldp(site, name, cables, expected):

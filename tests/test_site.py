@@ -150,7 +150,9 @@ def test_a_hundred_thousand_hosts(site):
     assert site.text("check").out == "No errors: 100000 hosts, 0 cables.\n"
 
 
-@pytest.mark.parametrize("typed", ["password: {hunter2}", "password:hunter2", "password: *hunter2", "password: [hunter2]"])
+@pytest.mark.parametrize(
+    "typed", ["password: {hunter2}", "password:hunter2", "password: *hunter2", "password: [hunter2]"]
+)
 def test_a_mistyped_password_is_not_repeated(site, typed):
     site.write("site.yaml", f"version: 1\nprofiles:\n  p:\n    bmc: {{username: a, {typed}}}\n")
     result = site("check")
@@ -160,7 +162,9 @@ def test_a_mistyped_password_is_not_repeated(site, typed):
 
 def test_later_files_merge_over_earlier_ones_and_paths_follow_their_file(site, plan):
     site.write("lab/more.yaml", "- {name: extra}")
-    site.write("lab/over.yaml", "profiles: {gpu: {bios: {Turbo: On}}}\nhosts: [{name: gpu009, bmc: 127.0.0.9}, more.yaml]")
+    site.write(
+        "lab/over.yaml", "profiles: {gpu: {bios: {Turbo: On}}}\nhosts: [{name: gpu009, bmc: 127.0.0.9}, more.yaml]"
+    )
     hosts = site("check", "-f", "site.yaml", "-f", "lab/over.yaml").hosts
     assert hosts["gpu009"]["bmc"] == {"address": "127.0.0.9", "username": "root"}
     assert hosts["gpu009"]["bios"] == {"Turbo": "On", "Delay": "060"}

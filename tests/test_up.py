@@ -140,7 +140,9 @@ def test_only_the_macs_being_installed_get_an_answer(site, rack, mode):
     start_waiting(site, "n1")
     ask = site.spawn("/usr/bin/python3", TOP / "tests/pxe_client.py", "dhcp", "52:54:00:00:01:01", "52:54:00:00:02:01")
     assert site.finish(ask).out.split() == ["10.77.1.1" if mode == "full" else "0.0.0.0", "none"]
-    ask = site.spawn("/usr/bin/python3", TOP / "tests/pxe_client.py", "script", "52:54:00:00:01:01", "52:54:00:00:02:01")
+    ask = site.spawn(
+        "/usr/bin/python3", TOP / "tests/pxe_client.py", "script", "52:54:00:00:01:01", "52:54:00:00:02:01"
+    )
     assert site.finish(ask).out.split() == ["200", "404"]
 
 

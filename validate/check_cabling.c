@@ -10,9 +10,9 @@
 
 typedef struct {
     const Evidence *evidence;
-    json_t *interfaces; /* by directory; NULL in a snapshot without net.txt */
+    json_t *interfaces;    /* by directory; NULL in a snapshot without net.txt */
     GPtrArray *neighbours; /* NULL when LLDP could not be read */
-    GHashTable *judged; /* interface names */
+    GHashTable *judged;    /* interface names */
     GPtrArray *findings;
 } Survey;
 
@@ -29,7 +29,8 @@ static bool applies(const Host *host)
     return false;
 }
 
-static const char *interface_fact(const Survey *survey, const char *interface, const char *below, const char *file)
+static const char *interface_fact(const Survey *survey, const char *interface, const char *below,
+                                  const char *file)
 {
     g_autofree char *directory = g_strconcat(NET_PREFIX, interface, below, NULL);
     return json_text(json_object_get(survey->interfaces, directory), file);
@@ -70,12 +71,14 @@ static char *describe(const Site *site, const Neighbour *neighbour)
 static const Neighbour *heard_elsewhere(const Survey *survey, const Neighbour *neighbour)
 {
     FOR_EACH (const Neighbour, other, survey->neighbours)
-        if (!same(other->interface, neighbour->interface) && same(other->device, neighbour->device) && same(other->port_id, neighbour->port_id))
+        if (!same(other->interface, neighbour->interface) && same(other->device, neighbour->device) &&
+            same(other->port_id, neighbour->port_id))
             return other;
     return NULL;
 }
 
-static void judge_neighbours(const Survey *survey, const Plug *plug, const char *interface, const char *expected)
+static void judge_neighbours(const Survey *survey, const Plug *plug, const char *interface,
+                             const char *expected)
 {
     const Site *site = survey->evidence->site;
     const Neighbour *right = NULL, *wrong = NULL, *stranger = NULL;
@@ -95,13 +98,17 @@ static void judge_neighbours(const Survey *survey, const Plug *plug, const char 
     const char *port = plug->near->port;
     Finding *finding;
     if (!heard)
-        finding = findings_add(survey->findings, CODE_CABLING_NO_NEIGHBOUR, port, "hears no LLDP, expected %s", expected);
+        finding = findings_add(survey->findings, CODE_CABLING_NO_NEIGHBOUR, port,
+                               "hears no LLDP, expected %s", expected);
     else if (right && wrong)
-        finding = findings_add(survey->findings, CODE_CABLING_CONFLICT, port, "hears both %s, as planned, and %s", expected, seen);
+        finding = findings_add(survey->findings, CODE_CABLING_CONFLICT, port,
+                               "hears both %s, as planned, and %s", expected, seen);
     else if (echo)
-        finding = findings_add(survey->findings, CODE_CABLING_CONFLICT, port, "hears %s, but so does %s", seen, echo->interface);
+        finding = findings_add(survey->findings, CODE_CABLING_CONFLICT, port, "hears %s, but so does %s",
+                               seen, echo->interface);
     else if (!right)
-        finding = findings_add(survey->findings, CODE_CABLING_WRONG_PORT, port, "is cabled to %s, expected %s", seen, expected);
+        finding = findings_add(survey->findings, CODE_CABLING_WRONG_PORT, port,
+                               "is cabled to %s, expected %s", seen, expected);
     else
         return;
     finding_set_values(finding, expected, seen);
@@ -112,16 +119,20 @@ static void judge_plug(const Survey *survey, const Plug *plug)
     const char *port = plug->near->port, *interface = find_interface(survey, port);
     g_autofree char *expected = cable_end_text(plug->far);
     if (!interface) {
-        findings_add(survey->findings, CODE_CABLING_NO_PORT, port, "the host has no such port; it should lead to %s", expected);
+        findings_add(survey->findings, CODE_CABLING_NO_PORT, port,
+                     "the host has no such port; it should lead to %s", expected);
         return;
     }
     g_hash_table_add(survey->judged, g_ascii_strdown(interface, -1));
     const char *flags = interface_fact(survey, interface, "", "flags");
     /* A neighbour outlives its cable by about two minutes, so the link is asked first. */
     if (flags && !(g_ascii_strtoull(flags, NULL, 16) & INTERFACE_UP))
-        findings_add(survey->findings, CODE_CABLING_NO_NEIGHBOUR, port, "%s is administratively down and hears nothing, expected %s", interface, expected);
+        findings_add(survey->findings, CODE_CABLING_NO_NEIGHBOUR, port,
+                     "%s is administratively down and hears nothing, expected %s", interface, expected);
     else if (same(interface_fact(survey, interface, "", "carrier"), "0"))
-        finding_set_values(findings_add(survey->findings, CODE_CABLING_NO_LINK, port, "has no link, expected %s", expected), expected, NULL);
+        finding_set_values(
+            findings_add(survey->findings, CODE_CABLING_NO_LINK, port, "has no link, expected %s", expected),
+            expected, NULL);
     else if (survey->neighbours)
         judge_neighbours(survey, plug, interface, expected);
 }
@@ -133,14 +144,17 @@ static void report_unplanned(const Survey *survey)
         if (!physical || !g_hash_table_add(survey->judged, g_ascii_strdown(neighbour->interface, -1)))
             continue;
         g_autofree char *seen = describe(survey->evidence->site, neighbour);
-        finding_set_values(findings_add(survey->findings, CODE_CABLING_UNPLANNED, neighbour->interface, "is cabled to %s, which is not in the plan", seen), NULL, seen);
+        finding_set_values(findings_add(survey->findings, CODE_CABLING_UNPLANNED, neighbour->interface,
+                                        "is cabled to %s, which is not in the plan", seen),
+                           NULL, seen);
     }
 }
 
 static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
 {
     g_autoptr(json_t) interfaces = NULL;
-    if (snapshot_expects(evidence->snapshot, "net.txt") && !(interfaces = sysfs_read(evidence->snapshot, "net.txt", error)))
+    if (snapshot_expects(evidence->snapshot, "net.txt") &&
+        !(interfaces = sysfs_read(evidence->snapshot, "net.txt", error)))
         return false;
     g_autoptr(GPtrArray) neighbours = lldp_read(evidence->snapshot, error);
     g_autoptr(GHashTable) judged = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

@@ -32,7 +32,9 @@ static bool judge_root(const GPtrArray *disks, const DiskMatch *plan, GPtrArray 
     if (matching->len >= (plan->serial || plan->wwn ? 1 : under_root->len))
         return true;
     g_autofree char *seen = disks_describe(under_root);
-    finding_set_values(findings_add(findings, CODE_DISKS_WRONG_ROOT, "/", "root is on %s, expected %s", seen, planned), planned, seen);
+    finding_set_values(
+        findings_add(findings, CODE_DISKS_WRONG_ROOT, "/", "root is on %s, expected %s", seen, planned),
+        planned, seen);
     return true;
 }
 
@@ -68,14 +70,16 @@ static bool judge_groups(const GPtrArray *disks, const Host *host, GPtrArray *fi
         }
         if (found < group->count) {
             g_autofree char *all = disks_describe(disks);
-            findings_add(findings, CODE_DISKS_MISSING, kind, "found %d of %d; the host has %s", found, group->count, all);
+            findings_add(findings, CODE_DISKS_MISSING, kind, "found %d of %d; the host has %s", found,
+                         group->count, all);
         }
     }
     for (guint i = 0; i < disks->len; i++) {
         const Disk *disk = disks->pdata[i];
         g_autofree char *seen = disk_describe(disk);
         if (!holder[i] && !disk->holds_root)
-            findings_add(findings, CODE_DISKS_EXTRA, disk_id(disk) ? disk_id(disk) : disk->name, "%s is not expected", seen);
+            findings_add(findings, CODE_DISKS_EXTRA, disk_id(disk) ? disk_id(disk) : disk->name,
+                         "%s is not expected", seen);
     }
     return true;
 }

@@ -38,7 +38,8 @@ static int width_of(const Walk *walk, const char *path, const char *file)
 static Finding *reported_link(const GPtrArray *findings, const char *address)
 {
     FOR_EACH (Finding, finding, findings)
-        if ((finding_is(finding, CODE_PCIE_NARROW) || finding_is(finding, CODE_PCIE_UNKNOWN)) && strncmp(finding->subject, address, strlen(address) - 1) == 0)
+        if ((finding_is(finding, CODE_PCIE_NARROW) || finding_is(finding, CODE_PCIE_UNKNOWN)) &&
+            strncmp(finding->subject, address, strlen(address) - 1) == 0)
             return finding;
     return NULL;
 }
@@ -56,15 +57,20 @@ static void judge_link(const Walk *walk, const char *path, const char *port)
         return;
     Finding *finding = reported_link(walk->findings, address);
     if (finding) {
-        g_autofree char *longer = g_strdup_printf("%s, %s (%s)", finding->message, walk->device, walk->expect->id);
+        g_autofree char *longer =
+            g_strdup_printf("%s, %s (%s)", finding->message, walk->device, walk->expect->id);
         if (!own && finding_is(finding, CODE_PCIE_NARROW))
             set_text(&finding->message, longer);
     } else if (!width || !needed) {
-        findings_add(walk->findings, CODE_PCIE_UNKNOWN, address, "no link width is reported on the way to %s (%s)", walk->device, walk->expect->id);
+        findings_add(walk->findings, CODE_PCIE_UNKNOWN, address,
+                     "no link width is reported on the way to %s (%s)", walk->device, walk->expect->id);
     } else {
         g_autofree char *expected = g_strdup_printf("x%d", needed), *seen = g_strdup_printf("x%d", width);
-        g_autofree char *behind = own ? g_strdup("") : g_strdup_printf("; it is the switch uplink of %s (%s)", walk->device, walk->expect->id);
-        finding = findings_add(walk->findings, CODE_PCIE_NARROW, address, "link is %s, expected %s%s", seen, expected, behind);
+        g_autofree char *behind =
+            own ? g_strdup("")
+                : g_strdup_printf("; it is the switch uplink of %s (%s)", walk->device, walk->expect->id);
+        finding = findings_add(walk->findings, CODE_PCIE_NARROW, address, "link is %s, expected %s%s", seen,
+                               expected, behind);
         finding_set_values(finding, expected, seen);
     }
 }
@@ -89,7 +95,10 @@ static void judge_path(const Walk *walk, const char *device_path)
 static bool is_expected(const json_t *files, const char *id)
 {
     const char *vendor = json_text(files, "vendor"), *device = json_text(files, "device");
-    g_autofree char *seen = vendor && device ? g_strdup_printf("%04x:%04x", (guint)g_ascii_strtoull(vendor, NULL, 16), (guint)g_ascii_strtoull(device, NULL, 16)) : NULL;
+    g_autofree char *seen = vendor && device
+                                ? g_strdup_printf("%04x:%04x", (guint)g_ascii_strtoull(vendor, NULL, 16),
+                                                  (guint)g_ascii_strtoull(device, NULL, 16))
+                                : NULL;
     return same(seen, id);
 }
 
@@ -106,7 +115,8 @@ static void judge_devices(json_t *tree, const PcieExpect *expect, GPtrArray *fin
         judge_path(&(Walk){tree, expect, base_name(path), findings}, path);
     }
     if (count != expect->count)
-        findings_add(findings, count < expect->count ? CODE_PCIE_MISSING : CODE_PCIE_EXTRA, expect->id, "expected %d, found %d%s", expect->count, count, addresses->str);
+        findings_add(findings, count < expect->count ? CODE_PCIE_MISSING : CODE_PCIE_EXTRA, expect->id,
+                     "expected %d, found %d%s", expect->count, count, addresses->str);
 }
 
 static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)

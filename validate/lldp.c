@@ -42,7 +42,8 @@ static void add_neighbour(GPtrArray *neighbours, const char *interface, const js
         return;
     /* Beside a real name, the description is free text and may be stale. */
     bool described = (same(type, "local") || same(type, "mac")) && member_text(port, "descr");
-    Neighbour neighbour = {g_strdup(interface), g_strdup(device), g_strdup(described ? member_text(port, "descr") : id), g_strdup(id)};
+    Neighbour neighbour = {g_strdup(interface), g_strdup(device),
+                           g_strdup(described ? member_text(port, "descr") : id), g_strdup(id)};
     g_ptr_array_add(neighbours, g_memdup2(&neighbour, sizeof neighbour));
 }
 

@@ -30,8 +30,9 @@ static bool is_fixed_disk(const json_t *device, const char *name)
     bool removable = json_is_true(json_at(device, "rm")) || same(json_text(device, "rm"), "1");
     const char *transport = json_text(device, "tran");
     /* A SATA port that allows hot-plugging may mark its disk removable. */
-    return same(json_text(device, "type"), "disk") && read_number(device, "size") > 0 && !same(transport, "usb") &&
-           (!removable || same(transport, "sata")) && !g_regex_match_simple("^(zram|zd|ram|nbd|rbd)[0-9]|^nvme[0-9]+c[0-9]", name, 0, 0);
+    return same(json_text(device, "type"), "disk") && read_number(device, "size") > 0 &&
+           !same(transport, "usb") && (!removable || same(transport, "sata")) &&
+           !g_regex_match_simple("^(zram|zd|ram|nbd|rbd)[0-9]|^nvme[0-9]+c[0-9]", name, 0, 0);
 }
 
 GPtrArray *lsblk_read(const Snapshot *snapshot, GError **error)
@@ -45,11 +46,17 @@ GPtrArray *lsblk_read(const Snapshot *snapshot, GError **error)
     size_t i;
     json_t *device;
     json_array_foreach (json_at(json, "blockdevices"), i, device) {
-        g_autofree char *name = g_path_get_basename(json_text(device, "name") ? json_text(device, "name") : "");
+        g_autofree char *name =
+            g_path_get_basename(json_text(device, "name") ? json_text(device, "name") : "");
         if (!is_fixed_disk(device, name) && !holds_root(device))
             continue;
-        Disk disk = {g_steal_pointer(&name), json_dup_trimmed(device, "serial"), json_dup_trimmed(device, "wwn"),
-                     json_dup_trimmed(device, "model"), read_number(device, "size"), (int)read_number(device, "log-sec"), holds_root(device)};
+        Disk disk = {g_steal_pointer(&name),
+                     json_dup_trimmed(device, "serial"),
+                     json_dup_trimmed(device, "wwn"),
+                     json_dup_trimmed(device, "model"),
+                     read_number(device, "size"),
+                     (int)read_number(device, "log-sec"),
+                     holds_root(device)};
         g_ptr_array_add(disks, g_memdup2(&disk, sizeof disk));
     }
     return disks;

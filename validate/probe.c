@@ -18,7 +18,8 @@ static void read_clock(Ssh *ssh, double timeout, Snapshot *snapshot)
         if (took >= best)
             continue;
         best = took;
-        g_autofree char *text = g_strdup_printf("sent=%.6f\nhost=%s\nreceived=%.6f\n", sent, g_strstrip(result->out->str), sent + took);
+        g_autofree char *text = g_strdup_printf("sent=%.6f\nhost=%s\nreceived=%.6f\n", sent,
+                                                g_strstrip(result->out->str), sent + took);
         snapshot_put(snapshot, "clock.txt", text, 0);
     }
 }

@@ -7,7 +7,9 @@
 #include <glib/gstdio.h>
 
 #define STATUS_FILE "status.json"
-#define AS_ROOT "sh -c 'if [ \"$(id -u)\" != 0 ] && sudo -n true 2>/dev/null </dev/null; then exec sudo -n sh -s; fi; exec sh -s'"
+#define AS_ROOT                                                                                              \
+    "sh -c 'if [ \"$(id -u)\" != 0 ] && sudo -n true 2>/dev/null </dev/null; then exec sudo -n sh -s; fi; "  \
+    "exec sh -s'"
 
 struct Snapshot {
     GHashTable *files;
@@ -38,7 +40,8 @@ void snapshot_put(Snapshot *snapshot, const char *name, const char *text, int st
 /* The host chooses these names, and they become files here. */
 static bool is_file_name(const char *name)
 {
-    return g_ascii_isalnum(*name) && strlen(name) < 64 && !name[strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-")] && !same(name, STATUS_FILE);
+    return g_ascii_isalnum(*name) && strlen(name) < 64 &&
+           !name[strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-")] && !same(name, STATUS_FILE);
 }
 
 Snapshot *snapshot_from_stream(const char *stream, const char *boundary)
@@ -57,7 +60,8 @@ Snapshot *snapshot_from_stream(const char *stream, const char *boundary)
             if (name)
                 snapshot_put(snapshot, name, body, -1);
         } else if (name && g_str_has_prefix(parts[i], "end ")) {
-            json_object_set_new(snapshot->statuses, name, json_integer(g_ascii_strtoll(parts[i] + strlen("end "), NULL, 10)));
+            json_object_set_new(snapshot->statuses, name,
+                                json_integer(g_ascii_strtoll(parts[i] + strlen("end "), NULL, 10)));
             if (*body)
                 g_hash_table_insert(snapshot->files, g_strconcat(name, ".stderr", NULL), g_strdup(body));
         }
@@ -92,7 +96,8 @@ const char *snapshot_read(const Snapshot *snapshot, const char *name, GError **e
     if (status != 0) {
         g_autofree char *stderr_name = g_strconcat(name, ".stderr", NULL);
         g_autofree char *said = text_tail(g_hash_table_lookup(snapshot->files, stderr_name), 2);
-        return fail_null(error, ERR_INPUT, "the tool that makes %s ended with status %d%s%s", name, (int)status, *said ? ": " : "", said);
+        return fail_null(error, ERR_INPUT, "the tool that makes %s ended with status %d%s%s", name,
+                         (int)status, *said ? ": " : "", said);
     }
     if (g_str_has_prefix(text, "\xef\xbb\xbf"))
         text += 3;
@@ -107,7 +112,9 @@ json_t *snapshot_read_json(const Snapshot *snapshot, const char *name, GError **
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     json_error_t trouble;
     json_t *json = json_loads(valid, 0, &trouble);
-    return json ? json : fail_null(error, ERR_INPUT, "%s is cut short, or is not JSON (line %d)", name, trouble.line);
+    return json
+               ? json
+               : fail_null(error, ERR_INPUT, "%s is cut short, or is not JSON (line %d)", name, trouble.line);
 }
 
 bool snapshot_expects(const Snapshot *snapshot, const char *name)
@@ -163,7 +170,8 @@ Snapshot *snapshot_load(const char *directory, GError **error)
             return NULL;
         g_hash_table_insert(snapshot->files, g_strdup(name), text);
     }
-    if (g_hash_table_contains(snapshot->files, STATUS_FILE) && !(snapshot->statuses = snapshot_read_json(snapshot, STATUS_FILE, error)))
+    if (g_hash_table_contains(snapshot->files, STATUS_FILE) &&
+        !(snapshot->statuses = snapshot_read_json(snapshot, STATUS_FILE, error)))
         return NULL;
     return listing ? g_steal_pointer(&snapshot) : NULL;
 }

@@ -10,10 +10,13 @@ static void call_swapped(const Miswired *one, const Miswired *other)
     Finding *finding = one->finding;
     finding_set_code(finding, CODE_CABLING_SWAPPED);
     g_free(finding->message);
-    finding->message = g_strdup_printf("is swapped with %s:%s: it is cabled to %s, expected %s", other->host, other->finding->subject, finding->seen, finding->expected);
+    finding->message = g_strdup_printf("is swapped with %s:%s: it is cabled to %s, expected %s", other->host,
+                                       other->finding->subject, finding->seen, finding->expected);
     g_free(finding->remedy);
     bool first = strcmp(finding->expected, finding->seen) < 0;
-    finding->remedy = g_strdup_printf("Swap the cables in %s and %s.", first ? finding->expected : finding->seen, first ? finding->seen : finding->expected);
+    finding->remedy =
+        g_strdup_printf("Swap the cables in %s and %s.", first ? finding->expected : finding->seen,
+                        first ? finding->seen : finding->expected);
 }
 
 void swaps_name(const HostFindings *hosts, guint count)

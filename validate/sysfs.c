@@ -1,6 +1,7 @@
 #include "validate/sysfs.h"
 
-/* Paths and values both hold colons. A file's name does not, and starts with a letter, unlike a PCI address. */
+/* Paths and values both hold colons. A file's name does not, and starts with a letter, unlike a PCI address.
+ */
 static char *find_value(char *line)
 {
     for (char *slash = line; (slash = strchr(slash, '/')); slash++) {
@@ -29,5 +30,6 @@ json_t *sysfs_read(const Snapshot *snapshot, const char *name, GError **error)
             json_object_set_new(tree, *line, json_object());
         json_put(json_object_get(tree, *line), slash + 1, g_strstrip(colon + 1));
     }
-    return json_object_size(tree) ? g_steal_pointer(&tree) : fail_null(error, ERR_INPUT, "%s has no path:value lines", name);
+    return json_object_size(tree) ? g_steal_pointer(&tree)
+                                  : fail_null(error, ERR_INPUT, "%s has no path:value lines", name);
 }

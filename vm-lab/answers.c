@@ -5,7 +5,8 @@
 
 static char *identity(const Machine *machine)
 {
-    return g_strdup_printf("serial=%s\nuuid=%s\ninstance=%s\n", machine->serial, machine->uuid, machine->system->instance);
+    return g_strdup_printf("serial=%s\nuuid=%s\ninstance=%s\n", machine->serial, machine->uuid,
+                           machine->system->instance);
 }
 
 static char *cloud_init_result(const Machine *machine)
@@ -17,13 +18,15 @@ static void add_function(GString *text, GString *path, guint bus, const char *id
 {
     g_string_append_printf(path, "/0000:%02x:00.0", bus);
     g_string_append_printf(text, "%s/vendor:0x%.4s\n%s/device:0x%s\n", path->str, id, path->str, id + 5);
-    g_string_append_printf(text, "%s/current_link_width:%d\n%s/max_link_width:%d\n", path->str, width, path->str, most);
+    g_string_append_printf(text, "%s/current_link_width:%d\n%s/max_link_width:%d\n", path->str, width,
+                           path->str, most);
 }
 
 /* Each card sits behind a switch of its own. The fault narrows the first card's switch uplink. */
 static char *pci_devices(const Machine *machine)
 {
-    GString *text = g_string_new("/sys/devices/pci0000:00/0000:00:00.0/vendor:0x8086\n/sys/devices/pci0000:00/0000:00:00.0/device:0x09a2\n");
+    GString *text = g_string_new("/sys/devices/pci0000:00/0000:00:00.0/vendor:0x8086\n/sys/devices/"
+                                 "pci0000:00/0000:00:00.0/device:0x09a2\n");
     FOR_EACH (const Card, card, machine->cards) {
         guint bus = 0x10 + 4 * card_i;
         int uplink = card_i == 0 && machine_fault(machine, "narrow-link") ? MAX(card->width / 4, 1) : 16;
@@ -42,7 +45,8 @@ static char *network_ports(const Machine *machine)
     GString *text = g_string_new(NULL);
     FOR_EACH (const Port, port, machine->ports) {
         g_autofree char *path = g_strdup_printf("/sys/class/net/eno%u", port_i + 1);
-        g_string_append_printf(text, "%s/address:%s\n%s/flags:0x1003\n%s/carrier:%d\n", path, port->mac, path, path, !port->unplugged);
+        g_string_append_printf(text, "%s/address:%s\n%s/flags:0x1003\n%s/carrier:%d\n", path, port->mac, path,
+                               path, !port->unplugged);
     }
     return g_string_free(text, FALSE);
 }
@@ -54,9 +58,11 @@ static char *lldp_neighbours(const Machine *machine)
         if (!port->cable || port->unplugged)
             continue;
         size_t length = strcspn(port->cable, ":");
-        json_array_append_new(interfaces, json_pack("{so ss s[{s[{ss ss%}] s[{ss%}]}] s[{s[{ss ss}]}]}", "name", json_sprintf("eno%u", port_i + 1), "via", "LLDP",
-                                                    "chassis", "id", "type", "local", "value", port->cable, length, "name", "value", port->cable, length,
-                                                    "port", "id", "type", "ifname", "value", port->cable + length + 1));
+        json_array_append_new(
+            interfaces, json_pack("{so ss s[{s[{ss ss%}] s[{ss%}]}] s[{s[{ss ss}]}]}", "name",
+                                  json_sprintf("eno%u", port_i + 1), "via", "LLDP", "chassis", "id", "type",
+                                  "local", "value", port->cable, length, "name", "value", port->cable, length,
+                                  "port", "id", "type", "ifname", "value", port->cable + length + 1));
     }
     g_autoptr(json_t) json = json_pack("{s[{so}]}", "lldp", "interface", interfaces);
     return json_to_text(json);
@@ -68,10 +74,17 @@ static char *block_devices(const Machine *machine)
     FOR_EACH (const Drive, drive, machine->drives) {
         if (!machine_has_drive(machine, drive))
             continue;
-        guint number = machine_fault(machine, "shuffled-disks") ? machine->drives->len - 1 - drive_i : drive_i;
-        json_t *partitions = drive == machine->system->root ? json_pack("[{so ss s[s]}]", "name", json_sprintf("nvme%un1p2", number), "type", "part", "mountpoints", "/") : NULL;
-        json_array_append_new(devices, json_pack("{so ss sI ss ss ss si so*}", "name", json_sprintf("nvme%un1", number), "type", "disk", "size", (json_int_t)drive->bytes,
-                                                 "serial", drive->serial, "model", DRIVE_MODEL, "tran", "nvme", "log-sec", drive->sector_size, "children", partitions));
+        guint number =
+            machine_fault(machine, "shuffled-disks") ? machine->drives->len - 1 - drive_i : drive_i;
+        json_t *partitions = drive == machine->system->root
+                                 ? json_pack("[{so ss s[s]}]", "name", json_sprintf("nvme%un1p2", number),
+                                             "type", "part", "mountpoints", "/")
+                                 : NULL;
+        json_array_append_new(devices, json_pack("{so ss sI ss ss ss si so*}", "name",
+                                                 json_sprintf("nvme%un1", number), "type", "disk", "size",
+                                                 (json_int_t)drive->bytes, "serial", drive->serial, "model",
+                                                 DRIVE_MODEL, "tran", "nvme", "log-sec", drive->sector_size,
+                                                 "children", partitions));
     }
     g_autoptr(json_t) json = json_pack("{so}", "blockdevices", devices);
     return json_to_text(json);
@@ -82,7 +95,7 @@ static const struct {
     char *(*print)(const Machine *machine);
 } tools[] = {
     {"identity.txt", identity}, {"cloud-init.json", cloud_init_result}, {"pci.txt", pci_devices},
-    {"net.txt", network_ports}, {"lldp.json", lldp_neighbours}, {"lsblk.json", block_devices},
+    {"net.txt", network_ports}, {"lldp.json", lldp_neighbours},         {"lsblk.json", block_devices},
 };
 
 static char *run_tool(const Machine *machine, const char *file)
@@ -106,7 +119,8 @@ char *answer_command(const Machine *machine, const char *command, const char *in
         g_auto(GStrv) words = g_str_has_prefix(*line, "section ") ? g_strsplit(*line, " ", 3) : NULL;
         g_autofree char *output = words ? run_tool(machine, words[1]) : NULL;
         if (words)
-            g_string_append_printf(stream, "\n%s begin %s\n%s\n%s end %s", boundary, words[1], output ? output : "", boundary, output ? "0\n" : "127\nnot found");
+            g_string_append_printf(stream, "\n%s begin %s\n%s\n%s end %s", boundary, words[1],
+                                   output ? output : "", boundary, output ? "0\n" : "127\nnot found");
     }
     return g_string_free(stream, FALSE);
 }

@@ -76,8 +76,10 @@ static bool start_face(Bmcs *bmcs, int face, GError **error)
     g_autoptr(GString) names = g_string_new("subjectAltName=DNS:bmc");
     for (guint i = 0; i < MIN(lab->machines->len, NAMED_IN_CERTIFICATE); i++)
         g_string_append_printf(names, ",IP:%s", ((Machine *)lab->machines->pdata[i])->bmc_address);
-    if (!process_run(WORDS("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes", "-subj", "/CN=bmc",
-                           "-days", "3650", "-addext", names->str, "-keyout", "-", "-out", path), &bmcs->faces[face].key, error) ||
+    if (!process_run(WORDS("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
+                           "ec_paramgen_curve:prime256v1", "-nodes", "-subj", "/CN=bmc", "-days", "3650",
+                           "-addext", names->str, "-keyout", "-", "-out", path),
+                     &bmcs->faces[face].key, error) ||
         !g_file_get_contents(path, &bmcs->faces[face].certificate, NULL, error))
         return false;
     HttpdOptions options = {-1, bmcs->faces[face].key, bmcs->faces[face].certificate, answer, bmcs};
@@ -92,11 +94,14 @@ static void close_socket(void *entry)
 Bmcs *bmcs_start(Lab *lab, GError **error)
 {
     g_autoptr(Bmcs) bmcs = g_new(Bmcs, 1);
-    *bmcs = (Bmcs){.lab = lab, .by_address = g_hash_table_new(g_str_hash, g_str_equal), .sockets = g_array_new(FALSE, FALSE, sizeof(struct pollfd))};
+    *bmcs = (Bmcs){.lab = lab,
+                   .by_address = g_hash_table_new(g_str_hash, g_str_equal),
+                   .sockets = g_array_new(FALSE, FALSE, sizeof(struct pollfd))};
     g_array_set_clear_func(bmcs->sockets, close_socket);
     FOR_EACH (Machine, machine, lab->machines)
         g_hash_table_insert(bmcs->by_address, machine->bmc_address, machine);
-    if (!start_face(bmcs, 0, error) || !start_face(bmcs, 1, error) || (bmcs->listener = httpd_listen("0.0.0.0", 443, error)) < 0)
+    if (!start_face(bmcs, 0, error) || !start_face(bmcs, 1, error) ||
+        (bmcs->listener = httpd_listen("0.0.0.0", 443, error)) < 0)
         return NULL;
     g_array_append_vals(bmcs->sockets, &(struct pollfd){.fd = bmcs->listener, .events = POLLIN}, 1);
     bmcs->acceptor = g_thread_new("bmcs", accept_connections, bmcs);

@@ -16,16 +16,21 @@ static json_t *describe(Machine *machine)
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&machine->mutex);
     json_t *ports = json_array(), *disks = json_array();
     FOR_EACH (const Port, port, machine->ports)
-        json_array_append_new(ports, json_pack("{ss ss ss? sb}", "id", port->id, "mac", port->mac, "cable", port->cable, "link", !port->unplugged));
+        json_array_append_new(ports, json_pack("{ss ss ss? sb}", "id", port->id, "mac", port->mac, "cable",
+                                               port->cable, "link", !port->unplugged));
     FOR_EACH (const Drive, drive, machine->drives)
-        json_array_append_new(disks, json_pack("{ss ss*}", "serial", drive->serial, "path", machine->is_vm ? drive->path : NULL));
-    return json_pack("{ss ss ss ss so so so* so so so s{ss ss} si si si si si so}", "name", machine->name, "bmc", machine->bmc_address,
-                     "serial", machine->serial, "power", machine_is_on(machine) ? "on" : "off", "ports", ports, "disks", disks,
-                     "console", machine->is_vm ? json_sprintf("%s/%s.console", machine->lab->directory, machine->name) : NULL,
-                     "faults", json_deep_copy(machine->faults), "bios", json_deep_copy(machine->bios), "pending_bios", json_deep_copy(machine->pending_bios),
-                     "override", "target", machine->boot_target, "enabled", machine->boot_enabled, "boots", machine->boots,
-                     "netboots", machine->netboots, "requests", machine->requests, "sessions", (int)json_object_size(machine->sessions),
-                     "refused_logins", machine->refused_logins, "writes", json_deep_copy(machine->writes));
+        json_array_append_new(disks, json_pack("{ss ss*}", "serial", drive->serial, "path",
+                                               machine->is_vm ? drive->path : NULL));
+    return json_pack(
+        "{ss ss ss ss so so so* so so so s{ss ss} si si si si si so}", "name", machine->name, "bmc",
+        machine->bmc_address, "serial", machine->serial, "power", machine_is_on(machine) ? "on" : "off",
+        "ports", ports, "disks", disks, "console",
+        machine->is_vm ? json_sprintf("%s/%s.console", machine->lab->directory, machine->name) : NULL,
+        "faults", json_deep_copy(machine->faults), "bios", json_deep_copy(machine->bios), "pending_bios",
+        json_deep_copy(machine->pending_bios), "override", "target", machine->boot_target, "enabled",
+        machine->boot_enabled, "boots", machine->boots, "netboots", machine->netboots, "requests",
+        machine->requests, "sessions", (int)json_object_size(machine->sessions), "refused_logins",
+        machine->refused_logins, "writes", json_deep_copy(machine->writes));
 }
 
 static void complain(Request *request, guint status, const char *message)
@@ -48,9 +53,12 @@ static void answer(Request *request, void *data)
         request_reply_json(request, 200, json_pack("{ss so}", "directory", lab->directory, "hosts", hosts));
     } else if (count > 1 && !machine) {
         complain(request, 404, "the lab has no such host");
-    } else if (reads ? count != 2 : count != 4 || !same(parts[2], "faults") || !(injects || same(request->method, "DELETE"))) {
+    } else if (reads ? count != 2
+                     : count != 4 || !same(parts[2], "faults") ||
+                           !(injects || same(request->method, "DELETE"))) {
         complain(request, 404, "there is no such route");
-    } else if (reads || fault_set(machine, parts[3], request->body->len ? request->body->str : NULL, injects, &error)) {
+    } else if (reads || fault_set(machine, parts[3], request->body->len ? request->body->str : NULL, injects,
+                                  &error)) {
         request_reply_json(request, 200, describe(machine));
     } else {
         complain(request, 400, error->message);
@@ -67,13 +75,16 @@ Httpd *control_start(Lab *lab, GError **error)
     return httpd_new(&(HttpdOptions){.listener = listener, .handler = answer, .data = lab}, error);
 }
 
-json_t *control_call(const char *directory, const char *method, const char *path, const char *body, GError **error)
+json_t *control_call(const char *directory, const char *method, const char *path, const char *body,
+                     GError **error)
 {
     g_autofree char *socket_path = g_build_filename(directory, SOCKET_NAME, NULL);
-    g_autoptr(Http) http = http_new(&(HttpOptions){.origin = "http://lab", .unix_socket = socket_path, .timeout = 60});
+    g_autoptr(Http) http =
+        http_new(&(HttpOptions){.origin = "http://lab", .unix_socket = socket_path, .timeout = 60});
     g_autoptr(HttpReply) reply = http_send(http, method, path, NULL, body, NULL);
     if (!reply)
         return fail_null(error, ERR_CONNECT, "no lab is running in %s", directory);
     g_autoptr(json_t) json = json_loads(reply->body->str, 0, NULL);
-    return reply->status == 200 ? g_steal_pointer(&json) : fail_null(error, ERR_INPUT, "%s", json_text(json, "error"));
+    return reply->status == 200 ? g_steal_pointer(&json)
+                                : fail_null(error, ERR_INPUT, "%s", json_text(json, "error"));
 }

@@ -10,4 +10,5 @@
 Httpd *control_start(Lab *lab, GError **error);
 
 /* The client side: the reply's JSON, or the lab's complaint as the error. */
-json_t *control_call(const char *directory, const char *method, const char *path, const char *body, GError **error);
+json_t *control_call(const char *directory, const char *method, const char *path, const char *body,
+                     GError **error);

@@ -7,8 +7,10 @@
 char *domain_port_xml(const Port *port, bool boots)
 {
     /* With no option ROM the firmware's own PXE runs and fetches iPXE by TFTP, as on a real server. */
-    return g_strdup_printf("<interface type='ethernet'><mac address='%s'/><target dev='%s' managed='no'/><model type='virtio'/>"
-                                   "<driver name='qemu'/><rom enabled='no'/><link state='%s'/>%s</interface>", port->mac, port->tap, port->unplugged ? "down" : "up", boots ? "<boot order='1'/>" : "");
+    return g_strdup_printf(
+        "<interface type='ethernet'><mac address='%s'/><target dev='%s' managed='no'/><model type='virtio'/>"
+        "<driver name='qemu'/><rom enabled='no'/><link state='%s'/>%s</interface>",
+        port->mac, port->tap, port->unplugged ? "down" : "up", boots ? "<boot order='1'/>" : "");
 }
 
 static void append_escaped(GString *xml, const char *format, ...) G_GNUC_PRINTF(2, 3);
@@ -25,10 +27,19 @@ static void append_escaped(GString *xml, const char *format, ...)
 /* libvirt 9.0 has no NVMe bus, so these go straight to QEMU. Kernel names follow the slots' order. */
 static void append_drive(GString *xml, const Drive *drive, guint position)
 {
-    append_escaped(xml, "<qemu:arg value='-device'/><qemu:arg value='pcie-root-port,id=slot%u,bus=pcie.0,addr=0x%x,chassis=%u'/>",
+    append_escaped(xml,
+                   "<qemu:arg value='-device'/><qemu:arg "
+                   "value='pcie-root-port,id=slot%u,bus=pcie.0,addr=0x%x,chassis=%u'/>",
                    position, FIRST_DISK_SLOT + position, 100 + position);
-    append_escaped(xml, "<qemu:arg value='-drive'/><qemu:arg value='file=%s,format=raw,if=none,cache=unsafe,detect-zeroes=unmap,discard=unmap,id=disk%u'/>", drive->path, position);
-    append_escaped(xml, "<qemu:arg value='-device'/><qemu:arg value='nvme,bus=slot%u,drive=disk%u,serial=%s,logical_block_size=%d,physical_block_size=%d,bootindex=%u'/>",
+    append_escaped(
+        xml,
+        "<qemu:arg value='-drive'/><qemu:arg "
+        "value='file=%s,format=raw,if=none,cache=unsafe,detect-zeroes=unmap,discard=unmap,id=disk%u'/>",
+        drive->path, position);
+    append_escaped(xml,
+                   "<qemu:arg value='-device'/><qemu:arg "
+                   "value='nvme,bus=slot%u,drive=disk%u,serial=%s,logical_block_size=%d,physical_block_size=%"
+                   "d,bootindex=%u'/>",
                    position, position, drive->serial, drive->sector_size, drive->sector_size, 10 + position);
 }
 
@@ -36,16 +47,28 @@ char *domain_xml(const Machine *machine, bool kvm, bool netboot)
 {
     const char *directory = machine->lab->directory;
     GString *xml = g_string_new(NULL);
-    append_escaped(xml, "<domain type='%s' xmlns:qemu='http://libvirt.org/schemas/domain/qemu/1.0'><name>%s</name><uuid>%s</uuid>"
-                   "<memory unit='MiB'>%d</memory><vcpu>1</vcpu>", kvm ? "kvm" : "qemu", machine->name, machine->uuid, machine->memory_mib);
-    append_escaped(xml, "<sysinfo type='smbios'><system><entry name='serial'>%s</entry></system></sysinfo>", machine->serial);
-    append_escaped(xml, "<os><type arch='x86_64' machine='q35'>hvm</type><loader readonly='yes' type='pflash'>" FIRMWARE_CODE "</loader>"
-                   "<nvram template='" FIRMWARE_VARS "'>%s/%s.nvram</nvram><smbios mode='sysinfo'/></os><features><acpi/><apic/></features>", directory, machine->name);
+    append_escaped(xml,
+                   "<domain type='%s' "
+                   "xmlns:qemu='http://libvirt.org/schemas/domain/qemu/1.0'><name>%s</name><uuid>%s</uuid>"
+                   "<memory unit='MiB'>%d</memory><vcpu>1</vcpu>",
+                   kvm ? "kvm" : "qemu", machine->name, machine->uuid, machine->memory_mib);
+    append_escaped(xml, "<sysinfo type='smbios'><system><entry name='serial'>%s</entry></system></sysinfo>",
+                   machine->serial);
+    append_escaped(
+        xml,
+        "<os><type arch='x86_64' machine='q35'>hvm</type><loader readonly='yes' type='pflash'>" FIRMWARE_CODE
+        "</loader>"
+        "<nvram template='" FIRMWARE_VARS
+        "'>%s/%s.nvram</nvram><smbios mode='sysinfo'/></os><features><acpi/><apic/></features>",
+        directory, machine->name);
     g_string_append(xml, kvm ? "<cpu mode='host-passthrough'/>" : "");
-    append_escaped(xml, "<clock offset='variable' basis='utc' adjustment='%" G_GINT64_FORMAT "'/>", machine->clock_offset);
-    append_escaped(xml, "<devices><controller type='usb' model='none'/><memballoon model='none'/>"
+    append_escaped(xml, "<clock offset='variable' basis='utc' adjustment='%" G_GINT64_FORMAT "'/>",
+                   machine->clock_offset);
+    append_escaped(xml,
+                   "<devices><controller type='usb' model='none'/><memballoon model='none'/>"
                    "<rng model='virtio'><backend model='random'>/dev/urandom</backend></rng>"
-                   "<serial type='file'><source path='%s/%s.console' append='on'/></serial>", directory, machine->name);
+                   "<serial type='file'><source path='%s/%s.console' append='on'/></serial>",
+                   directory, machine->name);
     FOR_EACH (const Port, port, machine->ports) {
         g_autofree char *interface = domain_port_xml(port, netboot && port_i == 0);
         g_string_append(xml, interface);
@@ -53,7 +76,9 @@ char *domain_xml(const Machine *machine, bool kvm, bool netboot)
     g_string_append(xml, "</devices><qemu:commandline>");
     guint count = machine->drives->len;
     for (guint position = 0; position < count; position++) {
-        const Drive *drive = machine->drives->pdata[machine_fault(machine, "shuffled-disks") ? count - 1 - position : position];
+        const Drive *drive =
+            machine->drives
+                ->pdata[machine_fault(machine, "shuffled-disks") ? count - 1 - position : position];
         if (machine_has_drive(machine, drive))
             append_drive(xml, drive, position);
     }

@@ -13,7 +13,8 @@ static Port *find_port(const Machine *machine, const char *id, GError **error)
     FOR_EACH (Port, port, machine->ports)
         if (!id || same_nocase(port->id, id))
             return port;
-    return fail_null(error, ERR_INPUT, "%s has no port '%s'; its ports are NIC.1 to NIC.%u", machine->name, id, machine->ports->len);
+    return fail_null(error, ERR_INPUT, "%s has no port '%s'; its ports are NIC.1 to NIC.%u", machine->name,
+                     id, machine->ports->len);
 }
 
 static bool unplug(Machine *machine, const char *id, bool present, GError **error)
@@ -41,8 +42,10 @@ static bool swap(Machine *machine, const char *value, bool present, GError **err
     g_auto(GStrv) parts = g_strsplit(value ? value : "", ":", 2);
     Machine *other = lab_find(machine->lab, parts[0]);
     if (!other)
-        return fail(error, ERR_INPUT, "swap needs the name of a machine, as in 'swap vm2' or 'swap vm2:NIC.2'");
-    Port *ours = find_port(machine, other == machine ? NULL : parts[1], error), *theirs = ours ? find_port(other, parts[1], error) : NULL;
+        return fail(error, ERR_INPUT,
+                    "swap needs the name of a machine, as in 'swap vm2' or 'swap vm2:NIC.2'");
+    Port *ours = find_port(machine, other == machine ? NULL : parts[1], error),
+         *theirs = ours ? find_port(other, parts[1], error) : NULL;
     if (!theirs)
         return false;
     move_cable(machine, ours, present ? theirs->planned : ours->planned);
@@ -60,7 +63,8 @@ static bool skew_clock(Machine *machine, const char *value, bool present, GError
     return true;
 }
 
-static bool simulated_only(Machine *machine, G_GNUC_UNUSED const char *value, G_GNUC_UNUSED bool present, GError **error)
+static bool simulated_only(Machine *machine, G_GNUC_UNUSED const char *value, G_GNUC_UNUSED bool present,
+                           GError **error)
 {
     return !machine->is_vm || fail(error, ERR_INPUT, "a VM cannot have that fault");
 }
@@ -89,7 +93,8 @@ static const Fault *find_fault(const char *name, GError **error)
     for (size_t i = 0; i < G_N_ELEMENTS(faults); i++)
         if (same(names[i] = faults[i].name, name))
             return &faults[i];
-    return fail_null(error, ERR_INPUT, "there is no fault '%s'; did you mean '%s'?", name, text_nearest(name, names));
+    return fail_null(error, ERR_INPUT, "there is no fault '%s'; did you mean '%s'?", name,
+                     text_nearest(name, names));
 }
 
 bool fault_set(Machine *machine, const char *name, const char *value, bool present, GError **error)
@@ -98,7 +103,8 @@ bool fault_set(Machine *machine, const char *name, const char *value, bool prese
     if (!fault)
         return false;
     if (present && !fault->value != !value)
-        return fail(error, ERR_INPUT, "the fault %s takes %s", name, fault->value ? fault->value : "no value");
+        return fail(error, ERR_INPUT, "the fault %s takes %s", name,
+                    fault->value ? fault->value : "no value");
     g_mutex_lock(&machine->mutex);
     g_autofree char *known = g_strdup(value ? value : json_text(machine->faults, name));
     g_mutex_unlock(&machine->mutex);

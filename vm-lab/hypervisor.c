@@ -45,7 +45,9 @@ static bool vm_start(Machine *machine, bool netboot, GError **error)
     const Hypervisor *hypervisor = machine->lab->hypervisor;
     g_autofree char *xml = domain_xml(machine, hypervisor->kvm, netboot);
     vm_stop(machine);
-    Vm vm = {virDomainCreateXML(hypervisor->connection, xml, machine_fault(machine, "stuck-in-post") ? VIR_DOMAIN_START_PAUSED : 0), netboot};
+    Vm vm = {virDomainCreateXML(hypervisor->connection, xml,
+                                machine_fault(machine, "stuck-in-post") ? VIR_DOMAIN_START_PAUSED : 0),
+             netboot};
     if (!vm.domain)
         return fail(error, ERR_SYSTEM, "cannot start %s: %s", machine->name, virGetLastErrorMessage());
     machine->backend_state = g_memdup2(&vm, sizeof vm);
@@ -93,7 +95,8 @@ static void on_reboot(G_GNUC_UNUSED virConnectPtr connection, virDomainPtr domai
 }
 
 /* The RTC outlives a power cycle. */
-static void on_rtc_change(G_GNUC_UNUSED virConnectPtr connection, virDomainPtr domain, long long offset, void *data)
+static void on_rtc_change(G_GNUC_UNUSED virConnectPtr connection, virDomainPtr domain, long long offset,
+                          void *data)
 {
     Machine *machine = lab_find(((Hypervisor *)data)->lab, virDomainGetName(domain));
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&machine->mutex);
@@ -121,14 +124,18 @@ static bool kvm_works(void)
     int ends[2];
     if (access("/dev/kvm", R_OK | W_OK) < 0 || pipe2(ends, O_CLOEXEC) < 0)
         return false;
-    const char *code = "if=pflash,format=raw,readonly=on,file=" FIRMWARE_CODE, *vars = "if=pflash,format=raw,readonly=on,file=" FIRMWARE_VARS;
-    GPid qemu = process_start(WORDS("qemu-system-x86_64", "-accel", "kvm", "-cpu", "host", "-M", "q35", "-nodefaults", "-display", "none",
-                                    "-serial", "file:/dev/stdout", "-drive", code, "-drive", vars), NULL, ends[1], NULL);
+    const char *code = "if=pflash,format=raw,readonly=on,file=" FIRMWARE_CODE,
+               *vars = "if=pflash,format=raw,readonly=on,file=" FIRMWARE_VARS;
+    GPid qemu = process_start(WORDS("qemu-system-x86_64", "-accel", "kvm", "-cpu", "host", "-M", "q35",
+                                    "-nodefaults", "-display", "none", "-serial", "file:/dev/stdout",
+                                    "-drive", code, "-drive", vars),
+                              NULL, ends[1], NULL);
     close(ends[1]);
     char said[8192] = "";
     size_t length = 0;
     ssize_t got;
-    while (!strstr(said, "BdsDxe") && !strstr(said, "KVM") && poll(&(struct pollfd){.fd = ends[0], .events = POLLIN}, 1, KVM_TRIAL_SECONDS * 1000) > 0 &&
+    while (!strstr(said, "BdsDxe") && !strstr(said, "KVM") &&
+           poll(&(struct pollfd){.fd = ends[0], .events = POLLIN}, 1, KVM_TRIAL_SECONDS * 1000) > 0 &&
            (got = read(ends[0], said + length, sizeof said - 1 - length)) > 0)
         length += got;
     process_stop(qemu);
@@ -139,25 +146,32 @@ static bool kvm_works(void)
 static bool make_drives(Machine *machine, GError **error)
 {
     FOR_EACH (const Drive, drive, machine->drives)
-        if (!g_file_set_contents(drive->path, "", 0, error) || (truncate(drive->path, drive->bytes) < 0 && !fail(error, ERR_SYSTEM, "cannot make %s: %s", drive->path, g_strerror(errno))))
+        if (!g_file_set_contents(drive->path, "", 0, error) ||
+            (truncate(drive->path, drive->bytes) < 0 &&
+             !fail(error, ERR_SYSTEM, "cannot make %s: %s", drive->path, g_strerror(errno))))
             return false;
     machine->backend = &vm_backend;
     return true;
 }
 
-/* Every directory that a session daemon uses is pointed into the lab's, so the user's own libvirt is never met. */
+/* Every directory that a session daemon uses is pointed into the lab's, so the user's own libvirt is never
+ * met. */
 static bool start_daemon(Hypervisor *hypervisor, GError **error)
 {
     const char *directory = hypervisor->lab->directory;
-    const char *script = "mkdir -p libvirt && echo 'stdio_handler = \"file\"' >libvirt/qemu.conf && "
-                         "export HOME=\"$PWD\" XDG_RUNTIME_DIR=\"$PWD\" XDG_CONFIG_HOME=\"$PWD\" XDG_CACHE_HOME=\"$PWD\" "
-                         "DBUS_SESSION_BUS_ADDRESS=disabled: DBUS_SYSTEM_BUS_ADDRESS=disabled: && exec \"$1\" >libvirtd.log 2>&1";
+    const char *script =
+        "mkdir -p libvirt && echo 'stdio_handler = \"file\"' >libvirt/qemu.conf && "
+        "export HOME=\"$PWD\" XDG_RUNTIME_DIR=\"$PWD\" XDG_CONFIG_HOME=\"$PWD\" XDG_CACHE_HOME=\"$PWD\" "
+        "DBUS_SESSION_BUS_ADDRESS=disabled: DBUS_SYSTEM_BUS_ADDRESS=disabled: && exec \"$1\" >libvirtd.log "
+        "2>&1";
     g_autofree char *program = process_find("libvirtd", "libvirt-daemon", error);
-    if (!program || !(hypervisor->daemon = process_start(WORDS("sh", "-c", script, "sh", program), directory, STDERR_FILENO, error)))
+    if (!program || !(hypervisor->daemon = process_start(WORDS("sh", "-c", script, "sh", program), directory,
+                                                         STDERR_FILENO, error)))
         return false;
     g_autofree char *escaped = g_uri_escape_string(directory, "/", FALSE);
     g_autofree char *uri = g_strdup_printf("qemu+unix:///session?socket=%s/libvirt/libvirt-sock", escaped);
-    for (double deadline = clock_now() + START_SECONDS; !(hypervisor->connection = virConnectOpen(uri)); clock_sleep(0.1))
+    for (double deadline = clock_now() + START_SECONDS; !(hypervisor->connection = virConnectOpen(uri));
+         clock_sleep(0.1))
         if (clock_now() > deadline)
             return fail(error, ERR_SYSTEM, "libvirtd did not start: %s", virGetLastErrorMessage());
     return true;
@@ -166,7 +180,8 @@ static bool start_daemon(Hypervisor *hypervisor, GError **error)
 Hypervisor *hypervisor_start(Lab *lab, GError **error)
 {
     g_autoptr(Hypervisor) hypervisor = lab->hypervisor = g_new(Hypervisor, 1);
-    *hypervisor = (Hypervisor){.lab = lab, .kvm = lab->accel == ACCEL_KVM || (lab->accel == ACCEL_AUTO && kvm_works()),
+    *hypervisor = (Hypervisor){.lab = lab,
+                               .kvm = lab->accel == ACCEL_KVM || (lab->accel == ACCEL_AUTO && kvm_works()),
                                .reboots = g_thread_pool_new(reboot_through_post, NULL, -1, FALSE, NULL)};
     virSetErrorFunc(NULL, ignore_error);
     virEventRegisterDefaultImpl();
@@ -174,9 +189,11 @@ Hypervisor *hypervisor_start(Lab *lab, GError **error)
     hypervisor->events = g_thread_new("libvirt", dispatch_events, hypervisor);
     if (!start_daemon(hypervisor, error))
         return NULL;
-    virConnectDomainEventRegisterAny(hypervisor->connection, NULL, VIR_DOMAIN_EVENT_ID_REBOOT, on_reboot, hypervisor, NULL);
+    virConnectDomainEventRegisterAny(hypervisor->connection, NULL, VIR_DOMAIN_EVENT_ID_REBOOT, on_reboot,
+                                     hypervisor, NULL);
     virConnectDomainEventRegisterAny(hypervisor->connection, NULL, VIR_DOMAIN_EVENT_ID_RTC_CHANGE,
-                                     (virConnectDomainEventGenericCallback)(void (*)(void))on_rtc_change, hypervisor, NULL);
+                                     (virConnectDomainEventGenericCallback)(void (*)(void))on_rtc_change,
+                                     hypervisor, NULL);
     FOR_EACH (Machine, machine, lab->machines)
         if (machine->is_vm && !make_drives(machine, error))
             return NULL;

@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
     Lab *lab;
     Problems *problems;
-    GHashTable *taken; /* names and BMC addresses */
+    GHashTable *taken;  /* names and BMC addresses */
     GHashTable *ranges; /* expanded, by node */
     GPtrArray *faults;
     guint index, count; /* of this machine within its entry's range */
@@ -30,7 +30,8 @@ static char *read_ranged(const Reader *reader, const Node *node)
     if (!values && (values = node_range(reader->problems, node)))
         g_hash_table_insert(reader->ranges, (Node *)node, values);
     if (values && values->len != 1 && values->len != reader->count) {
-        problems_add(reader->problems, node->place, "ranges of unequal length: %u names, but %u here", reader->count, values->len);
+        problems_add(reader->problems, node->place, "ranges of unequal length: %u names, but %u here",
+                     reader->count, values->len);
         return NULL;
     }
     return values ? g_strdup(values->pdata[values->len == 1 ? 0 : reader->index]) : NULL;
@@ -52,10 +53,12 @@ static void read_drive(const Reader *reader, Machine *machine, const Node *node)
 {
     guint number = machine->drives->len;
     Drive *drive = g_new(Drive, 1);
-    *drive = (Drive){.bytes = 4LL << 30, .path = g_strdup_printf("%s/%s.disk%u", reader->lab->directory, machine->name, number)};
+    *drive = (Drive){.bytes = 4LL << 30,
+                     .path = g_strdup_printf("%s/%s.disk%u", reader->lab->directory, machine->name, number)};
     int large = 0;
     node_map(reader->problems, node, WORDS("serial", "size", "sector_size"));
-    drive->serial = read_serial(reader, node_get(node, "serial"), g_strdup_printf("DISK%04u-%u", machine->index, number));
+    drive->serial =
+        read_serial(reader, node_get(node, "serial"), g_strdup_printf("DISK%04u-%u", machine->index, number));
     node_bytes(reader->problems, node_get(node, "size"), &drive->bytes);
     node_choice(reader->problems, node_get(node, "sector_size"), WORDS("512", "4096"), &large);
     drive->sector_size = large ? 4096 : 512;
@@ -66,11 +69,13 @@ static void read_drive(const Reader *reader, Machine *machine, const Node *node)
 static void read_port(const Reader *reader, Machine *machine, const Node *node)
 {
     guint number = machine->ports->len + 1, index = machine->index;
-    Port port = {.id = g_strdup_printf("NIC.%u", number), .tap = g_strdup_printf("tap%u-%u", index, number),
+    Port port = {.id = g_strdup_printf("NIC.%u", number),
+                 .tap = g_strdup_printf("tap%u-%u", index, number),
                  .mac = g_strdup_printf("52:54:00:%02x:%02x:%02x", index >> 8, index & 0xff, number)};
     if (!same(node->text, "none") && (port.planned = read_ranged(reader, node)) &&
         !g_regex_match_simple("^[^:]{1,100}:.{1,100}$", port.planned, 0, 0))
-        problems_add(reader->problems, node->place, "expected a switch port such as \"leaf01:Ethernet1/1\", or none");
+        problems_add(reader->problems, node->place,
+                     "expected a switch port such as \"leaf01:Ethernet1/1\", or none");
     port.cable = g_strdup(port.planned);
     g_ptr_array_add(machine->ports, g_memdup2(&port, sizeof port));
 }
@@ -85,8 +90,10 @@ static void read_cards(const Reader *reader, Machine *machine, const Node *node)
     node_int(reader->problems, node_get(node, "width"), 1, 16, &card.width);
     if (!node_text(reader->problems, node_need(reader->problems, node, "id"), &id))
         return;
-    if (!g_regex_match_simple("^[0-9a-f]{4}:[0-9a-f]{4}$", id, 0, 0) || machine->cards->len + count > MAX_CARDS || machine->is_vm) {
-        problems_add(reader->problems, node->place, "a simulated machine takes up to %d cards, with ids such as \"10de:2330\"", MAX_CARDS);
+    if (!g_regex_match_simple("^[0-9a-f]{4}:[0-9a-f]{4}$", id, 0, 0) ||
+        machine->cards->len + count > MAX_CARDS || machine->is_vm) {
+        problems_add(reader->problems, node->place,
+                     "a simulated machine takes up to %d cards, with ids such as \"10de:2330\"", MAX_CARDS);
         return;
     }
     g_strlcpy(card.id, id, sizeof card.id);
@@ -105,14 +112,16 @@ static void read_system(const Reader *reader, Machine *machine, const Node *node
     }
     const char *user = "root";
     node_text(problems, node_get(node, "user"), &user);
-    System system = {read_ranged(reader, node_need(problems, node, "address")), g_strdup(user), .instance = g_strdup("factory"), .root = machine->drives->pdata[0]};
+    System system = {read_ranged(reader, node_need(problems, node, "address")), g_strdup(user),
+                     .instance = g_strdup("factory"), .root = machine->drives->pdata[0]};
     g_autofree char *keys = node_path(problems, node_need(problems, node, "authorized_keys"));
     if (keys && !g_file_get_contents(keys, &system.authorized_keys, NULL, NULL))
         problems_add(problems, node->place, "cannot read %s", keys);
     machine->system = g_memdup2(&system, sizeof system);
 }
 
-static void read_parts(const Reader *reader, Machine *machine, const Node *list, void (*read)(const Reader *, Machine *, const Node *))
+static void read_parts(const Reader *reader, Machine *machine, const Node *list,
+                       void (*read)(const Reader *, Machine *, const Node *))
 {
     if (node_count(list) > MAX_PARTS)
         problems_add(reader->problems, list->place, "a machine has at most %d of these", MAX_PARTS);
@@ -124,12 +133,16 @@ static void read_addresses(const Reader *reader, Machine *machine, const Node *e
 {
     const Node *bmc = node_need(reader->problems, entry, "bmc");
     Address address;
-    if (!address_is_hostname(machine->name) || strlen(machine->name) > 32 || !g_hash_table_add(reader->taken, machine->name))
-        problems_add_first(reader->problems, entry->place, "'%.40s' is taken, or not a host name of up to 32 characters", machine->name);
+    if (!address_is_hostname(machine->name) || strlen(machine->name) > 32 ||
+        !g_hash_table_add(reader->taken, machine->name))
+        problems_add_first(reader->problems, entry->place,
+                           "'%.40s' is taken, or not a host name of up to 32 characters", machine->name);
     if (!(machine->bmc_address = read_ranged(reader, bmc)))
         return;
-    if (!address_parse(machine->bmc_address, &address) || !g_str_has_prefix(machine->bmc_address, "127.") || !g_hash_table_add(reader->taken, machine->bmc_address))
-        problems_add_first(reader->problems, bmc->place, "'%.40s' is taken, or not an address in 127.0.0.0/8", machine->bmc_address);
+    if (!address_parse(machine->bmc_address, &address) || !g_str_has_prefix(machine->bmc_address, "127.") ||
+        !g_hash_table_add(reader->taken, machine->bmc_address))
+        problems_add_first(reader->problems, bmc->place, "'%.40s' is taken, or not an address in 127.0.0.0/8",
+                           machine->bmc_address);
 }
 
 static void read_machine(const Reader *reader, const Node *entry, const char *name)
@@ -142,7 +155,8 @@ static void read_machine(const Reader *reader, const Node *entry, const char *na
     node_int(problems, node_get(entry, "memory_mib"), 256, 65536, &machine->memory_mib);
     machine->is_vm = kind == 0;
     machine->starts_on = power;
-    machine->serial = read_serial(reader, node_get(entry, "serial"), g_strdup_printf("LAB%04u", machine->index));
+    machine->serial =
+        read_serial(reader, node_get(entry, "serial"), g_strdup_printf("LAB%04u", machine->index));
     read_addresses(reader, machine, entry);
     read_parts(reader, machine, node_get(entry, "disks"), read_drive);
     read_parts(reader, machine, node_get(entry, "cables"), read_port);
@@ -153,16 +167,21 @@ static void read_machine(const Reader *reader, const Node *entry, const char *na
     if (machine->ports->len == 0)
         read_port(reader, machine, &(Node){.text = "none"});
     for (guint i = 0; i < node_count(node_get(entry, "faults")); i++)
-        g_ptr_array_add(reader->faults, g_memdup2(&(FirstFault){machine, node_at(node_get(entry, "faults"), i)}, sizeof(FirstFault)));
+        g_ptr_array_add(
+            reader->faults,
+            g_memdup2(&(FirstFault){machine, node_at(node_get(entry, "faults"), i)}, sizeof(FirstFault)));
 }
 
 static void read_entry(Reader *reader, const Node *entry)
 {
-    if (!node_map(reader->problems, entry, WORDS("name", "machine", "bmc", "serial", "power", "memory_mib", "disks", "cables", "pcie", "system", "faults")))
+    if (!node_map(reader->problems, entry,
+                  WORDS("name", "machine", "bmc", "serial", "power", "memory_mib", "disks", "cables", "pcie",
+                        "system", "faults")))
         return;
     g_autoptr(GPtrArray) names = node_range(reader->problems, node_need(reader->problems, entry, "name"));
     if (names && names->len + reader->lab->machines->len > MAX_MACHINES) {
-        problems_add(reader->problems, entry->place, "the lab is past the limit of %d machines", MAX_MACHINES);
+        problems_add(reader->problems, entry->place, "the lab is past the limit of %d machines",
+                     MAX_MACHINES);
         return;
     }
     reader->count = names ? names->len : 0;
@@ -186,7 +205,8 @@ static void read_settings(Lab *lab, Problems *problems, const Node *root)
     node_seconds(problems, node_get(node_get(root, "timing"), "post"), &lab->timing.post);
     node_text(problems, network, &cidr);
     if (!address_parse_subnet(cidr, &lab->subnet) || strchr(cidr, ':'))
-        problems_add(problems, network->place, "expected the lab's own IPv4 address and prefix, such as 10.77.0.1/16");
+        problems_add(problems, network->place,
+                     "expected the lab's own IPv4 address and prefix, such as 10.77.0.1/16");
     lab->address = g_strndup(cidr, strcspn(cidr, "/"));
     lab->accel = accel;
     lab->bmc.username = g_strdup(username);
@@ -209,7 +229,9 @@ Lab *lab_read(const char *path, const char *directory, GError **error)
     g_autoptr(Documents) documents = documents_new();
     g_autoptr(Problems) problems = problems_new();
     g_autoptr(Lab) lab = g_new(Lab, 1);
-    *lab = (Lab){.directory = g_strdup(directory), .bmc.session_slots = 8, .machines = g_ptr_array_new_with_free_func((GDestroyNotify)machine_free)};
+    *lab = (Lab){.directory = g_strdup(directory),
+                 .bmc.session_slots = 8,
+                 .machines = g_ptr_array_new_with_free_func((GDestroyNotify)machine_free)};
     g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) ranges = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GPtrArray) faults = g_ptr_array_new_with_free_func(g_free);

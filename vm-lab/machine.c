@@ -45,8 +45,8 @@ Machine *machine_new(Lab *lab, const char *name)
         .drives = g_ptr_array_new_with_free_func(drive_free),
         .cards = g_ptr_array_new_with_free_func(g_free),
         .faults = json_object(),
-        .bios = json_pack("{ss ss ss ss si sb}", "BootMode", "Uefi", "SysProfile", "Balanced", "LogicalProc", "Enabled", "NumLock", "On",
-                          "PowerOnDelay", 60, "QuietBoot", true),
+        .bios = json_pack("{ss ss ss ss si sb}", "BootMode", "Uefi", "SysProfile", "Balanced", "LogicalProc",
+                          "Enabled", "NumLock", "On", "PowerOnDelay", 60, "QuietBoot", true),
         .pending_bios = json_object(),
         .boot_target = g_strdup("None"),
         .boot_enabled = g_strdup("Disabled"),
@@ -113,5 +113,6 @@ const char *machine_fault(const Machine *machine, const char *name)
 
 bool machine_has_drive(const Machine *machine, const Drive *drive)
 {
-    return !machine_fault(machine, "missing-drive") || drive != machine->drives->pdata[machine->drives->len - 1];
+    return !machine_fault(machine, "missing-drive") ||
+           drive != machine->drives->pdata[machine->drives->len - 1];
 }

@@ -20,18 +20,19 @@
 static void print_help(FILE *to)
 {
     g_autofree char *faults = faults_describe();
-    fprintf(to,
-            "Usage: rackwake-lab [--name NAME] COMMAND\n\n"
-            "A rack of machines with Redfish BMCs and switch ports, in a private network with no route out.\n\n"
-            "  up FILE                       run the lab until Ctrl-C\n"
-            "  run FILE [--] COMMAND...      run the lab for as long as one command runs inside it\n"
-            "  exec [--] COMMAND...          run a command inside the running lab\n"
-            "  status [HOST]                 print the machines' state as JSON\n"
-            "  fault HOSTS FAULT [VALUE]     inject a fault\n"
-            "  repair HOSTS FAULT [VALUE]    repair it\n\n"
-            "NAME tells several labs apart. The default is $RACKWAKE_LAB, or else \"lab\".\n\nFaults:\n%s\n"
-            "Example:\n  rackwake-lab run lab.yaml -- rackwake up\n",
-            faults);
+    fprintf(
+        to,
+        "Usage: rackwake-lab [--name NAME] COMMAND\n\n"
+        "A rack of machines with Redfish BMCs and switch ports, in a private network with no route out.\n\n"
+        "  up FILE                       run the lab until Ctrl-C\n"
+        "  run FILE [--] COMMAND...      run the lab for as long as one command runs inside it\n"
+        "  exec [--] COMMAND...          run a command inside the running lab\n"
+        "  status [HOST]                 print the machines' state as JSON\n"
+        "  fault HOSTS FAULT [VALUE]     inject a fault\n"
+        "  repair HOSTS FAULT [VALUE]    repair it\n\n"
+        "NAME tells several labs apart. The default is $RACKWAKE_LAB, or else \"lab\".\n\nFaults:\n%s\n"
+        "Example:\n  rackwake-lab run lab.yaml -- rackwake up\n",
+        faults);
 }
 
 static int become(char **command, GError **error)
@@ -57,8 +58,11 @@ static bool power_on_first(const Lab *lab, GError **error)
 
 static int await_end(const Lab *lab, char **command, GError **error)
 {
-    const char *engine = !lab->hypervisor ? "" : hypervisor_uses_kvm(lab->hypervisor) ? ", with KVM" : ", without KVM";
-    fprintf(command ? stderr : stdout, "rackwake-lab: ready: %u hosts in %s%s\n", lab->machines->len, lab->directory, engine);
+    const char *engine = !lab->hypervisor                       ? ""
+                         : hypervisor_uses_kvm(lab->hypervisor) ? ", with KVM"
+                                                                : ", without KVM";
+    fprintf(command ? stderr : stdout, "rackwake-lab: ready: %u hosts in %s%s\n", lab->machines->len,
+            lab->directory, engine);
     fflush(stdout);
     GPid child = command ? process_start_attached((const char *const *)command, error) : 0;
     return command && !child ? 127 : sandbox_wait(child, false);
@@ -83,7 +87,8 @@ static int serve(const char *file, const char *directory, char **command, GError
 
 static int print_status(const char *directory, const char *host, GError **error)
 {
-    g_autofree char *escaped = host ? g_uri_escape_string(host, NULL, FALSE) : NULL, *path = g_strjoin("/", "/hosts", escaped, NULL);
+    g_autofree char *escaped = host ? g_uri_escape_string(host, NULL, FALSE) : NULL,
+                    *path = g_strjoin("/", "/hosts", escaped, NULL);
     g_autoptr(json_t) status = control_call(directory, "GET", path, NULL, error);
     if (!status)
         return EXIT_NOT_STARTED;
@@ -96,7 +101,8 @@ static int set_faults(const char *directory, const char *method, char **words, G
 {
     g_autoptr(GPtrArray) hosts = range_expand_list(words[0], error);
     FOR_EACH (const char, host, hosts) {
-        g_autofree char *name = g_uri_escape_string(host, NULL, FALSE), *fault = g_uri_escape_string(words[1], NULL, FALSE);
+        g_autofree char *name = g_uri_escape_string(host, NULL, FALSE),
+                        *fault = g_uri_escape_string(words[1], NULL, FALSE);
         g_autofree char *path = g_strdup_printf("/hosts/%s/faults/%s", name, fault);
         g_autoptr(json_t) reply = control_call(directory, method, path, words[2] ? words[2] : "", error);
         if (!reply)

@@ -26,26 +26,32 @@ static json_t *healthy(void)
 static json_t *resource(const char *path, const char *type, json_t *fields)
 {
     int schema = (int)strcspn(type, ".");
-    json_t *whole = json_pack("{ss so ss ss%}", "@odata.id", path, "@odata.type", json_sprintf("#%s.%.*s", type, schema, type),
-                              "Id", strrchr(path, '/') + 1, "Name", type, (size_t)schema);
+    json_t *whole = json_pack("{ss so ss ss%}", "@odata.id", path, "@odata.type",
+                              json_sprintf("#%s.%.*s", type, schema, type), "Id", strrchr(path, '/') + 1,
+                              "Name", type, (size_t)schema);
     json_object_update_new(whole, fields);
     return whole;
 }
 
 static json_t *collection(const char *path, const char *type, json_t *members)
 {
-    json_t *whole = resource(path, type, json_pack("{si so}", "Members@odata.count", (int)json_array_size(members), "Members", members));
+    json_t *whole = resource(
+        path, type,
+        json_pack("{si so}", "Members@odata.count", (int)json_array_size(members), "Members", members));
     json_object_del(whole, "Id");
     return whole;
 }
 
 static json_t *service_root(const Machine *machine)
 {
-    return resource(ROOT, "ServiceRoot.v1_5_0", json_pack(
-        "{ss ss ss ss so so so so s{so} s{s{sb sb sb sb}}}", "Id", "RootService", "RedfishVersion", "1.6.0", "UUID", machine->uuid, "Vendor", "rackwake",
-        "Systems", link_to(ROOT "/Systems"), "Managers", link_to(ROOT "/Managers"), "Chassis", link_to(ROOT "/Chassis"),
-        "SessionService", link_to(ROOT "/SessionService"), "Links", "Sessions", link_to(SESSIONS),
-        "ProtocolFeaturesSupported", "ExpandQuery", "ExpandAll", false, "Levels", false, "Links", false, "NoLinks", true));
+    return resource(ROOT, "ServiceRoot.v1_5_0",
+                    json_pack("{ss ss ss ss so so so so s{so} s{s{sb sb sb sb}}}", "Id", "RootService",
+                              "RedfishVersion", "1.6.0", "UUID", machine->uuid, "Vendor", "rackwake",
+                              "Systems", link_to(ROOT "/Systems"), "Managers", link_to(ROOT "/Managers"),
+                              "Chassis", link_to(ROOT "/Chassis"), "SessionService",
+                              link_to(ROOT "/SessionService"), "Links", "Sessions", link_to(SESSIONS),
+                              "ProtocolFeaturesSupported", "ExpandQuery", "ExpandAll", false, "Levels", false,
+                              "Links", false, "NoLinks", true));
 }
 
 static json_t *computer_system(Machine *machine)
@@ -54,14 +60,21 @@ static json_t *computer_system(Machine *machine)
     g_autofree char *uuid = g_strdup(machine->uuid);
     if (other_serial)
         uuid[strlen(uuid) - 1] = 'f';
-    json_t *boot = json_pack("{ss ss ss so}", "BootSourceOverrideTarget", machine->boot_target, "BootSourceOverrideEnabled", machine->boot_enabled,
-                             "BootSourceOverrideMode", "UEFI", "BootSourceOverrideTarget@Redfish.AllowableValues", json_from_words(WORDS(BOOT_TARGETS)));
-    json_t *reset = json_pack("{ss so}", "target", RESET_ACTION, "ResetType@Redfish.AllowableValues", json_from_words(WORDS(RESET_TYPES)));
-    return resource(SYSTEM, "ComputerSystem.v1_5_0", json_pack(
-        "{ss ss ss ss ss ss so so s{so} so so so s{s[o] s[o]}}", "SystemType", "Physical", "Manufacturer", "rackwake", "Model", machine->is_vm ? "Lab VM" : "Lab server",
-        "SerialNumber", other_serial ? other_serial : machine->serial, "UUID", uuid, "PowerState", machine_is_on(machine) ? "On" : "Off",
-        "Status", healthy(), "Boot", boot, "Actions", "#ComputerSystem.Reset", reset, "Bios", link_to(SYSTEM "/Bios"),
-        "EthernetInterfaces", link_to(INTERFACES), "Storage", link_to(SYSTEM "/Storage"), "Links", "ManagedBy", link_to(MANAGER), "Chassis", link_to(CHASSIS)));
+    json_t *boot =
+        json_pack("{ss ss ss so}", "BootSourceOverrideTarget", machine->boot_target,
+                  "BootSourceOverrideEnabled", machine->boot_enabled, "BootSourceOverrideMode", "UEFI",
+                  "BootSourceOverrideTarget@Redfish.AllowableValues", json_from_words(WORDS(BOOT_TARGETS)));
+    json_t *reset = json_pack("{ss so}", "target", RESET_ACTION, "ResetType@Redfish.AllowableValues",
+                              json_from_words(WORDS(RESET_TYPES)));
+    return resource(
+        SYSTEM, "ComputerSystem.v1_5_0",
+        json_pack("{ss ss ss ss ss ss so so s{so} so so so s{s[o] s[o]}}", "SystemType", "Physical",
+                  "Manufacturer", "rackwake", "Model", machine->is_vm ? "Lab VM" : "Lab server",
+                  "SerialNumber", other_serial ? other_serial : machine->serial, "UUID", uuid, "PowerState",
+                  machine_is_on(machine) ? "On" : "Off", "Status", healthy(), "Boot", boot, "Actions",
+                  "#ComputerSystem.Reset", reset, "Bios", link_to(SYSTEM "/Bios"), "EthernetInterfaces",
+                  link_to(INTERFACES), "Storage", link_to(SYSTEM "/Storage"), "Links", "ManagedBy",
+                  link_to(MANAGER), "Chassis", link_to(CHASSIS)));
 }
 
 static json_t *interfaces(const Machine *machine, const char *path)
@@ -71,10 +84,13 @@ static json_t *interfaces(const Machine *machine, const char *path)
         json_array_append_new(members, link_below(INTERFACES, port->id));
         g_autofree char *mac = g_ascii_strup(port->mac, -1);
         if (same(path, json_text(json_array_get(members, port_i), "@odata.id")))
-            return resource(path, "EthernetInterface.v1_4_0", json_pack("{ss ss ss so}", "MACAddress", mac, "PermanentMACAddress", mac,
-                            "LinkStatus", port->unplugged ? "LinkDown" : "LinkUp", "Status", healthy()));
+            return resource(path, "EthernetInterface.v1_4_0",
+                            json_pack("{ss ss ss so}", "MACAddress", mac, "PermanentMACAddress", mac,
+                                      "LinkStatus", port->unplugged ? "LinkDown" : "LinkUp", "Status",
+                                      healthy()));
     }
-    return same(path, INTERFACES) ? collection(path, "EthernetInterfaceCollection", g_steal_pointer(&members)) : NULL;
+    return same(path, INTERFACES) ? collection(path, "EthernetInterfaceCollection", g_steal_pointer(&members))
+                                  : NULL;
 }
 
 static json_t *storage(const Machine *machine, const char *path)
@@ -86,18 +102,24 @@ static json_t *storage(const Machine *machine, const char *path)
             continue;
         json_array_append_new(drives, link_below(STORAGE "/Drives", id));
         if (same(path, json_text(json_array_get(drives, json_array_size(drives) - 1), "@odata.id")))
-            return resource(path, "Drive.v1_5_0", json_pack("{ss ss sI ss ss so}", "SerialNumber", drive->serial, "Model", DRIVE_MODEL,
-                            "CapacityBytes", (json_int_t)drive->bytes, "Protocol", "NVMe", "MediaType", "SSD", "Status", healthy()));
+            return resource(path, "Drive.v1_5_0",
+                            json_pack("{ss ss sI ss ss so}", "SerialNumber", drive->serial, "Model",
+                                      DRIVE_MODEL, "CapacityBytes", (json_int_t)drive->bytes, "Protocol",
+                                      "NVMe", "MediaType", "SSD", "Status", healthy()));
     }
-    return same(path, STORAGE) ? resource(path, "Storage.v1_5_0", json_pack("{sO so}", "Drives", drives, "Status", healthy())) : NULL;
+    return same(path, STORAGE)
+               ? resource(path, "Storage.v1_5_0", json_pack("{sO so}", "Drives", drives, "Status", healthy()))
+               : NULL;
 }
 
 static json_t *sessions(const Machine *machine, const char *path)
 {
-    if (g_str_has_prefix(path, SESSIONS "/") && json_object_get(machine->sessions, path + strlen(SESSIONS "/")))
+    if (g_str_has_prefix(path, SESSIONS "/") &&
+        json_object_get(machine->sessions, path + strlen(SESSIONS "/")))
         return resource(path, "Session.v1_1_0", json_pack("{ss}", "UserName", machine->lab->bmc.username));
     json_t *members = json_array();
-    for (void *at = json_object_iter(machine->sessions); at; at = json_object_iter_next(machine->sessions, at))
+    for (void *at = json_object_iter(machine->sessions); at;
+         at = json_object_iter_next(machine->sessions, at))
         json_array_append_new(members, link_below(SESSIONS, json_object_iter_key(at)));
     g_autoptr(json_t) all = collection(SESSIONS, "SessionCollection", members);
     return same(path, SESSIONS) ? g_steal_pointer(&all) : NULL;
@@ -106,9 +128,12 @@ static json_t *sessions(const Machine *machine, const char *path)
 static json_t *bios(const Machine *machine, const char *path)
 {
     if (same(path, BIOS_SETTINGS))
-        return resource(path, "Bios.v1_0_0", json_pack("{so}", "Attributes", json_deep_copy(machine->pending_bios)));
-    return resource(path, "Bios.v1_0_0", json_pack("{so s{ss so s[s]}}", "Attributes", json_deep_copy(machine->bios), "@Redfish.Settings",
-                    "@odata.type", "#Settings.v1_2_0.Settings", "SettingsObject", link_to(BIOS_SETTINGS), "SupportedApplyTimes", "OnReset"));
+        return resource(path, "Bios.v1_0_0",
+                        json_pack("{so}", "Attributes", json_deep_copy(machine->pending_bios)));
+    return resource(path, "Bios.v1_0_0",
+                    json_pack("{so s{ss so s[s]}}", "Attributes", json_deep_copy(machine->bios),
+                              "@Redfish.Settings", "@odata.type", "#Settings.v1_2_0.Settings",
+                              "SettingsObject", link_to(BIOS_SETTINGS), "SupportedApplyTimes", "OnReset"));
 }
 
 json_t *resource_get(Machine *machine, const char *path)
@@ -131,11 +156,17 @@ json_t *resource_get(Machine *machine, const char *path)
     if (same(path, SYSTEM "/Bios") || same(path, BIOS_SETTINGS))
         return bios(machine, path);
     if (same(path, MANAGER))
-        return resource(path, "Manager.v1_5_0", json_pack("{ss ss so s{s[o]}}", "ManagerType", "BMC", "FirmwareVersion", RW_VERSION, "Status", healthy(), "Links", "ManagerForServers", link_to(SYSTEM)));
+        return resource(path, "Manager.v1_5_0",
+                        json_pack("{ss ss so s{s[o]}}", "ManagerType", "BMC", "FirmwareVersion", RW_VERSION,
+                                  "Status", healthy(), "Links", "ManagerForServers", link_to(SYSTEM)));
     if (same(path, CHASSIS))
-        return resource(path, "Chassis.v1_5_0", json_pack("{ss ss so s{s[o]}}", "ChassisType", "RackMount", "SerialNumber", machine->serial, "Status", healthy(), "Links", "ComputerSystems", link_to(SYSTEM)));
+        return resource(path, "Chassis.v1_5_0",
+                        json_pack("{ss ss so s{s[o]}}", "ChassisType", "RackMount", "SerialNumber",
+                                  machine->serial, "Status", healthy(), "Links", "ComputerSystems",
+                                  link_to(SYSTEM)));
     if (same(path, ROOT "/SessionService"))
-        return resource(path, "SessionService.v1_1_0", json_pack("{sb so}", "ServiceEnabled", true, "Sessions", link_to(SESSIONS)));
+        return resource(path, "SessionService.v1_1_0",
+                        json_pack("{sb so}", "ServiceEnabled", true, "Sessions", link_to(SESSIONS)));
     if (g_str_has_prefix(path, SESSIONS))
         return sessions(machine, path);
     return g_str_has_prefix(path, INTERFACES) ? interfaces(machine, path) : storage(machine, path);
@@ -145,5 +176,6 @@ void resource_expand(Machine *machine, json_t *whole)
 {
     json_t *members = json_at(whole, "Members");
     for (size_t i = 0; i < json_array_size(members); i++)
-        json_array_set_new(members, i, resource_get(machine, json_text(json_array_get(members, i), "@odata.id")));
+        json_array_set_new(members, i,
+                           resource_get(machine, json_text(json_array_get(members, i), "@odata.id")));
 }

@@ -35,7 +35,8 @@ char *sandbox_directory(const char *name, GError **error)
     return g_strdup_printf("%s/rackwake-lab-%u-%s", g_get_tmp_dir(), getuid(), name);
 }
 
-static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *info, G_GNUC_UNUSED int kind, struct FTW *walk)
+static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *info, G_GNUC_UNUSED int kind,
+                        struct FTW *walk)
 {
     return walk->level ? remove(path) : 0;
 }
@@ -65,9 +66,11 @@ static bool claim_directory(const char *directory, GError **error)
     if (fd < 0)
         return fail(error, ERR_SYSTEM, "cannot use %s: %s", directory, g_strerror(errno));
     if (flock(fd, LOCK_EX | LOCK_NB) < 0)
-        return fail(error, ERR_INPUT, "a lab is already running in %s; give this one another --name", directory);
+        return fail(error, ERR_INPUT, "a lab is already running in %s; give this one another --name",
+                    directory);
     empty_directory(directory);
-    g_autofree char *path = g_build_filename(directory, "pid", NULL), *pid = g_strdup_printf("%d\n", getpid());
+    g_autofree char *path = g_build_filename(directory, "pid", NULL),
+                    *pid = g_strdup_printf("%d\n", getpid());
     return g_file_set_contents(path, pid, -1, error);
 }
 
@@ -86,7 +89,8 @@ static bool pass_on_capabilities(GError **error)
     sets[0].inheritable = sets[0].permitted;
     if (syscall(SYS_capset, &header, sets) < 0)
         return system_failure(error, "keep capabilities");
-    for (const int *capability = (int[]){CAP_NET_ADMIN, CAP_NET_RAW, CAP_NET_BIND_SERVICE, 0}; *capability; capability++)
+    for (const int *capability = (int[]){CAP_NET_ADMIN, CAP_NET_RAW, CAP_NET_BIND_SERVICE, CAP_SYS_ADMIN, 0};
+         *capability; capability++)
         if (prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, *capability, 0, 0) < 0)
             return system_failure(error, "keep capabilities");
     return true;
@@ -127,8 +131,9 @@ bool sandbox_enter_new(const char *directory, GError **error)
     sigprocmask(SIG_BLOCK, &signals, NULL);
     if (!claim_directory(directory, error))
         return false;
-    if (unshare(CLONE_NEWUSER | CLONE_NEWNET | CLONE_NEWPID) < 0 || !write_proc("/proc/self/setgroups", "deny") ||
-        !write_proc("/proc/self/uid_map", users) || !write_proc("/proc/self/gid_map", groups))
+    if (unshare(CLONE_NEWUSER | CLONE_NEWNET | CLONE_NEWPID) < 0 ||
+        !write_proc("/proc/self/setgroups", "deny") || !write_proc("/proc/self/uid_map", users) ||
+        !write_proc("/proc/self/gid_map", groups))
         return system_failure(error, "make the lab's namespaces (are user namespaces allowed?)");
     pid_t first = fork();
     if (first) {
@@ -138,7 +143,8 @@ bool sandbox_enter_new(const char *directory, GError **error)
         _exit(status);
     }
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (unshare(CLONE_NEWNS) < 0 || mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0)
+    if (unshare(CLONE_NEWNS) < 0 ||
+        mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0)
         return system_failure(error, "mount the lab's /proc");
     /* The namespace's first process only reaps: QEMU detaches, and libvirt waits for it to vanish. */
     pid_t second = fork();

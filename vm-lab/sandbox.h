@@ -9,8 +9,9 @@
 /* The directory of the lab of this name. */
 char *sandbox_directory(const char *name, GError **error);
 
-/* Returns only in a new process inside the namespaces, with the stop signals and SIGCHLD blocked. The caller's
- * process waits for that one, removes the directory, and exits with its status. Call before any thread starts. */
+/* Returns only in a new process inside the namespaces, with the stop signals and SIGCHLD blocked. The
+ * caller's process waits for that one, removes the directory, and exits with its status. Call before any
+ * thread starts. */
 bool sandbox_enter_new(const char *directory, GError **error);
 
 /* Joins a running lab's network, with the right to serve DHCP there. */

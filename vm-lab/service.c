@@ -4,7 +4,8 @@
 #include "vm-lab/machine.h"
 #include "vm-lab/resources.h"
 
-static void refuse(Request *request, guint status, const char *id, const char *format, ...) G_GNUC_PRINTF(4, 5);
+static void refuse(Request *request, guint status, const char *id, const char *format, ...)
+    G_GNUC_PRINTF(4, 5);
 
 static void refuse(Request *request, guint status, const char *id, const char *format, ...)
 {
@@ -12,22 +13,26 @@ static void refuse(Request *request, guint status, const char *id, const char *f
     va_start(args, format);
     g_autofree char *raw = g_strdup_vprintf(format, args), *message = g_utf8_make_valid(raw, -1);
     va_end(args);
-    request_reply_json(request, status, json_pack("{s{ss ss s[{ss+ ss ss}]}}", "error", "code", "Base.1.8.GeneralError", "message", message,
-                                                  "@Message.ExtendedInfo", "MessageId", "Base.1.8.", id, "Message", message, "Severity", "Critical"));
+    request_reply_json(request, status,
+                       json_pack("{s{ss ss s[{ss+ ss ss}]}}", "error", "code", "Base.1.8.GeneralError",
+                                 "message", message, "@Message.ExtendedInfo", "MessageId", "Base.1.8.", id,
+                                 "Message", message, "Severity", "Critical"));
     if (status == 401)
         request_reply_header(request, "WWW-Authenticate", "Basic realm=\"BMC\"");
 }
 
 static bool check_password(Machine *machine, const char *username, const char *password)
 {
-    bool right = same(username, machine->lab->bmc.username) && same(password, machine->lab->bmc.password) && !machine_fault(machine, "wrong-password");
+    bool right = same(username, machine->lab->bmc.username) && same(password, machine->lab->bmc.password) &&
+                 !machine_fault(machine, "wrong-password");
     machine->refused_logins += !right;
     return right;
 }
 
 static bool is_authorized(Machine *machine, const Request *request)
 {
-    const char *token = request_header(request, "X-Auth-Token"), *basic = request_header(request, "Authorization"), *id;
+    const char *token = request_header(request, "X-Auth-Token"),
+               *basic = request_header(request, "Authorization"), *id;
     json_t *known;
     json_object_foreach (machine->sessions, id, known)
         if (same(token, json_string_value(known)))
@@ -48,7 +53,8 @@ static void log_in(Machine *machine, Request *request, const json_t *body)
     } else if ((int)json_object_size(machine->sessions) >= machine->lab->bmc.session_slots) {
         refuse(request, 503, "SessionLimitExceeded", "Every session is in use.");
     } else {
-        g_autofree char *path = g_strdup_printf(SESSIONS "/%d", ++machine->logins), *token = g_uuid_string_random();
+        g_autofree char *path = g_strdup_printf(SESSIONS "/%d", ++machine->logins),
+                        *token = g_uuid_string_random();
         json_put(machine->sessions, strrchr(path, '/') + 1, token);
         request_reply_json(request, 201, resource_get(machine, path));
         request_reply_header(request, "Location", path);
@@ -78,7 +84,8 @@ static void patch_system(Machine *machine, Request *request, json_t *body)
     json_object_foreach (boot, key, value) {
         const char *text = json_string_value(value);
         if (!(same(key, "BootSourceOverrideTarget") && is_one_of(text, WORDS(BOOT_TARGETS))) &&
-            !(same(key, "BootSourceOverrideEnabled") && is_one_of(text, WORDS("Disabled", "Once", "Continuous"))) &&
+            !(same(key, "BootSourceOverrideEnabled") &&
+              is_one_of(text, WORDS("Disabled", "Once", "Continuous"))) &&
             !(same(key, "BootSourceOverrideMode") && same(text, "UEFI"))) {
             refuse(request, 400, "PropertyValueNotInList", "%s cannot take that value.", key);
             return;
@@ -97,8 +104,10 @@ static void patch_bios(Machine *machine, Request *request, json_t *attributes)
     json_t *value;
     json_object_foreach (attributes, name, value) {
         const json_t *current = json_object_get(machine->bios, name);
-        if (!current || (json_typeof(current) != json_typeof(value) && !(json_is_boolean(current) && json_is_boolean(value)))) {
-            refuse(request, 400, current ? "PropertyValueTypeError" : "PropertyUnknown", "The attribute %s is unknown, or of another type.", name);
+        if (!current || (json_typeof(current) != json_typeof(value) &&
+                         !(json_is_boolean(current) && json_is_boolean(value)))) {
+            refuse(request, 400, current ? "PropertyValueTypeError" : "PropertyUnknown",
+                   "The attribute %s is unknown, or of another type.", name);
             return;
         }
     }
@@ -114,7 +123,8 @@ static void reset(Machine *machine, Request *request, const char *type)
         return;
     }
     if (machine_is_on(machine) == same(type, "On")) {
-        refuse(request, 409, "ResourceInUse", "The server is already powered %s.", same(type, "On") ? "on" : "off");
+        refuse(request, 409, "ResourceInUse", "The server is already powered %s.",
+               same(type, "On") ? "on" : "off");
         return;
     }
     if (machine_fault(machine, "stuck-power"))
@@ -133,7 +143,8 @@ static void change(Machine *machine, Request *request, const char *path, const j
 {
     const char *method = request->method, *match = request_header(request, "If-Match");
     g_autofree char *etag = resource ? etag_of(resource) : NULL;
-    json_array_append_new(machine->writes, json_pack("{sf ss? ss? sO?}", "time", clock_wall(), "method", method, "path", path, "body", body));
+    json_array_append_new(machine->writes, json_pack("{sf ss? ss? sO?}", "time", clock_wall(), "method",
+                                                     method, "path", path, "body", body));
     if (!json_is_object(body))
         refuse(request, 400, "MalformedJSON", "The body is not a JSON object.");
     else if (resource && match && !same(match, "*") && !same(match, etag))
@@ -159,7 +170,8 @@ static void show(Machine *machine, Request *request, json_t *resource)
 
 void service_answer(Machine *machine, Request *request)
 {
-    g_autofree char *path = g_strndup(request->path, strlen(request->path) - g_str_has_suffix(request->path, "/"));
+    g_autofree char *path =
+        g_strndup(request->path, strlen(request->path) - g_str_has_suffix(request->path, "/"));
     g_autoptr(json_t) body = json_loads(request->body->str, 0, NULL);
     g_autoptr(json_t) resource = resource_get(machine, path);
     bool reads = same(request->method, "GET") || same(request->method, "HEAD");
@@ -174,7 +186,8 @@ void service_answer(Machine *machine, Request *request)
         refuse(request, 404, "ResourceMissingAtURI", "There is nothing at %s.", path);
     else if (reads && resource)
         show(machine, request, resource);
-    else if (same(request->method, "DELETE") && g_str_has_prefix(path, SESSIONS "/") && json_object_del(machine->sessions, strrchr(path, '/') + 1) == 0)
+    else if (same(request->method, "DELETE") && g_str_has_prefix(path, SESSIONS "/") &&
+             json_object_del(machine->sessions, strrchr(path, '/') + 1) == 0)
         request_reply(request, 204, NULL, "");
     else
         change(machine, request, path, resource, body);

@@ -49,7 +49,9 @@ static bool is_authorized(Machine *machine, ssh_message message)
     G_GNUC_END_IGNORE_DEPRECATIONS
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&machine->mutex);
     const System *system = machine->system;
-    bool authorized = system && signed_properly && offered && same(ssh_message_auth_user(message), system->user) && strstr(system->authorized_keys, offered);
+    bool authorized = system && signed_properly && offered &&
+                      same(ssh_message_auth_user(message), system->user) &&
+                      strstr(system->authorized_keys, offered);
     machine->refused_logins += !authorized;
     return authorized;
 }
@@ -60,7 +62,8 @@ static void execute(Machine *machine, ssh_message message)
     ssh_message_channel_request_reply_success(message);
     g_autoptr(GString) input = g_string_new(NULL);
     char buffer[8192];
-    for (int got; input->len < MAX_SCRIPT && (got = ssh_channel_read_timeout(channel, buffer, sizeof buffer, 0, IDLE_SECONDS * 1000)) > 0;)
+    for (int got; input->len < MAX_SCRIPT && (got = ssh_channel_read_timeout(channel, buffer, sizeof buffer,
+                                                                             0, IDLE_SECONDS * 1000)) > 0;)
         g_string_append_len(input, buffer, got);
     G_GNUC_BEGIN_IGNORE_DEPRECATIONS
     const char *command = ssh_message_channel_request_command(message);
@@ -80,7 +83,8 @@ static void converse(Machine *machine, ssh_session session)
     bool logged_in = false;
     for (ssh_message message; (message = ssh_message_get(session)); ssh_message_free(message)) {
         int type = ssh_message_type(message), subtype = ssh_message_subtype(message);
-        if (type == SSH_REQUEST_AUTH && subtype == SSH_AUTH_METHOD_PUBLICKEY && (logged_in = is_authorized(machine, message)))
+        if (type == SSH_REQUEST_AUTH && subtype == SSH_AUTH_METHOD_PUBLICKEY &&
+            (logged_in = is_authorized(machine, message)))
             ssh_message_auth_reply_success(message, 0);
         else if (logged_in && type == SSH_REQUEST_CHANNEL_OPEN && subtype == SSH_CHANNEL_SESSION)
             ssh_message_channel_request_open_reply_accept(message);
@@ -106,7 +110,8 @@ static void serve(void *data, G_GNUC_UNUSED void *unused)
     ssh_bind_options_set(server, SSH_BIND_OPTIONS_IMPORT_KEY, key);
     ssh_options_set(session, SSH_OPTIONS_TIMEOUT, &(long){IDLE_SECONDS});
     ssh_set_auth_methods(session, SSH_AUTH_METHOD_PUBLICKEY);
-    if (ssh_bind_accept_fd(server, session, visit->socket) == SSH_OK && ssh_handle_key_exchange(session) == SSH_OK)
+    if (ssh_bind_accept_fd(server, session, visit->socket) == SSH_OK &&
+        ssh_handle_key_exchange(session) == SSH_OK)
         converse(visit->machine, session);
     ssh_free(session);
     ssh_bind_free(server);
@@ -130,7 +135,9 @@ static void *accept_visits(void *data)
 Sshd *sshd_start(void)
 {
     Sshd *sshd = g_new(Sshd, 1);
-    *sshd = (Sshd){.epoll = epoll_create1(EPOLL_CLOEXEC), .machines = g_hash_table_new(NULL, NULL), .sessions = g_thread_pool_new(serve, NULL, -1, FALSE, NULL)};
+    *sshd = (Sshd){.epoll = epoll_create1(EPOLL_CLOEXEC),
+                   .machines = g_hash_table_new(NULL, NULL),
+                   .sessions = g_thread_pool_new(serve, NULL, -1, FALSE, NULL)};
     g_mutex_init(&sshd->mutex);
     sshd->acceptor = g_thread_new("sshd", accept_visits, sshd);
     return sshd;
@@ -157,7 +164,8 @@ int sshd_listen(Sshd *sshd, Machine *machine)
         return -1;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sshd->mutex);
     g_hash_table_insert(sshd->machines, GINT_TO_POINTER(listener), machine);
-    epoll_ctl(sshd->epoll, EPOLL_CTL_ADD, listener, &(struct epoll_event){.events = EPOLLIN, .data.fd = listener});
+    epoll_ctl(sshd->epoll, EPOLL_CTL_ADD, listener,
+              &(struct epoll_event){.events = EPOLLIN, .data.fd = listener});
     return listener;
 }
 

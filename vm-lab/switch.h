@@ -1,4 +1,5 @@
-/* The lab's network: a bridge, a tap for each VM port, LLDP from each cable's switch port, and a time server. */
+/* The lab's network: a bridge, a tap for each VM port, LLDP from each cable's switch port, and a time server.
+ */
 #pragma once
 
 #include "vm-lab/lab.h"

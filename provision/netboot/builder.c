@@ -7,7 +7,9 @@
 #include <glib/gstdio.h>
 
 /* A lock, a private work directory that goes however the build ends, and stdout kept free for results. */
-#define IN_WORK_DIRECTORY "cd -- \"$1\" && shift && trap 'rm -rf \"$PWD\"' EXIT && trap exit INT TERM && flock .. sh build.sh \"$@\" >&2"
+#define IN_WORK_DIRECTORY                                                                                    \
+    "cd -- \"$1\" && shift && trap 'rm -rf \"$PWD\"' EXIT && trap exit INT TERM && flock .. sh build.sh "    \
+    "\"$@\" >&2"
 
 char *builder_cache(const char *kernel)
 {
@@ -34,7 +36,8 @@ static char *recipe_digest(const char *part, const BuildOptions *options)
 static bool write_recipe(const char *part, const char *work, GError **error)
 {
     for (const char *const *name = recipe_of(part); *name; name++) {
-        g_autofree char *text = template_source(NULL, *name, NULL), *path = g_build_filename(work, *name, NULL);
+        g_autofree char *text = template_source(NULL, *name, NULL),
+                        *path = g_build_filename(work, *name, NULL);
         if (!g_file_set_contents(path, text, -1, error))
             return false;
     }
@@ -50,16 +53,21 @@ static bool run_recipe(const char *part, const BuildOptions *options, GError **e
     if (g_mkdir_with_parents(options->directory, 0777) < 0 || !g_mkdtemp_full(work, 0755))
         return fail(error, ERR_SYSTEM, "cannot write in %s: %s", options->directory, g_strerror(errno));
     return write_recipe(part, work, error) &&
-           (process_run(WORDS("sh", "-c", IN_WORK_DIRECTORY, "sh", work, part, options->kernel, "..", options->mirror), NULL, NULL) ||
+           (process_run(WORDS("sh", "-c", IN_WORK_DIRECTORY, "sh", work, part, options->kernel, "..",
+                              options->mirror),
+                        NULL, NULL) ||
             fail(error, ERR_SYSTEM, "building the %s failed; the reason is above", part));
 }
 
 char *builder_build(const char *part, const BuildOptions *options, GError **error)
 {
     bool ramdisk = same(part, "ramdisk");
-    g_autofree char *stamp = g_strdup_printf("%s/.%s-recipe", options->directory, part), *digest = recipe_digest(part, options), *built = NULL;
-    g_autofree char *result = g_build_filename(options->directory, ramdisk ? "initrd" : "debian-12.raw", NULL);
-    bool fresh = !options->force && g_file_test(result, G_FILE_TEST_EXISTS) && g_file_get_contents(stamp, &built, NULL, NULL) && same(built, digest);
+    g_autofree char *stamp = g_strdup_printf("%s/.%s-recipe", options->directory, part),
+                    *digest = recipe_digest(part, options), *built = NULL;
+    g_autofree char *result =
+        g_build_filename(options->directory, ramdisk ? "initrd" : "debian-12.raw", NULL);
+    bool fresh = !options->force && g_file_test(result, G_FILE_TEST_EXISTS) &&
+                 g_file_get_contents(stamp, &built, NULL, NULL) && same(built, digest);
     if (!fresh && !(run_recipe(part, options, error) && g_file_set_contents(stamp, digest, -1, error)))
         return NULL;
     return g_canonicalize_filename(ramdisk ? options->directory : result, NULL);

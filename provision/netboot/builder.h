@@ -4,9 +4,9 @@
 #include "base/common.h"
 
 typedef struct {
-    const char *kernel;    /* "generic" or "cloud" */
-    const char *directory; 
-    const char *mirror;    /* NULL for mmdebstrap's default */
+    const char *kernel; /* "generic" or "cloud" */
+    const char *directory;
+    const char *mirror; /* NULL for mmdebstrap's default */
     bool force;
 } BuildOptions;
 

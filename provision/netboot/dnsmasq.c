@@ -23,22 +23,26 @@ struct Dnsmasq {
     void *data;
 };
 
-static bool write_file(const Dnsmasq *dnsmasq, const char *name, const char *bytes, gssize length, GError **error)
+static bool write_file(const Dnsmasq *dnsmasq, const char *name, const char *bytes, gssize length,
+                       GError **error)
 {
     g_autofree char *path = g_build_filename(dnsmasq->directory, name, NULL);
-    return g_file_set_contents_full(path, bytes, length, G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING, 0666, error);
+    return g_file_set_contents_full(
+        path, bytes, length, G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING, 0666, error);
 }
 
 static json_t *config_values(const Site *site, const char *server_url)
 {
     json_t *networks = json_array();
     FOR_EACH (const Network, network, site->networks) {
-        g_autofree char *subnet = address_to_text(&network->subnet), *netmask = address_netmask(&network->subnet);
+        g_autofree char *subnet = address_to_text(&network->subnet),
+                        *netmask = address_netmask(&network->subnet);
         if (network->subnet.family == AF_INET)
-            json_array_append_new(networks, json_pack("{si ss ss ss?}", "index", network_i, "subnet", subnet, "netmask", netmask, "gateway", network->gateway));
+            json_array_append_new(networks, json_pack("{si ss ss ss?}", "index", network_i, "subnet", subnet,
+                                                      "netmask", netmask, "gateway", network->gateway));
     }
-    return json_pack("{ss ss sb sb so}", "interface", site->netboot.interface, "server", server_url, "proxy", site->netboot.proxy,
-                     "full", !site->netboot.proxy, "networks", networks);
+    return json_pack("{ss ss sb sb so}", "interface", site->netboot.interface, "server", server_url, "proxy",
+                     site->netboot.proxy, "full", !site->netboot.proxy, "networks", networks);
 }
 
 static bool write_files(const Dnsmasq *dnsmasq, const Site *site, const char *server_url, GError **error)
@@ -53,9 +57,11 @@ static bool write_files(const Dnsmasq *dnsmasq, const Site *site, const char *se
     g_autofree char *config = template_render(site->templates, "dnsmasq.conf", values, error);
     /* As root, dnsmasq serves only files that anyone may read. */
     g_autofree char *served = g_build_filename(tftp, "snponly.efi", NULL);
-    return config && write_file(dnsmasq, "dnsmasq.conf", config, -1, error) && write_file(dnsmasq, "hosts", "", 0, error) &&
+    return config && write_file(dnsmasq, "dnsmasq.conf", config, -1, error) &&
+           write_file(dnsmasq, "hosts", "", 0, error) &&
            write_file(dnsmasq, "tftp/snponly.efi", ipxe, (gssize)ipxe_length, error) &&
-           (chmod(served, 0644) == 0 || fail(error, ERR_SYSTEM, "cannot make %s readable: %s", served, g_strerror(errno)));
+           (chmod(served, 0644) == 0 ||
+            fail(error, ERR_SYSTEM, "cannot make %s readable: %s", served, g_strerror(errno)));
 }
 
 static bool read_line(const Dnsmasq *dnsmasq, char *line, int size)
@@ -89,25 +95,30 @@ static bool await_start(const Dnsmasq *dnsmasq, GError **error)
     }
     g_autofree char *brief = text_tail(said->str, 2);
     bool denied = strstr(brief, "ermission") || strstr(brief, "not permitted") || strstr(brief, "capability");
-    return fail(error, ERR_SYSTEM, "dnsmasq did not start: %s%s", brief, denied ? "; serving DHCP needs root, or CAP_NET_ADMIN, CAP_NET_RAW and CAP_NET_BIND_SERVICE" : "");
+    return fail(error, ERR_SYSTEM, "dnsmasq did not start: %s%s", brief,
+                denied ? "; serving DHCP needs root, or CAP_NET_ADMIN, CAP_NET_RAW and CAP_NET_BIND_SERVICE"
+                       : "");
 }
 
 static bool launch(Dnsmasq *dnsmasq, GError **error)
 {
-    g_autofree char *program = process_find("dnsmasq", "dnsmasq-base", error), *log = g_build_filename(dnsmasq->directory, "dnsmasq.log", NULL);
+    g_autofree char *program = process_find("dnsmasq", "dnsmasq-base", error),
+                    *log = g_build_filename(dnsmasq->directory, "dnsmasq.log", NULL);
     int ends[2];
     if (!program)
         return false;
     if (!(dnsmasq->log = fopen(log, "we")) || pipe2(ends, O_CLOEXEC) < 0)
         return fail(error, ERR_SYSTEM, "cannot write %s: %s", log, g_strerror(errno));
     /* --no-daemon also keeps it from changing user, which would cut the tie to its parent's life. */
-    dnsmasq->pid = process_start(WORDS("env", "LC_ALL=C", program, "--no-daemon", "--conf-file=dnsmasq.conf"), dnsmasq->directory, ends[1], error);
+    dnsmasq->pid = process_start(WORDS("env", "LC_ALL=C", program, "--no-daemon", "--conf-file=dnsmasq.conf"),
+                                 dnsmasq->directory, ends[1], error);
     close(ends[1]);
     dnsmasq->output = fdopen(ends[0], "r");
     return dnsmasq->pid && await_start(dnsmasq, error);
 }
 
-Dnsmasq *dnsmasq_start(const Site *site, const char *directory, const char *server_url, DnsmasqListener listener, void *data, GError **error)
+Dnsmasq *dnsmasq_start(const Site *site, const char *directory, const char *server_url,
+                       DnsmasqListener listener, void *data, GError **error)
 {
     Dnsmasq *dnsmasq = g_new(Dnsmasq, 1);
     *dnsmasq = (Dnsmasq){.directory = g_strdup(directory), .listener = listener, .data = data};

@@ -9,7 +9,8 @@ typedef struct Dnsmasq Dnsmasq;
 typedef void (*DnsmasqListener)(const char *line, void *data);
 
 /* It answers nobody until dnsmasq_set_hosts, and dies with the calling thread. */
-Dnsmasq *dnsmasq_start(const Site *site, const char *directory, const char *server_url, DnsmasqListener listener, void *data, GError **error);
+Dnsmasq *dnsmasq_start(const Site *site, const char *directory, const char *server_url,
+                       DnsmasqListener listener, void *data, GError **error);
 void dnsmasq_stop(Dnsmasq *dnsmasq);
 
 /* Replaces the MACs that get an answer: lines of "MAC,set:installing[,ADDRESS]". */

@@ -8,7 +8,11 @@
 
 static const struct {
     const char *magic, *unpack;
-} compressions[] = {{"\x28\xb5\x2f\xfd", "zstd -dc"}, {"\xfd" "7zXZ", "xz -dc"}, {"\x1f\x8b", "gzip -dc"}};
+} compressions[] = {{"\x28\xb5\x2f\xfd", "zstd -dc"},
+                    {"\xfd"
+                     "7zXZ",
+                     "xz -dc"},
+                    {"\x1f\x8b", "gzip -dc"}};
 
 void image_free(Image *image)
 {
@@ -22,10 +26,13 @@ void image_free(Image *image)
 /* The first bytes of the unpacked file, padded with zeros. */
 static guchar *read_head(const Image *image, GError **error)
 {
-    g_autofree char *script = g_strdup_printf("%s <\"$1\" | cat - /dev/zero | head -c %d | base64", image->unpack, HEAD_BYTES);
+    g_autofree char *script =
+        g_strdup_printf("%s <\"$1\" | cat - /dev/zero | head -c %d | base64", image->unpack, HEAD_BYTES);
     g_autofree char *encoded = NULL;
     gsize length;
-    return process_run(WORDS("sh", "-c", script, "sh", image->path), &encoded, error) ? g_base64_decode(encoded, &length) : NULL;
+    return process_run(WORDS("sh", "-c", script, "sh", image->path), &encoded, error)
+               ? g_base64_decode(encoded, &length)
+               : NULL;
 }
 
 static bool measure(Image *image, GError **error)
@@ -44,10 +51,13 @@ static bool refuse_containers(const Image *image, const guchar *head, GError **e
 {
     g_autofree char *quoted = g_shell_quote(image->path);
     if (memcmp(head, "QFI\xfb", 4) == 0)
-        return fail(error, ERR_INPUT, "the image %s is qcow2, not raw; %sconvert it with: qemu-img convert -O raw %s image.raw",
+        return fail(error, ERR_INPUT,
+                    "the image %s is qcow2, not raw; %sconvert it with: qemu-img convert -O raw %s image.raw",
                     image->path, same(image->unpack, "cat") ? "" : "unpack it, then ", quoted);
     if (memcmp(head + 257, "ustar", 5) == 0)
-        return fail(error, ERR_INPUT, "the image %s is a tar archive; take the raw disk out of it with: tar -xf %s", image->path, quoted);
+        return fail(error, ERR_INPUT,
+                    "the image %s is a tar archive; take the raw disk out of it with: tar -xf %s",
+                    image->path, quoted);
     return true;
 }
 
@@ -69,19 +79,26 @@ Image *image_inspect(const char *path, GError **error)
         if (memcmp(head + size, "EFI PART", 8) == 0)
             image->sector_size = size;
     if (!image->sector_size)
-        return fail_null(error, ERR_INPUT, "the image %s has no GPT partition table, so UEFI cannot boot it", path);
+        return fail_null(error, ERR_INPUT, "the image %s has no GPT partition table, so UEFI cannot boot it",
+                         path);
     guint64 last_sector;
     memcpy(&last_sector, head + image->sector_size + 32, sizeof last_sector);
-    if (GUINT64_FROM_LE(last_sector) >= (guint64)image->bytes / image->sector_size || image->bytes % image->sector_size)
-        return fail_null(error, ERR_INPUT, "the image %s is cut short: its partition table describes a larger disk", path);
+    if (GUINT64_FROM_LE(last_sector) >= (guint64)image->bytes / image->sector_size ||
+        image->bytes % image->sector_size)
+        return fail_null(error, ERR_INPUT,
+                         "the image %s is cut short: its partition table describes a larger disk", path);
     return g_steal_pointer(&image);
 }
 
 bool image_fits(const Image *image, const Disk *disk, GError **error)
 {
     if (disk->sector_size != image->sector_size)
-        return fail(error, ERR_INPUT, "the image is made for %d-byte sectors, but the disk has %d-byte sectors", image->sector_size, disk->sector_size);
+        return fail(error, ERR_INPUT,
+                    "the image is made for %d-byte sectors, but the disk has %d-byte sectors",
+                    image->sector_size, disk->sector_size);
     gint64 needed = (image->bytes + MIB - 1) / MIB + RESERVED_MIB;
     return needed <= disk->bytes / MIB ||
-           fail(error, ERR_INPUT, "the image needs %" G_GINT64_FORMAT " MiB, but the disk has %" G_GINT64_FORMAT " MiB", needed, disk->bytes / MIB);
+           fail(error, ERR_INPUT,
+                "the image needs %" G_GINT64_FORMAT " MiB, but the disk has %" G_GINT64_FORMAT " MiB", needed,
+                disk->bytes / MIB);
 }

@@ -54,8 +54,9 @@ static Outcome await_ramdisk(Task *task, const char *mac)
         return task_wait(task, 0.3, stages[reached].waiting);
     g_autofree char *waited = text_from_seconds(limit);
     const char *detail = error ? error->message : last_seen;
-    return task_stop(task, stages[reached].code, mac, "got as far as %s, then waited up to %s for %s%s%s", stages[reached].reached, waited,
-                     stages[reached].waiting, detail ? "; last: " : "", detail ? detail : "");
+    return task_stop(task, stages[reached].code, mac, "got as far as %s, then waited up to %s for %s%s%s",
+                     stages[reached].reached, waited, stages[reached].waiting, detail ? "; last: " : "",
+                     detail ? detail : "");
 }
 
 static Outcome boot(Task *task)
@@ -104,7 +105,8 @@ static Outcome boot_disk(Task *task)
 
 static const Step boot_step = {"network-boot", boot, true, NULL};
 static const Step boot_disk_step = {"boot-disk", boot_disk, true, NULL};
-static const Step *const steps[] = {&boot_step, &netboot_inspect_step, &confirm_bios_step, &netboot_write_step, &boot_disk_step, NULL};
+static const Step *const steps[] = {&boot_step,          &netboot_inspect_step, &confirm_bios_step,
+                                    &netboot_write_step, &boot_disk_step,       NULL};
 
 static void netboot_free(Installer *installer)
 {
@@ -130,7 +132,9 @@ static bool inspect_images(Netboot *netboot, const GPtrArray *hosts, GError **er
 Installer *netboot_start(const Job *job, const GPtrArray *hosts, GError **error)
 {
     Netboot *netboot = g_new(Netboot, 1);
-    *netboot = (Netboot){{steps, release, netboot_free}, NULL, g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)image_free)};
+    *netboot = (Netboot){{steps, release, netboot_free},
+                         NULL,
+                         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)image_free)};
     if (inspect_images(netboot, hosts, error)) {
         scheduler_hold_signals(true); /* the services' threads inherit this */
         netboot->offers = offers_start(job, error);

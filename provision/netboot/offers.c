@@ -65,7 +65,9 @@ static void serve_host(Offers *offers, Offer *offer, const char *name, Request *
         request_reply(request, 200, "text/plain", offer->script);
     } else if (same(name, "kernel") || same(name, "initrd")) {
         g_autofree char *path = g_build_filename(offers->ramdisk, name, NULL);
-        note_progress(offer, REACHED_IPXE, same(name, "kernel") ? "iPXE asked for the kernel" : "iPXE asked for the kernel and the ramdisk");
+        note_progress(offer, REACHED_IPXE,
+                      same(name, "kernel") ? "iPXE asked for the kernel"
+                                           : "iPXE asked for the kernel and the ramdisk");
         request_reply_file(request, path);
     } else if (same(name, "key")) {
         g_autofree char *line = g_strconcat(sshkey_public(offers->job->ssh_key), "\n", NULL);
@@ -80,7 +82,8 @@ static void serve(Request *request, void *data)
 {
     Offers *offers = data;
     g_auto(GStrv) parts = g_strsplit(request->path, "/", 5);
-    g_autofree char *mac = g_strv_length(parts) == 4 && same(parts[1], "hosts") ? text_parse_mac(parts[2]) : NULL;
+    g_autofree char *mac =
+        g_strv_length(parts) == 4 && same(parts[1], "hosts") ? text_parse_mac(parts[2]) : NULL;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&offers->mutex);
     Offer *offer = mac ? g_hash_table_lookup(offers->by_mac, mac) : NULL;
     if (offer)
@@ -99,7 +102,8 @@ static bool lock_interface(Offers *offers, const char *interface, GError **error
     offers->interface_lock = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (bind(offers->interface_lock, (struct sockaddr *)&name, sizeof name) == 0)
         return true;
-    return fail(error, ERR_SYSTEM, "cannot install over %s: %s", interface, errno == EADDRINUSE ? "another rackwake run is installing there" : g_strerror(errno));
+    return fail(error, ERR_SYSTEM, "cannot install over %s: %s", interface,
+                errno == EADDRINUSE ? "another rackwake run is installing there" : g_strerror(errno));
 }
 
 static bool find_ramdisk(Offers *offers, GError **error)
@@ -109,7 +113,8 @@ static bool find_ramdisk(Offers *offers, GError **error)
     for (const char *const *name = WORDS("kernel", "initrd"); *name; name++) {
         g_autofree char *path = g_build_filename(offers->ramdisk, *name, NULL);
         if (access(path, R_OK) < 0)
-            return fail(error, ERR_INPUT, "there is no ramdisk in %s; build it with `rackwake image`", offers->ramdisk);
+            return fail(error, ERR_INPUT, "there is no ramdisk in %s; build it with `rackwake image`",
+                        offers->ramdisk);
     }
     return true;
 }
@@ -119,24 +124,29 @@ static bool start(Offers *offers, GError **error)
     const Site *site = offers->job->site;
     const NetbootSettings *settings = &site->netboot;
     Address ours;
-    if (!find_ramdisk(offers, error) || !address_of_interface(settings->interface, &ours, error) || !lock_interface(offers, settings->interface, error))
+    if (!find_ramdisk(offers, error) || !address_of_interface(settings->interface, &ours, error) ||
+        !lock_interface(offers, settings->interface, error))
         return false;
     g_autofree char *address = address_to_text(&ours);
     offers->url = g_strdup_printf("http://%s:%d", address, settings->port);
     g_autoptr(json_t) values = json_pack("{ss}", "server", offers->url);
     if (!(offers->first_script = template_render(site->templates, "boot.ipxe", values, error)))
         return false;
-    HttpdOptions options = {.listener = httpd_listen(address, settings->port, error), .handler = serve, .data = offers};
+    HttpdOptions options = {
+        .listener = httpd_listen(address, settings->port, error), .handler = serve, .data = offers};
     if (options.listener < 0 || !(offers->httpd = httpd_new(&options, error)))
         return false;
-    g_autofree char *directory = g_strdup_printf("%s-netboot/%s", offers->job->ledger_path, settings->interface);
+    g_autofree char *directory =
+        g_strdup_printf("%s-netboot/%s", offers->job->ledger_path, settings->interface);
     return (offers->dnsmasq = dnsmasq_start(site, directory, offers->url, hear_dnsmasq, offers, error));
 }
 
 Offers *offers_start(const Job *job, GError **error)
 {
     Offers *offers = g_new(Offers, 1);
-    *offers = (Offers){.job = job, .interface_lock = -1, .by_mac = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, offer_free)};
+    *offers = (Offers){.job = job,
+                       .interface_lock = -1,
+                       .by_mac = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, offer_free)};
     g_mutex_init(&offers->mutex);
     if (!start(offers, error))
         g_clear_pointer(&offers, offers_stop);
@@ -192,7 +202,8 @@ bool offers_add(Offers *offers, const Task *task, const char *mac, GError **erro
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&offers->mutex);
     if (offers->dnsmasq_ended)
-        return fail(error, ERR_SYSTEM, "dnsmasq has ended; its log is in %s-netboot", offers->job->ledger_path);
+        return fail(error, ERR_SYSTEM, "dnsmasq has ended; its log is in %s-netboot",
+                    offers->job->ledger_path);
     if (g_hash_table_contains(offers->by_mac, mac))
         return true;
     Offer offer = {.host = task->host, .script = render_script(offers, task, mac, error)};

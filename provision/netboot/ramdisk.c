@@ -28,11 +28,13 @@ Ramdisk *ramdisk_open(Task *task, GError **error)
 {
     g_autoptr(Ramdisk) ramdisk = g_new(Ramdisk, 1);
     *ramdisk = (Ramdisk){.task = task, .ssh = contact_ssh(task, RAMDISK_PORT, error)};
-    if (!ramdisk->ssh || !ssh_login(ramdisk->ssh, "root", task->job->ssh_key, error) || !(ramdisk->look = ramdisk_call(ramdisk, "look", NULL, error)))
+    if (!ramdisk->ssh || !ssh_login(ramdisk->ssh, "root", task->job->ssh_key, error) ||
+        !(ramdisk->look = ramdisk_call(ramdisk, "look", NULL, error)))
         return NULL;
     g_autofree char *id = snapshot_value(ramdisk->look, "ramdisk.txt", "install");
     if (!same(id, task->record->install->id))
-        return fail_null(error, ERR_REFUSED, "what answers at %s is not the ramdisk of this install", task->host->address);
+        return fail_null(error, ERR_REFUSED, "what answers at %s is not the ramdisk of this install",
+                         task->host->address);
     ramdisk->write_state = snapshot_value(ramdisk->look, "ramdisk.txt", "write");
     return g_steal_pointer(&ramdisk);
 }

@@ -18,26 +18,32 @@ static const Image *image_of(const Task *task)
 
 static Outcome check_machine(Task *task, const Snapshot *look)
 {
-    g_autofree char *serial = snapshot_value(look, "identity.txt", "serial"), *uuid = snapshot_value(look, "identity.txt", "uuid");
+    g_autofree char *serial = snapshot_value(look, "identity.txt", "serial"),
+                    *uuid = snapshot_value(look, "identity.txt", "uuid");
     const Hardware *hardware = task->record->hardware;
     if (hardware_is(hardware, serial, uuid) == IDENTITY_SAME)
         return OUTCOME_DONE;
     const char *label = hardware_label(hardware);
-    return task_stop(task, CODE_INSTALL_WRONG_MACHINE, NULL, "the booted machine has serial %s and UUID %s, but the BMC reports %s and %s",
-                     serial ? serial : "(none)", uuid ? uuid : "(none)", label ? label : "(none)", hardware->uuid ? hardware->uuid : "(none)");
+    return task_stop(task, CODE_INSTALL_WRONG_MACHINE, NULL,
+                     "the booted machine has serial %s and UUID %s, but the BMC reports %s and %s",
+                     serial ? serial : "(none)", uuid ? uuid : "(none)", label ? label : "(none)",
+                     hardware->uuid ? hardware->uuid : "(none)");
 }
 
 /* Moves the install to PHASE_WRITTEN when the disk says that its write has finished. */
 static Outcome check_contents(Task *task, const Disk *disk, const Snapshot *answer)
 {
-    g_autofree char *signatures = snapshot_value(answer, "contents.txt", "signatures"), *data = snapshot_value(answer, "contents.txt", "data");
+    g_autofree char *signatures = snapshot_value(answer, "contents.txt", "signatures"),
+                    *data = snapshot_value(answer, "contents.txt", "data");
     g_autofree char *marker = snapshot_value(answer, "contents.txt", "marker");
     g_auto(GStrv) words = g_strsplit(marker ? marker : "", " ", -1);
-    DiskContents contents = {.blank = !signatures && same(data, "0"), .description = signatures ? signatures : "data of no known kind"};
+    DiskContents contents = {.blank = !signatures && same(data, "0"),
+                             .description = signatures ? signatures : "data of no known kind"};
     if (g_strv_length(words) == 3) {
         contents.install_id = words[1];
         contents.finished = !same(words[2], "writing");
-        contents.description = contents.finished ? "a system that rackwake installed" : "the unfinished write of another install";
+        contents.description = contents.finished ? "a system that rackwake installed"
+                                                 : "the unfinished write of another install";
     }
     if (contents.finished && same(contents.install_id, task->record->install->id)) {
         task_note(task, "the image is on %s, and reads back whole", disk_id(disk));
@@ -47,14 +53,17 @@ static Outcome check_contents(Task *task, const Disk *disk, const Snapshot *answ
     g_autoptr(GError) error = NULL;
     if (install_check_disk(task, disk, &contents))
         return OUTCOME_STOP;
-    return image_fits(image_of(task), disk, &error) ? OUTCOME_DONE : task_stop(task, CODE_INSTALL_IMAGE_MISFIT, disk_id(disk), "%s", error->message);
+    return image_fits(image_of(task), disk, &error)
+               ? OUTCOME_DONE
+               : task_stop(task, CODE_INSTALL_IMAGE_MISFIT, disk_id(disk), "%s", error->message);
 }
 
 static Outcome lost_contact(Task *task, const GError *error)
 {
     if (error->code != ERR_LOGIN && !task_overdue(task, task->job->site->timeouts.write))
         return task_wait(task, 1, "the ramdisk to answer again");
-    return task_stop(task, CODE_INSTALL_WRITE_FAILED, NULL, "lost contact with the ramdisk: %s", error->message);
+    return task_stop(task, CODE_INSTALL_WRITE_FAILED, NULL, "lost contact with the ramdisk: %s",
+                     error->message);
 }
 
 static json_t *write_variables(Task *task, const Disk *disk, GError **error)
@@ -63,11 +72,14 @@ static json_t *write_variables(Task *task, const Disk *disk, GError **error)
     const char *mac = claim_boot_port(task)->mac, *id = task->record->install->id;
     g_autofree char *base = offers_url(((Netboot *)task->job->installer)->offers, mac);
     g_autoptr(json_t) values = seed_values(task->job, task->host, id, mac);
-    g_autoptr(json_t) variables = json_pack("{ss ss ss ss+ ss ss so so so}", "disk", disk->name, "disk_id", disk_id(disk), "install_id", id,
-                                            "image_url", base, "/image", "unpack", image->unpack, "image_sum", image->checksum,
-                                            "image_bytes", json_sprintf("%" G_GINT64_FORMAT, image->bytes), "now", json_sprintf("%.0f", clock_wall()),
- "write_seconds", json_sprintf("%.0f", task->job->site->timeouts.write));
-    static const char *const files[][2] = {{"user_data", "user-data.yaml"}, {"meta_data", "meta-data.yaml"}, {"network_config", "network-config.yaml"}};
+    g_autoptr(json_t) variables = json_pack(
+        "{ss ss ss ss+ ss ss so so so}", "disk", disk->name, "disk_id", disk_id(disk), "install_id", id,
+        "image_url", base, "/image", "unpack", image->unpack, "image_sum", image->checksum, "image_bytes",
+        json_sprintf("%" G_GINT64_FORMAT, image->bytes), "now", json_sprintf("%.0f", clock_wall()),
+        "write_seconds", json_sprintf("%.0f", task->job->site->timeouts.write));
+    static const char *const files[][2] = {{"user_data", "user-data.yaml"},
+                                           {"meta_data", "meta-data.yaml"},
+                                           {"network_config", "network-config.yaml"}};
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
         g_autofree char *text = template_render(task->job->site->templates, files[i][1], values, error);
         if (!text)
@@ -82,7 +94,8 @@ static Outcome start_write(Task *task, Ramdisk *ramdisk, const Disk *disk)
     g_autoptr(GError) error = NULL;
     if (task->tries == MAX_WRITES) {
         g_autofree char *said = text_tail(snapshot_read(ramdisk->look, "write.log", NULL), 3);
-        return task_stop(task, CODE_INSTALL_WRITE_FAILED, disk_id(disk), "the write failed %d times: %s", MAX_WRITES, said);
+        return task_stop(task, CODE_INSTALL_WRITE_FAILED, disk_id(disk), "the write failed %d times: %s",
+                         MAX_WRITES, said);
     }
     g_autoptr(json_t) variables = write_variables(task, disk, &error);
     if (!variables)
@@ -94,7 +107,7 @@ static Outcome start_write(Task *task, Ramdisk *ramdisk, const Disk *disk)
     task->tries++;
     task->step_since = clock_now();
     g_autoptr(Snapshot) answer = ramdisk_call(ramdisk, "start_write", g_steal_pointer(&variables), &error);
-    return answer ? task_wait(task, 2, "the disk write") : lost_contact(task, error);
+    return answer ? task_wait(task, 5, "the disk write") : lost_contact(task, error);
 }
 
 static Outcome visit(Task *task, bool write)
@@ -107,24 +120,30 @@ static Outcome visit(Task *task, bool write)
     if (!ramdisk)
         return lost_contact(task, error);
     if (same(ramdisk->write_state, "running"))
-        return task_overdue(task, task->job->site->timeouts.write) ? task_stop(task, CODE_INSTALL_WRITE_FAILED, NULL, "the write has not finished in time")
-                                                                   : task_wait(task, 2, "the disk write");
-    g_autoptr(GPtrArray) disks = snapshot_read(ramdisk->look, "identity.txt", &error) ? lsblk_read(ramdisk->look, &error) : NULL;
+        return task_overdue(task, task->job->site->timeouts.write)
+                   ? task_stop(task, CODE_INSTALL_WRITE_FAILED, NULL, "the write has not finished in time")
+                   : task_wait(task, 5, "the disk write");
+    g_autoptr(GPtrArray) disks =
+        snapshot_read(ramdisk->look, "identity.txt", &error) ? lsblk_read(ramdisk->look, &error) : NULL;
     if (!disks)
-        return task_stop(task, CODE_INSTALL_ERROR, NULL, "the ramdisk cannot list the disks: %s", error->message);
+        return task_stop(task, CODE_INSTALL_ERROR, NULL, "the ramdisk cannot list the disks: %s",
+                         error->message);
     const Disk *disk = check_machine(task, ramdisk->look) ? NULL : install_choose_disk(task, disks);
     if (!disk)
         return OUTCOME_STOP;
-    g_autoptr(Snapshot) answer = ramdisk_call(ramdisk, "examine", json_pack("{ss}", "disk", disk->name), &error);
+    g_autoptr(Snapshot) answer =
+        ramdisk_call(ramdisk, "examine", json_pack("{ss}", "disk", disk->name), &error);
     if (!answer)
         return lost_contact(task, error);
     if (!snapshot_read(answer, "contents.txt", &error))
-        return task_stop(task, CODE_INSTALL_WRITE_FAILED, disk_id(disk), "the disk cannot be read: %s", error->message);
+        return task_stop(task, CODE_INSTALL_WRITE_FAILED, disk_id(disk), "the disk cannot be read: %s",
+                         error->message);
     Outcome outcome = check_contents(task, disk, answer);
     return outcome || !write || install->phase == PHASE_WRITTEN ? outcome : start_write(task, ramdisk, disk);
 }
 
-/* A host in use is found out before anyone waits for its BIOS. Without that wait, the write's own look does. */
+/* A host in use is found out before anyone waits for its BIOS. Without that wait, the write's own look does.
+ */
 static Outcome inspect(Task *task)
 {
     return task->needs_restart ? visit(task, false) : OUTCOME_DONE;

@@ -6,7 +6,8 @@
 #include "tests/unit/unit.h"
 
 static const Disk root = {.serial = "ROOT", .model = "Boot_Card", .bytes = 480000000000, .sector_size = 512};
-static const Disk data = {.serial = "DATA", .wwn = "eui.00aa", .model = "Big", .bytes = 3840000000000, .sector_size = 4096};
+static const Disk data = {
+    .serial = "DATA", .wwn = "eui.00aa", .model = "Big", .bytes = 3840000000000, .sector_size = 4096};
 static const DiskContents blank = {.blank = true}, foreign = {.description = "gpt"};
 static const DiskContents old_system = {.description = "a system", .install_id = "old", .finished = true};
 static const DiskContents later_system = {.description = "a system", .install_id = "later", .finished = true};
@@ -34,7 +35,8 @@ TEST(up_writes_only_a_blank_disk_or_its_own_unfinished_write)
     Task *task = begin(&(Job){0}, &(Host){.serial = "S"}, false);
     assert_string_equal(verdict(task, &root, &blank), "ok");
     assert_string_equal(verdict(task, &root, &(DiskContents){.install_id = task->record->install->id}), "ok");
-    assert_string_equal(verdict(task, &root, &(DiskContents){.install_id = "another", .description = ""}), "host.in-use");
+    assert_string_equal(verdict(task, &root, &(DiskContents){.install_id = "another", .description = ""}),
+                        "host.in-use");
     assert_string_equal(verdict(task, &root, &foreign), "host.in-use");
     task_free(task);
 }
@@ -112,7 +114,8 @@ TEST(a_machine_is_known_by_serial_tag_or_uuid)
     assert_int_equal(hardware_is(&dell, "tag", NULL), IDENTITY_SAME);
     assert_int_equal(hardware_is(&dell, "other", "33221100-5544-7766-8899-AABBCCDDEEFF"), IDENTITY_SAME);
     assert_int_equal(hardware_is(&dell, "other", "00112233-4455-6677-8899-aabbccddee00"), IDENTITY_OTHER);
-    assert_int_equal(hardware_is(&(Hardware){.serial = "Default string"}, "Default string", NULL), IDENTITY_UNKNOWN);
+    assert_int_equal(hardware_is(&(Hardware){.serial = "Default string"}, "Default string", NULL),
+                     IDENTITY_UNKNOWN);
 }
 
 int main(void)

@@ -1,0 +1,164 @@
+"""The life of one real VM: UEFI, DHCP, iPXE, the write, cloud-init and SSH. These tests run in order."""
+
+import hashlib
+import sqlite3
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import Lab, host_entry, wait_for
+
+pytestmark = pytest.mark.vm
+
+PROFILE = {
+    "bios": {"SysProfile": "Performance"},
+    "boot": {"port": "NIC.1"},
+    "root_disk": {"serial": "BOOT"},
+    "expect": {"disks": [{"size": "8GiB"}], "pcie": [{"id": "1b36:0010", "count": 2, "width": 1}]},
+}
+
+
+@pytest.fixture(scope="module")
+def site(vm_site):
+    vm_site.write("cabling.yaml", {"cables": [{"a": "n1:NIC.[1-2]", "z": "leaf[1-2]:Ethernet1/1"}]})
+    vm_site.edit(cabling="cabling.yaml", profiles={"p": PROFILE}, hosts=[host_entry(1, serial="LAB0001")])
+    return vm_site
+
+
+@pytest.fixture(scope="module")
+def lab(site):
+    machine = {
+        "name": "n1",
+        "bmc": "127.77.0.1",
+        "disks": [{"serial": "BOOT", "size": "4GiB"}, {"serial": "DATA", "size": "8GiB"}],
+        "cables": ["leaf1:Ethernet1/1", "leaf2:Ethernet1/1"],
+        "faults": ["shuffled-disks", "clock -600"],
+    }
+    made = Lab(site, [machine])
+    yield made
+    made.close()
+
+
+def ssh(site, command):
+    options = ["-F", "none", "-i", "key", "-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null"]
+    result = site.finish(site.spawn("ssh", *options, "ops@10.77.1.1", command))
+    assert result.status == 0
+    return result.out
+
+
+def disk(lab, index=0):
+    return Path(lab["n1"]["disks"][index]["path"])
+
+
+def marker(lab):
+    with open(disk(lab), "rb") as file:
+        file.seek(-2 << 20, 2)
+        return file.read(64).rstrip(b"\0").decode().split()
+
+
+def digest(lab):
+    with open(disk(lab), "rb") as file:
+        return hashlib.file_digest(file, "md5").hexdigest()
+
+
+def copy_ledger(site, source, target):
+    ends = [sqlite3.connect(site.directory / name) for name in (source, target)]
+    ends[0].backup(ends[1])
+    for end in ends:
+        end.close()
+
+
+def test_kill_9_during_the_write_then_up_ends_usable_on_the_right_disk(site, lab):
+    run = site.start("up")
+    wait_for(lambda: run.poll() is not None or disk(lab).stat().st_blocks * 512 > 40 << 20, 600)
+    run.kill()
+    assert run.wait() == -9
+    assert marker(lab)[2] == "writing"
+    copy_ledger(site, "site.db", "stale.db")
+
+    host = site("up").hosts["n1"]
+    assert (host["state"], host["root_disks"], host["findings"]) == ("usable", ["BOOT"], [])
+    assert host["checks"] == {"clock": "pass", "disks": "pass", "pcie": "pass", "cabling": "pass"}
+    assert lab.writes("n1") == ["bios:SysProfile=Performance", "boot:Pxe", "On"]
+    assert disk(lab, 1).stat().st_blocks == 0
+    assert "starting Boot" in (console := Path(lab["n1"]["console"]).read_text(errors="replace"))
+    assert '"rackwake" from' in console
+    name, root, size = ssh(site, "hostname; findmnt -nbo SOURCE,SIZE /; echo precious >kept; sync").split()
+    assert (name, root) == ("n1", "/dev/nvme1n1p2")
+    assert int(size) > 3 << 30
+
+
+def test_up_on_a_usable_host_changes_nothing(site, lab):
+    before = (lab.writes("n1"), lab["n1"]["boots"], marker(lab))
+    assert site("up").states == {"n1": "usable"}
+    assert (lab.writes("n1"), lab["n1"]["boots"], marker(lab)) == before
+    assert ssh(site, "cat kept") == "precious\n"
+
+
+def test_a_clock_set_wrong(site, lab):
+    ssh(site, "sudo systemctl stop chrony; sudo date -s '+10 minutes'")
+    result = site("validate", "--save", "saved")
+    assert (result.states, result.codes) == ({"n1": "faulted"}, {"n1": ["clock.skew"]})
+    assert site("validate", "--from", "saved").finding("n1") == result.finding("n1")
+    ssh(site, "sudo date -s '-10 minutes'; sudo systemctl start chrony")
+    assert site("validate").states == {"n1": "usable"}
+
+
+@pytest.mark.parametrize(
+    ("profile", "check", "codes"),
+    [
+        ({"root_disk": {"serial": "DATA"}}, "disks", {"disks.wrong-root"}),
+        ({"expect": {"pcie": [{"id": "1b36:0010", "count": 2, "width": 4}]}}, "pcie", {"pcie.narrow"}),
+    ],
+)
+def test_hardware_other_than_planned(site, lab, profile, check, codes):
+    site.write("other.yaml", {"profiles": {"p": profile}})
+    result = site("validate", "-f", "site.yaml", "-f", "other.yaml", "--state", "site.db")
+    assert {code for code in result.codes["n1"] if code.startswith(check)} == codes
+    assert result.states == {"n1": "faulted"}
+
+
+def test_a_second_cable_pulled(site, lab):
+    lab("fault", "n1", "unplugged", "NIC.2")
+    failures = [finding for finding in site("validate").hosts["n1"]["findings"] if finding["result"] == "fail"]
+    assert [(finding["code"], finding["subject"]) for finding in failures] == [("cabling.no-link", "NIC.2")]
+    lab("repair", "n1", "unplugged")
+    assert site("up").states == {"n1": "usable"}
+
+
+def test_with_a_lost_or_stale_ledger_a_running_host_is_left_alone(site, lab):
+    before = (lab.writes("n1"), lab["n1"]["boots"])
+    site.delete_ledger()
+    assert site("up", "--yes").codes == {"n1": ["host.in-use"]}
+    assert site("adopt", "n1").states == {"n1": "usable"}
+    copy_ledger(site, "stale.db", "site.db")
+    assert site("up", "--yes").states == {"n1": "usable"}
+    assert (lab.writes("n1"), lab["n1"]["boots"]) == before
+    assert ssh(site, "cat kept") == "precious\n"
+
+
+def test_with_a_lost_ledger_a_host_that_is_off_is_looked_at_and_left_off(site, lab):
+    assert site("power", "off", "n1", "--graceful", "--yes").status == 0
+    assert lab.writes("n1")[-1] == "GracefulShutdown"
+    before = digest(lab)
+    site.delete_ledger()
+    finding = site("up", "--yes").finding("n1")
+    assert finding["code"] == "host.in-use" and "a system that rackwake installed" in finding["message"]
+    assert (digest(lab), lab["n1"]["power"], lab["n1"]["override"]["enabled"]) == (before, "off", "Disabled")
+
+
+def test_a_stale_ledger_never_repeats_a_finished_write(site, lab):
+    copy_ledger(site, "stale.db", "site.db")
+    assert site("up", "--yes").states == {"n1": "usable"}
+    assert ssh(site, "cat kept") == "precious\n"
+
+
+def test_reprovision_erases_the_root_disk_with_a_compressed_image(site, lab):
+    subprocess.run(["zstd", "-q1", "images/debian-12.raw", "-o", "packed"], cwd=site.directory, check=True)
+    site.edit(profiles={"p": {"image": "packed"}})
+    old_install = marker(lab)[1]
+    assert site("reprovision", "n1", "--yes").states == {"n1": "usable"}
+    assert ssh(site, "ls") == ""
+    assert marker(lab)[1] != old_install
+    assert disk(lab, 1).stat().st_blocks == 0
