@@ -1,5 +1,6 @@
 # make            build/rackwake and build/rackwake-lab
 # make demo       bring up a rack of VMs
+# make sim        bring up a simulated site of 511 hosts through MAAS
 # make test       every test; make test-fast leaves the VMs out
 # make lint       clang-format, clang-tidy, shellcheck and ruff
 
@@ -21,7 +22,7 @@ CORE = $(call objects,inventory pool redfish validate provision provision/*) $(B
 UNIT_TESTS = $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 C_FILES = $(filter-out build/%,$(wildcard */*.[ch] */*/*.[ch]))
 
-.PHONY: all packages sanitized unit-tests demo test test-fast lint format docs clean
+.PHONY: all packages sanitized unit-tests demo sim sim-seeds test test-fast lint format docs clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -30,7 +31,7 @@ all: $(BUILD)/rackwake $(BUILD)/rackwake-lab
 $(BUILD)/rackwake: $(call objects,cli) $(CORE)
 	$(LINK) $(shell pkg-config --libs $(LIBRARIES))
 
-$(BUILD)/rackwake-lab: $(call objects,vm-lab) $(BASE)
+$(BUILD)/rackwake-lab: $(call objects,vm-lab vm-lab/*) $(BASE)
 	$(LINK) $(shell pkg-config --libs $(LIBRARIES) libvirt)
 
 $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(CORE)
@@ -59,12 +60,20 @@ demo: packages
 	@$(MAKE) -s $(JOBS) all
 	@sh examples/demo/run.sh
 
+sim: packages
+	@$(MAKE) -s $(JOBS) all
+	@sh examples/sim/run.sh $(SEED)
+
+sim-seeds: packages
+	@$(MAKE) -s $(JOBS) all
+	RACKWAKE_BUILD=build $(PYTHON) -m pytest -rP --show-capture=stdout -m seeds
+
 test-fast: sanitized
-	$(PYTHON) -m pytest -n 4 -m 'not vm'
+	$(PYTHON) -m pytest -n 4 -m 'not (vm or slow or seeds)'
 
 test: test-fast
 	build/sanitized/rackwake image --kernel cloud
-	$(PYTHON) -m pytest -n 2 --dist loadfile -m vm
+	$(PYTHON) -m pytest -n 2 --dist loadfile -m 'vm or slow'
 
 lint: packages
 	clang-format --dry-run -Werror $(C_FILES)

@@ -19,6 +19,7 @@ typedef enum {
     ERR_LOGIN,       /* the credentials were refused */
     ERR_BUSY,        /* the peer asks us to come back later */
     ERR_REFUSED,     /* the peer understood, and said no */
+    ERR_MISSING,     /* the peer has no such thing */
     ERR_CANCELLED,   /* the operator interrupted */
 } ErrorCode;
 

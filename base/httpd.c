@@ -119,6 +119,20 @@ const char *request_query(const Request *request, const char *name)
     return MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
 }
 
+static enum MHD_Result add_value(void *values, G_GNUC_UNUSED enum MHD_ValueKind kind, const char *name,
+                                 const char *value)
+{
+    json_append_to(values, name, value ? value : "");
+    return MHD_YES;
+}
+
+json_t *request_query_values(const Request *request)
+{
+    json_t *values = json_object();
+    MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, add_value, values);
+    return values;
+}
+
 char *request_local_address(const Request *request)
 {
     int fd = MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
@@ -132,6 +146,7 @@ char *request_local_address(const Request *request)
 
 void request_reply(Request *request, guint status, const char *content_type, const char *text)
 {
+    g_clear_pointer(&request->response, MHD_destroy_response);
     request->status = status;
     request->response = MHD_create_response_from_buffer(strlen(text), (char *)text, MHD_RESPMEM_MUST_COPY);
     if (content_type)

@@ -13,7 +13,7 @@ typedef struct {
     guint status;
 } Request;
 
-/* A handler that gives no reply drops the connection. */
+/* A handler that gives no reply drops the connection. A later reply replaces an earlier one. */
 typedef void (*HttpHandler)(Request *request, void *data);
 
 typedef struct {
@@ -35,6 +35,8 @@ void httpd_adopt(Httpd *httpd, int connection);
 
 const char *request_header(const Request *request, const char *name);
 const char *request_query(const Request *request, const char *name);
+/* The whole query: each name's values, in a list. */
+json_t *request_query_values(const Request *request);
 
 /* The address that the client connected to. */
 char *request_local_address(const Request *request);

@@ -53,6 +53,13 @@ void json_put(json_t *object, const char *key, const char *text)
         json_object_set_new(object, key, json_from_text(text));
 }
 
+void json_append_to(json_t *object, const char *key, const char *text)
+{
+    if (!json_object_get(object, key))
+        json_object_set_new(object, key, json_array());
+    json_array_append_new(json_object_get(object, key), json_from_text(text));
+}
+
 char *json_to_text(const json_t *value)
 {
     return json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);

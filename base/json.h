@@ -23,5 +23,8 @@ char **json_to_words(const json_t *array);
 /* Sets the key, unless `text` is NULL. */
 void json_put(json_t *object, const char *key, const char *text);
 
+/* Appends to the list at this key, which it makes if need be. */
+void json_append_to(json_t *object, const char *key, const char *text);
+
 /* Compact text, for g_free. */
 char *json_to_text(const json_t *value);

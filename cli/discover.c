@@ -32,10 +32,10 @@ static int discover(Cli *cli, GError **error)
 {
     g_autofree char *only = NULL;
     gboolean remove_failed = FALSE;
-    const GOptionEntry options[] = {
-        {"only", 0, 0, G_OPTION_ARG_FILENAME, &only, "Read only these of identity, nics and drives", "PARTS"},
-        REMOVE_FAILED_OPTION(&remove_failed),
-        {0}};
+    const GOptionEntry options[] = {{"only", 0, 0, G_OPTION_ARG_FILENAME, &only,
+                                     "Read only these of identity, nics, drives and power-supplies", "PARTS"},
+                                    REMOVE_FAILED_OPTION(&remove_failed),
+                                    {0}};
     const char *const *names = WORDS(FACT_PART_NAMES);
     g_auto(GStrv) chosen = NULL;
     if (!cli_parse(cli, options, error) || (only && !(chosen = cli_words("--only", only, names, error))))
@@ -46,7 +46,7 @@ static int discover(Cli *cli, GError **error)
     return launch(cli,
                   &(Launch){.job = {.parts = parts, .remove_failed = remove_failed},
                             .needs = NEED_BMC,
-                            .steps = STEPS(&discover_step),
+                            .steps = STEPS(&discover_step, &triage_step),
                             .writer = write_hardware,
                             .own_work_only = true},
                   error);
@@ -55,7 +55,7 @@ static int discover(Cli *cli, GError **error)
 const Command discover_command = {
     "discover",
     "[HOSTS]",
-    "Read identity, MACs and drives from the BMCs.\nIt changes nothing on them.",
+    "Read identity, MACs, drives and power supplies from the BMCs.\nIt changes nothing on them.",
     "rackwake discover --only identity,nics --json",
     TAKES_HOSTS,
     discover};

@@ -1,6 +1,7 @@
 #include "cli/launch.h"
 
 #include "cli/progress.h"
+#include "provision/install.h"
 
 #include <unistd.h>
 
@@ -30,6 +31,9 @@ static guint list_hosts(const Run *run, const Launch *launch)
     if (table->len > 1) {
         say(stderr, "This will %s:", launch->warning);
         table_write(table, stderr);
+        const Installer *installer = launch->job.installer;
+        if (launch->job.reprovision && installer && installer->release_warning)
+            say(stderr, "%s", installer->release_warning);
     }
     return table->len - 1;
 }
@@ -65,6 +69,8 @@ static int status_of(const Run *run, const Launch *launch, const json_t *result)
         if (task->giving_up || (!launch->steps && task->record->stage != STAGE_USABLE) ||
             findings_find(task->record->findings, CODE_IDENTITY_DUPLICATE))
             return EXIT_NOT_FINE;
+    if (json_at(result, "alarms"))
+        return EXIT_NOT_FINE;
     return launch->own_work_only ? EXIT_FINE : exit_status_of(result);
 }
 
@@ -75,11 +81,11 @@ int launch(Cli *cli, Launch *launch, GError **error)
     launch->job.site = cli->site;
     launch->job.ledger_path = cli->ledger_path;
     g_autoptr(Run) run = run_new(&launch->job, cli->ledger, cli->hosts, launch->needs, error);
-    if (!run || (launch->warning && !confirm(cli, run, launch, error)) ||
-        (!launch->steps && !run_start_installer(run, error)))
+    if (!run || !run_start_installer(run, error) || (launch->warning && !confirm(cli, run, launch, error)))
         return EXIT_NOT_STARTED;
     if (!show_steps(run, launch->steps ? launch->steps : run_steps_to_pool(run), error))
         return EXIT_NOT_FINE;
+    run_finish(run);
     g_autoptr(json_t) result = run_report(run);
     output(cli, result, launch->writer);
     return status_of(run, launch, result);

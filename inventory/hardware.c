@@ -27,6 +27,13 @@ void nic_free(Nic *nic)
     g_free(nic);
 }
 
+void power_supply_free(PowerSupply *supply)
+{
+    g_free(supply->name);
+    g_free(supply->health);
+    g_free(supply);
+}
+
 void hardware_free(Hardware *hardware)
 {
     if (!hardware)
@@ -35,6 +42,7 @@ void hardware_free(Hardware *hardware)
         g_free(G_STRUCT_MEMBER(char *, hardware, text_fields[i].offset));
     g_clear_pointer(&hardware->nics, g_ptr_array_unref);
     g_clear_pointer(&hardware->drives, g_ptr_array_unref);
+    g_clear_pointer(&hardware->power_supplies, g_ptr_array_unref);
     g_free(hardware);
 }
 
@@ -54,6 +62,11 @@ json_t *hardware_to_json(const Hardware *hardware)
         json_array_append_new(json_at(json, "drives"),
                               json_pack("{ss* ss* so*}", "serial", drive->serial, "model", drive->model,
                                         "bytes", drive->bytes ? json_integer(drive->bytes) : NULL));
+    if (hardware->power_supplies)
+        json_object_set_new(json, "power_supplies", json_array());
+    FOR_EACH (const PowerSupply, supply, hardware->power_supplies)
+        json_array_append_new(json_at(json, "power_supplies"),
+                              json_pack("{ss* ss*}", "name", supply->name, "health", supply->health));
     return json;
 }
 
@@ -79,6 +92,12 @@ Hardware *hardware_from_json(const json_t *json)
                       .model = json_dup_trimmed(item, "model"),
                       .bytes = json_int(item, "bytes")};
         g_ptr_array_add(hardware->drives, g_memdup2(&drive, sizeof drive));
+    }
+    if (json_at(json, "power_supplies"))
+        hardware->power_supplies = g_ptr_array_new_with_free_func((GDestroyNotify)power_supply_free);
+    json_array_foreach (json_at(json, "power_supplies"), i, item) {
+        PowerSupply supply = {json_dup_trimmed(item, "name"), json_dup_trimmed(item, "health")};
+        g_ptr_array_add(hardware->power_supplies, g_memdup2(&supply, sizeof supply));
     }
     return hardware;
 }

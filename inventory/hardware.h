@@ -10,16 +10,23 @@ typedef struct {
 } Nic;
 
 typedef struct {
+    char *name;
+    char *health; /* ok, warning or critical; NULL when the BMC does not say */
+} PowerSupply;
+
+typedef struct {
     char *manufacturer, *model, *serial, *service_tag, *uuid;
-    char *power;       /* on, off, or a state between */
-    GPtrArray *nics;   /* Nic */
-    GPtrArray *drives; /* Disk */
+    char *power;               /* on, off, or a state between */
+    GPtrArray *nics;           /* Nic */
+    GPtrArray *drives;         /* Disk */
+    GPtrArray *power_supplies; /* PowerSupply; empty bays are left out */
 } Hardware;
 
 Hardware *hardware_new(void);
 void hardware_free(Hardware *hardware);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Hardware, hardware_free)
 void nic_free(Nic *nic);
+void power_supply_free(PowerSupply *supply);
 
 json_t *hardware_to_json(const Hardware *hardware);
 Hardware *hardware_from_json(const json_t *json);

@@ -256,6 +256,8 @@ static void finish(Reader *reader, Draft *draft)
         set_bmc_address(reader, draft);
     if (!host->image)
         host->image = reader->site->netboot.image;
+    if (!host->series)
+        host->series = reader->site->maas.series;
 }
 
 void hosts_read(Site *site, const GPtrArray *roots, Problems *problems)

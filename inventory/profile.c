@@ -150,6 +150,7 @@ static Layer *read_layer(ProfileReader *reader, const Node *node)
     layer->keys.bios = read_bios(reader, node_get(node, "bios"));
     layer->sets_root_disk = read_root_disk(problems, node_get(node, "root_disk"), &layer->keys.root_disk);
     site_read_path(reader->site, problems, node_get(node, "image"), &layer->keys.image);
+    node_text(problems, node_get(node, "series"), &layer->keys.series);
     layer->sets_boot = node_map(problems, boot, WORDS("port", "method"));
     node_text(problems, node_get(boot, "port"), &layer->keys.boot_port);
     node_choice(problems, node_get(boot, "method"), WORDS("pxe"), &method);
@@ -181,6 +182,7 @@ void profile_apply(ProfileReader *reader, const Node *node, Host *host)
     TAKE(bmc.username);
     TAKE(bmc.password);
     TAKE(image);
+    TAKE(series);
     TAKE(expect_disks);
     TAKE(expect_pcie);
 #undef TAKE

@@ -3,6 +3,9 @@
 #include "inventory/cabling.h"
 #include "inventory/hosts.h"
 
+/* A pattern, and what to call it. */
+#define PLAIN_URL "^https?://[A-Za-z0-9_.:/~%+\\[\\]-]+$", "an http or https URL with no password in it"
+
 typedef struct {
     void *data;
     GDestroyNotify destroy;
@@ -23,6 +26,9 @@ static const struct {
     {"ssh", offsetof(Timeouts, ssh), 30},
     {"probe", offsetof(Timeouts, probe), 120},
     {"settle", offsetof(Timeouts, settle), 150},
+    {"maas", offsetof(Timeouts, maas), 15 * 60},
+    {"commission", offsetof(Timeouts, commission), 45 * 60},
+    {"deploy", offsetof(Timeouts, deploy), 60 * 60},
 };
 
 void *site_own(Site *site, void *data, GDestroyNotify destroy)
@@ -45,6 +51,7 @@ static Site *site_new(void)
     *site = (Site){
         .ssh = {.user = "rackwake", .port = 22},
         .netboot = {.port = 8680},
+        .maas = {.pool = "usable", .requests = 5, .poll = 5},
         .limits = {.installs = 100, .first_failures = 5, .power_on_spacing = 2},
         .networks = g_ptr_array_new(),
         .hosts = g_ptr_array_new(),
@@ -143,12 +150,10 @@ static void read_ssh(Site *site, Problems *problems, const Node *node)
 
 static void read_apt(Site *site, Problems *problems, const Node *node)
 {
-    const char *url = "^https?://[A-Za-z0-9_.:/~%+\\[\\]-]+$",
-               *what = "an http or https URL with no password in it";
     if (!node_map(problems, node, WORDS("mirror", "proxy")))
         return;
-    read_matching(problems, node_get(node, "mirror"), url, what, &site->apt.mirror);
-    read_matching(problems, node_get(node, "proxy"), url, what, &site->apt.proxy);
+    read_matching(problems, node_get(node, "mirror"), PLAIN_URL, &site->apt.mirror);
+    read_matching(problems, node_get(node, "proxy"), PLAIN_URL, &site->apt.proxy);
 }
 
 static void read_netboot(Site *site, Problems *problems, const Node *node)
@@ -169,10 +174,41 @@ static void read_netboot(Site *site, Problems *problems, const Node *node)
         netboot->proxy = mode == 1;
 }
 
+static void read_maas(Site *site, Problems *problems, const Node *node)
+{
+    MaasSettings *maas = &site->maas;
+    const Node *key = node_get(node, "api_key"), *pool = node_get(node, "pool"),
+               *poll = node_get(node, "poll");
+    int power;
+    site->installer = INSTALLER_MAAS;
+    if (!node_map(problems, node,
+                  WORDS("url", "api_key", "ca", "series", "pool", "power", "requests", "poll")))
+        return;
+    read_matching(problems, node_get(node, "url"), PLAIN_URL, &maas->url);
+    if (key)
+        maas->api_key = site_own(site, secret_read(problems, key), (GDestroyNotify)secret_free);
+    site_read_path(site, problems, node_get(node, "ca"), &maas->ca_file);
+    node_text(problems, node_get(node, "series"), &maas->series);
+    if (node_text(problems, pool, &maas->pool) && same(maas->pool, "default"))
+        problems_add(problems, pool->place,
+                     "the pool 'default' is where hosts that are not usable go; name another");
+    if (node_choice(problems, node_get(node, "power"), WORDS("manual", "maas"), &power))
+        maas->owns_power = power == 1;
+    node_int(problems, node_get(node, "requests"), 2, 256, &maas->requests);
+    if (node_seconds(problems, poll, &maas->poll) && maas->poll < 0.05)
+        problems_add(problems, poll->place, "the least time between polls is 50ms");
+}
+
 static void read_install(Site *site, Problems *problems, const Node *node)
 {
-    if (node_map(problems, node, WORDS("netboot")) && node_get(node, "netboot"))
-        read_netboot(site, problems, node_get(node, "netboot"));
+    const Node *netboot = node_get(node, "netboot"), *maas = node_get(node, "maas");
+    node_map(problems, node, WORDS("netboot", "maas"));
+    if (netboot && maas)
+        problems_add(problems, node->place, "give either netboot or maas");
+    if (netboot)
+        read_netboot(site, problems, netboot);
+    if (maas)
+        read_maas(site, problems, maas);
 }
 
 static void read_timeouts(Site *site, Problems *problems, const Node *node)

@@ -53,7 +53,7 @@ typedef struct {
         TlsMode tls;
     } bmc;
     json_t *bios; /* names to values, all as text */
-    const char *boot_port, *image;
+    const char *boot_port, *image, *series;
     DiskMatch root_disk;
     GPtrArray *expect_disks; /* DiskMatch */
     GPtrArray *expect_pcie;  /* PcieExpect */
@@ -61,7 +61,7 @@ typedef struct {
     GArray *plugs; /* Plug */
 } Host;
 
-typedef enum { INSTALLER_NONE, INSTALLER_NETBOOT } InstallerKind;
+typedef enum { INSTALLER_NONE, INSTALLER_NETBOOT, INSTALLER_MAAS } InstallerKind;
 
 typedef struct {
     const char *interface, *image, *ramdisk, *kernel_args;
@@ -70,7 +70,16 @@ typedef struct {
 } NetbootSettings;
 
 typedef struct {
-    double request, bmc, power, shutdown, boot, write, first_boot, ssh, probe, settle;
+    const char *url, *ca_file, *series, *pool;
+    Secret *api_key;
+    bool owns_power; /* MAAS drives the BMC while it works */
+    int requests;    /* in flight, the event poll's included */
+    double poll;
+} MaasSettings;
+
+typedef struct {
+    double request, bmc, power, shutdown, boot, write, first_boot, ssh, probe, settle, maas, commission,
+        deploy;
 } Timeouts;
 
 typedef struct {
@@ -89,6 +98,7 @@ typedef struct {
     } apt;
     InstallerKind installer;
     NetbootSettings netboot;
+    MaasSettings maas;
     Timeouts timeouts;
     Limits limits;
     GPtrArray *networks, *hosts, *cables;

@@ -14,6 +14,8 @@ static const struct {
     {"ssh_key", offsetof(Record, ssh_key)},
     {"bmc_address", offsetof(Record, bmc_address)},
     {"os_id", offsetof(Record, os_id)},
+    {"maas_id", offsetof(Record, maas_id)},
+    {"maas_mirrored", offsetof(Record, maas_mirrored)},
 };
 
 Record *record_new(const char *name)
@@ -88,12 +90,13 @@ void record_set_findings(Record *record, const char *check, const GPtrArray *fou
 
 static json_t *install_to_json(const Install *install)
 {
-    return json_pack("{ss ss sb sb sb sO* so sb ss* sI}", "id", install->id, "phase",
+    return json_pack("{ss ss sb sb sb sO* so sb ss* sI sb sb sI}", "id", install->id, "phase",
                      phase_names[install->phase], "found_on", install->found_on, "started", install->started,
                      "armed", install->armed, "bios_before", install->bios_before, "erase_disks",
                      json_from_words((const char *const *)install->erase_disks), "erase_foreign",
                      install->erase_foreign, "replaces", install->replaces, "consent_until",
-                     (json_int_t)install->consent_until);
+                     (json_int_t)install->consent_until, "booted", install->booted, "created",
+                     install->created, "maas_event", (json_int_t)install->maas_event);
 }
 
 static Install *install_from_json(const json_t *json)
@@ -103,6 +106,9 @@ static Install *install_from_json(const json_t *json)
         .found_on = json_is_true(json_at(json, "found_on")),
         .started = json_is_true(json_at(json, "started")),
         .armed = json_is_true(json_at(json, "armed")),
+        .booted = json_is_true(json_at(json, "booted")),
+        .created = json_is_true(json_at(json, "created")),
+        .maas_event = json_int(json, "maas_event"),
         .bios_before = json_deep_copy(json_at(json, "bios_before")),
         .erase_disks = json_to_words(json_at(json, "erase_disks")),
         .erase_foreign = json_is_true(json_at(json, "erase_foreign")),

@@ -31,6 +31,9 @@ typedef struct {
     bool started;  /* we have cut or given power, so we may do so again */
     bool armed;    /* a boot override of ours may be set */
     json_t *bios_before;
+    bool booted;       /* the host has been network-booted for MAAS's present operation */
+    bool created;      /* its machine in MAAS is of our making */
+    gint64 maas_event; /* MAAS's newest event when the deployment was asked for */
 
     /* The consent to erase. It ends with this install, and lapses at `consent_until`. */
     char **erase_disks;
@@ -55,6 +58,8 @@ typedef struct {
     char *os_id;         /* the last install that wrote to it */
     char **root_disks;   /* disk ids; may be NULL */
     Install *install;    /* may be NULL */
+    char *maas_id;       /* its machine's system id */
+    char *maas_mirrored; /* what MAAS was last made to show */
     json_t *checks;      /* check name to its last result */
     GPtrArray *findings; /* the open ones */
 } Record;

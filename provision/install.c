@@ -77,6 +77,18 @@ void install_end(Record *record)
                                    : MIN(record->stage, STAGE_DISCOVERED);
 }
 
+Outcome install_check_machine(Task *task, const char *serial, const char *uuid)
+{
+    const Hardware *hardware = task->record->hardware;
+    if (hardware_is(hardware, serial, uuid) == IDENTITY_SAME)
+        return OUTCOME_DONE;
+    const char *label = hardware_label(hardware);
+    return task_stop(task, CODE_INSTALL_WRONG_MACHINE, NULL,
+                     "the booted machine has serial %s and UUID %s, but the BMC reports %s and %s",
+                     serial ? serial : "(none)", uuid ? uuid : "(none)", label ? label : "(none)",
+                     hardware->uuid ? hardware->uuid : "(none)");
+}
+
 const Disk *install_choose_disk(Task *task, const GPtrArray *disks)
 {
     g_autoptr(GPtrArray) matching = disks_matching(disks, &task->host->root_disk);

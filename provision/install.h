@@ -10,6 +10,14 @@ struct Installer {
     /* The host needs nothing more of the installer. Called from workers. */
     void (*release)(Installer *installer, Task *task);
     void (*free)(Installer *installer);
+
+    /* The rest may be NULL. */
+    Outcome (*check_free)(
+        Task *task);                 /* stops a host that the installer knows to be in use; changes nothing */
+    Outcome (*put_back)(Task *task); /* undoes its part for a host that proved to be in use */
+    Outcome (*mirror)(Task *task);   /* tells it the host's state */
+    char *(*alarm)(Installer *installer);
+    const char *release_warning; /* what else a reprovision erases */
 };
 
 /* Opens an install, or carries on with the open one, and records the consent that the operator gave. */
@@ -24,6 +32,9 @@ void install_set_phase(Record *record, Phase phase, const char *disk);
 
 /* Closes the install, which either gave the host a system or touched no disk. */
 void install_end(Record *record);
+
+/* Stops the task unless the machine that network-booted, with these SMBIOS values, is the BMC's. */
+Outcome install_check_machine(Task *task, const char *serial, const char *uuid);
 
 /* The one disk that matches the host's root_disk. On NULL the task has stopped. */
 const Disk *install_choose_disk(Task *task, const GPtrArray *disks);

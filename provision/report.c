@@ -53,6 +53,7 @@ void report_add(Report *report, const Host *host, const Record *record, const GP
     g_autofree char *since_text = since ? g_date_time_format_iso8601(since) : NULL;
     json_put(json, "since", since_text);
     json_put(json, "step", record->step);
+    json_put(json, "maas_id", record->maas_id);
     g_autoptr(json_t) hardware = hardware_to_json(record->hardware);
     if (json_object_size(hardware))
         json_object_set(json, "hardware", hardware);

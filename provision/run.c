@@ -1,6 +1,7 @@
 #include "provision/run.h"
 
 #include "base/range.h"
+#include "provision/maas/maas.h"
 #include "provision/netboot/netboot.h"
 #include "provision/report.h"
 #include "provision/seed.h"
@@ -51,7 +52,19 @@ static bool lacks_network(const Task *task, G_GNUC_UNUSED Needs needs)
 
 static bool lacks_installer(const Task *task, G_GNUC_UNUSED Needs needs)
 {
-    return task->installing && (!task->job->site->netboot.interface || !task->host->image);
+    return task->installing && task->job->site->installer == INSTALLER_NONE;
+}
+
+static bool lacks_netboot(const Task *task, G_GNUC_UNUSED Needs needs)
+{
+    const Site *site = task->job->site;
+    return task->installing && site->installer == INSTALLER_NETBOOT &&
+           (!site->netboot.interface || !task->host->image);
+}
+
+static bool lacks_series(const Task *task, G_GNUC_UNUSED Needs needs)
+{
+    return task->installing && task->job->site->installer == INSTALLER_MAAS && !task->host->series;
 }
 
 static const Requirement requirements[] = {
@@ -60,8 +73,9 @@ static const Requirement requirements[] = {
     {"address", lacks_address},
     {"ssh.key", lacks_key},
     {"an IPv4 address in one of 'networks', to install", lacks_network},
-    {"install.netboot with an interface and an image, to install (`rackwake adopt` takes a host as it is)",
-     lacks_installer},
+    {"install.maas or install.netboot, to install (`rackwake adopt` takes a host as it is)", lacks_installer},
+    {"install.netboot.interface and install.netboot.image", lacks_netboot},
+    {"install.maas.series", lacks_series},
 };
 
 static bool check_requirements(const Run *run, Needs needs, GError **error)
@@ -98,7 +112,7 @@ static Task *load_task(Run *run, const Host *host)
         int holder = ledger_holder(run->ledger, host->name);
         findings_add(task->report_findings, CODE_HOST_BUSY, NULL,
                      holder > 0 ? "another run holds it (process %d)" : "another run holds it", holder);
-        task->giving_up = true;
+        task->giving_up = task->busy = true;
         task->installing = false;
     }
     return task;
@@ -109,6 +123,7 @@ Run *run_new(Job *job, Ledger *ledger, const GPtrArray *hosts, Needs needs, GErr
     g_autoptr(Run) run = g_new(Run, 1);
     *run = (Run){job, ledger, g_ptr_array_new_with_free_func((GDestroyNotify)task_free),
                  g_ptr_array_new_with_free_func(g_free), g_ptr_array_new()};
+    job->wakeups = g_async_queue_new();
     if (!job->dry) {
         ledger_begin(ledger);
         FOR_EACH (const Host, host, hosts)
@@ -129,6 +144,7 @@ void run_free(Run *run)
     Job *job = run->job;
     if (job->installer)
         job->installer->free(job->installer);
+    g_async_queue_unref(job->wakeups);
     sshkey_free(job->ssh_key);
     g_strfreev(job->authorized_keys);
     g_ptr_array_unref(run->tasks);
@@ -149,8 +165,25 @@ bool run_start_installer(Run *run, GError **error)
         if (task->installing && !task->giving_up)
             g_ptr_array_add(hosts, (Host *)task->host);
     Job *job = run->job;
-    return hosts->len == 0 ||
-           (seed_prepare(job, hosts->pdata[0], error) && (job->installer = netboot_start(job, hosts, error)));
+    bool maas = job->site->installer == INSTALLER_MAAS;
+    if (hosts->len == 0 || (job->dry && !maas))
+        return true;
+    if (!job->dry && !seed_prepare(job, hosts->pdata[0], error))
+        return false;
+    scheduler_hold_signals(true); /* the installer's threads inherit this */
+    job->installer = maas ? maas_start(job, hosts, error) : netboot_start(job, hosts, error);
+    scheduler_hold_signals(false);
+    return job->installer;
+}
+
+void run_finish(Run *run)
+{
+    Job *job = run->job;
+    char *alarm = job->installer && job->installer->alarm ? job->installer->alarm(job->installer) : NULL;
+    if (job->site->installer == INSTALLER_MAAS && !job->dry && !g_atomic_int_get(&job->cancelled))
+        alarm = mirror_after_run(job, run->ledger, run->tasks);
+    if (alarm)
+        g_ptr_array_add(run->alarms, alarm);
 }
 
 static void append_steps(GPtrArray *list, const Step *const *steps)
@@ -161,10 +194,11 @@ static void append_steps(GPtrArray *list, const Step *const *steps)
 
 const Step *const *run_steps_to_pool(Run *run)
 {
-    append_steps(run->steps, STEPS(&discover_step, &retry_step, &claim_step, &configure_step));
+    append_steps(run->steps, STEPS(&discover_step, &retry_step, &triage_step, &claim_step, &configure_step));
     if (run->job->installer)
         append_steps(run->steps, run->job->installer->steps);
-    append_steps(run->steps, STEPS(&first_boot_step, &bios_drift_step, &wake_step, &validate_step));
+    append_steps(run->steps,
+                 STEPS(&first_boot_step, &bios_drift_step, &wake_step, &validate_step, &mirror_step));
     g_ptr_array_add(run->steps, NULL);
     return (const Step *const *)run->steps->pdata;
 }
@@ -186,10 +220,7 @@ json_t *run_report(const Run *run)
         report_add(report, task->host, task->record, task->report_findings, task->report);
     }
     json_t *json = report_finish(report);
-    FOR_EACH (const char, alarm, run->alarms) {
-        if (!json_at(json, "alarms"))
-            json_object_set_new(json, "alarms", json_array());
-        json_array_append_new(json_at(json, "alarms"), json_from_text(alarm));
-    }
+    FOR_EACH (const char, alarm, run->alarms)
+        json_append_to(json, "alarms", alarm);
     return json;
 }

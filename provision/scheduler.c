@@ -21,6 +21,8 @@ typedef struct {
     const Step *const *step; /* in the run's list */
     Outcome outcome;
     double wake_at;
+    GSequenceIter *timer; /* while it sleeps */
+    bool woken;           /* news came while it did not */
     bool has_slot, was_usable;
     bool booked;    /* it has waited for its turn to power on */
     bool connected; /* it counts against the limit on workers until it hangs up */
@@ -37,6 +39,7 @@ typedef struct {
     GSequence *timers; /* waiting turns, soonest first */
     GPtrArray *usable; /* the tasks whose hosts were usable at the start */
     GPtrArray *alarms;
+    GHashTable *turns; /* by task */
     guint active, active_usable, connected, max_connected, turned_away;
 } Scheduler;
 
@@ -142,8 +145,9 @@ static void note_waiting(Scheduler *scheduler, Turn *turn, const char *for_what)
 static void sleep_until(Scheduler *scheduler, Turn *turn, double moment, const char *for_what)
 {
     note_waiting(scheduler, turn, for_what);
-    turn->wake_at = moment;
-    g_sequence_insert_sorted(scheduler->timers, turn, by_wake_time, NULL);
+    turn->wake_at = turn->woken && !turn->booked ? 0 : moment;
+    turn->woken = false;
+    turn->timer = g_sequence_insert_sorted(scheduler->timers, turn, by_wake_time, NULL);
 }
 
 static void leave_slot(Scheduler *scheduler, Turn *turn)
@@ -300,12 +304,23 @@ static Turn *soonest(const Scheduler *scheduler)
                : g_sequence_get(g_sequence_get_begin_iter(scheduler->timers));
 }
 
+static void wake(Scheduler *scheduler, Turn *turn)
+{
+    g_sequence_remove(g_steal_pointer(&turn->timer));
+    make_ready(scheduler, turn);
+}
+
 static void fire_timers(Scheduler *scheduler, bool cancelled)
 {
-    for (Turn *turn; (turn = soonest(scheduler)) && (cancelled || turn->wake_at <= clock_now());) {
-        g_sequence_remove(g_sequence_get_begin_iter(scheduler->timers));
-        make_ready(scheduler, turn);
+    for (Task *task; (task = g_async_queue_try_pop(scheduler->job->wakeups));) {
+        Turn *turn = g_hash_table_lookup(scheduler->turns, task);
+        if (turn->timer && !turn->booked)
+            wake(scheduler, turn);
+        else
+            turn->woken = true;
     }
+    for (Turn *turn; (turn = soonest(scheduler)) && (cancelled || turn->wake_at <= clock_now());)
+        wake(scheduler, turn);
 }
 
 /* After an interruption, whatever would run next is replaced by giving up. */
@@ -344,12 +359,11 @@ static void watch_signals(Job *job)
 static void play_round(Scheduler *scheduler, Turn *first_result)
 {
     Job *job = scheduler->job;
-    bool writes = !job->dry && (first_result || g_atomic_int_get(&job->cancelled));
+    bool cancelled = g_atomic_int_get(&job->cancelled), writes = !job->dry && (first_result || cancelled);
     if (writes)
         ledger_begin(scheduler->ledger);
     for (Turn *turn = first_result; turn; turn = g_async_queue_try_pop(scheduler->results))
         take_result(scheduler, turn);
-    bool cancelled = g_atomic_int_get(&job->cancelled);
     admit_installs(scheduler, cancelled);
     fire_timers(scheduler, cancelled);
     if (cancelled)
@@ -395,6 +409,7 @@ bool scheduler_run(Ledger *ledger, Job *job, const GPtrArray *tasks, const Step 
     g_autoptr(GAsyncQueue) results = g_async_queue_new();
     g_autoptr(GSequence) timers = g_sequence_new(NULL);
     g_autoptr(GPtrArray) usable = g_ptr_array_new();
+    g_autoptr(GHashTable) by_task = g_hash_table_new(NULL, NULL);
     g_autofree Turn *turns = g_new0(Turn, tasks->len + 1);
     g_autofree Progress *rows = g_new0(Progress, tasks->len + 1);
     Scheduler scheduler = {.ledger = ledger,
@@ -402,6 +417,7 @@ bool scheduler_run(Ledger *ledger, Job *job, const GPtrArray *tasks, const Step 
                            .gate = gate,
                            .results = results,
                            .timers = timers,
+                           .turns = by_task,
                            .usable = usable,
                            .alarms = alarms,
                            .max_connected = worker_limit(),
@@ -413,6 +429,7 @@ bool scheduler_run(Ledger *ledger, Job *job, const GPtrArray *tasks, const Step 
         turns[i] = (Turn){.task = task,
                           .progress = &rows[i],
                           .was_usable = task->record->stage == STAGE_USABLE && !job->dry};
+        g_hash_table_insert(by_task, task, &turns[i]);
         if (task->giving_up)
             continue;
         if (turns[i].was_usable)

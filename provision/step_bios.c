@@ -79,7 +79,7 @@ static Outcome await_values(Task *task, double seconds)
 static Outcome configure(Task *task)
 {
     Record *record = task->record;
-    if (record->install->phase == PHASE_WRITTEN)
+    if (record->install->phase == PHASE_WRITTEN || task->installer_at_work)
         return OUTCOME_DONE;
     Outcome outcome = bios_converge(task, task->host->bios);
     if (!outcome)

@@ -55,7 +55,10 @@ Outcome claim_check(Task *task)
     const Install *install = task->record->install;
     if (install && install->phase == PHASE_WRITTEN && !job->reprovision)
         return OUTCOME_DONE;
-    Outcome outcome;
+    Outcome outcome =
+        job->installer && job->installer->check_free ? job->installer->check_free(task) : OUTCOME_DONE;
+    if (outcome || task->installer_at_work)
+        return outcome || claim_boot_port(task) ? outcome : OUTCOME_STOP;
     g_autoptr(json_t) system = contact_system(task, &outcome);
     if (!system)
         return outcome;
@@ -108,5 +111,5 @@ static Outcome retry(Task *task)
     return OUTCOME_DONE;
 }
 
-const Step retry_step = {"retry", retry, false, WORDS("host", "boot", "install", "power")};
+const Step retry_step = {"retry", retry, false, WORDS("host", "boot", "install", "maas", "power")};
 const Step claim_step = {"claim", claim, true, NULL};

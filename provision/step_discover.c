@@ -1,6 +1,7 @@
 /* Reads the machine's facts from its BMC, and changes nothing on it. */
 #include "provision/contact.h"
 #include "provision/steps.h"
+#include "validate/triage.h"
 
 /* A host that only ever pointed at another host's machine has no identity of its own to keep. */
 static void forget_mistaken_identity(Task *task)
@@ -34,7 +35,17 @@ static Outcome discover(Task *task)
     if (!facts_read_parts(task->bmc, system, parts, task->record->hardware, &error))
         return contact_bmc_failed(task, error);
     task->record->stage = MAX(task->record->stage, STAGE_DISCOVERED);
+    triage_judge(task->record->hardware, task->found);
     return OUTCOME_DONE;
 }
 
+/* A step of its own, since `power` must work on a host with a failed part. */
+static Outcome triage(Task *task)
+{
+    if (task->host->bmc.address)
+        triage_judge(task->record->hardware, task->found);
+    return findings_worst(task->found) == RESULT_FAIL ? OUTCOME_STOP : OUTCOME_DONE;
+}
+
+const Step triage_step = {"triage", triage, false, NULL};
 const Step discover_step = {"discover", discover, false, WORDS("bmc", "identity")};

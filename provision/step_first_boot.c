@@ -64,7 +64,8 @@ static Outcome first_boot(Task *task)
     if (contact_check_machine(task, snapshot))
         return OUTCOME_STOP;
     g_autofree char *instance = snapshot_value(snapshot, "identity.txt", "instance");
-    if (instance && !same(instance, record->install->id))
+    /* MAAS gives a machine's system id as its instance id. */
+    if (instance && !same(instance, record->install->id) && !same(instance, record->maas_id))
         return task_stop(
             task, CODE_HOST_IN_USE, task->host->address,
             "the running system is from another install, %s; it may have booted from another disk", instance);

@@ -10,7 +10,7 @@ static void would(Task *task, const char *format, ...)
     va_start(args, format);
     g_autofree char *text = g_strdup_vprintf(format, args);
     va_end(args);
-    json_array_append_new(json_at(task->report, "changes"), json_from_text(text));
+    json_append_to(task->report, "changes", text);
 }
 
 static Outcome plan_bios(Task *task)
@@ -42,7 +42,8 @@ static void plan_install(Task *task)
                                                                          : "if it is blank";
     would(task, "%s and network-boot from %s",
           same(task->record->hardware->power, "off") ? "power on" : "restart", claim_boot_port(task)->mac);
-    would(task, "install %s on the disk that matches '%s', %s", host->image, disk, condition);
+    would(task, "install %s on the disk that matches '%s', %s",
+          task->job->site->installer == INSTALLER_MAAS ? host->series : host->image, disk, condition);
 }
 
 static Outcome plan(Task *task)
@@ -60,4 +61,4 @@ static Outcome plan(Task *task)
     return OUTCOME_DONE;
 }
 
-const Step plan_step = {"plan", plan, false, WORDS("host", "boot", "install", "power", "bios")};
+const Step plan_step = {"plan", plan, false, WORDS("host", "boot", "install", "maas", "power", "bios")};

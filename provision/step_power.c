@@ -77,6 +77,7 @@ static Outcome set_override(Task *task, const json_t *system, bool armed)
     if (!task_intend(task, armed ? "arming a one-time network boot" : "clearing the one-time network boot"))
         return OUTCOME_INTENT;
     g_autoptr(GError) error = NULL;
+    task->record->install->booted = false;
     return system_set_netboot(task->bmc, system, armed, &error) ? OUTCOME_DONE
                                                                 : contact_bmc_failed(task, error);
 }

@@ -7,7 +7,7 @@
 static void report_change(Task *task, const char *what, const char *old, const char *new)
 {
     g_autofree char *text = g_strdup_printf("accepted a new %s: %s -> %s", what, old, new ? new : "(none)");
-    json_array_append_new(json_at(task->report, "changes"), json_from_text(text));
+    json_append_to(task->report, "changes", text);
     task_note(task, "%s", text);
 }
 

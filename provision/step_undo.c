@@ -13,17 +13,20 @@ static Outcome put_back(Task *task)
 {
     const Install *install = task->record->install;
     Outcome outcome = task->tries ? OUTCOME_DONE : bios_converge(task, install->bios_before);
-    if (outcome || !install->started)
+    if (outcome)
         return outcome;
     task->tries = 1; /* the BIOS is dealt with */
-    return install->found_on ? power_restart(task, false, false) : power_reach(task, false, false);
+    if (install->started &&
+        (outcome = install->found_on ? power_restart(task, false, false) : power_reach(task, false, false)))
+        return outcome;
+    return task->job->installer->put_back ? task->job->installer->put_back(task) : OUTCOME_DONE;
 }
 
-static Outcome undo(Task *task)
+static Outcome undo_install(Task *task)
 {
     Record *record = task->record;
     Install *install = record->install;
-    if (!task->installing || !install)
+    if (!task->installing || !install || task->job->dry)
         return OUTCOME_DONE;
     if (task->job->installer)
         task->job->installer->release(task->job->installer, task);
@@ -43,4 +46,17 @@ static Outcome undo(Task *task)
     return OUTCOME_DONE;
 }
 
+static Outcome mirror(Task *task)
+{
+    const Installer *installer = task->job->installer;
+    return installer && installer->mirror && !task->job->dry ? installer->mirror(task) : OUTCOME_DONE;
+}
+
+static Outcome undo(Task *task)
+{
+    Outcome outcome = undo_install(task);
+    return outcome || g_atomic_int_get(&task->job->cancelled) ? outcome : mirror(task);
+}
+
+const Step mirror_step = {"mirror", mirror, false, NULL};
 const Step undo_step = {"undo", undo, false, NULL};

@@ -5,7 +5,7 @@
 #include "redfish/bios.h"
 
 /* step_discover.c */
-extern const Step discover_step;
+extern const Step discover_step, triage_step;
 /* step_trust.c */
 extern const Step trust_step;
 /* step_plan.c */
@@ -22,6 +22,8 @@ extern const Step first_boot_step;
 extern const Step validate_step, adopt_step, judge_saved_step;
 /* step_undo.c: the scheduler runs this one when a task stops or is interrupted. */
 extern const Step undo_step;
+/* step_undo.c: tells an installer that mirrors the ledger. */
+extern const Step mirror_step;
 
 /* Parts of steps that others share. Each is a step in itself: go on only after OUTCOME_DONE, which is 0. */
 

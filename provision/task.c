@@ -21,6 +21,8 @@ void task_free(Task *task)
 {
     if (!task)
         return;
+    if (task->installer_state)
+        task->free_installer_state(task->installer_state);
     bmc_free(task->bmc);
     record_free(task->record);
     json_decref(task->report);
@@ -34,10 +36,15 @@ void task_free(Task *task)
     g_free(task);
 }
 
-void task_begin_step(Task *task)
+void task_reset_power(Task *task)
 {
     g_free(task->power.refusal);
     task->power = (PowerChange){0};
+}
+
+void task_begin_step(Task *task)
+{
+    task_reset_power(task);
     task->step_since = clock_now();
     task->tries = 0;
     task->granted = false;

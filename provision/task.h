@@ -43,6 +43,7 @@ typedef struct {
     SshKey *ssh_key;
     char **authorized_keys;
     Installer *installer;
+    GAsyncQueue *wakeups; /* any thread may push a task here to end its wait early */
     gint cancelled;
 } Job;
 
@@ -72,12 +73,17 @@ struct Task {
     PowerChange power;
 
     /* What steps pass on to later ones. */
-    bool installing;    /* the host needs an install */
-    bool claimed;       /* it was found free to install, in this run */
-    bool os_answered;   /* a system was running then, which deserves a clean shutdown */
-    bool needs_restart; /* BIOS changes wait for one */
-    bool just_started;  /* it powered on in this run, so silence may be POST */
+    bool installing;        /* the host needs an install */
+    bool claimed;           /* it was found free to install, in this run */
+    bool os_answered;       /* a system was running then, which deserves a clean shutdown */
+    bool needs_restart;     /* BIOS changes wait for one */
+    bool just_started;      /* it powered on in this run, so silence may be POST */
+    bool installer_at_work; /* on this install, since an earlier run; so the BMC is left alone */
+    bool mirrored;          /* in this run */
     bool giving_up, interrupted;
+    bool busy; /* another run holds the host */
+    void *installer_state;
+    GDestroyNotify free_installer_state;
 
     Bmc *bmc;
     char *system_uri;
@@ -90,6 +96,8 @@ struct Task {
 Task *task_new(Job *job, const Host *host, Record *record);
 void task_free(Task *task);
 void task_begin_step(Task *task);
+/* Allows another restart within the step. */
+void task_reset_power(Task *task);
 
 /* Whether the step has gone on for longer than this. */
 bool task_overdue(const Task *task, double seconds);

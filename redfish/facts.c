@@ -71,6 +71,25 @@ static GPtrArray *read_drives(Bmc *bmc, const char *uri, GError **error)
     return drives;
 }
 
+static GPtrArray *read_supplies(Bmc *bmc, const char *chassis_uri, GError **error)
+{
+    g_autoptr(json_t) chassis = bmc_get(bmc, chassis_uri, error);
+    g_autoptr(json_t) power =
+        link_uri(chassis, "Power") ? bmc_get(bmc, link_uri(chassis, "Power"), error) : NULL;
+    GPtrArray *supplies = g_ptr_array_new_with_free_func((GDestroyNotify)power_supply_free);
+    size_t i;
+    json_t *entry;
+    json_array_foreach (json_at(power, "PowerSupplies"), i, entry) {
+        /* Some BMCs give every supply the same Name. */
+        const char *health = json_text(entry, "Status/Health");
+        PowerSupply supply = {g_strdup_printf("PSU %zu", i + 1), health ? g_ascii_strdown(health, -1) : NULL};
+        g_ptr_array_add(supplies, g_memdup2(&supply, sizeof supply));
+        if (same(json_text(entry, "Status/State"), "Absent"))
+            g_ptr_array_remove_index(supplies, supplies->len - 1);
+    }
+    return supplies;
+}
+
 static bool read_part(Bmc *bmc, const char *uri, GPtrArray *(*read)(Bmc *, const char *, GError **),
                       GPtrArray **slot, GError **error)
 {
@@ -92,5 +111,8 @@ bool facts_read_parts(Bmc *bmc, const json_t *system, FactParts parts, Hardware 
     return (!(parts & FACTS_NICS) ||
             read_part(bmc, link_uri(system, "EthernetInterfaces"), read_nics, &hardware->nics, error)) &&
            (!(parts & FACTS_DRIVES) ||
-            read_part(bmc, link_uri(system, "Storage"), read_drives, &hardware->drives, error));
+            read_part(bmc, link_uri(system, "Storage"), read_drives, &hardware->drives, error)) &&
+           (!(parts & FACTS_SUPPLIES) ||
+            read_part(bmc, json_text(json_array_get(json_at(system, "Links/Chassis"), 0), "@odata.id"),
+                      read_supplies, &hardware->power_supplies, error));
 }

@@ -4,10 +4,16 @@
 #include "inventory/hardware.h"
 #include "redfish/bmc.h"
 
-typedef enum { FACTS_IDENTITY = 1, FACTS_NICS = 2, FACTS_DRIVES = 4, FACTS_ALL = 7 } FactParts;
+typedef enum {
+    FACTS_IDENTITY = 1,
+    FACTS_NICS = 2,
+    FACTS_DRIVES = 4,
+    FACTS_SUPPLIES = 8,
+    FACTS_ALL = 15
+} FactParts;
 
 /* In the order of the bits above. */
-#define FACT_PART_NAMES "identity", "nics", "drives"
+#define FACT_PART_NAMES "identity", "nics", "drives", "power-supplies"
 
 /* Identity and power, which need no further request. */
 void facts_read_identity(const json_t *system, Hardware *hardware);

@@ -79,7 +79,7 @@ add_seed() {
     udevadm settle
     flock "/dev/$disk" blockdev --rereadpt "/dev/$disk"
     seed=$(partition PARTLABEL rackwake-seed)
-    mkfs.vfat -n CIDATA "$seed" >/dev/null
+    said=$(mkfs.vfat -n CIDATA "$seed" 2>&1) || die "$said"
     mount -t vfat "$seed" /mnt
     printf %s "$user_data" >/mnt/user-data
     printf %s "$meta_data" >/mnt/meta-data

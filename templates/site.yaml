@@ -19,6 +19,8 @@ install:
     interface: eno1                # of this machine, on the hosts' network
     image: {{image|json}}          # `rackwake image` builds it
     # dhcp: proxy                  # if the network already has a DHCP server
+  # or, in place of netboot:
+  # maas: {url: "https://maas.example:5443/MAAS", api_key: {env: MAAS_API_KEY}, series: jammy}
 
 profiles:
   server:

@@ -15,7 +15,7 @@ def rack(site):
     """Makes `count` simulated hosts n1, n2... and a site for them. They power on, and never network-boot."""
     labs = []
 
-    def make(count, installed=False, bmc=None, **machine):
+    def make(count, installed=False, bmc=None, lab=None, **machine):
         netboot_site(site, count)
         for name, content in {"kernel": b"kernel", "initrd": b"initrd", "debian-12.raw": gpt_image()}.items():
             site.write(f"images/{name}", content)
@@ -25,7 +25,7 @@ def rack(site):
         if installed:
             system = {"address": f"10.77.1.{numbers}", "user": "ops", "authorized_keys": "key.pub"}
             entry.update(power="on", system=system)
-        labs.append(Lab(site, [{**entry, **machine}], bmc))
+        labs.append(Lab(site, [{**entry, **machine}], bmc, **(lab or {})))
         return labs[-1]
 
     yield make

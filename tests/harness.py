@@ -3,7 +3,9 @@
 import json
 import os
 import signal
+import sqlite3
 import subprocess
+import sys
 import time
 import uuid
 from pathlib import Path
@@ -105,7 +107,7 @@ class Site:
 
     def finish(self, process, seconds=1200):
         out, err = process.communicate(timeout=seconds)
-        print(err)
+        print(err, file=sys.stderr)
         return Result(process.returncode, out, err)
 
     def text(self, *arguments):
@@ -116,6 +118,12 @@ class Site:
 
     def __call__(self, *arguments):
         return self.finish(self.start(*arguments))
+
+    def copy_ledger(self, source, target):
+        ends = [sqlite3.connect(self.directory / name) for name in (source, target)]
+        ends[0].backup(ends[1])
+        for end in ends:
+            end.close()
 
     def delete_ledger(self):
         for name in ("site.db", "site.db-wal", "site.db-shm"):
@@ -128,12 +136,17 @@ class Site:
 
 
 class Lab:
-    def __init__(self, site, hosts, bmc=None):
+    def __init__(self, site, hosts, bmc=None, **more):
         self.name = f"t{uuid.uuid4().hex[:10]}"
         self.site = site
-        file = site.write("lab.yaml", {"version": 1, "bmc": {"password": PASSWORD, **(bmc or {})}, "hosts": hosts})
+        content = {"version": 1, "bmc": {"password": PASSWORD, **(bmc or {})}, "hosts": hosts, **more}
+        file = site.write("lab.yaml", content) if hosts else "lab.yaml"
         self.process = subprocess.Popen(
-            [LAB, "--name", self.name, "up", file], env=ENVIRONMENT, stdout=subprocess.PIPE, text=True
+            [LAB, "--name", self.name, "up", file],
+            cwd=site.directory,
+            env=ENVIRONMENT,
+            stdout=subprocess.PIPE,
+            text=True,
         )
         assert "ready" in self.process.stdout.readline()
         site.prefix = [LAB, "--name", self.name, "exec"]
@@ -152,15 +165,20 @@ class Lab:
     def directory(self):
         return Path(json.loads(self("status"))["directory"])
 
-    def writes(self, host):
-        """What the host's BMC was asked to change, each as one word."""
+    @property
+    def machines(self):
+        """The MAAS stand-in's, by name."""
+        return {machine["hostname"]: machine for machine in self["maas"]["machines"]}
+
+    def writes(self, host, client="rackwake"):
+        """What a client asked the host's BMC to change, each as one word."""
 
         def word(body):
             if "Boot" in body:
                 return "boot:" + body["Boot"]["BootSourceOverrideTarget"]
             return body.get("ResetType") or "bios:" + ",".join(f"{k}={v}" for k, v in body["Attributes"].items())
 
-        return [word(write["body"]) for write in self[host]["writes"]]
+        return [word(write["body"]) for write in self[host]["writes"] if write["client"].startswith(client)]
 
     def close(self):
         self.process.send_signal(signal.SIGINT)
@@ -198,3 +216,19 @@ def host_entry(i, name="n", /, **more):
         "address": f"10.77.1.{i}",
         **more,
     }
+
+
+class MaasUser:
+    """Another client of the MAAS stand-in."""
+
+    def __init__(self, site):
+        self.proxy = site.spawn("/usr/bin/python3", TOP / "tests/maas_proxy.py", stdin=subprocess.PIPE, stderr=None)
+
+    def send(self, **request):
+        print(json.dumps(request), file=self.proxy.stdin, flush=True)
+        return json.loads(self.proxy.stdout.readline())
+
+    def __call__(self, method, path, user="admin", **form):
+        reply = self.send(method=method, path=f"/MAAS/api/2.0/{path}", user=user, form=form)
+        assert reply["status"] < 300, reply
+        return reply["body"]

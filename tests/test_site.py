@@ -185,3 +185,5 @@ def test_the_examples_pass(site):
     site.write("site.yaml", example)
     site.write("cabling.yaml", cables)
     assert site("check").json["errors"] == []
+    site.write("site.yaml", re.findall(r"```yaml\n(.*?)```", (TOP / "docs/maas.md").read_text(), re.S)[0])
+    assert site("check").json["errors"] == []

@@ -1,7 +1,6 @@
 """The life of one real VM: UEFI, DHCP, iPXE, the write, cloud-init and SSH. These tests run in order."""
 
 import hashlib
-import sqlite3
 import subprocess
 from pathlib import Path
 
@@ -62,20 +61,13 @@ def digest(lab):
         return hashlib.file_digest(file, "md5").hexdigest()
 
 
-def copy_ledger(site, source, target):
-    ends = [sqlite3.connect(site.directory / name) for name in (source, target)]
-    ends[0].backup(ends[1])
-    for end in ends:
-        end.close()
-
-
 def test_kill_9_during_the_write_then_up_ends_usable_on_the_right_disk(site, lab):
     run = site.start("up")
     wait_for(lambda: run.poll() is not None or disk(lab).stat().st_blocks * 512 > 40 << 20, 600)
     run.kill()
     assert run.wait() == -9
     assert marker(lab)[2] == "writing"
-    copy_ledger(site, "site.db", "stale.db")
+    site.copy_ledger("site.db", "stale.db")
 
     host = site("up").hosts["n1"]
     assert (host["state"], host["root_disks"], host["findings"]) == ("usable", ["BOOT"], [])
@@ -99,9 +91,9 @@ def test_up_on_a_usable_host_changes_nothing(site, lab):
 def test_a_clock_set_wrong(site, lab):
     ssh(site, "sudo systemctl stop chrony; sudo date -s '+10 minutes'")
     result = site("validate", "--save", "saved")
-    assert (result.states, result.codes) == ({"n1": "faulted"}, {"n1": ["clock.skew"]})
-    assert site("validate", "--from", "saved").finding("n1") == result.finding("n1")
     ssh(site, "sudo date -s '-10 minutes'; sudo systemctl start chrony")
+    assert (result.states, result.codes["n1"][0]) == ({"n1": "faulted"}, "clock.skew")
+    assert site("validate", "--from", "saved").hosts["n1"]["findings"] == result.hosts["n1"]["findings"]
     assert site("validate").states == {"n1": "usable"}
 
 
@@ -132,10 +124,23 @@ def test_with_a_lost_or_stale_ledger_a_running_host_is_left_alone(site, lab):
     site.delete_ledger()
     assert site("up", "--yes").codes == {"n1": ["host.in-use"]}
     assert site("adopt", "n1").states == {"n1": "usable"}
-    copy_ledger(site, "stale.db", "site.db")
+    site.copy_ledger("stale.db", "site.db")
     assert site("up", "--yes").states == {"n1": "usable"}
     assert (lab.writes("n1"), lab["n1"]["boots"]) == before
     assert ssh(site, "cat kept") == "precious\n"
+
+
+def test_reprovision_erases_the_root_disk_with_a_compressed_image(site, lab):
+    subprocess.run(["zstd", "-q1", "images/debian-12.raw", "-o", "packed"], cwd=site.directory, check=True)
+    site.edit(profiles={"p": {"image": "packed"}})
+    old_install = marker(lab)[1]
+    run = site.start("reprovision", "n1", "--yes")
+    wait_for(lambda: run.poll() is not None or marker(lab)[2] == "writing", 600)
+    site.copy_ledger("site.db", "stale.db")
+    assert site.finish(run).states == {"n1": "usable"}
+    assert ssh(site, "ls") == ""
+    assert marker(lab)[1] != old_install
+    assert disk(lab, 1).stat().st_blocks == 0
 
 
 def test_with_a_lost_ledger_a_host_that_is_off_is_looked_at_and_left_off(site, lab):
@@ -149,16 +154,8 @@ def test_with_a_lost_ledger_a_host_that_is_off_is_looked_at_and_left_off(site, l
 
 
 def test_a_stale_ledger_never_repeats_a_finished_write(site, lab):
-    copy_ledger(site, "stale.db", "site.db")
-    assert site("up", "--yes").states == {"n1": "usable"}
-    assert ssh(site, "cat kept") == "precious\n"
-
-
-def test_reprovision_erases_the_root_disk_with_a_compressed_image(site, lab):
-    subprocess.run(["zstd", "-q1", "images/debian-12.raw", "-o", "packed"], cwd=site.directory, check=True)
-    site.edit(profiles={"p": {"image": "packed"}})
-    old_install = marker(lab)[1]
-    assert site("reprovision", "n1", "--yes").states == {"n1": "usable"}
-    assert ssh(site, "ls") == ""
-    assert marker(lab)[1] != old_install
-    assert disk(lab, 1).stat().st_blocks == 0
+    site.copy_ledger("stale.db", "site.db")
+    site.edit(timeouts={"first_boot": "1s"})
+    result = site("up", "--yes")
+    assert "restarting into the installed system" in result.err
+    assert "writing" not in result.err

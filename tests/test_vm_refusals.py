@@ -84,7 +84,7 @@ def up(site, root_disk, *flags, **more):
     ("root_disk", "code", "words"),
     [
         ({"size": "1GiB"}, "install.several-disks", "2 disks match"),
-        ({"serial": "ABSENT"}, "install.no-disk", "the host has USED"),
+        ({"serial": "ABSENT"}, "install.no-disk", "USED (QEMU"),
         ({"serial": "SMALL"}, "install.image-misfit", "needs 26 MiB"),
         ({"serial": "NATIVE4K"}, "install.image-misfit", "4096-byte sectors"),
         ({"serial": "USED"}, "host.in-use", "data of no known kind"),

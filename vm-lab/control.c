@@ -2,6 +2,7 @@
 
 #include "base/http.h"
 #include "vm-lab/faults.h"
+#include "vm-lab/maas/api.h"
 #include "vm-lab/machine.h"
 
 #include <errno.h>
@@ -19,18 +20,19 @@ static json_t *describe(Machine *machine)
         json_array_append_new(ports, json_pack("{ss ss ss? sb}", "id", port->id, "mac", port->mac, "cable",
                                                port->cable, "link", !port->unplugged));
     FOR_EACH (const Drive, drive, machine->drives)
-        json_array_append_new(disks, json_pack("{ss ss*}", "serial", drive->serial, "path",
-                                               machine->is_vm ? drive->path : NULL));
-    return json_pack(
-        "{ss ss ss ss so so so* so so so s{ss ss} si si si si si so}", "name", machine->name, "bmc",
-        machine->bmc_address, "serial", machine->serial, "power", machine_is_on(machine) ? "on" : "off",
-        "ports", ports, "disks", disks, "console",
-        machine->is_vm ? json_sprintf("%s/%s.console", machine->lab->directory, machine->name) : NULL,
-        "faults", json_deep_copy(machine->faults), "bios", json_deep_copy(machine->bios), "pending_bios",
-        json_deep_copy(machine->pending_bios), "override", "target", machine->boot_target, "enabled",
-        machine->boot_enabled, "boots", machine->boots, "netboots", machine->netboots, "requests",
-        machine->requests, "sessions", (int)json_object_size(machine->sessions), "refused_logins",
-        machine->refused_logins, "writes", json_deep_copy(machine->writes));
+        json_array_append_new(disks, json_pack("{ss si ss*}", "serial", drive->serial, "wipes", drive->wipes,
+                                               "path", machine->is_vm ? drive->path : NULL));
+    return json_pack("{ss ss ss ss so so so* so so so s{ss ss} si si si si si si so}", "name", machine->name,
+                     "bmc", machine->bmc_address, "serial", machine->serial, "power",
+                     machine_is_on(machine) ? "on" : "off", "ports", ports, "disks", disks, "console",
+                     machine->is_vm ? json_sprintf("%s/%s.console", machine->lab->directory, machine->name)
+                                    : NULL,
+                     "faults", json_deep_copy(machine->faults), "bios", json_deep_copy(machine->bios),
+                     "pending_bios", json_deep_copy(machine->pending_bios), "override", "target",
+                     machine->boot_target, "enabled", machine->boot_enabled, "boots", machine->boots,
+                     "installs", machine->installs, "netboots", machine->netboots, "requests",
+                     machine->requests, "sessions", (int)json_object_size(machine->sessions),
+                     "refused_logins", machine->refused_logins, "writes", json_deep_copy(machine->writes));
 }
 
 static void complain(Request *request, guint status, const char *message)
@@ -38,30 +40,40 @@ static void complain(Request *request, guint status, const char *message)
     request_reply_json(request, status, json_pack("{so}", "error", json_from_text(message)));
 }
 
+static void answer_for(const Lab *lab, Request *request, const char *name, const char *fault)
+{
+    Machine *machine = lab_find(lab, name);
+    Region *region = same(name, "maas") ? lab->region : NULL;
+    const char *value = request->body->len ? request->body->str : NULL;
+    bool injects = same(request->method, "PUT");
+    g_autoptr(GError) error = NULL;
+    if (!machine && !region)
+        complain(request, 404, "the lab has no such host");
+    else if (fault && !(machine ? fault_set(machine, fault, value, injects, &error)
+                                : api_set_fault(region, fault, value, injects, &error)))
+        complain(request, 400, error->message);
+    else
+        request_reply_json(request, 200, machine ? describe(machine) : api_describe(region));
+}
+
 static void answer(Request *request, void *data)
 {
     const Lab *lab = data;
     g_auto(GStrv) parts = g_strsplit(request->path + 1, "/", 5);
     guint count = same(parts[0], "hosts") ? g_strv_length(parts) : 0;
-    Machine *machine = count > 1 ? lab_find(lab, parts[1]) : NULL;
-    bool reads = same(request->method, "GET"), injects = same(request->method, "PUT");
-    g_autoptr(GError) error = NULL;
+    bool reads = same(request->method, "GET"),
+         changes = same(request->method, "PUT") || same(request->method, "DELETE");
     if (reads && count == 1) {
         json_t *hosts = json_array();
-        FOR_EACH (Machine, each, lab->machines)
-            json_array_append_new(hosts, describe(each));
+        FOR_EACH (Machine, machine, lab->machines)
+            json_array_append_new(hosts, describe(machine));
         request_reply_json(request, 200, json_pack("{ss so}", "directory", lab->directory, "hosts", hosts));
-    } else if (count > 1 && !machine) {
-        complain(request, 404, "the lab has no such host");
-    } else if (reads ? count != 2
-                     : count != 4 || !same(parts[2], "faults") ||
-                           !(injects || same(request->method, "DELETE"))) {
-        complain(request, 404, "there is no such route");
-    } else if (reads || fault_set(machine, parts[3], request->body->len ? request->body->str : NULL, injects,
-                                  &error)) {
-        request_reply_json(request, 200, describe(machine));
+    } else if (reads && count == 2) {
+        answer_for(lab, request, parts[1], NULL);
+    } else if (changes && count == 4 && same(parts[2], "faults")) {
+        answer_for(lab, request, parts[1], parts[3]);
     } else {
-        complain(request, 400, error->message);
+        complain(request, 404, "there is no such route");
     }
 }
 

@@ -1,7 +1,8 @@
 /* The lab's own routes, over HTTP on control.sock in its directory:
  *   GET    /hosts, /hosts/NAME             state and counters
  *   PUT    /hosts/NAME/faults/FAULT        inject; the body is the fault's value, if it has one
- *   DELETE /hosts/NAME/faults/FAULT        repair */
+ *   DELETE /hosts/NAME/faults/FAULT        repair
+ * The name "maas" stands for the MAAS stand-in. */
 #pragma once
 
 #include "base/httpd.h"

@@ -8,6 +8,14 @@ typedef struct {
     bool (*apply)(Machine *machine, const char *value, bool present, GError **error);
 } Fault;
 
+static void set_flag(Machine *machine, const char *name, const char *value, bool present)
+{
+    if (present)
+        json_put(machine->faults, name, value ? value : "");
+    else
+        json_object_del(machine->faults, name);
+}
+
 static Port *find_port(const Machine *machine, const char *id, GError **error)
 {
     FOR_EACH (Port, port, machine->ports)
@@ -50,6 +58,9 @@ static bool swap(Machine *machine, const char *value, bool present, GError **err
         return false;
     move_cable(machine, ours, present ? theirs->planned : ours->planned);
     move_cable(other, theirs, present ? ours->planned : theirs->planned);
+    g_autofree char *back = g_strjoin(":", machine->name, parts[1], NULL);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&other->mutex);
+    set_flag(other, "swap", back, present);
     return true;
 }
 
@@ -69,12 +80,28 @@ static bool simulated_only(Machine *machine, G_GNUC_UNUSED const char *value, G_
     return !machine->is_vm || fail(error, ERR_INPUT, "a VM cannot have that fault");
 }
 
+static bool replace_board(Machine *machine, const char *value, bool present, GError **error)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&machine->mutex);
+    if (!simulated_only(machine, value, present, error))
+        return false;
+    if (present == !!json_at(machine->faults, "new-board"))
+        return true;
+    g_autofree char *old = machine->serial;
+    machine->serial = present ? g_strconcat(old, "B", NULL) : g_strndup(old, strlen(old) - 1);
+    machine->uuid[strlen(machine->uuid) - 1] = present ? '2' : '1';
+    FOR_EACH (Port, port, machine->ports)
+        port->mac[strlen("52:54:0")] = present ? '1' : '0';
+    return true;
+}
+
 static const Fault faults[] = {
     {"dead-bmc", NULL, "the BMC takes connections, and never answers", NULL},
     {"busy-bmc", NULL, "the BMC answers 503", NULL},
     {"wrong-password", NULL, "the BMC refuses every login", NULL},
     {"new-certificate", NULL, "the BMC shows another certificate", NULL},
     {"bmc-serial", "SERIAL", "the BMC reports this serial and another UUID; the machine keeps its own", NULL},
+    {"failed-psu", NULL, "the second power supply is critical", NULL},
     {"stuck-power", NULL, "power requests are accepted, and do nothing", NULL},
     {"stuck-in-post", NULL, "it powers on, and never boots", NULL},
     {"ignores-bios", NULL, "pending BIOS settings are dropped at POST", NULL},
@@ -82,6 +109,9 @@ static const Fault faults[] = {
     {"missing-drive", NULL, "from the next boot, the last disk is gone", NULL},
     {"narrow-link", NULL, "the first card's switch uplink loses lanes (simulated only)", simulated_only},
     {"new-ssh-key", NULL, "the system shows another host key (simulated only)", simulated_only},
+    {"new-board", NULL, "it has another serial, UUID and MACs (simulated only)", replace_board},
+    {"fails-commissioning", "[once]", "MAAS's commissioning fails on it (simulated only)", simulated_only},
+    {"fails-deployment", "[once]", "MAAS's deployment fails on it (simulated only)", simulated_only},
     {"clock", "SECONDS", "from the next boot, the RTC is this far ahead", skew_clock},
     {"unplugged", "PORT", "this port's cable is pulled", unplug},
     {"swap", "HOST[:PORT]", "its cable and that host's are in each other's switch ports", swap},
@@ -97,12 +127,26 @@ static const Fault *find_fault(const char *name, GError **error)
                      text_nearest(name, names));
 }
 
+static bool repair_all(Machine *machine, GError **error)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(faults); i++) {
+        g_mutex_lock(&machine->mutex);
+        bool present = json_at(machine->faults, faults[i].name);
+        g_mutex_unlock(&machine->mutex);
+        if (present && !fault_set(machine, faults[i].name, NULL, false, error))
+            return false;
+    }
+    return true;
+}
+
 bool fault_set(Machine *machine, const char *name, const char *value, bool present, GError **error)
 {
+    if (!present && same(name, "all"))
+        return repair_all(machine, error);
     const Fault *fault = find_fault(name, error);
     if (!fault)
         return false;
-    if (present && !fault->value != !value)
+    if (present && !fault->value != !value && !(fault->value && *fault->value == '['))
         return fail(error, ERR_INPUT, "the fault %s takes %s", name,
                     fault->value ? fault->value : "no value");
     g_mutex_lock(&machine->mutex);
@@ -113,11 +157,35 @@ bool fault_set(Machine *machine, const char *name, const char *value, bool prese
     if (fault->apply && !fault->apply(machine, known, present, error))
         return false;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&machine->mutex);
-    if (present)
-        json_put(machine->faults, name, value ? value : "");
-    else
-        json_object_del(machine->faults, name);
+    set_flag(machine, name, value, present);
     return true;
+}
+
+void faults_scatter(Lab *lab, guint seed, guint count)
+{
+    static const char *const kinds[] = {"dead-bmc",    "wrong-password", "failed-psu",
+                                        "unplugged",   "swap",           "missing-drive",
+                                        "narrow-link", "clock",          "fails-deployment"};
+    g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+    g_autoptr(GPtrArray) healthy = g_ptr_array_new();
+    FOR_EACH (Machine, machine, lab->machines)
+        if (!machine->is_vm && json_object_size(machine->faults) == 0)
+            g_ptr_array_insert(healthy, g_rand_int_range(random, 0, (int)healthy->len + 1), machine);
+    /* The kinds take turns, so that a small site sees them all. */
+    guint turn = g_rand_int_range(random, 0, G_N_ELEMENTS(kinds));
+    count = MIN(count, healthy->len);
+    for (guint i = 0; i < count; turn++) {
+        const char *kind = kinds[turn % G_N_ELEMENTS(kinds)];
+        if (same(kind, "swap") && i + 1 == count)
+            continue;
+        Machine *machine = healthy->pdata[i++];
+        const Port *last_port = machine->ports->pdata[machine->ports->len - 1];
+        const char *value = same(kind, "swap")        ? ((Machine *)healthy->pdata[i++])->name
+                            : same(kind, "unplugged") ? last_port->id
+                            : same(kind, "clock")     ? "-600"
+                                                      : NULL;
+        fault_set(machine, kind, value, true, NULL);
+    }
 }
 
 char *faults_describe(void)
@@ -125,7 +193,7 @@ char *faults_describe(void)
     GString *text = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(faults); i++) {
         g_autofree char *usage = g_strjoin(" ", faults[i].name, faults[i].value, NULL);
-        g_string_append_printf(text, "  %-19s %s\n", usage, faults[i].meaning);
+        g_string_append_printf(text, "  %-26s %s\n", usage, faults[i].meaning);
     }
     return g_string_free(text, FALSE);
 }

@@ -2,6 +2,7 @@
 
 #include "base/node.h"
 #include "vm-lab/faults.h"
+#include "vm-lab/maas/region.h"
 #include "vm-lab/machine.h"
 
 #define MAX_MACHINES 16384
@@ -55,12 +56,15 @@ static void read_drive(const Reader *reader, Machine *machine, const Node *node)
     Drive *drive = g_new(Drive, 1);
     *drive = (Drive){.bytes = 4LL << 30,
                      .path = g_strdup_printf("%s/%s.disk%u", reader->lab->directory, machine->name, number)};
-    int large = 0;
-    node_map(reader->problems, node, WORDS("serial", "size", "sector_size"));
+    int large = 0, holds = HOLDS_NOTHING;
+    node_map(reader->problems, node, WORDS("serial", "size", "sector_size", "holds"));
     drive->serial =
         read_serial(reader, node_get(node, "serial"), g_strdup_printf("DISK%04u-%u", machine->index, number));
     node_bytes(reader->problems, node_get(node, "size"), &drive->bytes);
     node_choice(reader->problems, node_get(node, "sector_size"), WORDS("512", "4096"), &large);
+    node_choice(reader->problems, node_get(node, "holds"), WORDS("nothing", "partitions", "filesystem"),
+                &holds);
+    drive->holds = holds;
     drive->sector_size = large ? 4096 : 512;
     drive->bytes -= drive->bytes % 4096;
     g_ptr_array_add(machine->drives, drive);
@@ -117,6 +121,7 @@ static void read_system(const Reader *reader, Machine *machine, const Node *node
     g_autofree char *keys = node_path(problems, node_need(problems, node, "authorized_keys"));
     if (keys && !g_file_get_contents(keys, &system.authorized_keys, NULL, NULL))
         problems_add(problems, node->place, "cannot read %s", keys);
+    ((Drive *)machine->drives->pdata[0])->holds = HOLDS_PARTITIONS;
     machine->system = g_memdup2(&system, sizeof system);
 }
 
@@ -133,7 +138,7 @@ static void read_addresses(const Reader *reader, Machine *machine, const Node *e
 {
     const Node *bmc = node_need(reader->problems, entry, "bmc");
     Address address;
-    if (!address_is_hostname(machine->name) || strlen(machine->name) > 32 ||
+    if (!address_is_hostname(machine->name) || strlen(machine->name) > 32 || same(machine->name, "maas") ||
         !g_hash_table_add(reader->taken, machine->name))
         problems_add_first(reader->problems, entry->place,
                            "'%.40s' is taken, or not a host name of up to 32 characters", machine->name);
@@ -201,8 +206,6 @@ static void read_settings(Lab *lab, Problems *problems, const Node *root)
     node_text(problems, node_get(bmc, "password"), &password);
     node_seconds(problems, node_get(bmc, "latency"), &lab->bmc.latency);
     node_int(problems, node_get(bmc, "session_slots"), 1, 1024, &lab->bmc.session_slots);
-    node_map(problems, node_get(root, "timing"), WORDS("post"));
-    node_seconds(problems, node_get(node_get(root, "timing"), "post"), &lab->timing.post);
     node_text(problems, network, &cidr);
     if (!address_parse_subnet(cidr, &lab->subnet) || strchr(cidr, ':'))
         problems_add(problems, network->place,
@@ -211,6 +214,44 @@ static void read_settings(Lab *lab, Problems *problems, const Node *root)
     lab->accel = accel;
     lab->bmc.username = g_strdup(username);
     lab->bmc.password = g_strdup(password);
+}
+
+static void read_timing(Lab *lab, Problems *problems, const Node *node)
+{
+    node_map(problems, node, WORDS("post", "commission", "deploy", "cloud_init"));
+    node_seconds(problems, node_get(node, "post"), &lab->timing.post);
+    node_seconds(problems, node_get(node, "commission"), &lab->timing.commission);
+    node_seconds(problems, node_get(node, "deploy"), &lab->timing.deploy);
+    node_seconds(problems, node_get(node, "cloud_init"), &lab->timing.cloud_init);
+}
+
+static void read_maas(Lab *lab, Problems *problems, const Node *node)
+{
+    Region *region = lab->region = region_new(lab);
+    const Node *subnets = node_get(node, "subnets");
+    node_map(problems, node, WORDS("port", "latency", "subnets"));
+    node_int(problems, node_get(node, "port"), 1, 65535, &region->port);
+    node_seconds(problems, node_get(node, "latency"), &region->latency);
+    for (guint i = 0; i < node_count(subnets); i++) {
+        const char *cidr;
+        Address subnet;
+        if (node_text(problems, node_at(subnets, i), &cidr) && address_parse_subnet(cidr, &subnet))
+            region_add_subnet(region, &subnet);
+        else
+            problems_add(problems, node_at(subnets, i)->place, "expected a subnet such as 10.77.0.0/16");
+    }
+    if (region->subnets->len == 0 && problems_count(problems) == 0)
+        region_add_subnet(region, &lab->subnet);
+}
+
+static void inject_random_faults(Lab *lab, Problems *problems, const Node *node)
+{
+    int seed = 1, one_in = 10;
+    if (!node_map(problems, node, WORDS("seed", "one_in")))
+        return;
+    node_int(problems, node_get(node, "seed"), 0, G_MAXINT, &seed);
+    node_int(problems, node_get(node, "one_in"), 1, MAX_MACHINES, &one_in);
+    faults_scatter(lab, seed, lab->machines->len / one_in);
 }
 
 static void inject_first_fault(Problems *problems, const FirstFault *fault)
@@ -237,14 +278,20 @@ Lab *lab_read(const char *path, const char *directory, GError **error)
     g_autoptr(GPtrArray) faults = g_ptr_array_new_with_free_func(g_free);
     Reader reader = {.lab = lab, .problems = problems, .taken = taken, .ranges = ranges, .faults = faults};
     const Node *root = documents_load(documents, path, NULL, problems);
-    if (node_map(problems, root, WORDS("version", "network", "accel", "bmc", "timing", "hosts", "anchors"))) {
+    if (node_map(problems, root,
+                 WORDS("version", "network", "accel", "bmc", "timing", "maas", "random_faults", "hosts",
+                       "anchors"))) {
         read_settings(lab, problems, root);
+        read_timing(lab, problems, node_get(root, "timing"));
+        if (node_get(root, "maas"))
+            read_maas(lab, problems, node_get(root, "maas"));
         const Node *hosts = node_need(problems, root, "hosts");
         for (guint i = 0; i < node_count(hosts); i++)
             read_entry(&reader, node_at(hosts, i));
     }
     FOR_EACH (const FirstFault, fault, faults)
         inject_first_fault(problems, fault);
+    inject_random_faults(lab, problems, node_get(root, "random_faults"));
     return problems_check(problems, error) ? g_steal_pointer(&lab) : NULL;
 }
 
@@ -252,6 +299,7 @@ void lab_free(Lab *lab)
 {
     if (!lab)
         return;
+    region_free(lab->region);
     g_ptr_array_unref(lab->machines);
     g_free(lab->directory);
     g_free(lab->address);

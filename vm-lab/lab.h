@@ -21,6 +21,8 @@ typedef struct {
     char *serial, *path;
     gint64 bytes;
     int sector_size;
+    enum { HOLDS_NOTHING, HOLDS_PARTITIONS, HOLDS_FILESYSTEM } holds; /* simulated only */
+    int wipes;
 } Drive;
 
 /* A PCIe card of a simulated machine. */
@@ -64,8 +66,8 @@ struct Machine {
     char *boot_target, *boot_enabled;
     gint64 clock_offset;
     json_t *sessions; /* ids to tokens */
-    json_t *writes;   /* what the BMC was asked to change: {time, method, path, body} */
-    int boots, netboots, requests, logins, refused_logins;
+    json_t *writes;   /* what the BMC was asked to change: {client, time, method, path, body} */
+    int boots, netboots, installs, requests, logins, refused_logins;
 };
 
 typedef enum { ACCEL_AUTO, ACCEL_KVM, ACCEL_TCG } Accel;
@@ -81,9 +83,10 @@ struct Lab {
         int session_slots;
     } bmc;
     struct {
-        double post;
+        double post, commission, deploy, cloud_init;
     } timing; /* of simulated machines */
     GPtrArray *machines;
+    struct Region *region; /* the MAAS stand-in, if there is one */
     struct Simulator *simulator;
     struct Hypervisor *hypervisor;
 };

@@ -5,6 +5,7 @@
 #include "vm-lab/control.h"
 #include "vm-lab/faults.h"
 #include "vm-lab/hypervisor.h"
+#include "vm-lab/maas/api.h"
 #include "vm-lab/machine.h"
 #include "vm-lab/sandbox.h"
 #include "vm-lab/simulated.h"
@@ -19,7 +20,7 @@
 
 static void print_help(FILE *to)
 {
-    g_autofree char *faults = faults_describe();
+    g_autofree char *faults = faults_describe(), *maas_faults = api_describe_faults();
     fprintf(
         to,
         "Usage: rackwake-lab [--name NAME] COMMAND\n\n"
@@ -29,10 +30,11 @@ static void print_help(FILE *to)
         "  exec [--] COMMAND...          run a command inside the running lab\n"
         "  status [HOST]                 print the machines' state as JSON\n"
         "  fault HOSTS FAULT [VALUE]     inject a fault\n"
-        "  repair HOSTS FAULT [VALUE]    repair it\n\n"
+        "  repair HOSTS FAULT [VALUE]    repair it; FAULT may be \"all\"\n\n"
         "NAME tells several labs apart. The default is $RACKWAKE_LAB, or else \"lab\".\n\nFaults:\n%s\n"
+        "Faults of the host \"maas\", which is the MAAS stand-in:\n%s\n"
         "Example:\n  rackwake-lab run lab.yaml -- rackwake up\n",
-        faults);
+        faults, maas_faults);
 }
 
 static int become(char **command, GError **error)
@@ -81,8 +83,12 @@ static int serve(const char *file, const char *directory, char **command, GError
     g_autoptr(Simulator) simulator = simulator_start(lab);
     g_autoptr(Hypervisor) hypervisor = network && lab_has_vms(lab) ? hypervisor_start(lab, error) : NULL;
     g_autoptr(Bmcs) bmcs = !*error && power_on_first(lab, error) ? bmcs_start(lab, error) : NULL;
-    g_autoptr(Httpd) control = bmcs ? control_start(lab, error) : NULL;
-    return control ? await_end(lab, command, error) : EXIT_NOT_STARTED;
+    if (!bmcs || (lab->region && !api_start(lab->region, error)))
+        return EXIT_NOT_STARTED;
+    g_autoptr(Httpd) control = control_start(lab, error);
+    int status = control ? await_end(lab, command, error) : EXIT_NOT_STARTED;
+    api_stop(lab->region);
+    return status;
 }
 
 static int print_status(const char *directory, const char *host, GError **error)

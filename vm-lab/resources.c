@@ -136,6 +136,19 @@ static json_t *bios(const Machine *machine, const char *path)
                               "SettingsObject", link_to(BIOS_SETTINGS), "SupportedApplyTimes", "OnReset"));
 }
 
+static json_t *power_supplies(const Machine *machine, const char *path)
+{
+    json_t *supplies = json_array();
+    for (int i = 0; i < 2; i++)
+        json_array_append_new(supplies,
+                              json_pack("{so so so s{ss ss}}", "@odata.id",
+                                        json_sprintf("%s#/PowerSupplies/%d", path, i), "MemberId",
+                                        json_sprintf("%d", i), "Name", json_sprintf("PSU%d", i + 1), "Status",
+                                        "State", "Enabled", "Health",
+                                        i == 1 && machine_fault(machine, "failed-psu") ? "Critical" : "OK"));
+    return resource(path, "Power.v1_5_0", json_pack("{so}", "PowerSupplies", supplies));
+}
+
 json_t *resource_get(Machine *machine, const char *path)
 {
     static const char *const singles[][3] = {
@@ -161,9 +174,11 @@ json_t *resource_get(Machine *machine, const char *path)
                                   "Status", healthy(), "Links", "ManagerForServers", link_to(SYSTEM)));
     if (same(path, CHASSIS))
         return resource(path, "Chassis.v1_5_0",
-                        json_pack("{ss ss so s{s[o]}}", "ChassisType", "RackMount", "SerialNumber",
-                                  machine->serial, "Status", healthy(), "Links", "ComputerSystems",
-                                  link_to(SYSTEM)));
+                        json_pack("{so ss ss so s{s[o]}}", "Power", link_to(CHASSIS "/Power"), "ChassisType",
+                                  "RackMount", "SerialNumber", machine->serial, "Status", healthy(), "Links",
+                                  "ComputerSystems", link_to(SYSTEM)));
+    if (same(path, CHASSIS "/Power"))
+        return power_supplies(machine, path);
     if (same(path, ROOT "/SessionService"))
         return resource(path, "SessionService.v1_1_0",
                         json_pack("{sb so}", "ServiceEnabled", true, "Sessions", link_to(SESSIONS)));

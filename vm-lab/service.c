@@ -143,8 +143,9 @@ static void change(Machine *machine, Request *request, const char *path, const j
 {
     const char *method = request->method, *match = request_header(request, "If-Match");
     g_autofree char *etag = resource ? etag_of(resource) : NULL;
-    json_array_append_new(machine->writes, json_pack("{sf ss? ss? sO?}", "time", clock_wall(), "method",
-                                                     method, "path", path, "body", body));
+    json_array_append_new(machine->writes,
+                          json_pack("{ss? sf ss? ss? sO?}", "client", request_header(request, "User-Agent"),
+                                    "time", clock_wall(), "method", method, "path", path, "body", body));
     if (!json_is_object(body))
         refuse(request, 400, "MalformedJSON", "The body is not a JSON object.");
     else if (resource && match && !same(match, "*") && !same(match, etag))

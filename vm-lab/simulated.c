@@ -1,18 +1,20 @@
 #include "vm-lab/simulated.h"
 
 #include "base/clock.h"
+#include "vm-lab/maas/boot.h"
 #include "vm-lab/machine.h"
 #include "vm-lab/sshd.h"
 
 #define TICK_SECONDS 0.05
 
-typedef enum { IN_POST, NOTHING_TO_BOOT, IN_SYSTEM } Activity;
+typedef enum { IN_POST, NOTHING_TO_BOOT, WORKING_FOR_MAAS, IN_SYSTEM } Activity;
 
 /* A machine has this while it is on. */
 typedef struct {
     Activity activity;
     double until; /* when the activity ends; 0 for never */
     bool netboot;
+    guint operation; /* MAAS's, that it works on */
     int listener;
 } Running;
 
@@ -55,7 +57,40 @@ static void stop(Machine *machine)
 
 static void boot_disk(Machine *machine)
 {
+    const Lab *lab = machine->lab;
+    if (machine->system && machine->system->configured_at == G_MAXDOUBLE)
+        machine->system->configured_at = clock_now() + lab->timing.cloud_init;
+    if (machine->system && lab->region)
+        boot_system_started(lab->region, machine);
     begin(machine, machine->system ? IN_SYSTEM : NOTHING_TO_BOOT, -1);
+}
+
+/* With nothing on its disks, the firmware falls through to the network. */
+static void end_post(Machine *machine)
+{
+    const Lab *lab = machine->lab;
+    Running *running = machine->backend_state;
+    Order order = lab->region && (running->netboot || !machine->system)
+                      ? boot_ask(lab->region, machine, &running->operation)
+                      : ORDER_BOOT_DISK;
+    if (order == ORDER_BOOT_DISK)
+        boot_disk(machine);
+    else if (order == ORDER_POWER_OFF)
+        stop(machine);
+    else
+        begin(machine, WORKING_FOR_MAAS,
+              order == ORDER_INSTALL ? lab->timing.deploy : lab->timing.commission);
+}
+
+static void end_activity(Machine *machine)
+{
+    const Running *running = machine->backend_state;
+    if (running->activity == IN_POST)
+        end_post(machine);
+    else if (boot_finish_work(machine->lab->region, machine, running->operation) == ORDER_BOOT_DISK)
+        machine_power_on(machine, NULL);
+    else
+        stop(machine);
 }
 
 static bool start(Machine *machine, bool netboot, G_GNUC_UNUSED GError **error)
@@ -63,7 +98,8 @@ static bool start(Machine *machine, bool netboot, G_GNUC_UNUSED GError **error)
     stop(machine);
     machine->backend_state = g_memdup2(&(Running){.netboot = netboot, .listener = -1}, sizeof(Running));
     begin(machine, IN_POST, machine_fault(machine, "stuck-in-post") ? -1 : machine->lab->timing.post);
-    if (machine->lab->timing.post == 0 && !netboot && ((Running *)machine->backend_state)->until)
+    if (machine->lab->timing.post == 0 && !netboot && machine->system &&
+        ((Running *)machine->backend_state)->until)
         boot_disk(machine);
     return true;
 }
@@ -93,7 +129,7 @@ static void *keep_time(void *data)
             g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&machine->mutex);
             const Running *running = machine->backend_state;
             if (running && running->until && running->until <= now)
-                boot_disk(machine);
+                end_activity(machine);
         }
     }
     return NULL;

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "provision/contact.h"
 #include "provision/netboot/ramdisk.h"
-#include "provision/scheduler.h"
 #include "provision/steps.h"
 #include "redfish/system.h"
 
@@ -132,14 +131,10 @@ static bool inspect_images(Netboot *netboot, const GPtrArray *hosts, GError **er
 Installer *netboot_start(const Job *job, const GPtrArray *hosts, GError **error)
 {
     Netboot *netboot = g_new(Netboot, 1);
-    *netboot = (Netboot){{steps, release, netboot_free},
+    *netboot = (Netboot){{.steps = steps, .release = release, .free = netboot_free},
                          NULL,
                          g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)image_free)};
-    if (inspect_images(netboot, hosts, error)) {
-        scheduler_hold_signals(true); /* the services' threads inherit this */
-        netboot->offers = offers_start(job, error);
-    }
-    if (netboot->offers)
+    if (inspect_images(netboot, hosts, error) && (netboot->offers = offers_start(job, error)))
         return &netboot->installer;
     netboot_free(&netboot->installer);
     return NULL;

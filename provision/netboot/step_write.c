@@ -20,14 +20,7 @@ static Outcome check_machine(Task *task, const Snapshot *look)
 {
     g_autofree char *serial = snapshot_value(look, "identity.txt", "serial"),
                     *uuid = snapshot_value(look, "identity.txt", "uuid");
-    const Hardware *hardware = task->record->hardware;
-    if (hardware_is(hardware, serial, uuid) == IDENTITY_SAME)
-        return OUTCOME_DONE;
-    const char *label = hardware_label(hardware);
-    return task_stop(task, CODE_INSTALL_WRONG_MACHINE, NULL,
-                     "the booted machine has serial %s and UUID %s, but the BMC reports %s and %s",
-                     serial ? serial : "(none)", uuid ? uuid : "(none)", label ? label : "(none)",
-                     hardware->uuid ? hardware->uuid : "(none)");
+    return install_check_machine(task, serial, uuid);
 }
 
 /* Moves the install to PHASE_WRITTEN when the disk says that its write has finished. */

@@ -1,0 +1,20 @@
+# 511 simulated GPU servers and a MAAS stand-in. One host in ten has a fault.
+version: 1
+random_faults: {seed: 1, one_in: 10}
+bmc: {latency: 250ms}
+maas: {latency: 20ms}
+timing: {post: 4s, commission: 5s, deploy: 8s, cloud_init: 3s}
+anchors:
+  - &server
+    machine: simulated
+    disks: [{size: 3.84TB}, {size: 480GB}, {size: 3.84TB}]
+    pcie: [{id: "10de:2330", count: 8}, {id: "15b3:1021", count: 8}]
+hosts:
+  - <<: *server
+    name: "gpu[001-496]"
+    bmc: "127.77.[1-31].[1-16]"
+    cables: ["leaf[01-31]a:Ethernet1/[1-16]", "leaf[01-31]b:Ethernet1/[1-16]"]
+  - <<: *server
+    name: "gpu[497-511]"
+    bmc: "127.77.32.[1-15]"
+    cables: ["leaf32a:Ethernet1/[1-15]", "leaf32b:Ethernet1/[1-15]"]

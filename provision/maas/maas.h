@@ -1,0 +1,38 @@
+/* The installer that drives an existing MAAS. */
+#pragma once
+
+#include "pool/ledger.h"
+#include "provision/install.h"
+#include "provision/maas/watch.h"
+
+typedef struct {
+    Installer installer;
+    MaasClient *client;
+    Watch *watch;   /* NULL unless this run installs */
+    char *username; /* whose key we hold; NULL when MAAS could not be asked */
+    json_t *subnets;
+    bool erases_on_release;
+} Maas;
+
+/* With hosts to install, it first checks the key, their series and their subnets. With none, it only mirrors,
+ * and a MAAS that cannot be reached is no error here. */
+Installer *maas_start(Job *job, const GPtrArray *hosts, GError **error);
+
+/* MAAS's subnet that holds the host's address, or NULL. */
+const json_t *maas_subnet_of(const Maas *maas, const Host *host);
+
+/* holding.c: stops the task when MAAS holds its machine for anyone or anything else. */
+Outcome holding_check(Task *task);
+Outcome holding_judge(Task *task, const json_t *machine);
+/* Whether MAAS has finished a deployment since this install's began. */
+Outcome holding_was_deployed(Task *task, bool *deployed);
+
+/* step_enlist.c, step_commission.c, step_prepare.c and step_deploy.c */
+extern const Step maas_enlist_step, maas_commission_step, maas_prepare_step, maas_deploy_step;
+Outcome enlist_release(Task *task, const json_t *machine);
+Outcome enlist_put_back(Task *task);
+
+/* mirror.c: a usable host is in the configured pool; any other is outside it, tagged with what stops it. */
+Outcome mirror_host(Task *task);
+/* After a run, for the hosts that still need it. Returns an alarm, or NULL. */
+char *mirror_after_run(Job *job, Ledger *ledger, const GPtrArray *tasks);

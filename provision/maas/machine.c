@@ -1,0 +1,214 @@
+#include "provision/maas/machine.h"
+
+#include "base/clock.h"
+
+#define FRESH_SECONDS 10.0
+#define MAX_REFUSALS 2 /* the first may be a race, which a new read shows */
+
+Maas *maas_of(const Task *task)
+{
+    return (Maas *)task->job->installer;
+}
+
+static void state_free(void *data)
+{
+    MachineState *state = data;
+    json_decref(state->machine);
+    json_decref(state->spare_disks);
+    g_free(state->root_disk);
+    g_free(state);
+}
+
+MachineState *machine_state(Task *task)
+{
+    if (!task->installer_state) {
+        task->installer_state = g_new0(MachineState, 1);
+        task->free_installer_state = state_free;
+    }
+    return task->installer_state;
+}
+
+Status machine_status(const json_t *machine)
+{
+    return (Status)json_int(machine, "status");
+}
+
+bool machine_is_working(const json_t *machine)
+{
+    Status status = machine_status(machine);
+    return status == STATUS_COMMISSIONING || status == STATUS_TESTING || status == STATUS_DEPLOYING ||
+           status == STATUS_RELEASING || status == STATUS_ERASING;
+}
+
+static void keep(Task *task, json_t *machine)
+{
+    MachineState *state = machine_state(task);
+    json_decref(state->machine);
+    state->machine = json_incref(machine);
+    state->read_at = clock_now();
+    /* These repeat other keys, and are half of its size. */
+    for (const char *const *key = WORDS("blockdevice_set", "boot_interface", "numanode_set"); *key; key++)
+        json_object_del(machine, *key);
+}
+
+static Outcome failed(Task *task, const GError *error)
+{
+    MachineState *state = machine_state(task);
+    Maas *maas = maas_of(task);
+    state->read_at = 0;
+    if (!state->failing_since)
+        state->failing_since = maas_clock(maas->client);
+    bool patient =
+        maas->watch && (maas_outage_seconds(maas->client) ||
+                        maas_clock(maas->client) - state->failing_since < task->job->site->timeouts.maas);
+    if (error->code == ERR_CANCELLED || (error->code == ERR_BUSY && patient))
+        return task_wait(task, 0.5, "MAAS to answer");
+    if (error->code != ERR_BUSY && ++state->refusals < MAX_REFUSALS)
+        return task_wait(task, 0.2, "MAAS to answer");
+    state->refusals = 0;
+    g_autoptr(GString) said = g_string_new(error->message);
+    if (task->host->bmc.password && secret_value(task->host->bmc.password))
+        g_string_replace(said, secret_value(task->host->bmc.password), "[password]", 0);
+    return task_stop(task, CODE_MAAS_ERROR, NULL, "%s", said->str);
+}
+
+json_t *machine_try(Task *task, const char *method, const char *path, const char *const *fields,
+                    GError **error)
+{
+    const char *id =
+        task->record->maas_id ? task->record->maas_id : json_text(machine_state(task)->machine, "system_id");
+    g_autofree char *escaped = g_uri_escape_string(id ? id : "", NULL, FALSE);
+    g_autoptr(GString) target = g_string_new(path);
+    g_string_replace(target, "ID", escaped, 1);
+    return maas_call(maas_of(task)->client, method, target->str, fields, error);
+}
+
+Outcome machine_call(Task *task, const char *method, const char *path, const char *const *fields,
+                     json_t **reply)
+{
+    MachineState *state = machine_state(task);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(json_t) answer = machine_try(task, method, path, fields, &error);
+    if (!answer)
+        return failed(task, error);
+    /* A read that works says nothing of the change that keeps failing. */
+    if (!same(method, "GET")) {
+        state->failing_since = 0;
+        state->refusals = 0;
+    }
+    if (json_text(answer, "system_id") && json_text(answer, "hostname"))
+        keep(task, answer);
+    else if (state->read_at) /* time spent queueing for this call does not age what we know */
+        state->read_at = clock_now();
+    if (reply)
+        *reply = g_steal_pointer(&answer);
+    return OUTCOME_DONE;
+}
+
+Outcome machine_change(Task *task, const char *intent, const char *method, const char *path,
+                       const char *const *fields)
+{
+    return task_intend(task, "%s", intent) ? machine_call(task, method, path, fields, NULL) : OUTCOME_INTENT;
+}
+
+void machine_add_macs(Task *task, GStrvBuilder *fields, const char *name)
+{
+    const Hardware *hardware = task->record->hardware;
+    const Nic *first = task->host->boot_port ? hardware_find_nic(hardware, task->host->boot_port) : NULL;
+    if (first)
+        g_strv_builder_add_many(fields, name, first->mac, NULL);
+    FOR_EACH (const Nic, nic, hardware->nics)
+        if (nic != first && !same(nic->kind, "bmc-link") && !same(nic->kind, "infiniband"))
+            g_strv_builder_add_many(fields, name, nic->mac, NULL);
+}
+
+json_t *machine_interface(const json_t *machine, const char *mac)
+{
+    size_t i;
+    json_t *interface;
+    json_array_foreach (json_at(machine, "interface_set"), i, interface)
+        if (same(json_text(interface, "type"), "physical") &&
+            same_nocase(json_text(interface, "mac_address"), mac))
+            return interface;
+    return NULL;
+}
+
+static Outcome search(Task *task)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    machine_add_macs(task, builder, "mac_address");
+    g_auto(GStrv) fields = g_strv_builder_end(builder);
+    g_autoptr(json_t) found = NULL;
+    /* Without a filter, this would list every machine. */
+    Outcome outcome =
+        *fields ? machine_call(task, "GET", "machines/", (const char *const *)fields, &found) : OUTCOME_DONE;
+    if (outcome)
+        return outcome;
+    json_t *first = json_array_get(found, 0);
+    const char *serial = json_text(first, "hardware_info/system_serial");
+    for (size_t i = 1; i < json_array_size(found); i++)
+        if (!same(json_text(json_array_get(found, i), "system_id"), json_text(first, "system_id")))
+            return task_stop(task, CODE_MAAS_CONFLICT, NULL,
+                             "its MACs belong to two machines in MAAS, %s and %s",
+                             json_text(first, "hostname"), json_text(json_array_get(found, i), "hostname"));
+    if (first &&
+        hardware_is(task->record->hardware, serial, json_text(first, "hardware_uuid")) == IDENTITY_OTHER)
+        return task_stop(task, CODE_MAAS_CONFLICT, NULL,
+                         "one of its MACs belongs to %s in MAAS, which is another machine (serial %s)",
+                         json_text(first, "hostname"), serial);
+    keep(task, first);
+    return OUTCOME_DONE;
+}
+
+static Outcome read_again(Task *task)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(json_t) machine =
+        task->record->maas_id ? machine_try(task, "GET", "machines/ID/", NULL, &error) : NULL;
+    if (error && error->code != ERR_MISSING)
+        return failed(task, error);
+    if (machine && !json_text(machine, "system_id"))
+        return failed(task,
+                      &(GError){RW_ERROR, ERR_BUSY, "MAAS answered with something other than a machine"});
+    if (machine) {
+        keep(task, machine);
+        return OUTCOME_DONE;
+    }
+    set_text(&task->record->maas_id, NULL);
+    return search(task);
+}
+
+Outcome machine_in_use(Task *task, const json_t *machine, const char *why)
+{
+    task->claimed = false;
+    return task_stop(task, CODE_HOST_IN_USE, "MAAS", "MAAS has it as %s, %s, %s",
+                     json_text(machine, "hostname"), json_text(machine, "status_name"), why);
+}
+
+Outcome machine_find(Task *task, const json_t **machine)
+{
+    MachineState *state = machine_state(task);
+    Maas *maas = maas_of(task);
+    const char *id = task->record->maas_id ? task->record->maas_id : json_text(state->machine, "system_id");
+    bool news = id && maas->watch && task->installing && watch_renew(maas->watch, id, task);
+    bool followed = state->following && machine_is_working(state->machine);
+    Outcome outcome = news || !state->read_at || (!followed && clock_now() - state->read_at > FRESH_SECONDS)
+                          ? read_again(task)
+                          : OUTCOME_DONE;
+    if (outcome)
+        return outcome;
+    *machine = state->machine;
+    const char *owner = json_text(*machine, "owner");
+    if (!owner || same(owner, maas->username))
+        return OUTCOME_DONE;
+    g_autofree char *why = g_strdup_printf("owned by the user '%s'", owner);
+    return machine_in_use(task, *machine, why);
+}
+
+Outcome machine_get(Task *task, const json_t **machine)
+{
+    Outcome outcome = machine_find(task, machine);
+    return outcome || task->record->maas_id
+               ? outcome
+               : task_stop(task, CODE_MAAS_ERROR, NULL, "its machine has been deleted from MAAS");
+}

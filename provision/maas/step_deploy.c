@@ -1,0 +1,74 @@
+/* Deploys the prepared machine. MAAS calls it Deployed before cloud-init has run, so `first-boot` follows. */
+#include "base/template.h"
+#include "provision/maas/follow.h"
+#include "provision/seed.h"
+#include "provision/steps.h"
+
+static Outcome follow(Task *task, const json_t *machine)
+{
+    return follow_machine(task, machine, "MAAS to deploy it", task->job->site->timeouts.deploy,
+                          CODE_MAAS_DEPLOYMENT);
+}
+
+static Outcome start(Task *task)
+{
+    Record *record = task->record;
+    MachineState *state = machine_state(task);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(json_t) values =
+        seed_values(task->job, task->host, record->install->id, claim_boot_port(task)->mac);
+    g_autofree char *user_data =
+        template_render(task->job->site->templates, "user-data.yaml", values, &error);
+    if (!user_data)
+        return task_stop(task, CODE_INSTALL_ERROR, NULL, "%s", error->message);
+    g_autofree char *encoded = g_base64_encode((guchar *)user_data, strlen(user_data));
+    follow_begin(task);
+    record->install->maas_event = watch_position(maas_of(task)->watch);
+    install_set_phase(record, PHASE_WRITING, state->root_disk);
+    g_autofree char *intent =
+        g_strdup_printf("deploying %s to the disk %s with MAAS", task->host->series, *record->root_disks);
+    Outcome outcome = machine_change(task, intent, "POST", "machines/ID/?op=deploy",
+                                     WORDS("distro_series", task->host->series, "user_data", encoded));
+    task->intent_powers_on = task->job->site->maas.owns_power;
+    return outcome ? outcome : follow(task, state->machine);
+}
+
+static Outcome finish(Task *task)
+{
+    install_set_phase(task->record, PHASE_WRITTEN, NULL);
+    task->job->installer->release(task->job->installer, task);
+    Outcome outcome = power_disarm(task);
+    /* A run that resumes may find that the host has been switched off since. */
+    return outcome || machine_state(task)->following || !same(task->record->hardware->power, "off")
+               ? outcome
+               : power_reach(task, true, false);
+}
+
+static Outcome deploy(Task *task)
+{
+    MachineState *state = machine_state(task);
+    const json_t *machine;
+    Phase phase = task->record->install->phase;
+    if (phase == PHASE_WRITTEN)
+        return finish(task);
+    Outcome outcome = machine_get(task, &machine);
+    if (outcome)
+        return outcome;
+    Status status = machine_status(machine);
+    if (phase == PHASE_PREPARING)
+        return status == STATUS_READY ? start(task) : machine_in_use(task, machine, NOT_OUR_DOING);
+    if (status == STATUS_DEPLOYED)
+        return finish(task);
+    if (status == STATUS_DEPLOYING)
+        return follow(task, machine);
+    if (state->following == STATUS_DEPLOYING &&
+        (outcome = follow_retry_once(task, STATUS_DEPLOYING, CODE_MAAS_DEPLOYMENT)))
+        return outcome;
+    if (status == STATUS_READY || status == STATUS_ALLOCATED)
+        return start(task);
+    outcome = holding_judge(task, machine);
+    return outcome || (outcome = enlist_release(task, machine)) ? outcome
+                                                                : task_wait(task, 0.05, "MAAS to release it");
+}
+
+const Step maas_deploy_step = {"deploy", deploy, true, NULL};

@@ -1,0 +1,66 @@
+"""The simulated site of `make sim`: it finds exactly the injected faults, and all hosts return once repaired."""
+
+import shutil
+import subprocess
+import time
+
+import pytest
+
+from harness import TOP, Lab
+
+CODES = {
+    "dead-bmc": "bmc.unreachable",
+    "wrong-password": "bmc.login",
+    "failed-psu": "bmc.psu",
+    "unplugged": "cabling.no-link",
+    "swap": "cabling.swapped",
+    "missing-drive": "disks.missing",
+    "narrow-link": "pcie.narrow",
+    "clock": "clock.skew",
+    "fails-deployment": "maas.deployment-failed",
+}
+
+
+def pool(lab):
+    return {name for name, machine in lab.machines.items() if machine["pool"] == "usable"}
+
+
+def play(site, seed, quick):
+    shutil.copytree(TOP / "examples/sim", site.directory, dirs_exist_ok=True)
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", site.directory / "id_ed25519"], check=True)
+    site.write("lab.yaml", (site.directory / "lab.yaml").read_text().replace("seed: 1,", f"seed: {seed},"))
+    lab = Lab(site, None)
+    try:
+        faults = {
+            name: [CODES[fault] for fault in host["faults"]] for name, host in lab.hosts.items() if host["faults"]
+        }
+        assert len(faults) == 51 and {code for (code,) in faults.values()} == set(CODES.values())
+        started = time.monotonic()
+        result = site("up")
+        took, maas = time.monotonic() - started, lab["maas"]
+        assert result.codes == faults
+        assert {name for name, state in result.states.items() if state != "usable"} == set(faults)
+        assert {result.states[name] for name in faults} == {"faulted"}
+        assert pool(lab) == set(lab.hosts) - set(faults)
+        assert maas["requests"] <= 20 * 511 and maas["full_listings"] == 0
+        print(f"seed {seed}: {took:.1f} s, {maas['requests'] / 511:.1f} MAAS requests a host")
+
+        lab("repair", "gpu[001-511]", "all")
+        assert site("up", *([",".join(faults)] if quick else [])).codes == {}
+        assert len(site("pool", "list").hosts) == len(pool(lab)) == 511
+        assert not any(machine["tags"] for machine in lab.machines.values())
+        assert {host["installs"] for host in lab.hosts.values()} == {1}
+    finally:
+        site.close()
+        lab.close()
+
+
+@pytest.mark.slow
+def test_the_simulated_site(site):
+    play(site, 11, quick=True)
+
+
+@pytest.mark.seeds
+@pytest.mark.parametrize("seed", range(1, 11))
+def test_the_simulated_site_with_each_seed(site, seed):
+    play(site, seed, quick=False)

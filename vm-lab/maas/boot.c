@@ -1,0 +1,226 @@
+#include "vm-lab/maas/boot.h"
+
+#include "vm-lab/machine.h"
+
+#define PASSED 2
+#define FAILED 3
+
+static MaasNode *node_of(const Region *region, const Machine *machine)
+{
+    return g_hash_table_lookup(region->by_mac, ((Port *)machine->ports->pdata[0])->mac);
+}
+
+static MaasNode *enlist(Region *region, const Machine *machine)
+{
+    MaasNode *node = region_add_node(region, NULL);
+    FOR_EACH (const Port, port, machine->ports)
+        if (!g_hash_table_contains(region->by_mac, port->mac))
+            region_add_interface(region, node, port->mac);
+    node->configures_bmc = true;
+    region_begin_commissioning(region, node, NULL);
+    return node;
+}
+
+Order boot_ask(Region *region, Machine *machine, guint *operation)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&region->mutex);
+    if (((Port *)machine->ports->pdata[0])->unplugged)
+        return ORDER_BOOT_DISK;
+    MaasNode *node = node_of(region, machine) ? node_of(region, machine) : enlist(region, machine);
+    *operation = node->operation;
+    region_add_event(region, node, "INFO", "Performing PXE boot", "");
+    switch (node->status) {
+    case NODE_COMMISSIONING:
+        return ORDER_COMMISSION;
+    case NODE_DEPLOYING:
+        return json_array_size(node->installation.scripts) ? ORDER_BOOT_DISK : ORDER_INSTALL;
+    case NODE_ERASING:
+        return ORDER_ERASE;
+    case NODE_DEPLOYED:
+        return ORDER_BOOT_DISK;
+    default:
+        return ORDER_POWER_OFF;
+    }
+}
+
+static void add_result(ResultSet *results, const char *name, int status, const char *output)
+{
+    json_array_append_new(results->scripts,
+                          json_pack("{ss si ss}", "name", name, "status", status, "output", output));
+}
+
+static bool strikes(Machine *machine, const char *fault)
+{
+    bool struck = machine_fault(machine, fault);
+    if (same(machine_fault(machine, fault), "once"))
+        json_object_del(machine->faults, fault);
+    return struck;
+}
+
+static Block *block_for(Region *region, MaasNode *node, const Drive *drive)
+{
+    FOR_EACH (Block, block, node->blocks)
+        if (block->drive == drive)
+            return block;
+    g_ptr_array_add(node->blocks,
+                    g_memdup2(&(Block){.id = ++region->last_id, .drive = drive}, sizeof(Block)));
+    return node->blocks->pdata[node->blocks->len - 1];
+}
+
+/* The two scripts whose output tells what the disks hold. A disk that is found again keeps its id. */
+static void report_disks(Region *region, MaasNode *node, const Machine *machine)
+{
+    json_t *disks = json_array();
+    g_autoptr(GString) table =
+        g_string_new("-----BEGIN BLOCK DEVICE SUMMARY-----\nNAME MAJ:MIN FSTYPE PHY-SEC SIZE VENDOR MODEL\n");
+    guint count = machine->drives->len;
+    for (guint i = 0; i < count; i++) {
+        const Drive *drive =
+            machine->drives->pdata[machine_fault(machine, "shuffled-disks") ? count - 1 - i : i];
+        Block *block = block_for(region, node, drive);
+        if (!machine_has_drive(machine, drive)) {
+            g_ptr_array_remove(node->blocks, block);
+            continue;
+        }
+        g_free(block->name);
+        block->name = g_strdup_printf("nvme%un1", i);
+        json_t *partitions = drive->holds == HOLDS_PARTITIONS
+                                 ? json_pack("[{ss+ si}]", "id", block->name, "p1", "partition", 1)
+                                 : json_array();
+        json_array_append_new(disks, json_pack("{ss ss sI so}", "id", block->name, "serial", drive->serial,
+                                               "size", (json_int_t)drive->bytes, "partitions", partitions));
+        g_string_append_printf(table, "%s 259:%u %s %d 1T  " DRIVE_MODEL "\n", block->name, i,
+                               drive->holds == HOLDS_FILESYSTEM ? "LVM2_member" : "", drive->sector_size);
+    }
+    g_autoptr(json_t) resources = json_pack("{s{s{so}}}", "resources", "storage", "disks", disks);
+    g_autofree char *text = json_to_text(resources);
+    add_result(&node->commissioning, "50-maas-01-commissioning", PASSED, text);
+    add_result(&node->commissioning, "maas-support-info", PASSED, table->str);
+}
+
+/* The boot port gets an automatic link. A port that got no address lands on a fabric of its own. */
+static void report_ports(Region *region, MaasNode *node, const Machine *machine)
+{
+    FOR_EACH (const Port, port, machine->ports)
+        if (!g_hash_table_contains(region->by_mac, port->mac))
+            region_add_interface(region, node, port->mac);
+    FOR_EACH (Interface, interface, node->interfaces) {
+        const Subnet *subnet =
+            same(interface->mac, ((Port *)machine->ports->pdata[0])->mac) ? region->subnets->pdata[0] : NULL;
+        interface->vlan = subnet ? subnet->id : ++region->last_id;
+        region_add_link(region, interface, subnet ? "auto" : "link_up", subnet, NULL);
+    }
+}
+
+static void commission(Region *region, MaasNode *node, Machine *machine)
+{
+    if (strikes(machine, "fails-commissioning")) {
+        add_result(&node->commissioning, "20-maas-01-install-lldpd", FAILED,
+                   "E: Unable to locate package lldpd\n");
+        region_fail(region, node,
+                    "Commissioning failed, cloud-init reported a failure (refer to the event log for more "
+                    "information)");
+        return;
+    }
+    set_text(&node->serial, machine->serial);
+    set_text(&node->uuid, machine->uuid);
+    report_disks(region, node, machine);
+    report_ports(region, node, machine);
+    node->root_disk = node->layout_boot_disk = node->blocks->len ? node_boot_block(node)->id : 0;
+    if (node->configures_bmc && !same(node->power_type, "redfish"))
+        set_text(&node->power_type, "ipmi");
+    node->status = node->owner ? NODE_READY : NODE_NEW;
+    if (node->owner)
+        region_add_event(region, node, "INFO", "Ready", "");
+    set_text(&node->owner, NULL);
+}
+
+static void wipe(Machine *machine, Drive *drive)
+{
+    drive->holds = HOLDS_NOTHING;
+    drive->wipes++;
+    if (machine->system && machine->system->root == drive)
+        g_clear_pointer(&machine->system, system_free);
+}
+
+/* The system answers on its one static address. Left with an automatic link too, its routes are anyone's
+ * guess. */
+static const char *only_address(const MaasNode *node)
+{
+    const char *address = NULL;
+    int count = 0;
+    FOR_EACH (const Interface, interface, node->interfaces)
+        FOR_EACH (const Link, link, interface->links)
+            if (!same(link->mode, "link_up") && ++count)
+                address = link->address;
+    return count == 1 ? address : NULL;
+}
+
+/* cloud-init makes the first user that the user data names, with any key that it holds. */
+static System *make_system(const MaasNode *node, const Drive *root)
+{
+    const char *user_data =
+        node->user_data && g_str_has_prefix(node->user_data, "#cloud-config") ? node->user_data : "";
+    g_autoptr(GRegex) pattern =
+        g_regex_new("^users:\\s+- name: \"?([^\"\\s]+)", G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    char *user =
+        g_regex_match(pattern, user_data, 0, &match) ? g_match_info_fetch(match, 1) : g_strdup("ubuntu");
+    System system = {g_strdup(only_address(node)), user, g_strdup(user_data),
+                     g_strdup(node->id),           root, .configured_at = G_MAXDOUBLE};
+    return g_memdup2(&system, sizeof system);
+}
+
+/* The installer wipes the superblock of every disk that MAAS knows of, used or not. */
+static bool install(Region *region, MaasNode *node, Machine *machine)
+{
+    Drive *root = (Drive *)node_find_block(node, node->root_disk)->drive,
+          *boot = (Drive *)node_find_block(node, node->layout_boot_disk)->drive;
+    FOR_EACH (const Block, block, node->blocks)
+        wipe(machine, (Drive *)block->drive);
+    root->holds = boot->holds = HOLDS_PARTITIONS;
+    bool failed = strikes(machine, "fails-deployment");
+    add_result(&node->installation, "/tmp/install.log", failed ? FAILED : PASSED,
+               failed ? "curtin: Installation started.\ncurtin: Installation failed with exception: mirror "
+                        "not reachable\n"
+                      : "curtin: Installation finished.\n");
+    if (failed) {
+        region_fail(region, node,
+                    "Installation failed (refer to the installation log for more information).");
+        return false;
+    }
+    system_free(machine->system);
+    machine->system = make_system(node, root);
+    machine->installs++;
+    region_add_event(region, node, "INFO", "Image Deployed", "");
+    return true;
+}
+
+Order boot_finish_work(Region *region, Machine *machine, guint operation)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&region->mutex);
+    MaasNode *node = node_of(region, machine);
+    if (!node || node->operation != operation)
+        return ORDER_POWER_OFF;
+    if (node->status == NODE_DEPLOYING)
+        return install(region, node, machine) ? ORDER_BOOT_DISK : ORDER_POWER_OFF;
+    if (node->status == NODE_COMMISSIONING) {
+        commission(region, node, machine);
+    } else {
+        FOR_EACH (Drive, drive, machine->drives)
+            wipe(machine, drive);
+        region_finish_release(region, node);
+    }
+    return ORDER_POWER_OFF;
+}
+
+void boot_system_started(Region *region, const Machine *machine)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&region->mutex);
+    MaasNode *node = node_of(region, machine);
+    if (node && node->status == NODE_DEPLOYING && json_array_size(node->installation.scripts) &&
+        same(node->id, machine->system->instance)) {
+        node->status = NODE_DEPLOYED;
+        region_add_event(region, node, "INFO", "Deployed", "");
+    }
+}

@@ -1,0 +1,81 @@
+#include "vm-lab/maas/power.h"
+
+#include "base/http.h"
+
+#define AT_ONCE 8
+
+typedef struct {
+    char *system_id;
+    json_t *parameters;
+    guint operation;
+    bool on;
+} Action;
+
+static bool is_lab_bmc(const Lab *lab, const char *address)
+{
+    FOR_EACH (const Machine, machine, lab->machines)
+        if (same(machine->bmc_address, address))
+            return true;
+    return false;
+}
+
+/* The status of the request that failed; 0 when all went well, and -1 when one had no reply. */
+static long drive(const Action *action)
+{
+    const json_t *given = action->parameters;
+    g_autofree char *origin = g_strconcat("https://", json_text(given, "power_address"), NULL);
+    g_autofree char *system = g_strconcat("/redfish/v1/Systems/", json_text(given, "node_id"), NULL),
+                    *reset = g_strconcat(system, "/Actions/ComputerSystem.Reset", NULL);
+    g_autofree char *pair =
+        g_strjoin(":", json_text(given, "power_user"), json_text(given, "power_pass"), NULL);
+    g_autofree char *encoded = g_base64_encode((guchar *)pair, strlen(pair)),
+                    *authorization = g_strconcat("Authorization: Basic ", encoded, NULL);
+    const char *const *headers = WORDS(authorization, "User-Agent: MAAS", "Content-Type: application/json");
+    g_autoptr(Http) http = http_new(&(HttpOptions){.origin = origin, .tls = TLS_INSECURE, .timeout = 10});
+    const char *requests[][3] = {
+        {"GET", system, NULL},
+        {"POST", reset, "{\"ResetType\": \"ForceOff\"}"},
+        {"PATCH", system,
+         "{\"Boot\": {\"BootSourceOverrideEnabled\": \"Once\", \"BootSourceOverrideTarget\": \"Pxe\"}}"},
+        {"POST", reset, "{\"ResetType\": \"On\"}"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(requests) - !action->on; i++) {
+        g_autoptr(HttpReply) reply =
+            http_send(http, requests[i][0], requests[i][1], headers, requests[i][2], NULL);
+        if (!reply || reply->status / 100 != 2)
+            return reply ? reply->status : -1;
+        i += i == 0 && strstr(reply->body->str, "\"PowerState\":\"Off\"");
+    }
+    return 0;
+}
+
+static void act(void *data, void *shared)
+{
+    Region *region = shared;
+    g_autofree Action *action = data;
+    long failure =
+        is_lab_bmc(region->lab, json_text(action->parameters, "power_address")) ? drive(action) : -1;
+    g_autofree char *reason = g_strdup_printf(
+        "Power on for the node failed: Redfish request failed with response status code: %ld.", failure);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&region->mutex);
+    MaasNode *node = g_hash_table_lookup(region->by_id, action->system_id);
+    if (node && node->operation == action->operation && node->status == NODE_RELEASING)
+        region_finish_release(region, node);
+    else if (node && node->operation == action->operation && failure && action->on)
+        region_fail(region, node, reason);
+    g_free(action->system_id);
+    json_decref(action->parameters);
+}
+
+GThreadPool *power_actions_new(Region *region)
+{
+    return g_thread_pool_new(act, region, AT_ONCE, FALSE, NULL);
+}
+
+bool power_queue(Region *region, const MaasNode *node, bool on)
+{
+    if (!same(node->power_type, "redfish"))
+        return false;
+    Action action = {g_strdup(node->id), json_deep_copy(node->power), node->operation, on};
+    return g_thread_pool_push(region->power_actions, g_memdup2(&action, sizeof action), NULL);
+}

@@ -1,0 +1,243 @@
+#include "vm-lab/maas/region.h"
+
+static void link_free(void *data)
+{
+    g_free(((Link *)data)->address);
+    g_free(data);
+}
+
+static void interface_free(void *data)
+{
+    Interface *interface = data;
+    g_free(interface->mac);
+    g_ptr_array_unref(interface->links);
+    g_free(interface);
+}
+
+static void block_free(void *data)
+{
+    g_free(((Block *)data)->name);
+    g_free(data);
+}
+
+static void subnet_free(void *data)
+{
+    g_free(((Subnet *)data)->cidr);
+    g_free(data);
+}
+
+static void node_free(void *data)
+{
+    MaasNode *node = data;
+    char *texts[] = {node->id,        node->hostname,   node->owner,  node->pool, node->series,
+                     node->user_data, node->power_type, node->serial, node->uuid};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        g_free(texts[i]);
+    json_decref(node->power);
+    json_decref(node->tags);
+    json_decref(node->commissioning.scripts);
+    json_decref(node->installation.scripts);
+    g_ptr_array_unref(node->interfaces);
+    g_ptr_array_unref(node->blocks);
+    g_free(node);
+}
+
+Region *region_new(Lab *lab)
+{
+    Region *region = g_new(Region, 1);
+    *region = (Region){
+        .lab = lab,
+        .port = 5240,
+        .series = g_strsplit("focal jammy", " ", -1),
+        .subnets = g_ptr_array_new_with_free_func(subnet_free),
+        .nodes = g_ptr_array_new_with_free_func(node_free),
+        .by_id = g_hash_table_new(g_str_hash, g_str_equal),
+        .by_mac = g_hash_table_new(g_str_hash, g_str_equal),
+        .nonces = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .addresses = g_hash_table_new(g_str_hash, g_str_equal),
+        .pools = json_pack("{si}", "default", 0),
+        .tags = json_object(),
+        .events = g_ptr_array_new_with_free_func((GDestroyNotify)json_delete),
+        .faults = json_object(),
+    };
+    g_mutex_init(&region->mutex);
+    return region;
+}
+
+void region_free(Region *region)
+{
+    if (!region)
+        return;
+    g_strfreev(region->series);
+    g_hash_table_unref(region->by_id);
+    g_hash_table_unref(region->by_mac);
+    g_hash_table_unref(region->nonces);
+    g_hash_table_unref(region->addresses);
+    g_ptr_array_unref(region->nodes);
+    g_ptr_array_unref(region->subnets);
+    g_ptr_array_unref(region->events);
+    json_decref(region->pools);
+    json_decref(region->tags);
+    json_decref(region->faults);
+    g_mutex_clear(&region->mutex);
+    g_free(region);
+}
+
+void region_add_subnet(Region *region, const Address *address)
+{
+    g_autofree char *text = address_to_text(address);
+    g_ptr_array_add(
+        region->subnets,
+        g_memdup2(&(Subnet){++region->last_id, g_strdup_printf("%s/%d", text, address->prefix), *address},
+                  sizeof(Subnet)));
+}
+
+MaasNode *region_add_node(Region *region, const char *hostname)
+{
+    int number = ++region->last_id;
+    MaasNode *node = g_new(MaasNode, 1);
+    *node = (MaasNode){
+        .id = g_strdup_printf("m%05x", number),
+        .hostname = hostname ? g_strdup(hostname) : g_strdup_printf("stray-%d", number),
+        .pool = g_strdup("default"),
+        .power_type = g_strdup(""),
+        .power = json_object(),
+        .interfaces = g_ptr_array_new_with_free_func(interface_free),
+        .blocks = g_ptr_array_new_with_free_func(block_free),
+        .tags = json_object(),
+    };
+    g_ptr_array_add(region->nodes, node);
+    g_hash_table_insert(region->by_id, node->id, node);
+    return node;
+}
+
+void region_remove_links(Region *region, Interface *interface)
+{
+    while (interface->links->len)
+        region_remove_link(region, interface, interface->links->pdata[0]);
+}
+
+void region_delete_node(Region *region, MaasNode *node)
+{
+    FOR_EACH (Interface, interface, node->interfaces) {
+        region_remove_links(region, interface);
+        g_hash_table_remove(region->by_mac, interface->mac);
+    }
+    g_hash_table_remove(region->by_id, node->id);
+    g_ptr_array_remove(region->nodes, node);
+}
+
+Interface *region_add_interface(Region *region, MaasNode *node, const char *mac)
+{
+    Interface *interface = g_new(Interface, 1);
+    *interface = (Interface){
+        .id = ++region->last_id, .mac = g_strdup(mac), .links = g_ptr_array_new_with_free_func(link_free)};
+    g_ptr_array_add(node->interfaces, interface);
+    g_hash_table_insert(region->by_mac, interface->mac, node);
+    return interface;
+}
+
+void region_add_link(Region *region, Interface *interface, const char *mode, const Subnet *subnet,
+                     const char *address)
+{
+    Link *link = g_memdup2(&(Link){++region->last_id, mode, subnet, g_strdup(address)}, sizeof(Link));
+    g_ptr_array_add(interface->links, link);
+    if (address)
+        g_hash_table_add(region->addresses, link->address);
+}
+
+void region_remove_link(Region *region, Interface *interface, Link *link)
+{
+    if (link->address)
+        g_hash_table_remove(region->addresses, link->address);
+    g_ptr_array_remove(interface->links, link);
+}
+
+void region_add_event(Region *region, MaasNode *node, const char *level, const char *type,
+                      const char *description)
+{
+    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
+    g_autofree char *created = g_date_time_format(now, "%a, %d %b. %Y %T");
+    node->last_event = type;
+    if (!json_at(region->faults, "no-events"))
+        g_ptr_array_add(region->events,
+                        json_pack("{ss ss ss si ss ss ss ss}", "username", "unknown", "node", node->id,
+                                  "hostname", node->hostname, "id", region->events->len + 1, "level", level,
+                                  "created", created, "type", type, "description", description));
+}
+
+const char *node_status_name(NodeStatus status)
+{
+    static const char *const names[] = {
+        [NODE_NEW] = "New",
+        [NODE_COMMISSIONING] = "Commissioning",
+        [NODE_FAILED_COMMISSIONING] = "Failed commissioning",
+        [NODE_READY] = "Ready",
+        [NODE_DEPLOYED] = "Deployed",
+        [NODE_DEPLOYING] = "Deploying",
+        [NODE_ALLOCATED] = "Allocated",
+        [NODE_FAILED_DEPLOYMENT] = "Failed deployment",
+        [NODE_RELEASING] = "Releasing",
+        [NODE_ERASING] = "Disk erasing",
+    };
+    return names[status];
+}
+
+Block *node_find_block(const MaasNode *node, int id)
+{
+    FOR_EACH (Block, block, node->blocks)
+        if (block->id == id)
+            return block;
+    return NULL;
+}
+
+Block *node_boot_block(const MaasNode *node)
+{
+    Block *chosen = node_find_block(node, node->boot_disk);
+    return chosen || node->blocks->len == 0 ? chosen : node->blocks->pdata[0];
+}
+
+static void renew_results(Region *region, ResultSet *results)
+{
+    json_decref(results->scripts);
+    *results = (ResultSet){++region->last_id, json_array()};
+}
+
+/* Partitions and IP links go when commissioning starts, not when it ends. */
+void region_begin_commissioning(Region *region, MaasNode *node, const char *owner)
+{
+    node->status = NODE_COMMISSIONING;
+    node->operation++;
+    node->root_disk = 0;
+    set_text(&node->owner, owner);
+    FOR_EACH (Interface, interface, node->interfaces)
+        region_remove_links(region, interface);
+    renew_results(region, &node->commissioning);
+    region_add_event(region, node, "INFO", "Commissioning", "");
+}
+
+void region_begin_deployment(Region *region, MaasNode *node)
+{
+    node->status = NODE_DEPLOYING;
+    node->operation++;
+    renew_results(region, &node->installation);
+    region_add_event(region, node, "INFO", "Deploying", "");
+}
+
+/* The storage layout and the static links stay. */
+void region_finish_release(Region *region, MaasNode *node)
+{
+    node->status = NODE_READY;
+    node->operation++;
+    node->installation.id = 0;
+    set_text(&node->owner, NULL);
+    set_text(&node->series, NULL);
+    region_add_event(region, node, "INFO", "Released", "");
+}
+
+void region_fail(Region *region, MaasNode *node, const char *reason)
+{
+    node->status = node->status == NODE_COMMISSIONING ? NODE_FAILED_COMMISSIONING : NODE_FAILED_DEPLOYMENT;
+    node->operation++;
+    region_add_event(region, node, "ERROR", "Marking node failed", reason);
+}

@@ -1,0 +1,110 @@
+/* A stand-in for MAAS 3.4: its state, and the changes that both the API and the machines make to it.
+ * It follows recorded exchanges with the real one and, where there is none, MAAS's source.
+ * Everything here needs the region locked. A machine's lock is taken before the region's, never after. */
+#pragma once
+
+#include "vm-lab/lab.h"
+
+typedef enum {
+    NODE_NEW = 0,
+    NODE_COMMISSIONING = 1,
+    NODE_FAILED_COMMISSIONING = 2,
+    NODE_READY = 4,
+    NODE_DEPLOYED = 6,
+    NODE_DEPLOYING = 9,
+    NODE_ALLOCATED = 10,
+    NODE_FAILED_DEPLOYMENT = 11,
+    NODE_RELEASING = 12,
+    NODE_ERASING = 14,
+} NodeStatus;
+
+typedef struct {
+    int id; /* its VLAN's too */
+    char *cidr;
+    Address address;
+} Subnet;
+
+typedef struct {
+    int id;
+    const char *mode; /* auto, static or link_up */
+    const Subnet *subnet;
+    char *address;
+} Link;
+
+typedef struct {
+    int id, vlan; /* a VLAN of 0 is none */
+    char *mac;
+    GPtrArray *links;
+} Interface;
+
+typedef struct {
+    int id;
+    char *name;
+    const Drive *drive;
+} Block;
+
+typedef struct {
+    int id;          /* 0 when there is none */
+    json_t *scripts; /* {name, status, output} */
+} ResultSet;
+
+typedef struct {
+    char *id, *hostname, *owner, *pool, *series, *user_data;
+    NodeStatus status;
+    bool locked;
+    char *power_type;
+    json_t *power; /* its parameters */
+    GPtrArray *interfaces, *blocks;
+    int boot_disk;                   /* a block id; 0 for the lowest */
+    int root_disk, layout_boot_disk; /* where the layout puts / and /boot/efi */
+    bool configures_bmc;             /* commissioning will run the BMC script */
+    json_t *tags;                    /* an object, used as a set */
+    char *serial, *uuid;             /* once commissioned */
+    ResultSet commissioning, installation;
+    const char *last_event;
+    guint operation; /* counts what MAAS began, so that the late end of an aborted one is dropped */
+    int changes;     /* requests that tried to change it */
+} MaasNode;
+
+typedef struct Region {
+    Lab *lab;
+    int port;
+    double latency;
+    char **series;
+    GPtrArray *subnets;
+    struct Httpd *httpd;
+    GThreadPool *power_actions;
+
+    GMutex mutex;
+    GPtrArray *nodes;
+    GHashTable *by_id, *by_mac, *nonces, *addresses;
+    json_t *pools, *tags; /* names to ids */
+    GPtrArray *events;    /* json_t; an event's id is its position from 1 */
+    json_t *faults;
+    int last_id;
+    int requests, full_listings, in_flight, most_in_flight;
+} Region;
+
+Region *region_new(Lab *lab);
+void region_free(Region *region);
+void region_add_subnet(Region *region, const Address *address);
+
+/* `hostname` may be NULL, for one that MAAS makes up. */
+MaasNode *region_add_node(Region *region, const char *hostname);
+void region_delete_node(Region *region, MaasNode *node);
+Interface *region_add_interface(Region *region, MaasNode *node, const char *mac);
+void region_add_link(Region *region, Interface *interface, const char *mode, const Subnet *subnet,
+                     const char *address);
+void region_remove_link(Region *region, Interface *interface, Link *link);
+void region_remove_links(Region *region, Interface *interface);
+void region_add_event(Region *region, MaasNode *node, const char *level, const char *type,
+                      const char *description);
+
+const char *node_status_name(NodeStatus status);
+Block *node_find_block(const MaasNode *node, int id);
+Block *node_boot_block(const MaasNode *node);
+
+void region_begin_commissioning(Region *region, MaasNode *node, const char *owner);
+void region_begin_deployment(Region *region, MaasNode *node);
+void region_finish_release(Region *region, MaasNode *node);
+void region_fail(Region *region, MaasNode *node, const char *reason);
