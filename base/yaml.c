@@ -17,6 +17,7 @@ typedef struct {
     const char *file;
     FILE *stream;
     size_t bytes;
+    bool has_no_break_space;
     yaml_parser_t parser;
     yaml_event_t event;
     GHashTable *anchors;
@@ -60,6 +61,7 @@ static int read_bytes(void *data, unsigned char *buffer, size_t size, size_t *go
     Loader *loader = data;
     *got = fread(buffer, 1, size, loader->stream);
     loader->bytes += *got;
+    loader->has_no_break_space |= memmem(buffer, *got, "\xc2\xa0", 2) != NULL;
     return !ferror(loader->stream) && loader->bytes <= YAML_MAX_BYTES;
 }
 
@@ -85,6 +87,10 @@ static bool advance(Loader *loader)
         const char *hint = "";
         if (next && *next == '\t')
             hint = "; YAML is indented with spaces, not tabs";
+        else if (next && *next == '`')
+            hint = "; remove the Markdown fence";
+        else if (loader->has_no_break_space)
+            hint = "; the file holds no-break spaces, as text pasted from a web page may";
         else if (next && strstr(parser->problem, "expected ',' or"))
             hint = "; inside { } or [ ], a value with a range needs quotes";
         problems_add(loader->problems, place_of(loader, parser->problem_mark), "bad YAML: %s%s",

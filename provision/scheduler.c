@@ -253,6 +253,7 @@ static void take_result(Scheduler *scheduler, Turn *turn)
     }
     g_autofree char *failure = task->found->len ? g_strdup(((Finding *)task->found->pdata[0])->code) : NULL;
     verdict_take_findings(task, current_step(turn), outcome);
+    turn->booked &= outcome == OUTCOME_INTENT;
     bool cancelled = g_atomic_int_get(&scheduler->job->cancelled),
          ended = outcome == OUTCOME_DONE || outcome == OUTCOME_STOP;
     if (task->giving_up && (ended || (cancelled && outcome == OUTCOME_WAIT))) {

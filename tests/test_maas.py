@@ -32,8 +32,9 @@ def wipes(lab, host="n1"):
     return {disk["serial"]: disk["wipes"] for disk in lab[host]["disks"]}
 
 
-def await_status(lab, status, host="n1"):
-    wait_for(lambda: lab.machines.get(host, {}).get("status") == status)
+def await_netboots(lab, count):
+    """The first is to commission, and the second to deploy."""
+    wait_for(lambda: lab["n1"]["netboots"] >= count)
 
 
 def shown(lab, host="n1"):
@@ -41,7 +42,7 @@ def shown(lab, host="n1"):
 
 
 def test_by_default_rackwake_owns_the_bmc(site, maas):
-    lab = maas(timing={"cloud_init": "1s"}, faults=["shuffled-disks"])
+    lab = maas(timing={"cloud_init": "3s"}, faults=["shuffled-disks"])
     site.edit(profiles={"p": {"bios": {"NumLock": "Off"}, "series": "focal"}})
     assert "install focal" in site("plan").hosts["n1"]["changes"][2]
     assert lab.machines == {}
@@ -196,11 +197,11 @@ def test_a_machine_that_enlists_itself_is_taken_over(site, maas, power, moment):
 
 
 def test_a_record_that_appears_between_the_search_and_the_create_is_taken_over(site, maas):
-    lab = maas(bmc={"latency": "150ms"})
+    lab = maas(bmc={"latency": "200ms"})
     site.edit(profiles={"p": {"bios": {"NumLock": "Off"}}})
     other = MaasUser(site)
     run = site.start("up")
-    wait_for(lambda: lab["maas"]["requests"] > 5 and site("status").hosts["n1"].get("step") == "configure")
+    assert any("staging BIOS" in line for line in run.stderr)
     made = other("POST", "machines/", None, architecture="amd64/generic", mac_addresses="52:54:00:00:01:01")
     assert site.finish(run).hosts["n1"]["maas_id"] == made["system_id"]
     assert shown(lab) == ("Deployed", "usable", [])
@@ -294,8 +295,8 @@ def test_a_503_after_each_committed_change(site, maas, power):
 def test_maas_restarting_pauses_the_run(site, maas, power):
     lab = maas(3, power, timing={"commission": "1s", "deploy": "1s"})
     run = site.start("up")
-    for status in ("Commissioning", "Deploying"):
-        await_status(lab, status)
+    for count in (1, 2):
+        await_netboots(lab, count)
         lab("fault", "maas", "down")
         time.sleep(1.5)
         lab("repair", "maas", "down")
@@ -307,7 +308,7 @@ def test_a_long_outage_ends_the_run_and_faults_nobody(site, maas):
     lab = maas(2, timing={"commission": "2s"})
     site.edit(timeouts={"maas": "1s"})
     run = site.start("up")
-    await_status(lab, "Commissioning")
+    await_netboots(lab, 1)
     lab("fault", "maas", "down")
     result = site.finish(run)
     assert (result.status, result.codes) == (1, {})
@@ -348,7 +349,7 @@ def test_killed_and_interrupted_again_and_again_it_installs_each_host_once(site,
 def test_a_stale_ledger_deploys_over_no_finished_install(site, maas):
     lab = maas(timing={"deploy": "2s"})
     run = site.start("up")
-    await_status(lab, "Deploying")
+    await_netboots(lab, 2)
     site.copy_ledger("site.db", "stale.db")
     system_id = site.finish(run).hosts["n1"]["maas_id"]
     site.copy_ledger("stale.db", "site.db")

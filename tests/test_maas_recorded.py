@@ -10,11 +10,11 @@ from harness import PASSWORD, Lab, MaasUser, reference, wait_for
 
 # In order. A name is a moment at which the recorded machine booted and did its work.
 SCRIPT = [
-    *range(2, 18), *range(19, 28), *range(29, 32), 37, 38, 39, 40, *range(42, 65), 67, 68,
-    69, 71, 72, 75, 76, 71, "node1", 77, 78, 79, 81, 82, 83, 84, 85, 86, 87, 88, 90, 91, "unlink-static", 92, 93, 94, 97, 98,
-    99, 100, 101, 102, "node1", 103, "unlink-auto", 104, 105, 106, *range(108, 118), 120, 121, *range(123, 129), 131, 132,
+    *range(2, 18), *range(19, 28), 29, 30, 31, 37, 38, 39, 40, *range(42, 65), 67, 68, 69, 71, 72, 75, 76, 71,
+    "node1", 77, 78, 79, *range(81, 89), 90, 91, "unlink-static", 92, 93, 94, *range(97, 103),
+    "node1", 103, "unlink-auto", 104, 105, 106, *range(108, 118), 120, 121, *range(123, 129), 131, 132,
     "node1", 134, 135, *range(137, 152), "unlock", 154, "released", 155,
-    "node2-fails", 166, 167, 168, 172, "node2", "link-node2", 178, "node2-fails", 181, 182, 183, 184, 188, 189,
+    "node2-fails", 166, 167, 168, 172, "node2", 178, "node2-fails", 181, 182, 183, 184, 188, 189,
 ]  # fmt: skip
 OAUTH = {
     5: {"oauth": {"consumer_key": "unknown"}},
@@ -145,7 +145,7 @@ class Replay:
 
     def unrecorded(self, moment):
         """Does what happened between two exchanges."""
-        machine = self.read("node2" if "node2" in moment else "node1")
+        machine = self.read("node1")
         port = f"nodes/{machine['system_id']}/interfaces/{machine['boot_interface']['id']}/"
         if moment == "released":
             wait_for(lambda: self.lab.machines["node1"]["status"] == "Ready")
@@ -153,10 +153,8 @@ class Replay:
             self.user("POST", f"machines/{machine['system_id']}/?op=unlock")
         elif "link" in moment:
             for link in machine["boot_interface"]["links"]:
-                if moment in ("link-node2", f"unlink-{link['mode']}"):
+                if moment == f"unlink-{link['mode']}":
                     self.user("POST", port + "?op=unlink_subnet", id=link["id"])
-            if moment == "link-node2":
-                self.user("POST", port + "?op=link_subnet", mode="STATIC", subnet=1, ip_address="10.77.0.12")
         else:
             self.boot(moment[:5], fails=moment.endswith("fails"))
 

@@ -116,6 +116,8 @@ hosts:
         ("version: 2", "reads site files of version 1"),
         ("version: 1\nhosts:\n\t- name: a", "spaces, not tabs"),
         ("version: 1\nhosts: [{name: gpu[1-4]}]", "needs quotes"),
+        ("```yaml\nversion: 1\n```", "Markdown fence"),
+        ("version:\u00a01\nname: a", "no-break spaces"),
         ("version: 1\n---\nversion: 1", "second YAML document"),
         ("version: 1\nhosts: [{name: 'a;reboot'}]", "not a host name"),
         ("version: 1\nhosts: [{name: a, profile: h10}]\nprofiles: {h100: {}}", "did you mean 'h100'"),

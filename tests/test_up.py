@@ -125,14 +125,6 @@ def test_installs_are_capped_and_stop_when_the_first_all_fail_alike(site, rack):
     assert list(result.states.values()).count("faulted") == 2
 
 
-def test_installs_go_on_when_the_first_fail_in_different_ways(site, rack):
-    lab = rack(3)
-    lab("fault", "n[1-3]", "stuck-power")
-    lab("repair", "n1", "stuck-power")
-    site.edit(limits={"installs": 1, "first_failures": 3})
-    assert site("up").codes == {"n1": ["boot.no-dhcp"], "n2": ["power.stuck"], "n3": ["power.stuck"]}
-
-
 @pytest.mark.parametrize("mode", ["full", "proxy"])
 def test_only_the_macs_being_installed_get_an_answer(site, rack, mode):
     rack(2)

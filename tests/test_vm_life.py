@@ -79,6 +79,7 @@ def test_kill_9_during_the_write_then_up_ends_usable_on_the_right_disk(site, lab
     name, root, size = ssh(site, "hostname; findmnt -nbo SOURCE,SIZE /; echo precious >kept; sync").split()
     assert (name, root) == ("n1", "/dev/nvme1n1p2")
     assert int(size) > 3 << 30
+    assert ssh(site, "ip route show default; resolvectl dns").count(" 10.77.0.1") == 2
 
 
 def test_up_on_a_usable_host_changes_nothing(site, lab):

@@ -27,7 +27,9 @@ typedef struct {
 /* This machine's value of a range, or the one value that all of the entry's machines share. */
 static char *read_ranged(const Reader *reader, const Node *node)
 {
-    GPtrArray *values = node ? g_hash_table_lookup(reader->ranges, node) : NULL;
+    if (!node)
+        return NULL;
+    GPtrArray *values = g_hash_table_lookup(reader->ranges, node);
     if (!values && (values = node_range(reader->problems, node)))
         g_hash_table_insert(reader->ranges, (Node *)node, values);
     if (values && values->len != 1 && values->len != reader->count) {

@@ -140,8 +140,9 @@ static int dispatch(char **words, GError **error)
         return serve(words[1], directory, NULL, error);
     if (same(verb, "run") && count > 2 && *skip_dashes(words + 2))
         return serve(words[1], directory, skip_dashes(words + 2), error);
-    if (!help && same(verb, "exec") && *skip_dashes(words + 1))
-        return sandbox_join(directory, error) ? become(skip_dashes(words + 1), error) : EXIT_NOT_STARTED;
+    char **command = count ? skip_dashes(words + 1) : words;
+    if (!help && same(verb, "exec") && *command)
+        return sandbox_join(directory, error) ? become(command, error) : EXIT_NOT_STARTED;
     if (!help && same(verb, "status") && count <= 2)
         return print_status(directory, words[1], error);
     if ((same(verb, "fault") || same(verb, "repair")) && (count == 3 || count == 4))

@@ -22,7 +22,7 @@ static bool consent_covers(const Task *task, const json_t *machine)
     g_autofree char *deployment = json_to_text(json_at(machine, "current_installation_result_id"));
     bool holds_system =
         machine_status(machine) == STATUS_DEPLOYED || machine_status(machine) == STATUS_DEPLOYING;
-    return install_has_consent(install) && !install->erase_foreign &&
+    return install && install_has_consent(install) && !install->erase_foreign &&
            (!holds_system || same(install->replaces, deployment));
 }
 
