@@ -11,7 +11,7 @@ JOBS = -j$(shell nproc)
 
 LIBRARIES = glib-2.0 jansson yaml-0.1 libcurl libssh libmicrohttpd sqlite3
 INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null))
-LANGUAGE := -std=c11 -D_GNU_SOURCE -I. $(INCLUDES)
+SOURCE_FLAGS = -std=c11 -D_GNU_SOURCE -I. $(INCLUDES)
 WARNINGS = -Wall -Wextra -Werror -Wshadow -Wmissing-prototypes -Wvla
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $^ -lm
 SANITIZE = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -41,12 +41,12 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(CORE)
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	@echo "cc $<"
-	@$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+	@$(CC) $(SOURCE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/obj/templates.o: $(wildcard templates/*) scripts/embed.sh
 	@mkdir -p $(@D)
 	@sh scripts/embed.sh $(wildcard templates/*) >$(@:.o=.c)
-	@$(CC) $(LANGUAGE) $(CFLAGS) -c -o $@ $(@:.o=.c)
+	@$(CC) $(SOURCE_FLAGS) $(CFLAGS) -c -o $@ $(@:.o=.c)
 
 packages:
 	@sh scripts/install-packages.sh
@@ -77,7 +77,7 @@ test: test-fast
 
 lint: packages
 	clang-format --dry-run -Werror $(C_FILES)
-	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(shell nproc) -n 8 sh -c 'clang-tidy --quiet "$$@" -- $(LANGUAGE)' sh
+	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(shell nproc) -n 8 sh -c 'clang-tidy --quiet "$$@" -- $(SOURCE_FLAGS)' sh
 	shellcheck .ci/run scripts/*.sh templates/*.sh examples/*/*.sh
 	ruff check tests
 	ruff format --check tests

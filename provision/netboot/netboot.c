@@ -98,7 +98,10 @@ static Outcome boot_disk(Task *task)
         return power_reach(task, true, false);
     if (!task_intend(task, "restarting into the installed system"))
         return OUTCOME_INTENT;
-    g_autoptr(Snapshot) answer = ramdisk_call(ramdisk, "restart", NULL, NULL);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Snapshot) answer = ramdisk_call(ramdisk, "restart", NULL, &error);
+    if (!answer && task_overdue(task, task->job->site->timeouts.power))
+        return task_stop(task, CODE_BOOT_NO_OS, NULL, "the ramdisk does not restart: %s", error->message);
     return answer ? OUTCOME_DONE : task_wait(task, 1, "the ramdisk to restart");
 }
 
