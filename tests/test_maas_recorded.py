@@ -113,12 +113,8 @@ class Replay:
         return self.user("GET", f"machines/{self.lab.machines[name]['system_id']}/")
 
     def boot(self, name, fails):
+        wait_for(lambda: self.lab["maas"]["power_actions"] == 0)
         before = self.lab.machines[name]["status"]
-        wait_for(
-            lambda: (
-                name == "node2" or self.lab[name]["override"]["enabled"] == "Once" and self.lab[name]["power"] == "on"
-            )
-        )
         self.lab("repair", name, "all")
         if fails:
             self.lab("fault", name, "fails-commissioning" if before == "Commissioning" else "fails-deployment")

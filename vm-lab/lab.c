@@ -237,7 +237,8 @@ static void read_maas(Lab *lab, Problems *problems, const Node *node)
     for (guint i = 0; i < node_count(subnets); i++) {
         const char *cidr;
         Address subnet;
-        if (node_text(problems, node_at(subnets, i), &cidr) && address_parse_subnet(cidr, &subnet))
+        if (node_text(problems, node_at(subnets, i), &cidr) && address_parse_subnet(cidr, &subnet) &&
+            subnet.prefix <= 30 && !strchr(cidr, ':'))
             region_add_subnet(region, &subnet);
         else
             problems_add(problems, node_at(subnets, i)->place, "expected a subnet such as 10.77.0.0/16");

@@ -268,9 +268,9 @@ json_t *api_describe(Region *region)
                                         node->owner, "pool", node->pool, "tags", tags, "power_type",
                                         node->power_type, "series", node->series, "changes", node->changes));
     }
-    return json_pack("{si si si so so}", "requests", region->requests, "full_listings", region->full_listings,
-                     "most_in_flight", region->most_in_flight, "faults", json_deep_copy(region->faults),
-                     "machines", machines);
+    return json_pack("{si si si si so so}", "power_actions", region->power_pending, "requests",
+                     region->requests, "full_listings", region->full_listings, "most_in_flight",
+                     region->most_in_flight, "faults", json_deep_copy(region->faults), "machines", machines);
 }
 
 char *api_describe_faults(void)

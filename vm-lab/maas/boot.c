@@ -178,6 +178,7 @@ static bool install(Region *region, MaasNode *node, Machine *machine)
           *boot = (Drive *)node_find_block(node, node->layout_boot_disk)->drive;
     FOR_EACH (const Block, block, node->blocks)
         wipe(machine, (Drive *)block->drive);
+    region_set_automatic_addresses(region, node, true);
     root->holds = boot->holds = HOLDS_PARTITIONS;
     bool failed = strikes(machine, "fails-deployment");
     add_result(&node->installation, "/tmp/install.log", failed ? FAILED : PASSED,

@@ -49,20 +49,38 @@ static long drive(const Action *action)
     return 0;
 }
 
+static MaasNode *node_awaiting(const Region *region, const Action *action)
+{
+    MaasNode *node = g_hash_table_lookup(region->by_id, action->system_id);
+    return node && node->operation == action->operation ? node : NULL;
+}
+
+/* A machine has one action at a time, and one that a later operation has overtaken is dropped. */
 static void act(void *data, void *shared)
 {
     Region *region = shared;
     g_autofree Action *action = data;
-    long failure =
-        is_lab_bmc(region->lab, json_text(action->parameters, "power_address")) ? drive(action) : -1;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&region->mutex);
+    while (g_hash_table_contains(region->powering, action->system_id))
+        g_cond_wait(&region->power_done, &region->mutex);
+    long failure = -1;
+    if (node_awaiting(region, action) &&
+        is_lab_bmc(region->lab, json_text(action->parameters, "power_address"))) {
+        g_hash_table_add(region->powering, action->system_id);
+        g_mutex_unlock(&region->mutex);
+        failure = drive(action);
+        g_mutex_lock(&region->mutex);
+        g_hash_table_remove(region->powering, action->system_id);
+        g_cond_broadcast(&region->power_done);
+    }
     g_autofree char *reason = g_strdup_printf(
         "Power on for the node failed: Redfish request failed with response status code: %ld.", failure);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&region->mutex);
-    MaasNode *node = g_hash_table_lookup(region->by_id, action->system_id);
-    if (node && node->operation == action->operation && node->status == NODE_RELEASING)
+    MaasNode *node = node_awaiting(region, action);
+    if (node && node->status == NODE_RELEASING)
         region_finish_release(region, node);
-    else if (node && node->operation == action->operation && failure && action->on)
+    else if (node && failure && action->on)
         region_fail(region, node, reason);
+    region->power_pending--;
     g_free(action->system_id);
     json_decref(action->parameters);
 }
@@ -76,6 +94,7 @@ bool power_queue(Region *region, const MaasNode *node, bool on)
 {
     if (!same(node->power_type, "redfish"))
         return false;
+    region->power_pending++;
     Action action = {g_strdup(node->id), json_deep_copy(node->power), node->operation, on};
     return g_thread_pool_push(region->power_actions, g_memdup2(&action, sizeof action), NULL);
 }

@@ -55,12 +55,14 @@ Region *region_new(Lab *lab)
         .by_mac = g_hash_table_new(g_str_hash, g_str_equal),
         .nonces = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .addresses = g_hash_table_new(g_str_hash, g_str_equal),
+        .powering = g_hash_table_new(g_str_hash, g_str_equal),
         .pools = json_pack("{si}", "default", 0),
         .tags = json_object(),
         .events = g_ptr_array_new_with_free_func((GDestroyNotify)json_delete),
         .faults = json_object(),
     };
     g_mutex_init(&region->mutex);
+    g_cond_init(&region->power_done);
     return region;
 }
 
@@ -79,6 +81,8 @@ void region_free(Region *region)
     json_decref(region->pools);
     json_decref(region->tags);
     json_decref(region->faults);
+    g_hash_table_unref(region->powering);
+    g_cond_clear(&region->power_done);
     g_mutex_clear(&region->mutex);
     g_free(region);
 }
@@ -224,12 +228,42 @@ void region_begin_deployment(Region *region, MaasNode *node)
     region_add_event(region, node, "INFO", "Deploying", "");
 }
 
+static char *highest_free_address(const Region *region, const Subnet *subnet)
+{
+    Address address = subnet->address;
+    guint32 first;
+    memcpy(&first, address.bytes, sizeof first);
+    for (guint32 offset = (G_MAXUINT32 >> address.prefix) - 1; offset > 1; offset--) {
+        guint32 candidate = first | GUINT32_TO_BE(offset);
+        memcpy(address.bytes, &candidate, sizeof candidate);
+        g_autofree char *text = address_to_text(&address);
+        if (!g_hash_table_contains(region->addresses, text))
+            return g_steal_pointer(&text);
+    }
+    return NULL;
+}
+
+void region_set_automatic_addresses(Region *region, const MaasNode *node, bool claimed)
+{
+    FOR_EACH (const Interface, interface, node->interfaces)
+        FOR_EACH (Link, link, interface->links) {
+            if (!same(link->mode, "auto"))
+                continue;
+            if (link->address)
+                g_hash_table_remove(region->addresses, link->address);
+            g_free(link->address);
+            if ((link->address = claimed ? highest_free_address(region, link->subnet) : NULL))
+                g_hash_table_add(region->addresses, link->address);
+        }
+}
+
 /* The storage layout and the static links stay. */
 void region_finish_release(Region *region, MaasNode *node)
 {
     node->status = NODE_READY;
     node->operation++;
     node->installation.id = 0;
+    region_set_automatic_addresses(region, node, false);
     set_text(&node->owner, NULL);
     set_text(&node->series, NULL);
     region_add_event(region, node, "INFO", "Released", "");

@@ -81,6 +81,9 @@ typedef struct Region {
     json_t *pools, *tags; /* names to ids */
     GPtrArray *events;    /* json_t; an event's id is its position from 1 */
     json_t *faults;
+    GHashTable *powering; /* the system ids whose BMC it is talking to */
+    GCond power_done;
+    int power_pending;
     int last_id;
     int requests, full_listings, in_flight, most_in_flight;
 } Region;
@@ -97,6 +100,8 @@ void region_add_link(Region *region, Interface *interface, const char *mode, con
                      const char *address);
 void region_remove_link(Region *region, Interface *interface, Link *link);
 void region_remove_links(Region *region, Interface *interface);
+/* An automatic link has an address only from deployment to release. */
+void region_set_automatic_addresses(Region *region, const MaasNode *node, bool claimed);
 void region_add_event(Region *region, MaasNode *node, const char *level, const char *type,
                       const char *description);
 
