@@ -116,15 +116,6 @@ bool node_choice(Problems *problems, const Node *node, const char *const *choice
     return expected(problems, node, what);
 }
 
-bool node_bool(Problems *problems, const Node *node, bool *value)
-{
-    int index;
-    if (!node_choice(problems, node, WORDS("true", "false", "yes", "no"), &index))
-        return false;
-    *value = index % 2 == 0;
-    return true;
-}
-
 bool node_seconds(Problems *problems, const Node *node, double *seconds)
 {
     const char *text;

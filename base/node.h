@@ -22,7 +22,6 @@ const Node *node_at(const Node *node, guint index);
 /* These are true when they set their output. */
 bool node_text(Problems *problems, const Node *node, const char **text);
 bool node_int(Problems *problems, const Node *node, int least, int most, int *value);
-bool node_bool(Problems *problems, const Node *node, bool *value);
 bool node_seconds(Problems *problems, const Node *node, double *seconds);
 bool node_bytes(Problems *problems, const Node *node, gint64 *bytes);
 bool node_choice(Problems *problems, const Node *node, const char *const *choices, int *index);

@@ -94,26 +94,21 @@ void ledger_enrol(Ledger *ledger, const char *host)
                  clock_wall());
 }
 
-static struct flock lock_of(Ledger *ledger, const char *host, short type)
+static struct flock lock_of(Ledger *ledger, const char *host)
 {
-    return (struct flock){.l_type = type, .l_whence = SEEK_SET, .l_start = host_id(ledger, host), .l_len = 1};
+    return (struct flock){
+        .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = host_id(ledger, host), .l_len = 1};
 }
 
 bool ledger_lock(Ledger *ledger, const char *host)
 {
-    struct flock lock = lock_of(ledger, host, F_WRLCK);
+    struct flock lock = lock_of(ledger, host);
     return fcntl(ledger->locks, F_SETLK, &lock) == 0;
-}
-
-void ledger_unlock(Ledger *ledger, const char *host)
-{
-    struct flock lock = lock_of(ledger, host, F_UNLCK);
-    fcntl(ledger->locks, F_SETLK, &lock);
 }
 
 int ledger_holder(Ledger *ledger, const char *host)
 {
-    struct flock lock = lock_of(ledger, host, F_WRLCK);
+    struct flock lock = lock_of(ledger, host);
     if (fcntl(ledger->locks, F_GETLK, &lock) < 0 || lock.l_type == F_UNLCK)
         return 0;
     return lock.l_pid > 0 ? lock.l_pid : -1;

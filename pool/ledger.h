@@ -23,9 +23,8 @@ bool ledger_commit(Ledger *ledger, GError **error);
 /* Makes sure that the host has a row, which its lock needs. */
 void ledger_enrol(Ledger *ledger, const char *host);
 
-/* Takes the host's lock until ledger_unlock or the end of this process. False when another process has it. */
+/* Takes the host's lock until the ledger is closed. False when another process has it. */
 bool ledger_lock(Ledger *ledger, const char *host);
-void ledger_unlock(Ledger *ledger, const char *host);
 /* The other process that holds the host: its id, -1 when that is not visible from here, or 0 for none. */
 int ledger_holder(Ledger *ledger, const char *host);
 
