@@ -10,7 +10,7 @@ from harness import PASSWORD, MaasUser, host_entry, wait_for
 
 DISKS = [{"serial": "DATA", "size": "4TB"}, {"serial": "BOOT", "size": "480GB"}]
 MAAS = {"url": "http://127.0.0.1:5240/MAAS", "api_key": "admin:token:secret", "series": "jammy", "poll": "100ms"}
-BOTH_POWER_MODES = pytest.mark.parametrize("power", ["manual", "maas"])
+BOTH_POWER_MODES = pytest.mark.parametrize("power", ["manual", pytest.param("maas", marks=pytest.mark.slow)])
 
 
 @pytest.fixture
@@ -157,6 +157,7 @@ def test_maas_mirrors_the_ledger_and_a_failed_validation_releases_nothing(site, 
         ("fails-deployment", "maas.deployment-failed", "mirror not reachable"),
     ],
 )
+@pytest.mark.slow
 def test_a_failure_is_retried_once_and_then_quoted(site, maas, power, fault, code, words):
     lab = maas(2, power)
     lab("fault", "n1", fault)
@@ -182,6 +183,7 @@ def test_a_host_that_never_network_boots(site, maas):
 
 @BOTH_POWER_MODES
 @pytest.mark.parametrize("moment", ["enlisted", "enlisting", "cut-off", "in-post"])
+@pytest.mark.slow
 def test_a_machine_that_enlists_itself_is_taken_over(site, maas, power, moment):
     timing = {"post": "2s"} if moment == "in-post" else {"commission": "0.2s" if moment == "enlisted" else "2s"}
     lab = maas(mode=power, timing=timing, power="on")
@@ -196,6 +198,7 @@ def test_a_machine_that_enlists_itself_is_taken_over(site, maas, power, moment):
     assert enlisted in ([], [machine["system_id"]])
 
 
+@pytest.mark.slow
 def test_a_record_that_appears_between_the_search_and_the_create_is_taken_over(site, maas):
     lab = maas(bmc={"latency": "200ms"})
     site.edit(profiles={"p": {"bios": {"NumLock": "Off"}}})
@@ -270,6 +273,7 @@ def test_reprovision_also_after_a_board_swap(site, maas, power):
 
 
 @BOTH_POWER_MODES
+@pytest.mark.slow
 def test_erase_on_release_is_said_first_and_never_triggered_by_up(site, maas, power):
     lab = maas(mode=power, disks=[{**DISKS[0], "holds": "partitions"}, DISKS[1]], faults=["fails-deployment once"])
     lab("fault", "maas", "erase-on-release")
@@ -304,6 +308,7 @@ def test_maas_restarting_pauses_the_run(site, maas, power):
     assert [host["installs"] for host in lab.hosts.values()] == [1, 1, 1]
 
 
+@pytest.mark.slow
 def test_a_long_outage_ends_the_run_and_faults_nobody(site, maas):
     lab = maas(2, timing={"commission": "2s"})
     site.edit(timeouts={"maas": "1s"})
@@ -317,6 +322,7 @@ def test_a_long_outage_ends_the_run_and_faults_nobody(site, maas):
     assert site("up").status == 0
 
 
+@pytest.mark.slow
 def test_without_events_the_batched_read_carries_the_run(site, maas):
     lab = maas(3)
     site.edit(install={"maas": {"poll": "50ms"}}, timeouts={"commission": "1h", "deploy": "1h"})
@@ -325,6 +331,7 @@ def test_without_events_the_batched_read_carries_the_run(site, maas):
     assert lab["maas"]["full_listings"] == 0
 
 
+@pytest.mark.slow
 def test_requests_in_flight_are_capped(site, maas):
     lab = maas(8, region={"latency": "30ms"})
     site.edit(install={"maas": {"requests": 3}})
@@ -333,6 +340,7 @@ def test_requests_in_flight_are_capped(site, maas):
 
 
 @BOTH_POWER_MODES
+@pytest.mark.slow
 def test_killed_and_interrupted_again_and_again_it_installs_each_host_once(site, maas, power):
     lab = maas(4, power, bmc={"latency": "10ms", "session_slots": 99}, region={"latency": "20ms"})
     chance = random.Random(power)
@@ -346,6 +354,7 @@ def test_killed_and_interrupted_again_and_again_it_installs_each_host_once(site,
     assert {shown(lab, name)[:2] for name in lab.hosts} == {("Deployed", "usable")}
 
 
+@pytest.mark.slow
 def test_a_stale_ledger_deploys_over_no_finished_install(site, maas):
     lab = maas(timing={"deploy": "2s"})
     run = site.start("up")

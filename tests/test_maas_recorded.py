@@ -6,6 +6,8 @@ Ids differ, so they are translated as they appear. So are addresses and MACs, in
 import json
 import re
 
+import pytest
+
 from harness import PASSWORD, Lab, MaasUser, reference, wait_for
 
 # In order. A name is a moment at which the recorded machine booted and did its work.
@@ -155,6 +157,7 @@ class Replay:
             self.boot(moment[:5], fails=moment.endswith("fails"))
 
 
+@pytest.mark.slow
 def test_the_stand_in_answers_as_real_maas_did(site):
     replay = Replay(site)
     found = []
