@@ -72,8 +72,9 @@ test-fast: sanitized
 	$(PYTHON) -m pytest -n 4 -m 'not (vm or slow or seeds)'
 
 test: test-fast
+	$(PYTHON) -m pytest -n 2 -m slow
 	build/sanitized/rackwake image --kernel cloud
-	$(PYTHON) -m pytest -n 2 --dist loadfile -m 'vm or slow'
+	$(PYTHON) -m pytest -n 2 --dist loadfile -m vm
 
 lint: packages
 	clang-format --dry-run -Werror $(C_FILES)
