@@ -10,6 +10,7 @@
 #define MAX_BODY (4 << 20)
 #define MAX_CONNECTIONS 16384U
 #define IDLE_SECONDS 300U
+#define OLD_TLS "NORMAL:-VERS-ALL:+VERS-TLS1.1:+VERS-TLS1.0"
 
 struct Httpd {
     struct MHD_Daemon *daemon;
@@ -32,7 +33,10 @@ static enum MHD_Result serve(void *data, struct MHD_Connection *connection, cons
         *upload_size = 0;
         return body->len <= MAX_BODY ? MHD_YES : MHD_NO;
     }
-    Request request = {.method = method, .path = path, .body = body, .connection = connection};
+    bool *used = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    Request request = {
+        .method = method, .path = path, .body = body, .reuses_connection = *used, .connection = connection};
+    *used = true;
     httpd->handler(&request, httpd->data);
     if (!request.response)
         return MHD_NO;
@@ -48,12 +52,22 @@ static void finish(G_GNUC_UNUSED void *data, G_GNUC_UNUSED struct MHD_Connection
         g_string_free(*state, TRUE);
 }
 
+/* Each connection has a flag that says whether it has carried a request. */
+static void track(G_GNUC_UNUSED void *data, G_GNUC_UNUSED struct MHD_Connection *connection, void **used,
+                  enum MHD_ConnectionNotificationCode event)
+{
+    if (event == MHD_CONNECTION_NOTIFY_STARTED)
+        *used = g_new0(bool, 1);
+    else
+        g_free(*used);
+}
+
 Httpd *httpd_new(const HttpdOptions *options, GError **error)
 {
     g_autofree Httpd *httpd = g_new(Httpd, 1);
     *httpd = (Httpd){.handler = options->handler, .data = options->data};
     guint flags = MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC;
-    struct MHD_OptionItem extra[4] = {0}, *next = extra;
+    struct MHD_OptionItem extra[5] = {0}, *next = extra;
     if (options->listener >= 0)
         *next++ = (struct MHD_OptionItem){MHD_OPTION_LISTEN_SOCKET, options->listener, NULL};
     else
@@ -63,10 +77,12 @@ Httpd *httpd_new(const HttpdOptions *options, GError **error)
         *next++ = (struct MHD_OptionItem){MHD_OPTION_HTTPS_MEM_KEY, 0, (char *)options->tls_key};
         *next++ = (struct MHD_OptionItem){MHD_OPTION_HTTPS_MEM_CERT, 0, (char *)options->tls_certificate};
     }
-    httpd->daemon =
-        MHD_start_daemon(flags, 0, NULL, NULL, serve, httpd, MHD_OPTION_NOTIFY_COMPLETED, finish, NULL,
-                         MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
-                         IDLE_SECONDS, MHD_OPTION_ARRAY, extra, MHD_OPTION_END);
+    if (options->old_tls)
+        *next++ = (struct MHD_OptionItem){MHD_OPTION_HTTPS_PRIORITIES, 0, OLD_TLS};
+    httpd->daemon = MHD_start_daemon(
+        flags, 0, NULL, NULL, serve, httpd, MHD_OPTION_NOTIFY_COMPLETED, finish, NULL,
+        MHD_OPTION_NOTIFY_CONNECTION, track, NULL, MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
+        MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_ARRAY, extra, MHD_OPTION_END);
     return httpd->daemon ? g_steal_pointer(&httpd)
                          : fail_null(error, ERR_SYSTEM, "cannot start the HTTP server");
 }
@@ -146,9 +162,15 @@ char *request_local_address(const Request *request)
 
 void request_reply(Request *request, guint status, const char *content_type, const char *text)
 {
+    request_reply_bytes(request, status, content_type, text, strlen(text));
+}
+
+void request_reply_bytes(Request *request, guint status, const char *content_type, const char *bytes,
+                         size_t length)
+{
     g_clear_pointer(&request->response, MHD_destroy_response);
     request->status = status;
-    request->response = MHD_create_response_from_buffer(strlen(text), (char *)text, MHD_RESPMEM_MUST_COPY);
+    request->response = MHD_create_response_from_buffer(length, (char *)bytes, MHD_RESPMEM_MUST_COPY);
     if (content_type)
         request_reply_header(request, "Content-Type", content_type);
 }

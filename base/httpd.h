@@ -8,6 +8,7 @@ typedef struct Httpd Httpd;
 typedef struct {
     const char *method, *path;
     GString *body;
+    bool reuses_connection; /* another request came before it on the same one */
     struct MHD_Connection *connection;
     struct MHD_Response *response;
     guint status;
@@ -21,6 +22,7 @@ typedef struct {
     const char *tls_key, *tls_certificate; /* PEM text that outlives the server; NULL for plain HTTP */
     HttpHandler handler;
     void *data;
+    bool old_tls; /* it speaks TLS 1.1 at most */
 } HttpdOptions;
 
 Httpd *httpd_new(const HttpdOptions *options, GError **error);
@@ -42,6 +44,8 @@ json_t *request_query_values(const Request *request);
 char *request_local_address(const Request *request);
 
 void request_reply(Request *request, guint status, const char *content_type, const char *text);
+void request_reply_bytes(Request *request, guint status, const char *content_type, const char *bytes,
+                         size_t length);
 /* Takes the value. */
 void request_reply_json(Request *request, guint status, json_t *value);
 void request_reply_file(Request *request, const char *path);

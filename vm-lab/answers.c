@@ -35,7 +35,8 @@ static char *pci_devices(const Machine *machine)
         add_function(text, path, bus, "8086:352a", uplink, 16);
         add_function(text, path, bus + 1, "1000:c030", uplink, 16);
         add_function(text, path, bus + 2, "1000:c030", card->width, 16);
-        add_function(text, path, bus + 3, card->id, card->width, card->width);
+        if (machine_has_card(machine, card))
+            add_function(text, path, bus + 3, card->id, card->width, card->width);
     }
     return g_string_free(text, FALSE);
 }

@@ -1,6 +1,7 @@
 #include "vm-lab/control.h"
 
 #include "base/http.h"
+#include "vm-lab/bmc/jobs.h"
 #include "vm-lab/faults.h"
 #include "vm-lab/maas/api.h"
 #include "vm-lab/machine.h"
@@ -22,17 +23,18 @@ static json_t *describe(Machine *machine)
     FOR_EACH (const Drive, drive, machine->drives)
         json_array_append_new(disks, json_pack("{ss si ss*}", "serial", drive->serial, "wipes", drive->wipes,
                                                "path", machine->is_vm ? drive->path : NULL));
-    return json_pack("{ss ss ss ss so so so* so so so s{ss ss} si si si si si si so}", "name", machine->name,
-                     "bmc", machine->bmc_address, "serial", machine->serial, "power",
-                     machine_is_on(machine) ? "on" : "off", "ports", ports, "disks", disks, "console",
-                     machine->is_vm ? json_sprintf("%s/%s.console", machine->lab->directory, machine->name)
-                                    : NULL,
-                     "faults", json_deep_copy(machine->faults), "bios", json_deep_copy(machine->bios),
-                     "pending_bios", json_deep_copy(machine->pending_bios), "override", "target",
-                     machine->boot_target, "enabled", machine->boot_enabled, "boots", machine->boots,
-                     "installs", machine->installs, "netboots", machine->netboots, "requests",
-                     machine->requests, "sessions", (int)json_object_size(machine->sessions),
-                     "refused_logins", machine->refused_logins, "writes", json_deep_copy(machine->writes));
+    return json_pack(
+        "{ss ss ss ss so so so* so so so s{ss ss} si si si si si si si si so so}", "name", machine->name,
+        "bmc", machine->bmc_address, "serial", machine->serial, "power",
+        machine_is_on(machine) ? "on" : "off", "ports", ports, "disks", disks, "console",
+        machine->is_vm ? json_sprintf("%s/%s.console", machine->lab->directory, machine->name) : NULL,
+        "faults", json_deep_copy(machine->faults), "bios", json_deep_copy(machine->bios), "pending_bios",
+        json_deep_copy(machine->pending_bios), "override", "target", machine->boot_target, "enabled",
+        machine->boot_enabled, "boots", machine->boots, "installs", machine->installs, "netboots",
+        machine->netboots, "requests", machine->requests, "sessions",
+        (int)json_object_size(machine->sessions), "refused_logins", machine->refused_logins, "connections",
+        machine->connections, "early_requests", machine->early_requests, "jobs", jobs_describe(machine),
+        "writes", json_deep_copy(machine->writes));
 }
 
 static void complain(Request *request, guint status, const char *message)

@@ -43,7 +43,7 @@ static void append_drive(GString *xml, const Drive *drive, guint position)
                    position, position, drive->serial, drive->sector_size, drive->sector_size, 10 + position);
 }
 
-char *domain_xml(const Machine *machine, bool kvm, bool netboot)
+char *domain_xml(const Machine *machine, bool kvm, Boot boot)
 {
     const char *directory = machine->lab->directory;
     GString *xml = g_string_new(NULL);
@@ -70,10 +70,17 @@ char *domain_xml(const Machine *machine, bool kvm, bool netboot)
                    "<serial type='file'><source path='%s/%s.console' append='on'/></serial>",
                    directory, machine->name);
     FOR_EACH (const Port, port, machine->ports) {
-        g_autofree char *interface = domain_port_xml(port, netboot && port_i == 0);
+        g_autofree char *interface =
+            domain_port_xml(port, (boot == BOOT_PXE || boot == BOOT_HTTP) && port_i == 0);
         g_string_append(xml, interface);
     }
     g_string_append(xml, "</devices><qemu:commandline>");
+    /* With PXE off, the firmware's first choice for the port is HTTP boot. */
+    for (int version = 4; boot == BOOT_HTTP && version <= 6; version += 2)
+        append_escaped(
+            xml,
+            "<qemu:arg value='-fw_cfg'/><qemu:arg value='name=opt/org.tianocore/IPv%dPXESupport,string=n'/>",
+            version);
     guint count = machine->drives->len;
     for (guint position = 0; position < count; position++) {
         const Drive *drive =

@@ -6,7 +6,7 @@
 #define FIRMWARE_CODE "/usr/share/OVMF/OVMF_CODE_4M.fd"
 #define FIRMWARE_VARS "/usr/share/OVMF/OVMF_VARS_4M.fd"
 
-char *domain_xml(const Machine *machine, bool kvm, bool netboot);
+char *domain_xml(const Machine *machine, bool kvm, Boot boot);
 
 /* `boots` marks the port that the firmware tries first. */
 char *domain_port_xml(const Port *port, bool boots);

@@ -1,15 +1,11 @@
 #include "vm-lab/faults.h"
 
 #include "base/text.h"
-
-/* Most faults are only a flag that the BMC or the machine looks at. */
-typedef struct {
-    const char *name, *value, *meaning;
-    bool (*apply)(Machine *machine, const char *value, bool present, GError **error);
-} Fault;
+#include "vm-lab/bmc/quirks.h"
 
 static void set_flag(Machine *machine, const char *name, const char *value, bool present)
 {
+    json_object_del(machine->marks, name);
     if (present)
         json_put(machine->faults, name, value ? value : "");
     else
@@ -95,47 +91,85 @@ static bool replace_board(Machine *machine, const char *value, bool present, GEr
     return true;
 }
 
-static const Fault faults[] = {
-    {"dead-bmc", NULL, "the BMC takes connections, and never answers", NULL},
-    {"busy-bmc", NULL, "the BMC answers 503", NULL},
-    {"wrong-password", NULL, "the BMC refuses every login", NULL},
-    {"new-certificate", NULL, "the BMC shows another certificate", NULL},
-    {"bmc-serial", "SERIAL", "the BMC reports this serial and another UUID; the machine keeps its own", NULL},
-    {"failed-psu", NULL, "the second power supply is critical", NULL},
-    {"stuck-power", NULL, "power requests are accepted, and do nothing", NULL},
-    {"stuck-in-post", NULL, "it powers on, and never boots", NULL},
-    {"ignores-bios", NULL, "pending BIOS settings are dropped at POST", NULL},
-    {"shuffled-disks", NULL, "from the next boot, the disks are found in reverse order", NULL},
-    {"missing-drive", NULL, "from the next boot, the last disk is gone", NULL},
-    {"narrow-link", NULL, "the first card's switch uplink loses lanes (simulated only)", simulated_only},
-    {"new-ssh-key", NULL, "the system shows another host key (simulated only)", simulated_only},
-    {"new-board", NULL, "it has another serial, UUID and MACs (simulated only)", replace_board},
-    {"fails-commissioning", "[once]", "MAAS's commissioning fails on it (simulated only)", simulated_only},
-    {"fails-deployment", "[once]", "MAAS's deployment fails on it (simulated only)", simulated_only},
-    {"clock", "SECONDS", "from the next boot, the RTC is this far ahead", skew_clock},
-    {"unplugged", "PORT", "this port's cable is pulled", unplug},
-    {"swap", "HOST[:PORT]", "its cable and that host's are in each other's switch ports", swap},
+const Fault machine_faults[] = {
+    {"dead-bmc", .meaning = "the BMC takes connections, and never answers"},
+    {"busy-bmc", .meaning = "the BMC answers 503"},
+    {"wrong-password", .meaning = "the BMC refuses every login"},
+    {"new-certificate", .meaning = "the BMC shows another certificate"},
+    {"bmc-serial", "SERIAL",
+     .meaning = "the BMC reports this serial and another UUID; the machine keeps its own"},
+    {"failed-psu", .meaning = "the second power supply is critical"},
+    {"unplugged-psu", .meaning = "the second power supply is healthy, and has no input"},
+    {"failed-fan", .meaning = "the last fan is critical"},
+    {"full-speed-fans", .meaning = "every fan runs at 100%"},
+    {"overheating", .meaning = "a CPU is above its critical temperature"},
+    {"failed-drive", .meaning = "the last disk is critical"},
+    {"failed-dimm", .meaning = "the last DIMM is critical"},
+    {"missing-dimm", .meaning = "the last DIMM is gone"},
+    {"failed-gpu", .meaning = "the last GPU is critical"},
+    {"missing-gpu", .meaning = "the last GPU is gone"},
+    {"failed-nic", .meaning = "the network adapter and its last port are critical"},
+    {"bmc-clock", "SECONDS", "the BMC's clock is this far ahead", .pattern = "[-+]?[0-9]{1,10}"},
+    {"bios-version", "TEXT", "the BIOS is of this version", .pattern = ".{1,100}"},
+    {"log-entry", "KIND", "the event log has an entry: critical, old, cleared or routine",
+     .pattern = "critical|old|cleared|routine"},
+    {"long-log", .meaning = "the event log begins with 2,000 harmless entries"},
+    {"stuck-power", .meaning = "power requests are accepted, and do nothing"},
+    {"stuck-in-post", .meaning = "it powers on, and never boots"},
+    {"ignores-bios", .meaning = "pending BIOS settings are dropped at POST"},
+    {"shuffled-disks", .meaning = "from the next boot, the disks are found in reverse order"},
+    {"missing-drive", .meaning = "from the next boot, the last disk is gone"},
+    {"narrow-link", NULL, "the first card's switch uplink loses lanes (simulated only)",
+     .apply = simulated_only},
+    {"new-ssh-key", NULL, "the system shows another host key (simulated only)", .apply = simulated_only},
+    {"new-board", NULL, "it has another serial, UUID and MACs (simulated only)", .apply = replace_board},
+    {"fails-commissioning", "[once]", "MAAS's commissioning fails on it (simulated only)",
+     .apply = simulated_only},
+    {"fails-deployment", "[once]", "MAAS's deployment fails on it (simulated only)", .apply = simulated_only},
+    {"clock", "SECONDS", "from the next boot, the RTC is this far ahead", .apply = skew_clock},
+    {"unplugged", "PORT", "this port's cable is pulled", .apply = unplug},
+    {"swap", "HOST[:PORT]", "its cable and that host's are in each other's switch ports", .apply = swap},
+    {0},
 };
+
+static const Fault *const tables[] = {machine_faults, quirks};
 
 static const Fault *find_fault(const char *name, GError **error)
 {
-    const char *names[G_N_ELEMENTS(faults) + 1] = {0};
-    for (size_t i = 0; i < G_N_ELEMENTS(faults); i++)
-        if (same(names[i] = faults[i].name, name))
-            return &faults[i];
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        for (const Fault *fault = tables[i]; fault->name; fault++) {
+            if (same(fault->name, name))
+                return fault;
+            g_ptr_array_add(names, (char *)fault->name);
+        }
+    g_ptr_array_add(names, NULL);
     return fail_null(error, ERR_INPUT, "there is no fault '%s'; did you mean '%s'?", name,
-                     text_nearest(name, names));
+                     text_nearest(name, (const char *const *)names->pdata));
 }
 
+/* A vendor's own quirks are not among the machine's faults, so they stay. */
 static bool repair_all(Machine *machine, GError **error)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(faults); i++) {
-        g_mutex_lock(&machine->mutex);
-        bool present = json_at(machine->faults, faults[i].name);
-        g_mutex_unlock(&machine->mutex);
-        if (present && !fault_set(machine, faults[i].name, NULL, false, error))
+    g_mutex_lock(&machine->mutex);
+    g_autoptr(json_t) injected = json_deep_copy(machine->faults);
+    g_mutex_unlock(&machine->mutex);
+    for (void *at = json_object_iter(injected); at; at = json_object_iter_next(injected, at))
+        if (!fault_set(machine, json_object_iter_key(at), NULL, false, error))
             return false;
-    }
+    return true;
+}
+
+static bool check_value(const Fault *fault, const char *value, GError **error)
+{
+    if (!fault->value != !value && !(fault->value && *fault->value == '['))
+        return fail(error, ERR_INPUT, "the fault %s takes %s", fault->name,
+                    fault->value ? fault->value : "no value");
+    g_autofree char *whole = value && fault->pattern ? g_strdup_printf("^(%s)$", fault->pattern) : NULL;
+    if (whole &&
+        !(g_utf8_validate(value, -1, NULL) && g_regex_match_simple(whole, value, G_REGEX_DOLLAR_ENDONLY, 0)))
+        return fail(error, ERR_INPUT, "the fault %s cannot take '%s'; with %s, %s", fault->name, value,
+                    fault->value, fault->meaning);
     return true;
 }
 
@@ -144,11 +178,8 @@ bool fault_set(Machine *machine, const char *name, const char *value, bool prese
     if (!present && same(name, "all"))
         return repair_all(machine, error);
     const Fault *fault = find_fault(name, error);
-    if (!fault)
+    if (!fault || (present && !check_value(fault, value, error)))
         return false;
-    if (present && !fault->value != !value && !(fault->value && *fault->value == '['))
-        return fail(error, ERR_INPUT, "the fault %s takes %s", name,
-                    fault->value ? fault->value : "no value");
     g_mutex_lock(&machine->mutex);
     g_autofree char *known = g_strdup(value ? value : json_text(machine->faults, name));
     g_mutex_unlock(&machine->mutex);
@@ -188,12 +219,12 @@ void faults_scatter(Lab *lab, guint seed, guint count)
     }
 }
 
-char *faults_describe(void)
+char *faults_describe(const Fault *table)
 {
     GString *text = g_string_new(NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(faults); i++) {
-        g_autofree char *usage = g_strjoin(" ", faults[i].name, faults[i].value, NULL);
-        g_string_append_printf(text, "  %-26s %s\n", usage, faults[i].meaning);
+    for (const Fault *fault = table; fault->name; fault++) {
+        g_autofree char *usage = g_strjoin(" ", fault->name, fault->value, NULL);
+        g_string_append_printf(text, "  %-26s %s\n", usage, fault->meaning);
     }
     return g_string_free(text, FALSE);
 }

@@ -40,14 +40,14 @@ static void vm_stop(Machine *machine)
     }
 }
 
-static bool vm_start(Machine *machine, bool netboot, GError **error)
+static bool vm_start(Machine *machine, Boot boot, GError **error)
 {
     const Hypervisor *hypervisor = machine->lab->hypervisor;
-    g_autofree char *xml = domain_xml(machine, hypervisor->kvm, netboot);
+    g_autofree char *xml = domain_xml(machine, hypervisor->kvm, boot);
     vm_stop(machine);
-    Vm vm = {virDomainCreateXML(hypervisor->connection, xml,
-                                machine_fault(machine, "stuck-in-post") ? VIR_DOMAIN_START_PAUSED : 0),
-             netboot};
+    Vm vm = {
+        virDomainCreateXML(hypervisor->connection, xml, boot == BOOT_NOTHING ? VIR_DOMAIN_START_PAUSED : 0),
+        boot == BOOT_PXE || boot == BOOT_HTTP};
     if (!vm.domain)
         return fail(error, ERR_SYSTEM, "cannot start %s: %s", machine->name, virGetLastErrorMessage());
     machine->backend_state = g_memdup2(&vm, sizeof vm);
@@ -207,9 +207,11 @@ void hypervisor_stop(Hypervisor *hypervisor)
     g_atomic_int_set(&hypervisor->stopping, true);
     g_thread_join(hypervisor->events);
     g_thread_pool_free(hypervisor->reboots, TRUE, TRUE);
-    FOR_EACH (Machine, machine, hypervisor->lab->machines)
+    FOR_EACH (Machine, machine, hypervisor->lab->machines) {
+        g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&machine->mutex);
         if (machine->backend == &vm_backend)
-            vm_stop(machine);
+            machine_power_off(machine);
+    }
     if (hypervisor->connection)
         virConnectClose(hypervisor->connection);
     virEventRemoveTimeout(hypervisor->tick);

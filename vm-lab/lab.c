@@ -1,6 +1,7 @@
 #include "vm-lab/lab.h"
 
 #include "base/node.h"
+#include "vm-lab/bmc/recording.h"
 #include "vm-lab/faults.h"
 #include "vm-lab/maas/region.h"
 #include "vm-lab/machine.h"
@@ -152,15 +153,42 @@ static void read_addresses(const Reader *reader, Machine *machine, const Node *e
                            machine->bmc_address);
 }
 
+static const Recording *read_recording(const Reader *reader, const Node *node)
+{
+    g_autofree char *path = node_path(reader->problems, node);
+    if (!path)
+        return NULL;
+    g_autofree char *file = g_canonicalize_filename(path, NULL);
+    if (!g_hash_table_contains(reader->lab->recordings, file)) {
+        g_autoptr(GError) error = NULL;
+        g_hash_table_insert(reader->lab->recordings, g_strdup(file), recording_read(file, &error));
+        if (error)
+            problems_add(reader->problems, node->place, "cannot use the recording %s: %s", path,
+                         error->message);
+    }
+    return g_hash_table_lookup(reader->lab->recordings, file);
+}
+
+static const Vendor *read_vendor(const Reader *reader, const Node *entry)
+{
+    const char *const *keys = WORDS(VENDOR_KEYS);
+    const Node *node = node_get(entry, "vendor");
+    int index = 0;
+    if (node_choice(reader->problems, node, keys, &index) && node_get(entry, "recording"))
+        problems_add_first(reader->problems, node->place, "a host has a vendor or a recording, not both");
+    return vendor_find(keys[index]);
+}
+
 static void read_machine(const Reader *reader, const Node *entry, const char *name)
 {
     Problems *problems = reader->problems;
-    Machine *machine = machine_new(reader->lab, name);
+    Machine *machine = machine_new(reader->lab, name, read_vendor(reader, entry));
     int kind = 0, power = 0;
     node_choice(problems, node_get(entry, "machine"), WORDS("vm", "simulated"), &kind);
     node_choice(problems, node_get(entry, "power"), WORDS("off", "on"), &power);
     node_int(problems, node_get(entry, "memory_mib"), 256, 65536, &machine->memory_mib);
-    machine->is_vm = kind == 0;
+    machine->recording = read_recording(reader, node_get(entry, "recording"));
+    machine->is_vm = kind == 0 && !node_get(entry, "recording");
     machine->starts_on = power;
     machine->serial =
         read_serial(reader, node_get(entry, "serial"), g_strdup_printf("LAB%04u", machine->index));
@@ -183,7 +211,7 @@ static void read_entry(Reader *reader, const Node *entry)
 {
     if (!node_map(reader->problems, entry,
                   WORDS("name", "machine", "bmc", "serial", "power", "memory_mib", "disks", "cables", "pcie",
-                        "system", "faults")))
+                        "system", "faults", "vendor", "recording")))
         return;
     g_autoptr(GPtrArray) names = node_range(reader->problems, node_need(reader->problems, entry, "name"));
     if (names && names->len + reader->lab->machines->len > MAX_MACHINES) {
@@ -220,11 +248,12 @@ static void read_settings(Lab *lab, Problems *problems, const Node *root)
 
 static void read_timing(Lab *lab, Problems *problems, const Node *node)
 {
-    node_map(problems, node, WORDS("post", "commission", "deploy", "cloud_init"));
+    node_map(problems, node, WORDS("post", "commission", "deploy", "cloud_init", "job"));
     node_seconds(problems, node_get(node, "post"), &lab->timing.post);
     node_seconds(problems, node_get(node, "commission"), &lab->timing.commission);
     node_seconds(problems, node_get(node, "deploy"), &lab->timing.deploy);
     node_seconds(problems, node_get(node, "cloud_init"), &lab->timing.cloud_init);
+    node_seconds(problems, node_get(node, "job"), &lab->timing.job);
 }
 
 static void read_maas(Lab *lab, Problems *problems, const Node *node)
@@ -275,6 +304,8 @@ Lab *lab_read(const char *path, const char *directory, GError **error)
     g_autoptr(Lab) lab = g_new(Lab, 1);
     *lab = (Lab){.directory = g_strdup(directory),
                  .bmc.session_slots = 8,
+                 .recordings =
+                     g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)recording_free),
                  .machines = g_ptr_array_new_with_free_func((GDestroyNotify)machine_free)};
     g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) ranges = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
@@ -304,6 +335,7 @@ void lab_free(Lab *lab)
         return;
     region_free(lab->region);
     g_ptr_array_unref(lab->machines);
+    g_hash_table_unref(lab->recordings);
     g_free(lab->directory);
     g_free(lab->address);
     g_free(lab->bmc.username);

@@ -3,6 +3,7 @@
 
 #include "base/address.h"
 #include "base/problems.h"
+#include "vm-lab/bmc/vendor.h"
 
 #define LAB_BRIDGE "br0"
 #define DRIVE_MODEL "QEMU NVMe Ctrl"
@@ -40,9 +41,12 @@ typedef struct {
     char *host_keys[2];   /* made on first use; the second is for the fault new-ssh-key */
 } System;
 
+/* Where the firmware goes after POST. */
+typedef enum { BOOT_DISK, BOOT_PXE, BOOT_HTTP, BOOT_NOTHING } Boot;
+
 /* What is behind a BMC. Each is called with the machine locked. */
 typedef struct {
-    bool (*start)(Machine *machine, bool netboot, GError **error);
+    bool (*start)(Machine *machine, Boot boot, GError **error);
     void (*stop)(Machine *machine);
     void (*press_power_button)(Machine *machine);
     bool (*is_running)(Machine *machine);
@@ -57,17 +61,27 @@ struct Machine {
     int memory_mib;
     GPtrArray *ports, *drives, *cards;
     const Backend *backend;
+    const Vendor *vendor;
+    const struct Recording *recording; /* what its BMC serves, in place of this machine */
 
     GMutex mutex; /* guards the rest, and the ports' cables */
     void *backend_state;
     System *system;
     json_t *faults; /* names to values */
+    json_t *marks;  /* how far each fault has got, by its name */
     json_t *bios, *pending_bios;
+    GPtrArray *jobs;         /* an iDRAC's */
+    json_t *bios_before_job; /* only while a job runs */
+    double job_ends;
     char *boot_target, *boot_enabled;
+    bool boots_legacy;
+    double last_reset; /* by the wall clock */
+    double posted_at;  /* when it first got, or will get, through POST; 0 for never */
+    int power_epoch;   /* the state of power that the quirk odd-power saw last */
     gint64 clock_offset;
-    json_t *sessions; /* ids to tokens */
+    json_t *sessions; /* ids to {token, uses} */
     json_t *writes;   /* what the BMC was asked to change: {client, time, method, path, body} */
-    int boots, netboots, installs, requests, logins, refused_logins;
+    int boots, netboots, installs, requests, logins, refused_logins, connections, early_requests;
 };
 
 typedef enum { ACCEL_AUTO, ACCEL_KVM, ACCEL_TCG } Accel;
@@ -83,10 +97,12 @@ struct Lab {
         int session_slots;
     } bmc;
     struct {
-        double post, commission, deploy, cloud_init;
-    } timing; /* of simulated machines */
+        double post, commission, deploy, cloud_init; /* of simulated machines */
+        double job;                                  /* of an iDRAC's BIOS job */
+    } timing;
     GPtrArray *machines;
-    struct Region *region; /* the MAAS stand-in, if there is one */
+    GHashTable *recordings; /* by file */
+    struct Region *region;  /* the MAAS stand-in, if there is one */
     struct Simulator *simulator;
     struct Hypervisor *hypervisor;
 };

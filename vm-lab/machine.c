@@ -1,5 +1,11 @@
 #include "vm-lab/machine.h"
 
+#include "base/clock.h"
+#include "vm-lab/bmc/bios.h"
+#include "vm-lab/bmc/jobs.h"
+
+#define DAY 86400
+
 void system_free(System *system)
 {
     if (!system)
@@ -32,7 +38,7 @@ static void drive_free(void *data)
     g_free(drive);
 }
 
-Machine *machine_new(Lab *lab, const char *name)
+Machine *machine_new(Lab *lab, const char *name, const Vendor *vendor)
 {
     Machine *machine = g_new(Machine, 1);
     *machine = (Machine){
@@ -45,8 +51,11 @@ Machine *machine_new(Lab *lab, const char *name)
         .drives = g_ptr_array_new_with_free_func(drive_free),
         .cards = g_ptr_array_new_with_free_func(g_free),
         .faults = json_object(),
-        .bios = json_pack("{ss ss ss ss si sb}", "BootMode", "Uefi", "SysProfile", "Balanced", "LogicalProc",
-                          "Enabled", "NumLock", "On", "PowerOnDelay", 60, "QuietBoot", true),
+        .vendor = vendor,
+        .marks = json_object(),
+        .jobs = g_ptr_array_new_with_free_func(g_free),
+        .last_reset = clock_wall() - DAY,
+        .bios = bios_defaults(vendor),
         .pending_bios = json_object(),
         .boot_target = g_strdup("None"),
         .boot_enabled = g_strdup("Disabled"),
@@ -69,7 +78,10 @@ void machine_free(Machine *machine)
     g_ptr_array_unref(machine->cards);
     system_free(machine->system);
     json_decref(machine->faults);
+    json_decref(machine->marks);
     json_decref(machine->bios);
+    json_decref(machine->bios_before_job);
+    g_ptr_array_unref(machine->jobs);
     json_decref(machine->pending_bios);
     g_free(machine->boot_target);
     g_free(machine->boot_enabled);
@@ -79,36 +91,128 @@ void machine_free(Machine *machine)
     g_free(machine);
 }
 
+/* While a BIOS job runs the machine is on, although nothing has been started behind the BMC. */
 bool machine_is_on(Machine *machine)
 {
-    return machine->backend->is_running(machine);
+    return machine->bios_before_job || machine->backend->is_running(machine);
+}
+
+bool machine_has_posted(const Machine *machine)
+{
+    return machine->posted_at && clock_now() >= machine->posted_at;
+}
+
+bool machine_can_netboot(const Machine *machine, Boot boot)
+{
+    const Vendor *vendor = machine->vendor;
+    return !machine->boots_legacy &&
+           g_strv_contains(vendor->boot_targets, boot == BOOT_PXE ? "Pxe" : "UefiHttp") &&
+           bios_opens(machine, boot == BOOT_PXE ? &vendor->pxe : &vendor->http);
+}
+
+static Boot choose_boot(const Machine *machine)
+{
+    const char *target = same(machine->boot_enabled, "Disabled") ? "None" : machine->boot_target;
+    if (same(target, "Pxe") && machine_can_netboot(machine, BOOT_PXE))
+        return BOOT_PXE;
+    if (same(target, "UefiHttp") && machine_can_netboot(machine, BOOT_HTTP))
+        return BOOT_HTTP;
+    return same(target, "BiosSetup") ? BOOT_NOTHING : BOOT_DISK;
+}
+
+static bool start_boot(Machine *machine, GError **error)
+{
+    Boot boot = choose_boot(machine);
+    if (same(machine->boot_enabled, "Once")) {
+        set_text(&machine->boot_target, "None");
+        set_text(&machine->boot_enabled, "Disabled");
+    }
+    machine->netboots += boot == BOOT_PXE || boot == BOOT_HTTP;
+    return machine->backend->start(machine, boot, error);
 }
 
 bool machine_power_on(Machine *machine, GError **error)
 {
-    bool netboot = same(machine->boot_target, "Pxe") && !same(machine->boot_enabled, "Disabled");
-    if (!machine_fault(machine, "stuck-in-post")) {
+    machine->boots++;
+    machine->last_reset = clock_wall();
+    if (machine_fault(machine, "stuck-in-post"))
+        return machine->backend->start(machine, BOOT_NOTHING, error);
+    if (!machine_has_posted(machine))
+        machine->posted_at = clock_now() + machine->lab->timing.post;
+    if (!machine->vendor->idrac) {
         if (!machine_fault(machine, "ignores-bios"))
             json_object_update(machine->bios, machine->pending_bios);
         json_object_clear(machine->pending_bios);
-        if (same(machine->boot_enabled, "Once")) {
-            set_text(&machine->boot_target, "None");
-            set_text(&machine->boot_enabled, "Disabled");
-        }
-        machine->netboots += netboot;
+    } else if (jobs_start(machine)) {
+        machine->backend->stop(machine);
+        machine->job_ends = clock_now() + machine->lab->timing.job;
+        if (machine->lab->timing.job > 0)
+            return true;
+        jobs_end(machine, false);
     }
-    machine->boots++;
-    return machine->backend->start(machine, netboot, error);
+    return start_boot(machine, error);
+}
+
+void machine_keep_time(Machine *machine)
+{
+    if (!machine->bios_before_job || clock_now() < machine->job_ends)
+        return;
+    g_autoptr(GError) error = NULL;
+    jobs_end(machine, false);
+    if (!start_boot(machine, &error))
+        g_printerr("rackwake-lab: %s\n", error->message);
 }
 
 void machine_power_off(Machine *machine)
 {
+    if (machine->bios_before_job)
+        jobs_end(machine, true);
+    if (!machine_has_posted(machine))
+        machine->posted_at = 0;
     machine->backend->stop(machine);
 }
 
 const char *machine_fault(const Machine *machine, const char *name)
 {
-    return json_text(machine->faults, name);
+    const char *injected = json_text(machine->faults, name);
+    return injected ? injected : vendor_quirk(machine->vendor, name);
+}
+
+int machine_tally(Machine *machine, const char *name)
+{
+    int count = (int)json_int(machine->marks, name) + 1;
+    json_object_set_new(machine->marks, name, json_integer(count));
+    return count;
+}
+
+bool machine_fault_strikes(Machine *machine, const char *name, int times)
+{
+    return machine_fault(machine, name) && machine_tally(machine, name) <= times;
+}
+
+const char *machine_bios_version(const Machine *machine)
+{
+    const char *other = machine_fault(machine, "bios-version");
+    return other ? other : "1.0.0";
+}
+
+bool card_is_gpu(const Card *card)
+{
+    return g_str_has_prefix(card->id, "10de:");
+}
+
+const Card *machine_last_gpu(const Machine *machine)
+{
+    const Card *last = NULL;
+    FOR_EACH (const Card, card, machine->cards)
+        if (card_is_gpu(card))
+            last = card;
+    return last;
+}
+
+bool machine_has_card(const Machine *machine, const Card *card)
+{
+    return !machine_fault(machine, "missing-gpu") || card != machine_last_gpu(machine);
 }
 
 bool machine_has_drive(const Machine *machine, const Drive *drive)

@@ -4,7 +4,7 @@
 #include "vm-lab/lab.h"
 
 /* Adds a powered-off machine to the lab. */
-Machine *machine_new(Lab *lab, const char *name);
+Machine *machine_new(Lab *lab, const char *name, const Vendor *vendor);
 void machine_free(Machine *machine);
 
 bool machine_is_on(Machine *machine);
@@ -13,8 +13,30 @@ bool machine_is_on(Machine *machine);
 bool machine_power_on(Machine *machine, GError **error);
 void machine_power_off(Machine *machine);
 
-/* The value of a fault that the machine has, or NULL. */
+/* Ends a BIOS job whose time is up, and goes on with the boot. */
+void machine_keep_time(Machine *machine);
+
+bool machine_has_posted(const Machine *machine);
+
+/* Whether the firmware's settings allow BOOT_PXE, or BOOT_HTTP. */
+bool machine_can_netboot(const Machine *machine, Boot boot);
+
+/* The value of a fault or quirk that the machine has, its vendor's included, or NULL. */
 const char *machine_fault(const Machine *machine, const char *name);
+
+/* Counts an occasion for a fault, and gives the number of them since it was injected. */
+int machine_tally(Machine *machine, const char *name);
+
+/* Counts an occasion, if the machine has the fault. True for the first so many. */
+bool machine_fault_strikes(Machine *machine, const char *name, int times);
+
+const char *machine_bios_version(const Machine *machine);
+
+bool card_is_gpu(const Card *card);
+
+/* The card that the GPU faults strike, or NULL. */
+const Card *machine_last_gpu(const Machine *machine);
+bool machine_has_card(const Machine *machine, const Card *card);
 
 /* False for the drive that the fault missing-drive takes away. */
 bool machine_has_drive(const Machine *machine, const Drive *drive);

@@ -1,7 +1,8 @@
 #include "base/process.h"
 #include "base/range.h"
 #include "base/text.h"
-#include "vm-lab/bmcs.h"
+#include "vm-lab/bmc/bmcs.h"
+#include "vm-lab/bmc/quirks.h"
 #include "vm-lab/control.h"
 #include "vm-lab/faults.h"
 #include "vm-lab/hypervisor.h"
@@ -20,7 +21,8 @@
 
 static void print_help(FILE *to)
 {
-    g_autofree char *faults = faults_describe(), *maas_faults = api_describe_faults();
+    g_autofree char *faults = faults_describe(machine_faults), *bmc_quirks = faults_describe(quirks),
+                    *maas_faults = api_describe_faults();
     fprintf(
         to,
         "Usage: rackwake-lab [--name NAME] COMMAND\n\n"
@@ -32,9 +34,10 @@ static void print_help(FILE *to)
         "  fault HOSTS FAULT [VALUE]     inject a fault\n"
         "  repair HOSTS FAULT [VALUE]    repair it; FAULT may be \"all\"\n\n"
         "NAME tells several labs apart. The default is $RACKWAKE_LAB, or else \"lab\".\n\nFaults:\n%s\n"
+        "Quirks of a BMC, which are set and repaired like faults:\n%s\n"
         "Faults of the host \"maas\", which is the MAAS stand-in:\n%s\n"
         "Example:\n  rackwake-lab run lab.yaml -- rackwake up\n",
-        faults, maas_faults);
+        faults, bmc_quirks, maas_faults);
 }
 
 static int become(char **command, GError **error)

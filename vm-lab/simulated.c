@@ -70,7 +70,9 @@ static void end_post(Machine *machine)
 {
     const Lab *lab = machine->lab;
     Running *running = machine->backend_state;
-    Order order = lab->region && (running->netboot || !machine->system)
+    bool falls_through = !machine->system &&
+                         (machine_can_netboot(machine, BOOT_PXE) || machine_can_netboot(machine, BOOT_HTTP));
+    Order order = lab->region && (running->netboot || falls_through)
                       ? boot_ask(lab->region, machine, &running->operation)
                       : ORDER_BOOT_DISK;
     if (order == ORDER_BOOT_DISK)
@@ -93,13 +95,13 @@ static void end_activity(Machine *machine)
         stop(machine);
 }
 
-static bool start(Machine *machine, bool netboot, G_GNUC_UNUSED GError **error)
+static bool start(Machine *machine, Boot boot, G_GNUC_UNUSED GError **error)
 {
+    bool netboot = boot == BOOT_PXE || boot == BOOT_HTTP;
     stop(machine);
     machine->backend_state = g_memdup2(&(Running){.netboot = netboot, .listener = -1}, sizeof(Running));
-    begin(machine, IN_POST, machine_fault(machine, "stuck-in-post") ? -1 : machine->lab->timing.post);
-    if (machine->lab->timing.post == 0 && !netboot && machine->system &&
-        ((Running *)machine->backend_state)->until)
+    begin(machine, IN_POST, boot == BOOT_NOTHING ? -1 : machine->lab->timing.post);
+    if (machine->lab->timing.post == 0 && boot == BOOT_DISK && machine->system)
         boot_disk(machine);
     return true;
 }
@@ -124,12 +126,14 @@ static void *keep_time(void *data)
     for (; !g_atomic_int_get(&simulator->stopping); clock_sleep(TICK_SECONDS)) {
         double now = clock_now();
         FOR_EACH (Machine, machine, simulator->lab->machines) {
-            if (machine->is_vm)
+            /* A machine that is busy, as a VM is while it starts, waits for the next tick. */
+            if (!g_mutex_trylock(&machine->mutex))
                 continue;
-            g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&machine->mutex);
-            const Running *running = machine->backend_state;
+            machine_keep_time(machine);
+            const Running *running = machine->is_vm ? NULL : machine->backend_state;
             if (running && running->until && running->until <= now)
                 end_activity(machine);
+            g_mutex_unlock(&machine->mutex);
         }
     }
     return NULL;

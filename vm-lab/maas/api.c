@@ -1,6 +1,7 @@
 #include "vm-lab/maas/api.h"
 
 #include "base/clock.h"
+#include "vm-lab/faults.h"
 #include "vm-lab/maas/call.h"
 #include "vm-lab/maas/power.h"
 #include "vm-lab/maas/render.h"
@@ -41,14 +42,13 @@ static const struct {
     {"GET", "nodes/@/results/#/", NULL, results_read},
 };
 
-static const struct {
-    const char *name, *value, *meaning;
-} faults[] = {
-    {"down", NULL, "it drops every connection, as while it restarts"},
-    {"lose-replies", NULL, "each distinct change is committed, and then answered once with 503"},
-    {"no-events", NULL, "it logs no events"},
-    {"erase-on-release", NULL, "it is set to erase all disks on release"},
-    {"clock", "SECONDS", "its clock is this far ahead"},
+static const Fault faults[] = {
+    {"down", .meaning = "it drops every connection, as while it restarts"},
+    {"lose-replies", .meaning = "each distinct change is committed, and then answered once with 503"},
+    {"no-events", .meaning = "it logs no events"},
+    {"erase-on-release", .meaning = "it is set to erase all disks on release"},
+    {"clock", "SECONDS", .meaning = "its clock is this far ahead"},
+    {0},
 };
 
 const char *call_field(const Call *call, const char *name)
@@ -241,7 +241,7 @@ void api_stop(Region *region)
 bool api_set_fault(Region *region, const char *name, const char *value, bool present, GError **error)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&region->mutex);
-    for (size_t i = 0; i < G_N_ELEMENTS(faults); i++) {
+    for (size_t i = 0; faults[i].name; i++) {
         if (!same(name, faults[i].name) || (present && !faults[i].value != !value))
             continue;
         if (present)
@@ -275,10 +275,5 @@ json_t *api_describe(Region *region)
 
 char *api_describe_faults(void)
 {
-    GString *text = g_string_new(NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(faults); i++) {
-        g_autofree char *usage = g_strjoin(" ", faults[i].name, faults[i].value, NULL);
-        g_string_append_printf(text, "  %-26s %s\n", usage, faults[i].meaning);
-    }
-    return g_string_free(text, FALSE);
+    return faults_describe(faults);
 }

@@ -3,6 +3,7 @@
 #include "base/http.h"
 
 #define AT_ONCE 8
+#define TRIES 4
 
 typedef struct {
     char *system_id;
@@ -19,34 +20,75 @@ static bool is_lab_bmc(const Lab *lab, const char *address)
     return false;
 }
 
-/* The status of the request that failed; 0 when all went well, and -1 when one had no reply. */
-static long drive(const Action *action)
+/* As MAAS does, it uses a connection for each request, follows a 308, and tries again after a passing
+ * refusal. */
+static HttpReply *ask(const Action *action, const char *method, const char *below, const char *etag,
+                      const char *body)
 {
     const json_t *given = action->parameters;
     g_autofree char *origin = g_strconcat("https://", json_text(given, "power_address"), NULL);
-    g_autofree char *system = g_strconcat("/redfish/v1/Systems/", json_text(given, "node_id"), NULL),
-                    *reset = g_strconcat(system, "/Actions/ComputerSystem.Reset", NULL);
+    g_autofree char *path = g_strconcat("/redfish/v1/Systems/", json_text(given, "node_id"), below, NULL);
     g_autofree char *pair =
         g_strjoin(":", json_text(given, "power_user"), json_text(given, "power_pass"), NULL);
     g_autofree char *encoded = g_base64_encode((guchar *)pair, strlen(pair)),
-                    *authorization = g_strconcat("Authorization: Basic ", encoded, NULL);
-    const char *const *headers = WORDS(authorization, "User-Agent: MAAS", "Content-Type: application/json");
-    g_autoptr(Http) http = http_new(&(HttpOptions){.origin = origin, .tls = TLS_INSECURE, .timeout = 10});
-    const char *requests[][3] = {
-        {"GET", system, NULL},
-        {"POST", reset, "{\"ResetType\": \"ForceOff\"}"},
-        {"PATCH", system,
-         "{\"Boot\": {\"BootSourceOverrideEnabled\": \"Once\", \"BootSourceOverrideTarget\": \"Pxe\"}}"},
-        {"POST", reset, "{\"ResetType\": \"On\"}"},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(requests) - !action->on; i++) {
-        g_autoptr(HttpReply) reply =
-            http_send(http, requests[i][0], requests[i][1], headers, requests[i][2], NULL);
-        if (!reply || reply->status / 100 != 2)
-            return reply ? reply->status : -1;
-        i += i == 0 && strstr(reply->body->str, "\"PowerState\":\"Off\"");
+                    *authorization = g_strconcat("Authorization: Basic ", encoded, NULL),
+                    *match = etag && *etag ? g_strconcat("If-Match: ", etag, NULL) : NULL;
+    const char *const *headers =
+        WORDS(authorization, "User-Agent: MAAS", "Content-Type: application/json", match);
+    for (int tries = 1;; tries++) {
+        g_autoptr(Http) http = http_new(&(HttpOptions){.origin = origin, .tls = TLS_INSECURE, .timeout = 10});
+        g_autoptr(HttpReply) reply = http_send(http, method, path, headers, body, NULL);
+        if (!reply || tries == TRIES ||
+            !(reply->status == 308 || reply->status == 401 || reply->status == 409))
+            return g_steal_pointer(&reply);
+        if (reply->status == 308) {
+            g_autofree char *slashed = g_strconcat(path, "/", NULL);
+            set_text(&path, slashed);
+        }
     }
-    return 0;
+}
+
+/* The status of a request that failed; 0 when it went well, and -1 when it had no reply. */
+static long failure_of(const HttpReply *reply)
+{
+    return !reply ? -1 : reply->status / 100 == 2 ? 0 : reply->status;
+}
+
+static long reset(const Action *action, const char *body)
+{
+    g_autoptr(HttpReply) reply = ask(action, "POST", "/Actions/ComputerSystem.Reset", NULL, body);
+    return failure_of(reply);
+}
+
+static long power_off(const Action *action)
+{
+    for (int tries = 0; tries < TRIES; tries++) {
+        g_autoptr(HttpReply) system = ask(action, "GET", "", NULL, NULL);
+        if (failure_of(system) || strstr(system->body->str, "\"PowerState\":\"Off\""))
+            return failure_of(system);
+        if (strstr(system->body->str, "\"PowerState\":\"On\""))
+            break;
+    }
+    return reset(action, "{\"ResetType\": \"ForceOff\"}");
+}
+
+static long set_pxe(const Action *action)
+{
+    g_autoptr(HttpReply) system = ask(action, "GET", "", NULL, NULL);
+    if (failure_of(system))
+        return failure_of(system);
+    g_autoptr(HttpReply) reply =
+        ask(action, "PATCH", "", http_header(system, "etag"),
+            "{\"Boot\": {\"BootSourceOverrideEnabled\": \"Once\", \"BootSourceOverrideTarget\": \"Pxe\"}}");
+    return failure_of(reply);
+}
+
+static long drive(const Action *action)
+{
+    long failure = power_off(action);
+    if (!failure)
+        failure = set_pxe(action);
+    return failure || !action->on ? failure : reset(action, "{\"ResetType\": \"On\"}");
 }
 
 static MaasNode *node_awaiting(const Region *region, const Action *action)

@@ -1,9 +1,9 @@
-#include "vm-lab/bmcs.h"
+#include "vm-lab/bmc/bmcs.h"
 
 #include "base/clock.h"
 #include "base/process.h"
+#include "vm-lab/bmc/service.h"
 #include "vm-lab/machine.h"
-#include "vm-lab/service.h"
 
 #include <arpa/inet.h>
 #include <poll.h>
@@ -16,8 +16,8 @@ struct Bmcs {
     GHashTable *by_address;
     struct {
         char *key, *certificate;
-        Httpd *httpd;
-    } faces[2]; /* the second is for the fault new-certificate */
+        Httpd *httpd, *old_httpd; /* the second is for the quirk old-tls */
+    } faces[2];                   /* the second is for the fault new-certificate */
     int listener;
     GArray *sockets; /* the listener, then the connections to dead BMCs, as struct pollfd */
     GThread *acceptor;
@@ -47,12 +47,14 @@ static void route(Bmcs *bmcs, int connection)
         return;
     }
     g_mutex_lock(&machine->mutex);
-    bool dead = machine_fault(machine, "dead-bmc"), renewed = machine_fault(machine, "new-certificate");
+    bool dead = machine_fault(machine, "dead-bmc"), renewed = machine_fault(machine, "new-certificate"),
+         old = machine_fault(machine, "old-tls");
+    machine->connections++;
     g_mutex_unlock(&machine->mutex);
     if (dead)
         g_array_append_vals(bmcs->sockets, &(struct pollfd){.fd = connection, .events = POLLRDHUP}, 1);
     else
-        httpd_adopt(bmcs->faces[renewed].httpd, connection);
+        httpd_adopt(old ? bmcs->faces[renewed].old_httpd : bmcs->faces[renewed].httpd, connection);
 }
 
 static void *accept_connections(void *data)
@@ -82,8 +84,11 @@ static bool start_face(Bmcs *bmcs, int face, GError **error)
                      &bmcs->faces[face].key, error) ||
         !g_file_get_contents(path, &bmcs->faces[face].certificate, NULL, error))
         return false;
-    HttpdOptions options = {-1, bmcs->faces[face].key, bmcs->faces[face].certificate, answer, bmcs};
-    return (bmcs->faces[face].httpd = httpd_new(&options, error));
+    HttpdOptions options = {-1, bmcs->faces[face].key, bmcs->faces[face].certificate, answer, bmcs, false};
+    if (!(bmcs->faces[face].httpd = httpd_new(&options, error)))
+        return false;
+    options.old_tls = true;
+    return (bmcs->faces[face].old_httpd = httpd_new(&options, error));
 }
 
 static void close_socket(void *entry)
@@ -116,6 +121,7 @@ void bmcs_stop(Bmcs *bmcs)
     g_clear_pointer(&bmcs->acceptor, g_thread_join);
     for (size_t i = 0; i < G_N_ELEMENTS(bmcs->faces); i++) {
         httpd_free(bmcs->faces[i].httpd);
+        httpd_free(bmcs->faces[i].old_httpd);
         g_free(bmcs->faces[i].key);
         g_free(bmcs->faces[i].certificate);
     }

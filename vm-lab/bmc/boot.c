@@ -1,0 +1,140 @@
+#include "vm-lab/bmc/boot.h"
+
+#include "vm-lab/bmc/jobs.h"
+
+#define TARGET "BootSourceOverrideTarget"
+#define ENABLED "BootSourceOverrideEnabled"
+#define MODE "BootSourceOverrideMode"
+
+static bool is_one_of(const char *value, const char *const *allowed)
+{
+    return value && g_strv_contains(allowed, value);
+}
+
+static bool has_decoy(const Machine *machine)
+{
+    return machine_fault(machine, "boot-settings-decoy");
+}
+
+static bool is_writable(const Machine *machine, bool in_settings)
+{
+    if (has_decoy(machine))
+        return !in_settings;
+    if (machine_fault(machine, "boot-in-settings"))
+        return in_settings;
+    return !in_settings || machine->vendor->overrides_in_both;
+}
+
+const char *boot_settings_id(const Machine *machine)
+{
+    if (machine->vendor->system_settings)
+        return machine->vendor->system_settings;
+    return has_decoy(machine) || is_writable(machine, true) ? "Settings" : NULL;
+}
+
+json_t *boot_describe(const Machine *machine, bool in_settings)
+{
+    if (in_settings && !has_decoy(machine) && !is_writable(machine, true))
+        return json_pack("{s[]}", "BootOrder");
+    json_t *boot = json_pack("{ss ss ss}", TARGET, machine->boot_target, ENABLED, machine->boot_enabled, MODE,
+                             machine->boots_legacy ? "Legacy" : "UEFI");
+    if (in_settings || is_writable(machine, false))
+        json_object_set_new(boot, TARGET "@Redfish.AllowableValues",
+                            json_from_words(machine->vendor->boot_targets));
+    if (machine->vendor->lacks_continuous)
+        json_object_set_new(boot, ENABLED "@Redfish.AllowableValues",
+                            json_from_words(WORDS("Once", "Disabled")));
+    return boot;
+}
+
+static bool is_allowed(const Machine *machine, const char *key, const char *value)
+{
+    if (same(key, TARGET))
+        return is_one_of(value, machine->vendor->boot_targets);
+    if (same(key, ENABLED))
+        return is_one_of(value, WORDS("Disabled", "Once")) ||
+               (same(value, "Continuous") && !machine->vendor->lacks_continuous);
+    return same(key, MODE) &&
+           (same(value, "UEFI") || (same(value, "Legacy") && machine_fault(machine, "legacy-boot")));
+}
+
+static bool refuse_override(Exchange *exchange, json_t *boot, bool in_settings)
+{
+    const Machine *machine = exchange->machine;
+    size_t extras = in_settings && json_at(exchange->body, "@Redfish.SettingsApplyTime");
+    if (!json_is_object(boot) || json_object_size(exchange->body) != 1 + extras)
+        return exchange_refuse(exchange, 400, "PropertyNotWritable", "Only Boot can be written.");
+    if (!is_writable(machine, in_settings))
+        return exchange_refuse(exchange, 400,
+                               !in_settings && same(machine->vendor->key, "ami")
+                                   ? ".OperationSupportedInFutureStateURI"
+                                   : "PropertyNotWritable",
+                               "The boot override is read-only here.");
+    const char *key;
+    json_t *value;
+    json_object_foreach (boot, key, value)
+        if (!is_allowed(machine, key, json_string_value(value)))
+            return exchange_refuse(exchange, 400, "PropertyValueNotInList", "%s cannot take that value.",
+                                   key);
+    if (json_at(boot, MODE) || !machine_fault(machine, "needs-boot-mode"))
+        return false;
+    json_t *message = exchange_message(exchange, "PropertyMissing", "The property " MODE " is required.");
+    json_append_to(message, "MessageArgs", MODE);
+    return exchange_reply(exchange, 400, exchange_error(message));
+}
+
+bool boot_patch(Exchange *exchange, bool in_settings)
+{
+    Machine *machine = exchange->machine;
+    json_t *boot = json_at(exchange->body, "Boot");
+    if (refuse_override(exchange, boot, in_settings))
+        return true;
+    if (json_at(boot, TARGET))
+        set_text(&machine->boot_target, json_text(boot, TARGET));
+    if (json_at(boot, ENABLED) || machine->vendor->forgets_enabled)
+        set_text(&machine->boot_enabled, json_at(boot, ENABLED) ? json_text(boot, ENABLED) : "Disabled");
+    if (json_at(boot, MODE))
+        machine->boots_legacy = same(json_text(boot, MODE), "Legacy");
+    /* The mode is a BIOS attribute there, even when it does not change. */
+    if (json_at(boot, MODE) && machine->vendor->idrac)
+        jobs_schedule(machine);
+    return exchange_reply(exchange, 204, NULL);
+}
+
+static bool switch_power(Exchange *exchange, const char *type)
+{
+    Machine *machine = exchange->machine;
+    g_autoptr(GError) error = NULL;
+    bool restarts = is_one_of(type, WORDS("ForceRestart", "GracefulRestart", "PowerCycle"));
+    if (same(type, "GracefulShutdown"))
+        machine->backend->press_power_button(machine);
+    if (same(type, "ForceOff"))
+        json_object_set_new(machine->marks, "slow-on", json_true());
+    if (same(type, "ForceOff") || restarts)
+        machine_power_off(machine);
+    if ((same(type, "On") || restarts) && !machine_power_on(machine, &error))
+        return exchange_refuse(exchange, 500, "InternalError", "%s", error->message);
+    return exchange_reply(exchange, 204, NULL);
+}
+
+bool boot_reset(Exchange *exchange)
+{
+    Machine *machine = exchange->machine;
+    const char *type = json_text(exchange->body, "ResetType");
+    guint already = machine->vendor->already_status;
+    bool on = machine_is_on(machine);
+    if (!is_one_of(type, machine->vendor->reset_types))
+        return exchange_refuse(exchange, 400, "ActionParameterNotSupported",
+                               "That ResetType is not supported.");
+    if (same(type, "ForceOn") || same(type, "PushPowerButton"))
+        type = on && same(type, "PushPowerButton") ? "GracefulShutdown" : "On";
+    if (on == same(type, "On") && already != 204)
+        return exchange_refuse(exchange, already,
+                               already == 409 ? "ResourceInUse" : ".InvalidOperationForSystemState",
+                               "The server is already powered %s.", on ? "on" : "off");
+    if (on == same(type, "On") || machine_fault(machine, "stuck-power"))
+        return exchange_reply(exchange, 204, NULL);
+    if (!on && json_object_del(machine->marks, "slow-on") == 0 && machine_fault(machine, "slow-on"))
+        return exchange_refuse(exchange, 409, "ResourceInUse", "The server cannot be powered on yet.");
+    return switch_power(exchange, type);
+}

@@ -1,0 +1,108 @@
+#include "vm-lab/bmc/events.h"
+
+#include "base/clock.h"
+
+#define PAGE 50
+#define LONG_LOG 2000
+#define DAY 86400.0
+
+typedef struct {
+    const char *severity, *message, *sensor_type;
+    int sensor;
+    const char *code;
+} Event;
+
+static const Event routine_note = {"OK", "The system time was synchronized.", "System Event", 1, "Assert"},
+                   memory_error = {"Critical", "An uncorrectable memory error was found in DIMM 1.", "Memory",
+                                   2, "Assert"},
+                   memory_mended = {"OK", "An uncorrectable memory error was found in DIMM 1.", "Memory", 2,
+                                    "Deassert"},
+                   intrusion = {"Critical", "Chassis intrusion: the chassis is open while the power is off.",
+                                "Physical Chassis Security", 3, "Assert"};
+
+/* Lenovo's empty SEL has no link to entries. */
+json_t *events_services(const View *view)
+{
+    const char *log = view->vendor->log, *id = path_below(log, view->path);
+    if (!id)
+        return NULL;
+    json_t *services = json_pack(
+        "[o]", with_links(json_pack("{ss sb}", "Id", id, "ServiceEnabled", true), log, WORDS("Entries")));
+    if (same(id, "PlatformLog"))
+        json_array_insert_new(services, 0, json_pack("{ss sb}", "Id", "SEL", "ServiceEnabled", true));
+    return services;
+}
+
+static guint count_notes(const Machine *machine)
+{
+    return machine_fault(machine, "long-log") ? LONG_LOG : 0;
+}
+
+/* An iLO marks the entry itself as repaired, where the others add a second. */
+static guint count_entries(const Machine *machine)
+{
+    const char *kind = machine_fault(machine, "log-entry");
+    return count_notes(machine) + !!kind + (same(kind, "cleared") && machine->vendor->log_style != LOG_IML);
+}
+
+static json_t *style_fields(const Machine *machine, const Event *event)
+{
+    bool repaired = event == &memory_error && same(machine_fault(machine, "log-entry"), "cleared");
+    if (machine->vendor->log_style == LOG_IML)
+        return json_pack("{ss s{s{ss sb}}}", "EntryType", "Oem", "Oem", "Hpe", "Severity",
+                         repaired                 ? "Repaired"
+                         : event == &routine_note ? "Informational"
+                                                  : event->severity,
+                         "Repaired", repaired);
+    return json_pack("{ss ss ss si}", "EntryType", machine->vendor->log_style == LOG_SEL ? "SEL" : "Event",
+                     "EntryCode", event->code, "SensorType", event->sensor_type, "SensorNumber",
+                     event->sensor);
+}
+
+/* Entries count from 1, oldest first. */
+static json_t *entry(const Machine *machine, guint number)
+{
+    const char *kind = machine_fault(machine, "log-entry");
+    guint notes = count_notes(machine);
+    double now = clock_wall(), time = same(kind, "old") ? now - 60 * DAY : MAX(now - 60, machine->last_reset);
+    const Event *event = same(kind, "routine") ? &intrusion : &memory_error;
+    if (number <= notes) {
+        event = &routine_note;
+        time = now - 90 * DAY + number;
+    } else if (number == notes + 2) {
+        event = &memory_mended;
+        time += 1;
+    }
+    g_autofree char *path = g_strdup_printf("%s/Entries/%u", machine->vendor->log, number);
+    json_t *fields = json_pack("{so ss ss}", "Created", bmc_time(machine, time), "Severity", event->severity,
+                               "Message", event->message);
+    json_object_update_new(fields, style_fields(machine, event));
+    return resource_new(path, "LogEntry.v1_11_0", fields);
+}
+
+/* An iDRAC lists the newest first. */
+static json_t *page(const Machine *machine, const char *path, guint skip)
+{
+    guint count = count_entries(machine), next = skip;
+    json_t *members = json_array();
+    for (; next < count && next - skip < PAGE; next++)
+        json_array_append_new(members, entry(machine, machine->vendor->idrac ? count - next : next + 1));
+    json_t *whole = collection_new(path, "LogEntry", members);
+    json_object_set_new(whole, "Members@odata.count", json_integer(count));
+    if (next < count)
+        json_object_set_new(whole, "Members@odata.nextLink", json_sprintf("%s?$skip=%u", path, next));
+    return whole;
+}
+
+json_t *events_get(const Machine *machine, const char *path, guint skip)
+{
+    const char *rest = path_below(path, machine->vendor->log),
+               *id = rest ? path_below(rest, "Entries") : NULL;
+    guint64 number;
+    if (same(rest, "Entries"))
+        return page(machine, path, skip);
+    if (id && count_entries(machine) &&
+        g_ascii_string_to_unsigned(id, 10, 1, count_entries(machine), &number, NULL))
+        return entry(machine, number);
+    return NULL;
+}

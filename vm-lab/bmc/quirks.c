@@ -1,0 +1,90 @@
+#include "vm-lab/bmc/quirks.h"
+
+#include "vm-lab/bmc/jobs.h"
+
+static bool dell_only(Machine *machine, G_GNUC_UNUSED const char *value, G_GNUC_UNUSED bool present,
+                      GError **error)
+{
+    return machine->vendor->idrac ||
+           fail(error, ERR_INPUT, "only the vendors idrac9 and idrac10 can have that quirk");
+}
+
+static bool queue_foreign_job(Machine *machine, const char *value, bool present, GError **error)
+{
+    if (!dell_only(machine, value, present, error))
+        return false;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&machine->mutex);
+    jobs_cancel(machine);
+    if (present) {
+        json_put(machine->pending_bios, "NumLock", "Off");
+        jobs_schedule(machine);
+    }
+    return true;
+}
+
+static bool set_boot_mode(Machine *machine, G_GNUC_UNUSED const char *value, bool present,
+                          G_GNUC_UNUSED GError **error)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&machine->mutex);
+    machine->boots_legacy = present;
+    return true;
+}
+
+const Fault quirks[] = {
+    {"expiring-tokens", .meaning = "once, a token dies after 8 uses"},
+    {"stray-401", .meaning = "the third request with a good Basic password is refused"},
+    {"password-change", .meaning = "the account must change its password first"},
+    {"bare-login", .meaning = "logins are at an unusual URI, and take no Authorization header"},
+    {"sessions-full", .meaning = "a login gives 503 RAC0218"},
+    {"old-tls", .meaning = "it speaks TLS 1.1 at most"},
+    {"resets-connections", .meaning = "a second request on one connection is dropped"},
+    {"lost-reply", .meaning = "the first reset is carried out, and its reply is lost"},
+    {"busy-writes", "ID", "the first two PATCHes give 400 with this MessageId", .pattern = "[A-Za-z0-9]+"},
+    {"retry-after", "SECONDS|date", "the next request gives 503 with Retry-After",
+     .pattern = "[0-9]{1,9}|date"},
+    {"odd-errors", "STYLE", "every PATCH is refused, in the style object, property, html or ok",
+     .pattern = "object|property|html|ok"},
+    {"ignores-writes", .meaning = "a PATCH is accepted, and changes nothing"},
+    {"slash-links", .meaning = "links end in a slash, and those of the BIOS are in lower case"},
+    {"absolute-links", .meaning = "links are whole URLs"},
+    {"foreign-links", "ADDRESS", "some links and redirects lead to this address in 127.0.0.0/8",
+     .pattern = "127(\\.[0-9]{1,3}){3}(:[0-9]{1,5})?"},
+    {"needs-licence", .meaning = "storage, firmware and BIOS need a licence"},
+    {"needs-etag", .meaning = "a PATCH without If-Match gives 428"},
+    {"etag", "STYLE", "its ETags misbehave, in the style weak, star, none, empty or stale",
+     .pattern = "weak|star|none|empty|stale"},
+    {"gzip", .meaning = "bodies are gzipped unasked, and asking for identity gives 406"},
+    {"expand", "STYLE", "$expand is refused, is lossy, or answers twice", .pattern = "refused|lossy|twice"},
+    {"pages", .meaning = "each page of a collection has one new member, and repeats one"},
+    {"endless-pages", .meaning = "the pages of Memory never end"},
+    {"bad-members", .meaning = "Memory has a null member, one that gives 500, and no count"},
+    {"huge-reply", .meaning = "Memory is 40 MiB"},
+    {"busy-part", .meaning = "Memory gives 503"},
+    {"two-systems", .meaning = "another bootable System is listed first"},
+    {"late-inventory", .meaning = "it shows no ports until the machine has been through POST"},
+    {"macs-in", "SOURCE", "MACs are only in functions, ports or boot-options",
+     .pattern = "functions|ports|boot-options"},
+    {"odd-macs", .meaning = "it adds a zero MAC, a duplicate, and its own USB link"},
+    {"odd-drives", .meaning = "drives are listed twice, with padded serials and an empty bay"},
+    {"simple-storage", .meaning = "drives are only in SimpleStorage, beside virtual USB disks"},
+    {"text-numbers", .meaning = "sensor readings are strings"},
+    {"slow-on", .meaning = "the first On after a ForceOff gives 409"},
+    {"odd-power", .meaning = "after each change, PowerState reads null and then Reset"},
+    {"boot-in-settings", .meaning = "the boot override is written at the System's Settings object"},
+    {"boot-settings-decoy", .meaning = "the Settings object shows the boot override, and refuses it"},
+    {"needs-boot-mode", .meaning = "a boot override must include the mode"},
+    {"legacy-boot", .meaning = "the boot mode is Legacy, which boots nothing from the network",
+     .apply = set_boot_mode},
+    {"no-settings-link", .meaning = "Bios has no link to Bios/SD, which is 404 while nothing is pending"},
+    {"lc-busy", "[SECONDS]", "the Lifecycle Controller is in use, and jobs stay New (Dell only)", dell_only,
+     .pattern = "[0-9]{1,9}(\\.[0-9]+)?"},
+    {"job-no-location", .meaning = "a new job is not named in the reply (Dell only)", .apply = dell_only},
+    {"job-late", .meaning = "a new job cannot be seen for 2 seconds (Dell only)", .apply = dell_only},
+    {"job-by-post", .meaning = "only a POST to the queue makes a job (Dell only)", .apply = dell_only},
+    {"job-fails", .meaning = "jobs end with errors, and their values revert (Dell only)", .apply = dell_only},
+    {"job-vanishes", .meaning = "a job is removed when it ends (Dell only)", .apply = dell_only},
+    {"foreign-job", .meaning = "someone has scheduled a job that sets NumLock=Off (Dell only)",
+     .apply = queue_foreign_job},
+    {"lockdown", .meaning = "System Lockdown refuses every change but power (Dell only)", .apply = dell_only},
+    {0},
+};

@@ -1,0 +1,189 @@
+/* The top of the tree: the service root, and the Systems, Managers and Chassis. */
+#include "base/clock.h"
+#include "vm-lab/bmc/boot.h"
+#include "vm-lab/bmc/resources.h"
+#include "vm-lab/bmc/sessions.h"
+
+#define BMC_BOARD "BMC_0"
+#define BASEBOARD_MANAGER "HGX_BMC_0"
+
+static const char *reported_serial(const Machine *machine)
+{
+    const char *other = machine_fault(machine, "bmc-serial");
+    return other ? other : machine->serial;
+}
+
+/* On a Dell the number on the label is the SKU, and SerialNumber is the board's. */
+static json_t *with_identity(json_t *fields, const View *view, const char *serial)
+{
+    const Vendor *vendor = view->vendor;
+    json_put(fields, "Manufacturer", vendor->manufacturer);
+    json_put(fields, "Model", vendor->model ? vendor->model : view->machine->is_vm ? "Lab VM" : "Lab server");
+    json_put(fields, vendor->idrac ? "SKU" : "SerialNumber", serial);
+    if (vendor->idrac)
+        json_object_set_new(fields, "SerialNumber", json_sprintf("CNLAB%08X", g_str_hash(serial)));
+    return fields;
+}
+
+json_t *system_root(const View *view)
+{
+    const Vendor *vendor = view->vendor;
+    bool all = vendor->expands == EXPANDS_ALL, any = vendor->expands != EXPANDS_NOTHING;
+    json_t *root =
+        json_pack("{ss ss ss ss* s{so} s{s{sb sb sb sb}}}", "Id", "RootService", "RedfishVersion", "1.6.0",
+                  "UUID", view->machine->uuid, "Vendor", vendor->name, "Links", "Sessions",
+                  link_to("%s", sessions_path(view->machine)), "ProtocolFeaturesSupported", "ExpandQuery",
+                  "ExpandAll", all, "Levels", any, "Links", all, "NoLinks", any);
+    if (any)
+        json_object_set_new(json_at(root, "ProtocolFeaturesSupported/ExpandQuery"), "MaxLevels",
+                            json_integer(1));
+    if (vendor->oem)
+        json_object_set_new(root, "Oem", json_pack("{s{}}", vendor->oem));
+    if (vendor->idrac)
+        json_put(json_at(root, "Oem/Dell"), "ServiceTag", reported_serial(view->machine));
+    return with_links(
+        root, ROOT, WORDS("Systems", "Managers", "Chassis", "SessionService", "UpdateService", "Registries"));
+}
+
+json_t *system_session_service(const View *view)
+{
+    return json_pack("{sb so}", "ServiceEnabled", true, "Sessions",
+                     link_to("%s", sessions_path(view->machine)));
+}
+
+static json_t *reset_action(const Vendor *vendor, const char *system)
+{
+    json_t *reset = json_pack("{ss++}", "target", system, "/", RESET_ACTION);
+    if (vendor->has_action_info)
+        json_object_set_new(reset, "@Redfish.ActionInfo", json_sprintf("%s/ResetActionInfo", vendor->system));
+    else
+        json_object_set_new(reset, "ResetType@Redfish.AllowableValues", json_from_words(vendor->reset_types));
+    return json_pack("{so}", "#ComputerSystem.Reset", reset);
+}
+
+json_t *system_reset_info(const View *view)
+{
+    return json_pack("{s[{ss sb ss so}]}", "Parameters", "Name", "ResetType", "Required", true, "DataType",
+                     "String", "AllowableValues", json_from_words(view->vendor->reset_types));
+}
+
+/* What any System that can boot has. The last digit of the UUID tells one from another. */
+static json_t *bootable_system(const View *view, const char *path, bool on, char uuid_digit)
+{
+    const Vendor *vendor = view->vendor;
+    g_autofree char *uuid = g_strdup(view->machine->uuid);
+    if (uuid_digit)
+        uuid[strlen(uuid) - 1] = uuid_digit;
+    json_t *fields =
+        json_pack("{ss ss ss ss so so so s{s[o] s[o]}}", "Id", path_id(path), "SystemType", "Physical",
+                  "UUID", uuid, "PowerState", on ? "On" : "Off", "Status", status_of(false), "Boot",
+                  boot_describe(view->machine, false), "Actions", reset_action(vendor, path), "Links",
+                  "ManagedBy", link_to("%s", vendor->manager), "Chassis",
+                  link_to("%s", vendor->is_tray ? ROOT "/Chassis/" BMC_BOARD : vendor->chassis));
+    return with_links(fields, path, WORDS("Bios"));
+}
+
+static json_t *host_system(const View *view)
+{
+    Machine *machine = view->machine;
+    const Vendor *vendor = view->vendor;
+    const char *path = vendor->system, *settings = boot_settings_id(machine),
+               *foreign = machine_fault(machine, "foreign-links");
+    json_t *fields =
+        bootable_system(view, path, machine_is_on(machine), machine_fault(machine, "bmc-serial") ? 'f' : 0);
+    json_put(fields, "BiosVersion", machine_bios_version(machine));
+    json_object_set_new(fields, "LastResetTime", bmc_time(machine, machine->last_reset));
+    with_links(json_at(fields, "Boot"), path, WORDS("BootOptions"));
+    with_links(fields, path, WORDS("Processors", "Memory", "Storage"));
+    if (!vendor->is_tray)
+        with_links(with_identity(fields, view, reported_serial(machine)), path, WORDS("EthernetInterfaces"));
+    if (path_below(vendor->log, path))
+        with_links(fields, path, WORDS("LogServices"));
+    if (machine_fault(machine, "simple-storage"))
+        with_links(fields, path, WORDS("SimpleStorage"));
+    if (foreign)
+        json_object_set_new(fields, "Storage", link_to("https://%s%s/Storage", foreign, path));
+    if (settings)
+        json_object_set_new(fields, "@Redfish.Settings",
+                            json_pack("{ss so}", "@odata.type", "#Settings.v1_3_5.Settings", "SettingsObject",
+                                      link_to("%s/%s", path, settings)));
+    return fields;
+}
+
+static json_t *baseboard_system(const View *view)
+{
+    json_t *fields =
+        json_pack("{ss ss ss ss ss so s{s[o]}}", "Id", BASEBOARD, "SystemType", "Physical", "Manufacturer",
+                  view->vendor->manufacturer, "Model", view->vendor->model, "PowerState",
+                  machine_is_on(view->machine) ? "On" : "Off", "Status", status_of(false), "Links",
+                  "ManagedBy", link_to(ROOT "/Managers/" BASEBOARD_MANAGER));
+    return with_links(fields, ROOT "/Systems/" BASEBOARD, WORDS("Processors"));
+}
+
+json_t *system_list(const View *view)
+{
+    json_t *systems = json_array();
+    if (machine_fault(view->machine, "two-systems")) {
+        g_autofree char *serial = g_strdup_printf("OTHER%04u", view->machine->index);
+        json_array_append_new(
+            systems, with_identity(bootable_system(view, ROOT "/Systems/Other", false, 'e'), view, serial));
+    }
+    if (view->vendor->is_tray)
+        json_array_append_new(systems, baseboard_system(view));
+    json_array_append_new(systems, host_system(view));
+    return systems;
+}
+
+json_t *system_settings(const View *view)
+{
+    return same(view->id, boot_settings_id(view->machine))
+               ? json_pack("{so}", "Boot", boot_describe(view->machine, true))
+               : NULL;
+}
+
+static json_t *manager(const View *view, const char *id, const char *system)
+{
+    return json_pack("{ss ss ss ss so ss so s{s[o]}}", "Id", id, "ManagerType", "BMC", "Model",
+                     view->vendor->bmc_model, "FirmwareVersion", view->vendor->bmc_firmware, "DateTime",
+                     bmc_time(view->machine, clock_wall()), "DateTimeLocalOffset", "+00:00", "Status",
+                     status_of(false), "Links", "ManagerForServers", link_to("%s", system));
+}
+
+json_t *system_managers(const View *view)
+{
+    const Vendor *vendor = view->vendor;
+    json_t *own = manager(view, path_id(vendor->manager), vendor->system);
+    if (path_below(vendor->log, vendor->manager))
+        with_links(own, vendor->manager, WORDS("LogServices"));
+    if (vendor->idrac) {
+        g_autofree char *oem = g_strconcat(vendor->manager, "/Oem/Dell", NULL);
+        json_t *links = json_pack("{so}", "DellSwitchConnectionCollection",
+                                  link_to("%s/%s", vendor->system, vendor->switch_connections));
+        with_links(links, oem, WORDS("Jobs", "DellLCService"));
+        json_object_set_new(json_at(own, "Links"), "Oem", json_pack("{so}", "Dell", links));
+    }
+    return json_pack("[o o*]", own,
+                     vendor->is_tray ? manager(view, BASEBOARD_MANAGER, ROOT "/Systems/" BASEBOARD) : NULL);
+}
+
+static json_t *chassis(const View *view, const char *id, const char *type, const char *serial)
+{
+    json_t *fields =
+        json_pack("{ss ss so s{s[o] s[o]}}", "Id", id, "ChassisType", type, "Status", status_of(false),
+                  "Links", "ComputerSystems", link_to("%s", view->vendor->system), "ManagedBy",
+                  link_to("%s", view->vendor->manager));
+    return with_identity(fields, view, serial);
+}
+
+json_t *system_chassis(const View *view)
+{
+    const Vendor *vendor = view->vendor;
+    json_t *own = chassis(view, path_id(vendor->chassis), vendor->is_tray ? "Shelf" : "RackMount",
+                          reported_serial(view->machine));
+    if (!vendor->is_tray)
+        return json_pack("[o]", with_links(own, vendor->chassis,
+                                           WORDS("Power", "Thermal", "PCIeDevices", "NetworkAdapters")));
+    g_autofree char *board_serial = g_strdup_printf("BOARD%04u", view->machine->index);
+    return json_pack("[o o]", chassis(view, BMC_BOARD, "Component", board_serial),
+                     with_links(own, vendor->chassis, WORDS("PowerSubsystem", "Sensors", "PCIeDevices")));
+}
