@@ -48,11 +48,12 @@ def link(path):
     return {"@odata.id": ROOT + path}
 
 
+MEMBER = {"Id": "A", "Wide": 2**64 - 1, "Text": f"of {2**64}"}
 RECORDING = {
     ROOT: {"Links": {"Sessions": link("/Logins/")}, "ProtocolFeaturesSupported": {"ExpandQuery": {"NoLinks": True}}},
     f"{ROOT}/Systems": {"Members": [link("/systems/a/"), link("/Systems/Gone")]},
     f"{ROOT}/Systems?$skip=2": {"Members": []},
-    f"{ROOT}/Systems/A": {"Id": "A"},
+    f"{ROOT}/Systems/A": MEMBER,
     f"{ROOT}/Broken": {"error": {"code": "Base.1.8.InternalError"}},
 }
 
@@ -61,9 +62,9 @@ def test_a_recording_is_served_behind_a_login(site, rack):
     site.write("tree.json.gz", gzip.compress(json.dumps(RECORDING).encode()))
     bmc = Bmc(site, rack(1, recording="tree.json.gz"))
     assert [bmc("GET", ROOT + path, headers={}) for path in ("/", "/Systems")] == [200, 401]
-    assert bmc[f"{ROOT}/systems/a/"] == {"Id": "A"}
+    assert bmc[f"{ROOT}/systems/a/"] == MEMBER
     assert bmc[f"{ROOT}/Systems?$skip=2"] == {"Members": []}
-    assert bmc[f"{ROOT}/Systems?$expand=."]["Members"] == [{"Id": "A"}, link("/Systems/Gone")]
+    assert bmc[f"{ROOT}/Systems?$expand=."]["Members"] == [MEMBER, link("/Systems/Gone")]
     assert [bmc("GET", ROOT + path) for path in ("/Systems?$expand=*", "/Systems/Gone", "/Broken")] == [400, 404, 500]
     assert bmc("PATCH", f"{ROOT}/Systems/A", {"Id": "B"}) == 405
 

@@ -1,5 +1,6 @@
 #include "vm-lab/bmc/exchange.h"
 
+#include "vm-lab/bmc/recording.h"
 #include "vm-lab/machine.h"
 
 #define STORED_BLOCK 0xffffU
@@ -161,6 +162,8 @@ void exchange_send(Exchange *exchange)
         json_dump_callback(exchange->preface, append_text, text, JSON_COMPACT);
     if (exchange->reply)
         json_dump_callback(exchange->reply, append_text, text, JSON_COMPACT);
+    if (machine->recording)
+        recording_restore_numbers(text);
     g_autoptr(GString) packed = text->len && is_gzipped(exchange) ? gzip(text) : NULL;
     if (packed)
         exchange_header(exchange, "Content-Encoding", "gzip");

@@ -3,6 +3,8 @@
 #include "base/process.h"
 #include "vm-lab/bmc/vendor.h"
 
+#define WIDE_MARK "wide-integer:"
+
 struct Recording {
     json_t *bodies, *folded; /* by path, and by folded path */
     char *sessions_path;
@@ -19,6 +21,28 @@ static char *fold(const char *path)
     return g_ascii_strdown(bare, -1);
 }
 
+static char *replace(const char *text, const char *pattern, const char *replacement)
+{
+    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
+    char *changed = g_regex_replace(regex, text, -1, 0, replacement, 0, NULL);
+    return changed ? changed : g_strdup(text);
+}
+
+/* iDRACs send integers that are too wide for the parser, so those are kept as marked strings. */
+static char *quote_wide_integers(const char *text)
+{
+    return replace(text, "\"(?:[^\"\\\\]++|\\\\.)*+\"(*SKIP)(*FAIL)|(?<=[:,[\\s])-?\\d{19,}+(?![.eE])",
+                   "\"" WIDE_MARK "\\0\"");
+}
+
+void recording_restore_numbers(GString *text)
+{
+    g_autofree char *restored =
+        strstr(text->str, WIDE_MARK) ? replace(text->str, "\"" WIDE_MARK "(-?\\d+)\"", "\\1") : NULL;
+    if (restored)
+        g_string_assign(text, restored);
+}
+
 static json_t *parse_file(const char *file, GError **error)
 {
     g_autofree char *text = NULL;
@@ -26,7 +50,8 @@ static json_t *parse_file(const char *file, GError **error)
                                         : g_file_get_contents(file, &text, NULL, error)))
         return NULL;
     json_error_t problem;
-    json_t *bodies = json_loads(text, 0, &problem);
+    g_autofree char *quoted = quote_wide_integers(text);
+    json_t *bodies = json_loads(quoted, 0, &problem);
     return bodies ? bodies
                   : fail_null(error, ERR_INPUT, "it is not JSON: line %d: %s", problem.line, problem.text);
 }

@@ -19,4 +19,7 @@ guint recording_status(const json_t *body);
 /* A copy of a collection, with the bodies of the members that were recorded in place of their links. */
 json_t *recording_expand(const Recording *recording, json_t *collection);
 
+/* Makes the text of a body exact again: integers of 19 digits or more are held as strings. */
+void recording_restore_numbers(GString *text);
+
 const char *recording_sessions_path(const Recording *recording);
