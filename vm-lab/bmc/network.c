@@ -12,7 +12,9 @@ static bool is_discovered(const View *view)
 static json_t *list_ports(const View *view, PortFields *describe)
 {
     json_t *list = json_array();
-    FOR_EACH (const Port, port, is_discovered(view) ? view->machine->ports : NULL) {
+    if (!is_discovered(view))
+        return list;
+    FOR_EACH (const Port, port, view->machine->ports) {
         g_autofree char *id = vendor_port_id(view->vendor, port_i);
         json_t *fields = json_pack("{ss}", "Id", id);
         json_object_update_new(fields, describe(view, port, id));
