@@ -17,6 +17,8 @@ typedef enum {
     ERR_TLS,         /* the handshake or the certificate chain failed */
     ERR_KEY_CHANGED, /* the peer's certificate is not the pinned one */
     ERR_LOGIN,       /* the credentials were refused */
+    ERR_PASSWORD,    /* they are right, but the password must be changed first */
+    ERR_LICENCE,     /* the peer needs a licence for it */
     ERR_BUSY,        /* the peer asks us to come back later */
     ERR_REFUSED,     /* the peer understood, and said no */
     ERR_MISSING,     /* the peer has no such thing */

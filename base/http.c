@@ -12,6 +12,8 @@ struct Http {
     char *origin, *pin, *fingerprint;
     const gint *cancel;
     double timeout, cancel_from;
+    bool pins, reads, *no_reuse;
+    int attempts;  /* at this request */
     bool rejected; /* the server showed another certificate than the pinned one */
     char message[CURL_ERROR_SIZE];
 };
@@ -62,11 +64,8 @@ static char *leaf_fingerprint(CURL *curl)
     return NULL;
 }
 
-/* Runs after the handshake and before the request, so a stranger is sent nothing. */
-static int check_pin(void *data, G_GNUC_UNUSED char *peer, G_GNUC_UNUSED char *local,
-                     G_GNUC_UNUSED int peer_port, G_GNUC_UNUSED int local_port)
+static bool shows_pin(Http *http)
 {
-    Http *http = data;
     long new_connections = 0;
     curl_easy_getinfo(http->curl, CURLINFO_NUM_CONNECTS, &new_connections);
     if (new_connections) {
@@ -75,13 +74,29 @@ static int check_pin(void *data, G_GNUC_UNUSED char *peer, G_GNUC_UNUSED char *l
     }
     if (!http->pin)
         http->pin = g_strdup(http->fingerprint);
-    http->rejected = !same(http->pin, http->fingerprint);
-    return http->rejected ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
+    return same(http->pin, http->fingerprint);
+}
+
+/* Runs after the handshake and before the request, so a stranger is sent nothing. It runs again when curl
+ * repeats a request whose kept connection was dropped. */
+static int before_sending(void *data, G_GNUC_UNUSED char *peer, G_GNUC_UNUSED char *local,
+                          G_GNUC_UNUSED int peer_port, G_GNUC_UNUSED int local_port)
+{
+    Http *http = data;
+    bool repeated = ++http->attempts > 1;
+    if (repeated && http->no_reuse)
+        *http->no_reuse = true;
+    http->rejected = http->pins && !shows_pin(http);
+    return http->rejected || (repeated && !http->reads) ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
 }
 
 static void set_up_tls(Http *http, const HttpOptions *options)
 {
     CURL *curl = http->curl;
+    if (options->tls_min)
+        curl_easy_setopt(curl, CURLOPT_SSLVERSION, (long)(CURL_SSLVERSION_TLSv1_0 + options->tls_min - 10));
+    if (options->tls_min && options->tls_min < 12) /* OpenSSL 3 allows their signatures at this level only */
+        curl_easy_setopt(curl, CURLOPT_SSL_CIPHER_LIST, "DEFAULT:@SECLEVEL=0");
     if (options->tls == TLS_CA && !options->ca_file)
         return;
     /* Loading the system's authorities costs about 0.1 s of CPU for each handle. */
@@ -95,8 +110,7 @@ static void set_up_tls(Http *http, const HttpOptions *options)
         return;
     curl_easy_setopt(curl, CURLOPT_CERTINFO, 1L);
     curl_easy_setopt(curl, CURLOPT_SSL_SESSIONID_CACHE, 0L); /* a resumed session shows no certificate */
-    curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, check_pin);
-    curl_easy_setopt(curl, CURLOPT_PREREQDATA, http);
+    http->pins = true;
 }
 
 Http *http_new(const HttpOptions *options)
@@ -106,6 +120,7 @@ Http *http_new(const HttpOptions *options)
                    .origin = g_strdup(options->origin),
                    .pin = g_strdup(options->pin),
                    .cancel = options->cancel,
+                   .no_reuse = options->no_reuse,
                    .timeout = options->timeout};
     CURL *curl = http->curl;
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
@@ -120,6 +135,9 @@ Http *http_new(const HttpOptions *options)
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, watch_cancel);
     curl_easy_setopt(curl, CURLOPT_XFERINFODATA, http);
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, before_sending);
+    curl_easy_setopt(curl, CURLOPT_PREREQDATA, http);
+    curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "");
     if (g_str_has_prefix(options->origin, "https:"))
         set_up_tls(http, options);
     return http;
@@ -141,6 +159,8 @@ static void explain(const Http *http, CURLcode code, GError **error)
     const char *detail = *http->message ? http->message : curl_easy_strerror(code);
     if (http->rejected)
         g_set_error(error, RW_ERROR, ERR_KEY_CHANGED, "the certificate is not the pinned one");
+    else if (http->attempts > 1 && !http->reads)
+        g_set_error(error, RW_ERROR, ERR_CONNECT, "connection failed: it was dropped before the reply");
     else if (code == CURLE_ABORTED_BY_CALLBACK)
         g_set_error(error, RW_ERROR, ERR_CANCELLED, "interrupted");
     else if (code == CURLE_COULDNT_RESOLVE_HOST)
@@ -158,16 +178,27 @@ static void explain(const Http *http, CURLcode code, GError **error)
         g_set_error(error, RW_ERROR, ERR_CONNECT, "connection failed: %s", detail);
 }
 
-HttpReply *http_send(Http *http, const char *method, const char *path, const char *const *headers,
+const char *http_own_path(const Http *http, const char *link)
+{
+    size_t length = strlen(http->origin);
+    if (g_ascii_strncasecmp(link, http->origin, length) == 0)
+        link += length + (g_str_has_prefix(link + length, ":443/") ? strlen(":443") : 0);
+    return *link == '/' && link[1] != '/' ? link : NULL;
+}
+
+HttpReply *http_send(Http *http, const char *method, const char *link, const char *const *headers,
                      const char *body, GError **error)
 {
-    if (*path != '/')
-        return fail_null(error, ERR_REFUSED, "the link '%.80s' leads away from %s", path, http->origin);
+    const char *path = http_own_path(http, link);
+    if (!path)
+        return fail_null(error, ERR_REFUSED, "the link '%.80s' leads away from %s", link, http->origin);
     g_autoptr(HttpReply) reply = g_new0(HttpReply, 1);
     reply->body = g_string_new(NULL);
     reply->headers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autofree char *url = g_strconcat(http->origin, path, NULL);
-    struct curl_slist *list = curl_slist_append(NULL, "Expect:");
+    /* Compression is not asked for, as it can turn a strong ETag weak; a body that has it is still inflated.
+     */
+    struct curl_slist *list = curl_slist_append(curl_slist_append(NULL, "Expect:"), "Accept-Encoding:");
     for (; headers && *headers; headers++)
         if (!strpbrk(*headers, "\r\n"))
             list = curl_slist_append(list, *headers);
@@ -184,7 +215,11 @@ HttpReply *http_send(Http *http, const char *method, const char *path, const cha
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(http->timeout * 1000));
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)(MIN(http->timeout, CONNECT_SECONDS) * 1000));
     *http->message = '\0';
-    http->cancel_from = same(method, "GET") ? 0 : clock_now() + GRACE_SECONDS;
+    curl_easy_setopt(curl, CURLOPT_FRESH_CONNECT, (long)(http->no_reuse && *http->no_reuse));
+    curl_easy_setopt(curl, CURLOPT_FORBID_REUSE, (long)(http->no_reuse && *http->no_reuse));
+    http->attempts = 0;
+    http->reads = same(method, "GET");
+    http->cancel_from = http->reads ? 0 : clock_now() + GRACE_SECONDS;
     CURLcode code = curl_easy_perform(curl);
     curl_slist_free_all(list);
     if (code != CURLE_OK) {
@@ -192,6 +227,9 @@ HttpReply *http_send(Http *http, const char *method, const char *path, const cha
         return NULL;
     }
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply->status);
+    curl_off_t retry_after = 0;
+    curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &retry_after);
+    reply->retry_after = (double)MAX(retry_after, 0);
     return g_steal_pointer(&reply);
 }
 

@@ -1,5 +1,6 @@
 /* An HTTP client for one server, over one kept-alive connection. It follows no redirect and uses no proxy,
- * so credentials go to that server alone. One thread uses it at a time. */
+ * so credentials go to that server alone. Only a GET is repeated when its connection breaks: anything else
+ * may have taken effect. One thread uses it at a time. */
 #pragma once
 
 #include "base/json.h"
@@ -17,6 +18,9 @@ typedef struct {
     const char *unix_socket;
     TlsMode tls;
     const char *ca_file;
+    int tls_min;    /* 10 to 13 for TLS 1.0 to 1.3; 0 for the library's own */
+    bool *no_reuse; /* set once the server drops a kept connection; may be NULL, and shared with later clients
+                     */
     const char *pin;    /* the expected fingerprint; NULL on first use */
     double timeout;     /* for a whole request */
     const gint *cancel; /* ends a GET at once, and any other request after a grace period */
@@ -24,6 +28,7 @@ typedef struct {
 
 typedef struct {
     long status;
+    double retry_after; /* in seconds; 0 when the server does not say */
     GString *body;
     GHashTable *headers; /* by lower-case name */
 } HttpReply;
@@ -35,12 +40,15 @@ void http_free(Http *http);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Http, http_free)
 
 /* Any status is a reply; NULL means that there was none. `headers` and `body` may be NULL. */
-HttpReply *http_send(Http *http, const char *method, const char *path, const char *const *headers,
+HttpReply *http_send(Http *http, const char *method, const char *link, const char *const *headers,
                      const char *body, GError **error);
 void http_reply_free(HttpReply *reply);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(HttpReply, http_reply_free)
 
 const char *http_header(const HttpReply *reply, const char *lower_case_name);
+
+/* The path and query of a link, relative or absolute, to this server. NULL for a link to any other. */
+const char *http_own_path(const Http *http, const char *link);
 
 /* The SHA-256 of the certificate last shown in TLS_PIN mode, accepted or not. */
 const char *http_fingerprint(const Http *http);

@@ -17,6 +17,14 @@ gint64 json_int(const json_t *object, const char *path)
     return json_integer_value(json_at(object, path));
 }
 
+double json_quantity(const json_t *object, const char *path)
+{
+    const json_t *value = json_at(object, path);
+    double number =
+        json_is_string(value) ? g_ascii_strtod(json_string_value(value), NULL) : json_number_value(value);
+    return number > -1e18 && number < 1e18 ? number : 0;
+}
+
 char *json_dup_trimmed(const json_t *object, const char *path)
 {
     char *copy = g_strdup(json_text(object, path));

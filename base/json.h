@@ -11,6 +11,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 json_t *json_at(const json_t *object, const char *path);
 const char *json_text(const json_t *object, const char *path);
 gint64 json_int(const json_t *object, const char *path);
+/* Also from a string that spells a number. */
+double json_quantity(const json_t *object, const char *path);
+
+/* Runs the next statement with `item` set to each element of an array, which may be NULL. */
+#define JSON_EACH(item, array)                                                                               \
+    for (json_t *item##_all = (json_t *)(array), *item = NULL; item##_all; item##_all = NULL)                \
+        for (size_t item##_i = 0; (item = json_array_get(item##_all, item##_i)); item##_i++)
 
 /* A trimmed copy of a string; NULL when it is missing or blank. */
 char *json_dup_trimmed(const json_t *object, const char *path);

@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include <fnmatch.h>
+
 char *text_printable(const char *text)
 {
     g_autofree char *valid = g_utf8_make_valid(text, -1);
@@ -94,6 +96,8 @@ char *text_from_seconds(double seconds)
         return g_strdup_printf("%" G_GINT64_FORMAT "s", whole);
     if (whole < 7200)
         return g_strdup_printf("%dm%02ds", (int)(whole / 60), (int)(whole % 60));
+    if (whole >= 3 * 86400)
+        return g_strdup_printf("%" G_GINT64_FORMAT " days", whole / 86400);
     return g_strdup_printf("%" G_GINT64_FORMAT "h%02dm", whole / 3600, (int)(whole % 3600 / 60));
 }
 
@@ -112,6 +116,23 @@ char *text_parse_mac(const char *text)
         digits++;
     }
     return digits == 12 && !same(mac, "00:00:00:00:00:00") ? g_strdup(mac) : NULL;
+}
+
+bool text_matches(const char *text, const char *pattern)
+{
+    return text && g_regex_match_simple(pattern, text, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
+bool text_fits_glob(const char *text, const char *glob)
+{
+    return text && fnmatch(glob, text, FNM_CASEFOLD | FNM_NOESCAPE) == 0;
+}
+
+double text_parse_time(const char *text)
+{
+    g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
+    g_autoptr(GDateTime) time = text ? g_date_time_new_from_iso8601(text, utc) : NULL;
+    return time ? (double)g_date_time_to_unix(time) : 0;
 }
 
 char *text_tail(const char *text, guint lines)

@@ -19,5 +19,14 @@ char *text_from_seconds(double seconds);
 /* Lower case with colons, from any usual spelling; NULL for anything else, and for all zeros. */
 char *text_parse_mac(const char *text);
 
+/* Whether a regular expression is found in the text, without regard to case. False for NULL. */
+bool text_matches(const char *text, const char *pattern);
+
+/* The same for a whole text and a pattern with * and ?. */
+bool text_fits_glob(const char *text, const char *glob);
+
+/* Seconds since 1970 of an ISO 8601 time, taken as UTC if it names no zone; 0 for anything else. */
+double text_parse_time(const char *text);
+
 /* The last lines of a program's output, joined into one. */
 char *text_tail(const char *text, guint lines);

@@ -3,10 +3,11 @@
 
 static json_t *describe_host(const Host *host)
 {
-    return json_pack("{ss ss* ss* so* ss* ss* s{ss* ss*} sO* s{ss*}}", "name", host->name, "profile",
+    return json_pack("{ss ss* ss* so* ss* ss* s{ss* ss*} sO* s{ss* ss}}", "name", host->name, "profile",
                      host->profile, "rack", host->rack, "unit", host->unit ? json_integer(host->unit) : NULL,
                      "serial", host->serial, "address", host->address, "bmc", "address", host->bmc.address,
-                     "username", host->bmc.username, "bios", host->bios, "boot", "port", host->boot_port);
+                     "username", host->bmc.username, "bios", host->bios, "boot", "port", host->boot_port,
+                     "method", host->boot_method == BOOT_HTTP ? "http" : "pxe");
 }
 
 static json_t *describe_site(const Site *site)

@@ -3,6 +3,9 @@
 #include "base/text.h"
 #include "cli/choose.h"
 
+#include <errno.h>
+#include <unistd.h>
+
 static void add_common_options(GOptionContext *context, Cli *cli)
 {
     const GOptionEntry site[] = {{"file", 'f', 0, G_OPTION_ARG_FILENAME_ARRAY, &cli->files,
@@ -77,6 +80,12 @@ char **cli_words(const char *option, const char *list, const char *const *valid,
         if (!*word || !g_strv_contains(valid, g_strstrip(*word)))
             return fail_null(error, ERR_INPUT, "%s takes %s; not '%s'", option, choices, *word ? *word : "");
     return g_steal_pointer(&words);
+}
+
+bool cli_make_directory(const char *option, const char *path, GError **error)
+{
+    return (g_mkdir_with_parents(path, 0777) == 0 && access(path, W_OK) == 0) ||
+           fail(error, ERR_INPUT, "%s: cannot make %s: %s", option, path, g_strerror(errno));
 }
 
 const char *const *cli_site_files(const Cli *cli)

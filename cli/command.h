@@ -50,6 +50,9 @@ int cli_verb(Cli *cli, const char *const *verbs, GError **error);
 /* Splits a comma-separated list, each of whose words must be valid. */
 char **cli_words(const char *option, const char *list, const char *const *valid, GError **error);
 
+/* For an option that names a directory to write in. */
+bool cli_make_directory(const char *option, const char *path, GError **error);
+
 const char *const *cli_site_files(const Cli *cli);
 
 /* Loads the site, opens the ledger and chooses the hosts. */

@@ -14,6 +14,12 @@ typedef struct {
     bool own_work_only; /* the exit status ignores findings that this run did not raise */
 } Launch;
 
+#define CLEAR_JOBS_OPTION(flag)                                                                              \
+    {                                                                                                        \
+        "clear-jobs", 0, 0, G_OPTION_ARG_NONE, flag,                                                         \
+            "Delete someone else's waiting Dell BIOS job if it is in the way", NULL                          \
+    }
+
 #define REMOVE_FAILED_OPTION(flag)                                                                           \
     {                                                                                                        \
         "remove-failed", 0, 0, G_OPTION_ARG_NONE, flag,                                                      \

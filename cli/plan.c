@@ -2,10 +2,11 @@
 
 static int plan(Cli *cli, GError **error)
 {
-    gboolean reboot = FALSE, erase = FALSE;
+    gboolean reboot = FALSE, erase = FALSE, clear_jobs = FALSE;
     const GOptionEntry options[] = {
         {"reboot", 0, 0, G_OPTION_ARG_NONE, &reboot, "Plan for `up --reboot`", NULL},
         {"erase-existing", 0, 0, G_OPTION_ARG_NONE, &erase, "Plan for `up --erase-existing`", NULL},
+        {"clear-jobs", 0, 0, G_OPTION_ARG_NONE, &clear_jobs, "Plan for `up --clear-jobs`", NULL},
         {0}};
     if (!cli_parse(cli, options, error))
         return EXIT_NOT_STARTED;
@@ -14,9 +15,10 @@ static int plan(Cli *cli, GError **error)
                                     .may_install = true,
                                     .parts = FACTS_ALL,
                                     .reboot = reboot,
+                                    .clear_jobs = clear_jobs,
                                     .erase_existing = erase},
                             .needs = NEED_BMC_IF_ANY | NEED_ADDRESS,
-                            .steps = STEPS(&discover_step, &triage_step, &plan_step),
+                            .steps = STEPS(&discover_step, &plan_step),
                             .writer = write_changes,
                             .own_work_only = true},
                   error);

@@ -3,8 +3,10 @@
 static int reprovision(Cli *cli, GError **error)
 {
     g_auto(GStrv) disks = NULL;
+    gboolean clear_jobs = FALSE;
     const GOptionEntry options[] = {{"erase-disk", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &disks,
                                      "Also allow erasing this disk, if root_disk chooses it", "SERIAL"},
+                                    CLEAR_JOBS_OPTION(&clear_jobs),
                                     {0}};
     cli->needs_hosts = true;
     if (!cli_parse(cli, options, error))
@@ -16,6 +18,7 @@ static int reprovision(Cli *cli, GError **error)
                   &(Launch){.job = {.may_install = true,
                                     .parts = FACTS_ALL,
                                     .reprovision = true,
+                                    .clear_jobs = clear_jobs,
                                     .erase_disks = (const char *const *)disks},
                             .needs = NEED_BMC | NEED_SSH,
                             .warning = warning,

@@ -2,12 +2,13 @@
 
 static int up(Cli *cli, GError **error)
 {
-    gboolean reboot = FALSE, erase = FALSE, remove_failed = FALSE;
+    gboolean reboot = FALSE, erase = FALSE, remove_failed = FALSE, clear_jobs = FALSE;
     const GOptionEntry options[] = {{"reboot", 0, 0, G_OPTION_ARG_NONE, &reboot,
                                      "Allow restarting running hosts, to install or to apply BIOS settings",
                                      NULL},
                                     {"erase-existing", 0, 0, G_OPTION_ARG_NONE, &erase,
                                      "Erase a factory OS from hosts whose planned serial matches", NULL},
+                                    CLEAR_JOBS_OPTION(&clear_jobs),
                                     REMOVE_FAILED_OPTION(&remove_failed),
                                     {0}};
     if (!cli_parse(cli, options, error))
@@ -20,6 +21,7 @@ static int up(Cli *cli, GError **error)
                   &(Launch){.job = {.may_install = true,
                                     .parts = FACTS_ALL,
                                     .reboot = reboot,
+                                    .clear_jobs = clear_jobs,
                                     .erase_existing = erase,
                                     .remove_failed = remove_failed},
                             .needs = NEED_BMC_IF_ANY | NEED_SSH,

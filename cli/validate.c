@@ -1,8 +1,6 @@
 #include "cli/launch.h"
 #include "validate/checks.h"
 
-#include <errno.h>
-
 static void write_checks(const json_t *result)
 {
     size_t i;
@@ -22,6 +20,7 @@ static char **parse_checks(const char *list, GError **error)
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (const Check *const *check = all_checks; *check; check++)
         g_ptr_array_add(names, (char *)(*check)->name);
+    g_ptr_array_add(names, "bmc");
     g_ptr_array_add(names, NULL);
     return cli_words("--only", list, (const char *const *)names->pdata, error);
 }
@@ -32,8 +31,7 @@ static bool check_directories(const char *save, const char *from, GError **error
         return fail(error, ERR_INPUT, "give either --save or --from");
     if (from && !g_file_test(from, G_FILE_TEST_IS_DIR))
         return fail(error, ERR_INPUT, "--from: %s is not a directory", from);
-    return !save || g_mkdir_with_parents(save, 0777) == 0 ||
-           fail(error, ERR_INPUT, "--save: cannot make %s: %s", save, g_strerror(errno));
+    return !save || cli_make_directory("--save", save, error);
 }
 
 static int validate(Cli *cli, GError **error)
@@ -41,7 +39,7 @@ static int validate(Cli *cli, GError **error)
     g_autofree char *only = NULL, *save = NULL, *from = NULL;
     gboolean remove_failed = FALSE;
     const GOptionEntry options[] = {
-        {"only", 0, 0, G_OPTION_ARG_FILENAME, &only, "Run only these of clock, disks, pcie and cabling",
+        {"only", 0, 0, G_OPTION_ARG_FILENAME, &only, "Run only these of clock, disks, pcie, cabling and bmc",
          "CHECKS"},
         {"save", 0, 0, G_OPTION_ARG_FILENAME, &save, "Keep each host's snapshot in DIR/HOST", "DIR"},
         {"from", 0, 0, G_OPTION_ARG_FILENAME, &from,
@@ -52,14 +50,24 @@ static int validate(Cli *cli, GError **error)
     if (!cli_parse(cli, options, error) || (only && !(checks = parse_checks(only, error))) ||
         !check_directories(save, from, error))
         return EXIT_NOT_STARTED;
+    bool reads_bmc = checks && g_strv_contains((const char *const *)checks, "bmc"),
+         probes = !reads_bmc || checks[1];
+    if (reads_bmc && from) {
+        g_set_error(error, RW_ERROR, ERR_INPUT, "--from: a snapshot holds nothing for the bmc check");
+        return EXIT_NOT_STARTED;
+    }
+    const Step *const *steps = STEPS(&discover_step, from     ? &judge_saved_step
+                                                     : probes ? &validate_step
+                                                              : NULL);
     return launch(cli,
                   &(Launch){.job = {.dry = from,
+                                    .parts = FACTS_ALL,
                                     .only_checks = (const char *const *)checks,
                                     .save_to = save,
                                     .judge_from = from,
                                     .remove_failed = remove_failed},
-                            .needs = from ? 0 : NEED_SSH,
-                            .steps = STEPS(from ? &judge_saved_step : &validate_step),
+                            .needs = (reads_bmc ? NEED_BMC : 0) | (probes && !from ? NEED_SSH : 0),
+                            .steps = steps + !reads_bmc,
                             .writer = write_checks},
                   error);
 }

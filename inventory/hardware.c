@@ -14,24 +14,34 @@ static const struct {
     {"power", offsetof(Hardware, power)},
 };
 
+static const struct {
+    const char *key;
+    size_t offset;
+} lists[] = {
+    {"nics", offsetof(Hardware, nics)},
+    {"adapters", offsetof(Hardware, adapters)},
+    {"drives", offsetof(Hardware, drives)},
+    {"lost_drives", offsetof(Hardware, lost_drives)},
+    {"cpus", offsetof(Hardware, cpus)},
+    {"dimms", offsetof(Hardware, dimms)},
+    {"gpus", offsetof(Hardware, gpus)},
+    {"pcie", offsetof(Hardware, pcie)},
+    {"power_supplies", offsetof(Hardware, power_supplies)},
+    {"fans", offsetof(Hardware, fans)},
+    {"temperatures", offsetof(Hardware, temperatures)},
+    {"firmware", offsetof(Hardware, firmware)},
+    {"neighbours", offsetof(Hardware, neighbours)},
+    {"alerts", offsetof(Hardware, alerts)},
+};
+
+static GPtrArray **list_at(const Hardware *hardware, size_t index)
+{
+    return G_STRUCT_MEMBER_P(hardware, lists[index].offset);
+}
+
 Hardware *hardware_new(void)
 {
-    return g_new0(Hardware, 1);
-}
-
-void nic_free(Nic *nic)
-{
-    g_free(nic->id);
-    g_free(nic->mac);
-    g_free(nic->kind);
-    g_free(nic);
-}
-
-void power_supply_free(PowerSupply *supply)
-{
-    g_free(supply->name);
-    g_free(supply->health);
-    g_free(supply);
+    return g_memdup2(&(Hardware){.unknown = json_object()}, sizeof(Hardware));
 }
 
 void hardware_free(Hardware *hardware)
@@ -40,9 +50,9 @@ void hardware_free(Hardware *hardware)
         return;
     for (size_t i = 0; i < G_N_ELEMENTS(text_fields); i++)
         g_free(G_STRUCT_MEMBER(char *, hardware, text_fields[i].offset));
-    g_clear_pointer(&hardware->nics, g_ptr_array_unref);
-    g_clear_pointer(&hardware->drives, g_ptr_array_unref);
-    g_clear_pointer(&hardware->power_supplies, g_ptr_array_unref);
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        g_clear_pointer(list_at(hardware, i), g_ptr_array_unref);
+    json_decref(hardware->unknown);
     g_free(hardware);
 }
 
@@ -51,55 +61,62 @@ json_t *hardware_to_json(const Hardware *hardware)
     json_t *json = json_object();
     for (size_t i = 0; i < G_N_ELEMENTS(text_fields); i++)
         json_put(json, text_fields[i].key, G_STRUCT_MEMBER(char *, hardware, text_fields[i].offset));
-    if (hardware->nics)
-        json_object_set_new(json, "nics", json_array());
-    FOR_EACH (const Nic, nic, hardware->nics)
-        json_array_append_new(json_at(json, "nics"),
-                              json_pack("{ss* ss* ss*}", "id", nic->id, "mac", nic->mac, "kind", nic->kind));
-    if (hardware->drives)
-        json_object_set_new(json, "drives", json_array());
-    FOR_EACH (const Disk, drive, hardware->drives)
-        json_array_append_new(json_at(json, "drives"),
-                              json_pack("{ss* ss* so*}", "serial", drive->serial, "model", drive->model,
-                                        "bytes", drive->bytes ? json_integer(drive->bytes) : NULL));
-    if (hardware->power_supplies)
-        json_object_set_new(json, "power_supplies", json_array());
-    FOR_EACH (const PowerSupply, supply, hardware->power_supplies)
-        json_array_append_new(json_at(json, "power_supplies"),
-                              json_pack("{ss* ss*}", "name", supply->name, "health", supply->health));
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        if (*list_at(hardware, i))
+            json_object_set_new(json, lists[i].key, parts_to_json(*list_at(hardware, i)));
+    if (hardware->clock_offset)
+        json_object_set_new(json, "bmc_clock_offset", json_integer(hardware->clock_offset));
+    if (json_object_size(hardware->unknown))
+        json_object_set_new(json, "unknown", json_deep_copy(hardware->unknown));
     return json;
 }
 
 Hardware *hardware_from_json(const json_t *json)
 {
     Hardware *hardware = hardware_new();
-    size_t i;
-    json_t *item;
-    for (i = 0; i < G_N_ELEMENTS(text_fields); i++)
+    for (size_t i = 0; i < G_N_ELEMENTS(text_fields); i++)
         G_STRUCT_MEMBER(char *, hardware, text_fields[i].offset) =
             g_strdup(json_text(json, text_fields[i].key));
-    if (json_at(json, "nics"))
-        hardware->nics = g_ptr_array_new_with_free_func((GDestroyNotify)nic_free);
-    json_array_foreach (json_at(json, "nics"), i, item) {
-        Nic nic = {json_dup_trimmed(item, "id"), json_dup_trimmed(item, "mac"),
-                   json_dup_trimmed(item, "kind")};
-        g_ptr_array_add(hardware->nics, g_memdup2(&nic, sizeof nic));
-    }
-    if (json_at(json, "drives"))
-        hardware->drives = g_ptr_array_new_with_free_func((GDestroyNotify)disk_free);
-    json_array_foreach (json_at(json, "drives"), i, item) {
-        Disk drive = {.serial = json_dup_trimmed(item, "serial"),
-                      .model = json_dup_trimmed(item, "model"),
-                      .bytes = json_int(item, "bytes")};
-        g_ptr_array_add(hardware->drives, g_memdup2(&drive, sizeof drive));
-    }
-    if (json_at(json, "power_supplies"))
-        hardware->power_supplies = g_ptr_array_new_with_free_func((GDestroyNotify)power_supply_free);
-    json_array_foreach (json_at(json, "power_supplies"), i, item) {
-        PowerSupply supply = {json_dup_trimmed(item, "name"), json_dup_trimmed(item, "health")};
-        g_ptr_array_add(hardware->power_supplies, g_memdup2(&supply, sizeof supply));
-    }
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        if (json_at(json, lists[i].key))
+            *list_at(hardware, i) = parts_from_json(json_at(json, lists[i].key));
+    hardware->clock_offset = json_int(json, "bmc_clock_offset");
+    json_object_update(hardware->unknown, json_at(json, "unknown"));
     return hardware;
+}
+
+void hardware_update(Hardware *hardware, const char *key, GPtrArray *parts, const char *gap)
+{
+    size_t index = 0;
+    while (!same(lists[index].key, key))
+        index++;
+    GPtrArray **list = list_at(hardware, index);
+    FOR_EACH (const Part, earlier, gap ? *list : NULL)
+        if (!parts_find(parts, earlier))
+            parts_add(parts, earlier);
+    g_clear_pointer(list, g_ptr_array_unref);
+    if (gap && parts->len == 0)
+        g_clear_pointer(&parts, g_ptr_array_unref);
+    *list = parts;
+    json_object_del(hardware->unknown, key);
+    json_put(hardware->unknown, key, gap);
+}
+
+bool nic_can_boot(const Nic *nic)
+{
+    return !same(nic->kind, "bmc-link") && !same(nic->kind, "infiniband");
+}
+
+const Nic *hardware_boot_port(const Hardware *hardware, const char *name)
+{
+    const Nic *chosen = NULL, *named = name ? hardware_find_nic(hardware, name) : NULL;
+    int candidates = 0;
+    FOR_EACH (const Nic, nic, hardware->nics)
+        if (nic_can_boot(nic) && (!name || nic == named)) {
+            chosen = nic;
+            candidates++;
+        }
+    return candidates == 1 ? chosen : NULL;
 }
 
 const Nic *hardware_find_nic(const Hardware *hardware, const char *name)

@@ -1,35 +1,45 @@
 /* What a BMC says of its machine. Any part may be unknown, which is NULL. */
 #pragma once
 
-#include "base/json.h"
-#include "inventory/disk.h"
+#include "inventory/part.h"
 
-typedef struct {
-    char *id, *mac;
-    char *kind; /* ethernet, infiniband, dpu or bmc-link */
-} Nic;
-
-typedef struct {
-    char *name;
-    char *health; /* ok, warning or critical; NULL when the BMC does not say */
-} PowerSupply;
+/* Why a list is unknown when nothing went wrong. Many BMCs list no parts while the host is off. */
+#define NOT_YET_LISTED "the host is in POST"
+#define NONE_LISTED "the BMC lists none"
 
 typedef struct {
     char *manufacturer, *model, *serial, *service_tag, *uuid;
-    char *power;               /* on, off, or a state between */
-    GPtrArray *nics;           /* Nic */
-    GPtrArray *drives;         /* Disk */
-    GPtrArray *power_supplies; /* PowerSupply; empty bays are left out */
+    char *power;         /* on, off, or a state between */
+    bool starting;       /* it is in POST, or only just out of it; not stored */
+    gint64 clock_offset; /* how many seconds the BMC's clock is ahead of ours */
+
+    /* Lists of Part. Empty bays are left out. */
+    GPtrArray *nics, *adapters, *drives, *cpus, *dimms, *gpus, *pcie, *power_supplies, *fans, *temperatures,
+        *firmware;
+    GPtrArray *lost_drives; /* bays whose drive no longer answers */
+    GPtrArray *neighbours;  /* the switch ports that the BMC sees */
+    GPtrArray
+        *alerts; /* log entries that still apply: critical, or a warning if from before the last start */
+
+    json_t *unknown; /* the lists that were not read whole last time, by key, each with the reason */
 } Hardware;
 
 Hardware *hardware_new(void);
 void hardware_free(Hardware *hardware);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Hardware, hardware_free)
-void nic_free(Nic *nic);
-void power_supply_free(PowerSupply *supply);
 
 json_t *hardware_to_json(const Hardware *hardware);
 Hardware *hardware_from_json(const json_t *json);
+
+/* Takes a new reading of the list with this JSON key. With a `gap`, which says why the reading is not whole,
+ * the list is marked unknown and keeps the earlier parts that the reading lacks. */
+void hardware_update(Hardware *hardware, const char *key, GPtrArray *parts, const char *gap);
+
+/* Whether a port can carry a network boot. */
+bool nic_can_boot(const Nic *nic);
+
+/* The port of this name or, with none, the only one that can boot. */
+const Nic *hardware_boot_port(const Hardware *hardware, const char *name);
 
 /* By Redfish id or by MAC. */
 const Nic *hardware_find_nic(const Hardware *hardware, const char *name);

@@ -18,6 +18,7 @@ static const struct {
 } timeouts[] = {
     {"request", offsetof(Timeouts, request), 90},
     {"bmc", offsetof(Timeouts, bmc), 5 * 60},
+    {"login_retry", offsetof(Timeouts, login_retry), 40},
     {"power", offsetof(Timeouts, power), 3 * 60},
     {"shutdown", offsetof(Timeouts, shutdown), 5 * 60},
     {"boot", offsetof(Timeouts, boot), 30 * 60},

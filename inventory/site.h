@@ -23,6 +23,17 @@ typedef struct {
     int width; /* 0: as wide as both ends of each link allow */
 } PcieExpect;
 
+/* What a profile asks of a machine. 0 and NULL ask for nothing. */
+typedef struct {
+    GPtrArray *disks; /* DiskMatch */
+    GPtrArray *pcie;  /* PcieExpect */
+    int cpus, dimms, gpus, nics;
+    gint64 memory;
+    json_t *firmware; /* a name's pattern to the list of versions allowed */
+} Expect;
+
+typedef enum { BOOT_PXE, BOOT_HTTP } BootMethod;
+
 typedef enum { PROTOCOL_ETHERNET, PROTOCOL_IB } Protocol;
 
 typedef struct {
@@ -49,14 +60,16 @@ typedef struct {
     struct {
         const char *address; /* as in a URL */
         const char *username, *ca_file;
+        const char *system; /* the Id of the host's System, where there is doubt */
         Secret *password;
         TlsMode tls;
+        int tls_min;
     } bmc;
     json_t *bios; /* names to values, all as text */
     const char *boot_port, *image, *series;
+    BootMethod boot_method;
     DiskMatch root_disk;
-    GPtrArray *expect_disks; /* DiskMatch */
-    GPtrArray *expect_pcie;  /* PcieExpect */
+    Expect expect;
     const Network *network;
     GArray *plugs; /* Plug */
 } Host;
@@ -78,8 +91,8 @@ typedef struct {
 } MaasSettings;
 
 typedef struct {
-    double request, bmc, power, shutdown, boot, write, first_boot, ssh, probe, settle, maas, commission,
-        deploy;
+    double request, bmc, login_retry, power, shutdown, boot, write, first_boot, ssh, probe, settle, maas,
+        commission, deploy;
 } Timeouts;
 
 typedef struct {

@@ -13,6 +13,7 @@ static const struct {
     {"bmc_certificate", offsetof(Record, bmc_certificate)},
     {"ssh_key", offsetof(Record, ssh_key)},
     {"bmc_address", offsetof(Record, bmc_address)},
+    {"bios_job", offsetof(Record, bios_job)},
     {"os_id", offsetof(Record, os_id)},
     {"maas_id", offsetof(Record, maas_id)},
     {"maas_mirrored", offsetof(Record, maas_mirrored)},
@@ -68,6 +69,14 @@ const char *record_state(const Record *record)
 {
     /* A usable host has such findings only while its removal from the pool awaits confirmation. */
     return record->stage != STAGE_USABLE && record_is_stopped(record) ? "faulted" : stage_name(record->stage);
+}
+
+bool record_has_failure(const Record *record, const char *check)
+{
+    FOR_EACH (const Finding, finding, record->findings)
+        if (finding->result == RESULT_FAIL && finding_of_check(finding, check))
+            return true;
+    return false;
 }
 
 void record_set_findings(Record *record, const char *check, const GPtrArray *found)

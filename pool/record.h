@@ -58,6 +58,7 @@ typedef struct {
     char *os_id;         /* the last install that wrote to it */
     char **root_disks;   /* disk ids; may be NULL */
     Install *install;    /* may be NULL */
+    char *bios_job;      /* the Dell job that holds our BIOS changes */
     char *maas_id;       /* its machine's system id */
     char *maas_mirrored; /* what MAAS was last made to show */
     json_t *checks;      /* check name to its last result */
@@ -74,6 +75,9 @@ const char *record_state(const Record *record);
 
 /* Whether a finding stops the host: `fail` always, `unknown` once it has a system. */
 bool record_is_stopped(const Record *record);
+
+/* Whether one check has an open finding that is a failure. */
+bool record_has_failure(const Record *record, const char *check);
 
 /* Replaces the open findings of one check with those of `found`, which may be NULL and may hold others.
  * A check that ended `unknown` has not passed, so it closes no failure. */

@@ -6,13 +6,16 @@
 /* A BMC that has not answered once in this run is not waited for; this only covers a dropped connection. */
 #define FIRST_CONTACT_SECONDS 2.0
 #define WIND_DOWN_SECONDS 10.0
+#define MAX_RETRY_AFTER_SECONDS 120.0
+/* Spaced by timeouts.login_retry, these stay under iDRAC's three failures a minute. */
+#define MAX_LOGIN_RETRIES 2
 
 Bmc *contact_bmc(Task *task)
 {
     if (task->bmc)
         return task->bmc;
     Job *job = task->job;
-    BmcOptions options = {task->record->bmc_certificate, task->system_uri, job->site->timeouts.request,
+    BmcOptions options = {task->record->bmc_certificate, &task->bmc_memory, job->site->timeouts.request,
                           &job->cancelled};
     if (task->giving_up && g_atomic_int_get(&job->cancelled)) {
         options.cancel = NULL;
@@ -36,6 +39,14 @@ static Outcome certificate_changed(Task *task)
     return OUTCOME_STOP;
 }
 
+static Outcome keep_quiet(Task *task, double until, const char *for_what)
+{
+    task_wait(task, 1, for_what);
+    task->bmc_quiet_until = until;
+    task->delay = MAX(task->delay, until - clock_now());
+    return OUTCOME_WAIT;
+}
+
 Outcome contact_bmc_failed(Task *task, const GError *error)
 {
     Code code = CODE_BMC_ERROR;
@@ -46,8 +57,18 @@ Outcome contact_bmc_failed(Task *task, const GError *error)
     case ERR_KEY_CHANGED:
         return certificate_changed(task);
     case ERR_LOGIN:
+        /* Some BMCs now and then refuse a password that they have just taken. */
+        if (task->bmc_answered && task->login_retries++ < MAX_LOGIN_RETRIES)
+            return keep_quiet(task, clock_now() + task->job->site->timeouts.login_retry,
+                              "a while, after a stray refusal of the login");
         task->bmc_refused = true;
         code = CODE_BMC_LOGIN;
+        break;
+    case ERR_PASSWORD:
+        code = CODE_BMC_PASSWORD_CHANGE;
+        break;
+    case ERR_LICENCE:
+        code = CODE_BMC_LICENCE;
         break;
     case ERR_TLS:
         code = CODE_BMC_TLS;
@@ -69,7 +90,8 @@ Outcome contact_bmc_failed(Task *task, const GError *error)
     if (!task->bmc_failing_since)
         task->bmc_failing_since = clock_now();
     if (clock_now() - task->bmc_failing_since < patience)
-        return task_wait(task, 1, code == CODE_BMC_ERROR ? "a busy BMC" : "the BMC to answer");
+        return keep_quiet(task, clock_now() + MIN(bmc_last_retry_after(task->bmc), MAX_RETRY_AFTER_SECONDS),
+                          code == CODE_BMC_ERROR ? "a busy BMC" : "the BMC to answer");
     return task_stop(task, code, task->host->bmc.address, "%s", error->message);
 }
 
@@ -105,6 +127,11 @@ static void bind_once(char **bound, const char *seen)
 json_t *contact_system(Task *task, Outcome *outcome)
 {
     Record *record = task->record;
+    if (clock_now() < task->bmc_quiet_until &&
+        !task->giving_up) { /* news from the installer ended its wait */
+        *outcome = keep_quiet(task, task->bmc_quiet_until, "the BMC");
+        return NULL;
+    }
     g_autoptr(GError) error = NULL;
     g_autoptr(json_t) system = system_read(contact_bmc(task), &error);
     if (!system) {
@@ -112,7 +139,6 @@ json_t *contact_system(Task *task, Outcome *outcome)
         return NULL;
     }
     task->bmc_answered = true;
-    set_text(&task->system_uri, bmc_system_uri(task->bmc));
     g_autoptr(Hardware) seen = hardware_new();
     facts_read_identity(system, seen);
     *outcome = OUTCOME_STOP;

@@ -67,6 +67,13 @@ static bool lacks_series(const Task *task, G_GNUC_UNUSED Needs needs)
     return task->installing && task->job->site->installer == INSTALLER_MAAS && !task->host->series;
 }
 
+static bool lacks_dhcp(const Task *task, G_GNUC_UNUSED Needs needs)
+{
+    const Site *site = task->job->site;
+    return task->installing && site->installer == INSTALLER_NETBOOT && site->netboot.proxy &&
+           task->host->boot_method == BOOT_HTTP;
+}
+
 static const Requirement requirements[] = {
     {"bmc.address", lacks_bmc},
     {"bmc.username and bmc.password", lacks_login},
@@ -76,6 +83,7 @@ static const Requirement requirements[] = {
     {"install.maas or install.netboot, to install (`rackwake adopt` takes a host as it is)", lacks_installer},
     {"install.netboot.interface and install.netboot.image", lacks_netboot},
     {"install.maas.series", lacks_series},
+    {"install.netboot.dhcp: full, since proxy DHCP serves only boot.method: pxe", lacks_dhcp},
 };
 
 static bool check_requirements(const Run *run, Needs needs, GError **error)
@@ -194,7 +202,8 @@ static void append_steps(GPtrArray *list, const Step *const *steps)
 
 const Step *const *run_steps_to_pool(Run *run)
 {
-    append_steps(run->steps, STEPS(&discover_step, &retry_step, &triage_step, &claim_step, &configure_step));
+    append_steps(run->steps, STEPS(&discover_step, &retry_step, &triage_step, &claim_step, &survey_step,
+                                   &configure_step));
     if (run->job->installer)
         append_steps(run->steps, run->job->installer->steps);
     append_steps(run->steps,

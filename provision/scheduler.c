@@ -251,7 +251,7 @@ static void take_result(Scheduler *scheduler, Turn *turn)
         turn->connected = false;
         scheduler->connected--;
     }
-    g_autofree char *failure = task->found->len ? g_strdup(((Finding *)task->found->pdata[0])->code) : NULL;
+    g_autofree char *failure = outcome == OUTCOME_STOP ? g_strdup(verdict_cause(task)) : NULL;
     verdict_take_findings(task, current_step(turn), outcome);
     turn->booked &= outcome == OUTCOME_INTENT;
     bool cancelled = g_atomic_int_get(&scheduler->job->cancelled),

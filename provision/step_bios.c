@@ -2,78 +2,60 @@
  * On an installed host a difference is a warning, unless the operator allows a restart. */
 #include "provision/contact.h"
 #include "provision/steps.h"
+#include "redfish/boot.h"
 
-BiosDiff *bios_read_diff(Task *task, json_t *wanted, Outcome *outcome)
+Outcome boot_check_method(Task *task)
 {
-    g_autoptr(json_t) system = contact_system(task, outcome);
+    const char *target = boot_target(task->host->boot_method);
+    Outcome outcome = OUTCOME_DONE;
+    g_autoptr(json_t) system = task->host->boot_method == BOOT_PXE ? NULL : contact_system(task, &outcome);
     if (!system)
-        return NULL;
+        return outcome;
     g_autoptr(GError) error = NULL;
-    g_autoptr(BiosDiff) diff = bios_compare(task->bmc, system, wanted, task->found, &error);
-    *outcome = !diff                                           ? contact_bmc_failed(task, error)
-               : findings_find(task->found, CODE_BIOS_UNKNOWN) ? OUTCOME_STOP
-                                                               : OUTCOME_DONE;
-    return *outcome ? NULL : g_steal_pointer(&diff);
+    g_autoptr(Override) override = override_read(task->bmc, system, &error);
+    if (!override)
+        return contact_bmc_failed(task, error);
+    g_autofree char *offered = g_strjoinv(", ", override->targets);
+    return override_offers(override, target)
+               ? OUTCOME_DONE
+               : task_stop(task, CODE_BOOT_UNSUPPORTED, "boot.method",
+                           "the BMC cannot boot once by %s; it offers %.300s", target, offered);
 }
 
-static void remember_old_values(Install *install, const BiosDiff *diff)
+static void report_differences(Task *task, const BiosDiff *diff, Code code)
 {
-    if (!install->bios_before)
-        install->bios_before = json_object();
     const char *name;
     json_t *value;
     json_object_foreach (diff->current, name, value) {
-        g_autofree char *text = bios_value_text(value);
-        if (!json_object_get(install->bios_before, name))
-            json_put(install->bios_before, name, text);
-    }
-}
-
-Outcome bios_converge(Task *task, json_t *wanted)
-{
-    Outcome outcome = OUTCOME_DONE;
-    g_autoptr(BiosDiff) diff = json_object_size(wanted) ? bios_read_diff(task, wanted, &outcome) : NULL;
-    if (!diff)
-        return outcome;
-    task->needs_restart = json_object_size(diff->changes) > 0;
-    if (json_object_size(diff->unstaged) == 0)
-        return OUTCOME_DONE;
-    if (task->record->install && !task->giving_up)
-        remember_old_values(task->record->install, diff);
-    g_autofree char *changes = bios_describe(diff);
-    if (!task_intend(task, "staging BIOS settings: %s", *changes ? changes : "withdrawing pending changes"))
-        return OUTCOME_INTENT;
-    g_autoptr(GError) error = NULL;
-    return bios_stage(task->bmc, diff, &error) ? OUTCOME_DONE : contact_bmc_failed(task, error);
-}
-
-/* Gives each setting that differs a finding of this code. */
-static Outcome report_differences(Task *task, Code code)
-{
-    Outcome outcome = OUTCOME_DONE;
-    g_autoptr(BiosDiff) diff =
-        json_object_size(task->host->bios) ? bios_read_diff(task, task->host->bios, &outcome) : NULL;
-    if (!diff)
-        return outcome;
-    const char *name;
-    json_t *value;
-    json_object_foreach (diff->current, name, value) {
-        g_autofree char *seen = bios_value_text(value);
-        const char *wanted = json_string_value(json_object_get(task->host->bios, name));
+        g_autofree char *seen = bios_value_text(value),
+                        *wanted = bios_value_text(json_object_get(diff->changes, name));
         finding_set_values(findings_add(task->found, code, name, "is %s, expected %s", seen, wanted), wanted,
                            seen);
     }
-    return findings_worst(task->found) == RESULT_FAIL ? OUTCOME_STOP : OUTCOME_DONE;
 }
 
-/* The BMC may show the new values only some time after POST. */
-static Outcome await_values(Task *task, double seconds)
+/* The BMC may show the new values only some time after POST, and a Dell shows them before its job has ended.
+ */
+static Outcome await_values(Task *task, bool for_install, double seconds)
 {
-    Outcome outcome = report_differences(task, CODE_BIOS_NOT_APPLIED);
-    if (findings_find(task->found, CODE_BIOS_NOT_APPLIED) && !task_overdue(task, seconds))
-        return task_wait(task, 1, "the BIOS settings to apply");
-    task->needs_restart &= outcome != OUTCOME_DONE;
-    return outcome;
+    Outcome outcome;
+    g_autoptr(BiosDiff) diff = bios_read_diff(task, task->host->bios, for_install, &outcome);
+    if (!diff)
+        return outcome;
+    const BiosJob *job = &diff->job;
+    bool job_in_way =
+        job->state == JOB_RUNNING || (same(job->id, task->record->bios_job) && job->state != JOB_COMPLETED);
+    if (!job_in_way && json_object_size(diff->changes) == 0) {
+        task->needs_restart = false;
+        return OUTCOME_DONE;
+    }
+    if (job->state != JOB_FAILED && !task_overdue(task, seconds))
+        return task_wait(task, 1, job_in_way ? "the BIOS job to end" : "the BIOS settings to apply");
+    if (job_in_way)
+        task_stop(task, CODE_BIOS_NOT_APPLIED, job->id, "the BIOS job %s: %s",
+                  job->state == JOB_FAILED ? "failed" : "has not ended", job->message);
+    report_differences(task, diff, CODE_BIOS_NOT_APPLIED);
+    return OUTCOME_STOP;
 }
 
 static Outcome configure(Task *task)
@@ -81,15 +63,27 @@ static Outcome configure(Task *task)
     Record *record = task->record;
     if (record->install->phase == PHASE_WRITTEN || task->installer_at_work)
         return OUTCOME_DONE;
-    Outcome outcome = bios_converge(task, task->host->bios);
-    if (!outcome)
+    Outcome outcome = task->tries ? OUTCOME_DONE : boot_check_method(task);
+    if (outcome)
+        return outcome;
+    task->tries = 1;
+    if (!(outcome = bios_converge(task, task->host->bios, true)))
         record->stage = MAX(record->stage, STAGE_CONFIGURED);
     return outcome;
 }
 
 static Outcome confirm(Task *task)
 {
-    return task->needs_restart ? await_values(task, task->job->site->timeouts.bmc) : OUTCOME_DONE;
+    return task->needs_restart ? await_values(task, true, task->job->site->timeouts.bmc) : OUTCOME_DONE;
+}
+
+static Outcome warn_of_drift(Task *task)
+{
+    Outcome outcome;
+    g_autoptr(BiosDiff) diff = bios_read_diff(task, task->host->bios, false, &outcome);
+    if (diff)
+        report_differences(task, diff, CODE_BIOS_DRIFT);
+    return outcome;
 }
 
 static Outcome drift(Task *task)
@@ -97,14 +91,14 @@ static Outcome drift(Task *task)
     if (!task->host->bmc.address)
         return OUTCOME_DONE;
     if (!task->job->reboot)
-        return report_differences(task, CODE_BIOS_DRIFT);
+        return warn_of_drift(task);
     Outcome outcome =
-        task->needs_restart && task->tries ? OUTCOME_DONE : bios_converge(task, task->host->bios);
+        task->needs_restart && task->tries ? OUTCOME_DONE : bios_converge(task, task->host->bios, false);
     if (outcome || !task->needs_restart)
         return outcome;
     task->tries = 1; /* staged */
-    outcome = power_restart(task, true, false);
-    return outcome ? outcome : await_values(task, task->job->site->timeouts.boot);
+    outcome = power_restart(task, true, NULL);
+    return outcome ? outcome : await_values(task, false, task->job->site->timeouts.boot);
 }
 
 const Step configure_step = {"configure", configure, true, NULL};

@@ -8,21 +8,14 @@ const Nic *claim_boot_port(Task *task)
 {
     const Hardware *hardware = task->record->hardware;
     const char *named = task->host->boot_port;
-    g_autoptr(GString) ports = g_string_new(NULL);
-    const Nic *chosen = NULL;
-    int candidates = 0;
-    FOR_EACH (const Nic, nic, hardware->nics) {
-        if (same(nic->kind, "bmc-link") || same(nic->kind, "infiniband"))
-            continue;
-        g_string_append_printf(ports, "%s%s (%s)", ports->len ? ", " : "", nic->id ? nic->id : "no id",
-                               nic->mac);
-        if (!named || nic == hardware_find_nic(hardware, named)) {
-            chosen = nic;
-            candidates++;
-        }
-    }
-    if (candidates == 1)
+    const Nic *chosen = hardware_boot_port(hardware, named);
+    if (chosen)
         return chosen;
+    g_autoptr(GString) ports = g_string_new(NULL);
+    FOR_EACH (const Nic, nic, hardware->nics)
+        if (nic_can_boot(nic))
+            g_string_append_printf(ports, "%s%s (%s)", ports->len ? ", " : "", nic->id ? nic->id : "no id",
+                                   nic->mac);
     task_stop(task, CODE_BOOT_NO_PORT, named ? named : "boot.port", "%s; the BMC lists %s",
               named ? "there is no such port" : "no boot port is named", ports->len ? ports->str : "none");
     return NULL;
@@ -55,13 +48,19 @@ Outcome claim_check(Task *task)
     const Install *install = task->record->install;
     if (install && install->phase == PHASE_WRITTEN && !job->reprovision)
         return OUTCOME_DONE;
-    Outcome outcome =
-        job->installer && job->installer->check_free ? job->installer->check_free(task) : OUTCOME_DONE;
+    /* Without its ports it is looked at again after the survey. */
+    bool has_ports = task->record->hardware->nics;
+    Outcome outcome = has_ports && job->installer && job->installer->check_free
+                          ? job->installer->check_free(task)
+                          : OUTCOME_DONE;
     if (outcome || task->installer_at_work)
         return outcome || claim_boot_port(task) ? outcome : OUTCOME_STOP;
     g_autoptr(json_t) system = contact_system(task, &outcome);
     if (!system)
         return outcome;
+    bool settled = same(system_power(system), "on") || same(system_power(system), "off");
+    if (!settled && !task_overdue(task, job->site->timeouts.power))
+        return task_wait(task, 0.5, "the power state to settle");
     bool running = !same(system_power(system), "off");
     g_autoptr(GError) error = NULL;
     g_autoptr(Ssh) ssh = contact_ssh(task, job->site->ssh.port, &error);
@@ -76,7 +75,7 @@ Outcome claim_check(Task *task)
     else if (running && !claim_may_restart(task))
         outcome =
             task_stop(task, CODE_HOST_RUNNING, "power", "the host is on, and rackwake did not start it");
-    return outcome || claim_boot_port(task) ? outcome : OUTCOME_STOP;
+    return outcome || !has_ports || claim_boot_port(task) ? outcome : OUTCOME_STOP;
 }
 
 bool claim_may_restart(const Task *task)

@@ -1,7 +1,11 @@
-/* Reads the machine's facts from its BMC, and changes nothing on it. */
+/* Reads the machine's facts from its BMC, and judges them. It changes nothing on the BMC. */
 #include "provision/contact.h"
 #include "provision/steps.h"
+#include "redfish/recording.h"
 #include "validate/triage.h"
+
+/* After this many tries at which the System answered, one busy part no longer holds up the rest. */
+#define STRICT_TRIES 2
 
 /* A host that only ever pointed at another host's machine has no identity of its own to keep. */
 static void forget_mistaken_identity(Task *task)
@@ -18,13 +22,25 @@ static void forget_mistaken_identity(Task *task)
     record->hardware = hardware_new();
 }
 
-static Outcome discover(Task *task)
+/* Links and fan speeds mean something only beside the power state that they were read in. So when they were
+ * not read now, what was last found of them stands. */
+static void judge_facts(Task *task, FactParts parts)
 {
-    if (!task->host->bmc.address)
-        return OUTCOME_DONE;
-    forget_mistaken_identity(task);
-    set_text(&task->record->hardware->power, NULL); /* never shown stale beside an error */
-    FactParts parts = task->job->parts;
+    Record *record = task->record;
+    bool booting =
+        record->install && record->install->started && !findings_find(record->findings, CODE_BOOT_NO_DHCP);
+    triage_judge(&(Triage){task->host, record->hardware, record->has_os, booting || parts != FACTS_ALL},
+                 task->found);
+    FOR_EACH (const Finding, open, parts != FACTS_ALL ? record->findings : NULL)
+        if (finding_is(open, CODE_BMC_NO_LINK) || finding_is(open, CODE_BMC_FANS_FULL))
+            g_ptr_array_add(task->found, finding_copy(open));
+    record_set_findings(record, "bmc", NULL);
+    if (parts == FACTS_ALL || json_at(record->checks, "bmc"))
+        json_put(record->checks, "bmc", result_name(findings_worst(task->found)));
+}
+
+Outcome discover_read(Task *task, FactParts parts, bool lenient)
+{
     g_autoptr(GError) error = NULL;
     if (parts != FACTS_IDENTITY && !bmc_login(contact_bmc(task), &error))
         return contact_bmc_failed(task, error);
@@ -32,19 +48,47 @@ static Outcome discover(Task *task)
     g_autoptr(json_t) system = contact_system(task, &outcome);
     if (!system)
         return outcome;
-    if (!facts_read_parts(task->bmc, system, parts, task->record->hardware, &error))
+    if (!facts_read_parts(task->bmc, system, parts, lenient, task->record->hardware, &error))
         return contact_bmc_failed(task, error);
-    task->record->stage = MAX(task->record->stage, STAGE_DISCOVERED);
-    triage_judge(task->record->hardware, task->found);
+    judge_facts(task, parts);
     return OUTCOME_DONE;
 }
 
-/* A step of its own, since `power` must work on a host with a failed part. */
+static void save_recording(Task *task)
+{
+    g_autofree char *path = g_strdup_printf("%s/%s.json", task->job->record_to, task->host->name);
+    g_autoptr(GError) error = NULL;
+    if (recording_save(task->bmc_memory.recording, secret_value(task->host->bmc.password), path, &error))
+        json_put(task->report, "recording", path);
+    else
+        json_put(task->report, "error", error->message);
+}
+
+static Outcome discover(Task *task)
+{
+    Record *record = task->record;
+    if (!task->host->bmc.address)
+        return OUTCOME_DONE;
+    forget_mistaken_identity(task);
+    set_text(&record->hardware->power, NULL); /* never shown stale beside an error */
+    if (task->job->record_to && !task->bmc_memory.recording)
+        task->bmc_memory.recording = json_object();
+    Outcome outcome = discover_read(task, task->job->parts, task->tries >= STRICT_TRIES);
+    task->tries += record->hardware->power != NULL;
+    if (outcome == OUTCOME_DONE)
+        record->stage = MAX(record->stage, STAGE_DISCOVERED);
+    if (outcome == OUTCOME_STOP && (task->job->parts == FACTS_ALL || json_at(record->checks, "bmc")))
+        json_put(record->checks, "bmc", result_name(RESULT_FAIL));
+    if (outcome != OUTCOME_WAIT && json_object_size(task->bmc_memory.recording))
+        save_recording(task);
+    return outcome;
+}
+
+/* A step of its own, since `power` must work on a host with a failed part. The findings are already on
+ * record. */
 static Outcome triage(Task *task)
 {
-    if (task->host->bmc.address)
-        triage_judge(task->record->hardware, task->found);
-    return findings_worst(task->found) == RESULT_FAIL ? OUTCOME_STOP : OUTCOME_DONE;
+    return task->host->bmc.address && record_has_failure(task->record, "bmc") ? OUTCOME_STOP : OUTCOME_DONE;
 }
 
 const Step triage_step = {"triage", triage, false, NULL};

@@ -15,11 +15,15 @@ static void would(Task *task, const char *format, ...)
 
 static Outcome plan_bios(Task *task)
 {
-    Outcome outcome = OUTCOME_DONE;
+    Outcome outcome = task->installing ? boot_check_method(task) : OUTCOME_DONE;
     g_autoptr(BiosDiff) diff =
-        json_object_size(task->host->bios) ? bios_read_diff(task, task->host->bios, &outcome) : NULL;
-    g_autofree char *changes = diff ? bios_describe(diff) : NULL;
-    if (changes && *changes)
+        outcome ? NULL : bios_read_diff(task, task->host->bios, task->installing, &outcome);
+    if (!diff || (outcome = bios_check_changes(task, diff)))
+        return outcome;
+    g_autofree char *changes = bios_describe(diff);
+    if (bios_job_conflicts(diff))
+        would(task, "delete the BIOS job %s, with its pending values", diff->job.id);
+    if (*changes)
         would(task, "set BIOS %s%s", changes,
               task->installing    ? ""
               : task->job->reboot ? ", and restart"
@@ -40,8 +44,12 @@ static void plan_install(Task *task)
                                 ? "erasing it"
                             : install && install->phase == PHASE_WRITING ? "over the unfinished write"
                                                                          : "if it is blank";
-    would(task, "%s and network-boot from %s",
-          same(task->record->hardware->power, "off") ? "power on" : "restart", claim_boot_port(task)->mac);
+    const Nic *port = hardware_boot_port(task->record->hardware, host->boot_port);
+    if (!port)
+        would(task, "start it into BIOS setup once, since its BMC lists no ports before POST");
+    would(task, "%s and network-boot%s from %s",
+          same(task->record->hardware->power, "off") ? "power on" : "restart",
+          host->boot_method == BOOT_HTTP ? " by HTTP" : "", port ? port->mac : "its boot port");
     would(task, "install %s on the disk that matches '%s', %s",
           task->job->site->installer == INSTALLER_MAAS ? host->series : host->image, disk, condition);
 }
@@ -49,9 +57,15 @@ static void plan_install(Task *task)
 static Outcome plan(Task *task)
 {
     json_object_set_new(task->report, "changes", json_array());
-    Outcome outcome = task->installing ? claim_check(task) : OUTCOME_DONE;
-    if (outcome || (task->host->bmc.address && (outcome = plan_bios(task))))
-        return outcome;
+    /* The profile's settings are checked even for a host that something else stops. */
+    Outcome bios = task->host->bmc.address ? plan_bios(task) : OUTCOME_DONE;
+    if (bios == OUTCOME_WAIT || task->bmc_failed)
+        return bios;
+    Outcome outcome = record_has_failure(task->record, "bmc") ? OUTCOME_STOP
+                      : task->installing                      ? claim_check(task)
+                                                              : OUTCOME_DONE;
+    if (outcome || bios)
+        return outcome ? outcome : bios;
     if (task->installing)
         plan_install(task);
     else if (task->host->bmc.address && !same(task->record->hardware->power, "on"))

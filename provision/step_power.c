@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "provision/contact.h"
 #include "provision/steps.h"
+#include "redfish/boot.h"
 #include "redfish/system.h"
 
 #define ASK_AGAIN_SECONDS 30.0
@@ -22,15 +23,10 @@ static Outcome ask(Task *task, const json_t *system, bool on, bool gently)
     change->since = change->since ? change->since : change->asked_at;
     task->just_started |= on;
     g_autoptr(GError) error = NULL;
-    if (!system_reset(task->bmc, system,
-                      on       ? "On"
-                      : gently ? "GracefulShutdown"
-                               : "ForceOff",
-                      &error) &&
-        error->code != ERR_REFUSED)
-        return contact_bmc_failed(task, error);
+    system_reset(task->bmc, system, on ? "On" : gently ? "GracefulShutdown" : "ForceOff", &error);
     set_text(&change->refusal, error ? error->message : NULL);
-    return OUTCOME_DONE;
+    change->not_gently |= error && bmc_said_no(error);
+    return error && !bmc_said_no(error) ? contact_bmc_failed(task, error) : OUTCOME_DONE;
 }
 
 static Outcome reach(Task *task, const json_t *system, bool on, bool gently)
@@ -53,7 +49,7 @@ static Outcome reach(Task *task, const json_t *system, bool on, bool gently)
     if (change->since && !force_due &&
         now < change->asked_at + (change->refusal ? ASK_AGAIN_AFTER_REFUSAL_SECONDS : ASK_AGAIN_SECONDS))
         return task_wait(task, 0.5, on ? "power on" : "power off");
-    Outcome outcome = ask(task, system, on, gently && !grace_over && !change->refusal);
+    Outcome outcome = ask(task, system, on, gently && !grace_over && !change->not_gently);
     if (outcome)
         return outcome;
     g_autoptr(json_t) after = contact_system(task, &outcome);
@@ -70,19 +66,30 @@ Outcome power_reach(Task *task, bool on, bool gently)
     return system ? reach(task, system, on, gently) : outcome;
 }
 
-static Outcome set_override(Task *task, const json_t *system, bool armed)
+/* With no target it clears the override, if that is of a kind that we arm. */
+static Outcome set_override(Task *task, const json_t *system, const char *target)
 {
-    if (system_will_netboot_once(system) == armed)
-        return OUTCOME_DONE;
-    if (!task_intend(task, armed ? "arming a one-time network boot" : "clearing the one-time network boot"))
-        return OUTCOME_INTENT;
     g_autoptr(GError) error = NULL;
+    g_autoptr(Override) override = override_read(task->bmc, system, &error);
+    if (!override)
+        return contact_bmc_failed(task, error);
+    bool ours = override->armed &&
+                g_strv_contains(WORDS(boot_target(BOOT_PXE), boot_target(BOOT_HTTP), BOOT_TARGET_SETUP),
+                                override->armed);
+    if (target ? same(override->armed, target) && !override->legacy : !ours)
+        return OUTCOME_DONE;
+    if (!task_intend(task, "%s one-time %s", target ? "arming a" : "clearing the",
+                     same(target ? target : override->armed, BOOT_TARGET_SETUP) ? "boot into BIOS setup"
+                                                                                : "network boot"))
+        return OUTCOME_INTENT;
     task->record->install->booted = false;
-    return system_set_netboot(task->bmc, system, armed, &error) ? OUTCOME_DONE
-                                                                : contact_bmc_failed(task, error);
+    if (!override_write(task->bmc, override, target, &error))
+        return contact_bmc_failed(task, error);
+    task->power.armed = target != NULL;
+    return OUTCOME_DONE;
 }
 
-Outcome power_restart(Task *task, bool gently, bool netboot)
+Outcome power_restart(Task *task, bool gently, const char *target)
 {
     PowerChange *change = &task->power;
     if (change->restarted)
@@ -97,11 +104,11 @@ Outcome power_restart(Task *task, bool gently, bool netboot)
             return outcome;
         change->was_off = true;
         if (was_on) /* `system` is out of date */
-            return power_restart(task, gently, netboot);
+            return power_restart(task, gently, target);
     }
-    if (netboot && !change->since) {
+    if (target && !change->since && !change->armed) {
         task->record->install->armed = true;
-        if ((outcome = set_override(task, system, true)))
+        if ((outcome = set_override(task, system, target)))
             return outcome;
     }
     if ((outcome = reach(task, system, true, false)))
@@ -118,7 +125,7 @@ Outcome power_disarm(Task *task)
         return OUTCOME_DONE;
     Outcome outcome;
     g_autoptr(json_t) system = contact_system(task, &outcome);
-    if (system && !(outcome = set_override(task, system, false)))
+    if (system && !(outcome = set_override(task, system, NULL)))
         install->armed = false;
     return outcome;
 }
@@ -135,7 +142,7 @@ static Outcome power_off(Task *task)
 
 static Outcome power_cycle(Task *task)
 {
-    return power_restart(task, task->job->graceful, false);
+    return power_restart(task, task->job->graceful, NULL);
 }
 
 /* Turns on an installed host that is off, going by what `discover` has just read. */

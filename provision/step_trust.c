@@ -25,8 +25,9 @@ static Outcome trust_bmc(Task *task)
     Record *record = task->record;
     Job *job = task->job;
     g_autoptr(GError) error = NULL;
-    task->bmc =
-        bmc_new(task->host, &(BmcOptions){.timeout = job->site->timeouts.request, .cancel = &job->cancelled});
+    task->bmc = bmc_new(task->host, &(BmcOptions){.memory = &task->bmc_memory,
+                                                  .timeout = job->site->timeouts.request,
+                                                  .cancel = &job->cancelled});
     g_autoptr(json_t) system = system_read(task->bmc, &error);
     if (!system)
         return contact_bmc_failed(task, error);

@@ -12,12 +12,12 @@ static bool holds_something(const Record *record)
 static Outcome put_back(Task *task)
 {
     const Install *install = task->record->install;
-    Outcome outcome = task->tries ? OUTCOME_DONE : bios_converge(task, install->bios_before);
+    Outcome outcome = task->tries ? OUTCOME_DONE : bios_converge(task, install->bios_before, false);
     if (outcome)
         return outcome;
     task->tries = 1; /* the BIOS is dealt with */
     if (install->started &&
-        (outcome = install->found_on ? power_restart(task, false, false) : power_reach(task, false, false)))
+        (outcome = install->found_on ? power_restart(task, false, NULL) : power_reach(task, false, false)))
         return outcome;
     return task->job->installer->put_back ? task->job->installer->put_back(task) : OUTCOME_DONE;
 }

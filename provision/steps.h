@@ -1,11 +1,12 @@
 /* The steps that do not depend on the installer. */
 #pragma once
 
-#include "provision/task.h"
-#include "redfish/bios.h"
+#include "provision/staging.h"
 
 /* step_discover.c */
 extern const Step discover_step, triage_step;
+/* step_survey.c */
+extern const Step survey_step;
 /* step_trust.c */
 extern const Step trust_step;
 /* step_plan.c */
@@ -30,17 +31,17 @@ extern const Step mirror_step;
 /* Brings the machine to a power state, and reads it back. `gently` asks the OS first. */
 Outcome power_reach(Task *task, bool on, bool gently);
 
-/* Off, then on; with `netboot`, into a one-time network boot. Once done it stays done for the step. */
-Outcome power_restart(Task *task, bool gently, bool netboot);
+/* Off, then on; with a `target`, into that one-time boot. Once done it stays done for the step. */
+Outcome power_restart(Task *task, bool gently, const char *target);
 
 /* Clears a boot override that the task's install may have left. */
 Outcome power_disarm(Task *task);
 
-/* How the BIOS differs from `wanted`. On NULL, return *outcome. */
-BiosDiff *bios_read_diff(Task *task, json_t *wanted, Outcome *outcome);
+/* Reads these facts, and adds what the `bmc` check finds. */
+Outcome discover_read(Task *task, FactParts parts, bool lenient);
 
-/* Stages whatever differs from `wanted`, for the next boot. */
-Outcome bios_converge(Task *task, json_t *wanted);
+/* Stops the task when the BMC cannot boot by the host's method. */
+Outcome boot_check_method(Task *task);
 
 /* Whether the host is free to install: it shows no use, and is off or ours to restart. Changes nothing. */
 Outcome claim_check(Task *task);

@@ -32,7 +32,7 @@ void task_free(Task *task)
     g_free(task->intent);
     g_free(task->waiting);
     g_free(task->power.refusal);
-    g_free(task->system_uri);
+    bmc_memory_clear(&task->bmc_memory);
     g_free(task);
 }
 
@@ -46,7 +46,8 @@ void task_begin_step(Task *task)
 {
     task_reset_power(task);
     task->step_since = clock_now();
-    task->tries = 0;
+    task->tries = task->login_retries = 0;
+    task->staging = (Staging){0};
     task->granted = false;
 }
 

@@ -33,11 +33,11 @@ typedef struct {
     const char *ledger_path;
     bool dry; /* takes no lock, and stores nothing */
     bool may_install;
-    bool reboot, reprovision, erase_existing, graceful, remove_failed;
+    bool reboot, reprovision, erase_existing, graceful, remove_failed, clear_jobs;
     const char *const *erase_disks;
     FactParts parts;
     const char *const *only_checks;
-    const char *save_to, *judge_from;
+    const char *save_to, *judge_from, *record_to;
 
     /* Set by the run. */
     SshKey *ssh_key;
@@ -50,8 +50,15 @@ typedef struct {
 typedef struct {
     double since, asked_at; /* 0 until the BMC is first asked */
     char *refusal;
-    bool was_off, restarted; /* the two halves of a restart */
+    bool not_gently;                /* the BMC has refused a request, which may have been the gentle one */
+    bool was_off, armed, restarted; /* the parts of a restart */
 } PowerChange;
+
+/* The BIOS changes that a step has made. */
+typedef struct {
+    bool checked, deleted, sent, queued;
+    double asked_at;
+} Staging;
 
 struct Task {
     Job *job;
@@ -69,8 +76,9 @@ struct Task {
 
     /* Begun anew for each step. */
     double step_since;
-    int tries;
+    int tries, login_retries;
     PowerChange power;
+    Staging staging;
 
     /* What steps pass on to later ones. */
     bool installing;        /* the host needs an install */
@@ -86,10 +94,10 @@ struct Task {
     GDestroyNotify free_installer_state;
 
     Bmc *bmc;
-    char *system_uri;
+    BmcMemory bmc_memory;
     bool bmc_answered, bmc_refused; /* at any time in this run */
     bool bmc_failed;                /* in this call of the step */
-    double bmc_failing_since;
+    double bmc_failing_since, bmc_quiet_until;
 };
 
 /* Takes the record. */

@@ -14,6 +14,15 @@ static void take_own_checks(Task *task)
     }
 }
 
+const char *verdict_cause(const Task *task)
+{
+    const GPtrArray *findings = task->found->len ? task->found : task->record->findings;
+    FOR_EACH (const Finding, finding, findings)
+        if (finding->result == findings_worst(findings))
+            return finding->code;
+    return NULL;
+}
+
 void verdict_take_findings(Task *task, const Step *step, Outcome outcome)
 {
     if (outcome == OUTCOME_DONE)

@@ -4,6 +4,9 @@
 #include "pool/ledger.h"
 #include "provision/task.h"
 
+/* The code of the finding that best says why the step has stopped. */
+const char *verdict_cause(const Task *task);
+
 /* Moves a step's findings into the record. */
 void verdict_take_findings(Task *task, const Step *step, Outcome outcome);
 

@@ -1,6 +1,8 @@
 #include "redfish/bios.h"
 
 #include "base/text.h"
+#include "redfish/boot.h"
+#include "redfish/registry.h"
 
 void bios_diff_free(BiosDiff *diff)
 {
@@ -10,6 +12,8 @@ void bios_diff_free(BiosDiff *diff)
     json_decref(diff->current);
     json_decref(diff->unstaged);
     g_free(diff->settings_uri);
+    g_free(diff->registry);
+    dell_clear_job(&diff->job);
     g_free(diff);
 }
 
@@ -61,40 +65,129 @@ static void compare_setting(BiosDiff *diff, const char *name, const char *text, 
         json_object_set(diff->unstaged, name, value);
 }
 
-BiosDiff *bios_compare(Bmc *bmc, const json_t *system, json_t *wanted, GPtrArray *findings, GError **error)
+/* Supermicro ends each name with a number that changes with the firmware, so a profile may leave it out. */
+static const char *full_name(json_t *attributes, const char *name)
 {
-    g_autoptr(BiosDiff) diff = g_new(BiosDiff, 1);
-    *diff = (BiosDiff){.changes = json_object(), .current = json_object(), .unstaged = json_object()};
-    if (json_object_size(wanted) == 0)
-        return g_steal_pointer(&diff);
-    const char *uri = link_uri(system, "Bios"), *name;
-    g_autoptr(json_t) bios =
-        uri ? bmc_get(bmc, uri, error) : fail_null(error, ERR_REFUSED, "the System has no Bios resource");
-    if (!bios)
-        return NULL;
-    const char *settings = link_uri(bios, "@Redfish.Settings/SettingsObject");
-    g_autoptr(json_t) pending = settings ? bmc_get(bmc, settings, error) : NULL;
-    if (settings && !pending)
-        return NULL;
-    diff->settings_uri = g_strdup(settings ? settings : uri);
-    g_auto(GStrv) apply_times = json_to_words(json_at(bios, "@Redfish.Settings/SupportedApplyTimes"));
-    diff->takes_apply_time = g_strv_contains((const char *const *)apply_times, "OnReset");
-    json_t *attributes = json_at(bios, "Attributes"), *text;
-    json_object_foreach (wanted, name, text) {
-        json_t *current = json_object_get(attributes, name);
-        if (current)
-            compare_setting(diff, name, json_string_value(text), current,
-                            json_object_get(json_at(pending, "Attributes"), name), findings);
+    const char *found = NULL, *key;
+    json_t *value;
+    if (json_object_get(attributes, name))
+        return name;
+    json_object_foreach (attributes, key, value) {
+        if (!g_str_has_prefix(key, name) || !text_matches(key + strlen(name), "^[_#][0-9A-F]{4}$"))
+            continue;
+        if (found)
+            return NULL;
+        found = key;
+    }
+    return found;
+}
+
+/* The profile has the last word. */
+static json_t *wanted_settings(const Bmc *bmc, json_t *attributes, const BiosWish *wish, GPtrArray *findings)
+{
+    json_t *wanted = wish->port_id
+                         ? boot_device_settings(attributes, wish->port_id, bmc_host(bmc)->boot_method)
+                         : json_object(),
+           *text;
+    const char *name;
+    json_object_foreach (wish->settings, name, text) {
+        const char *known = full_name(attributes, name);
+        if (known)
+            json_put(wanted, known, json_string_value(text));
         else
             report_unknown(attributes, name, findings);
     }
-    return g_steal_pointer(&diff);
+    return wanted;
+}
+
+/* Gigabyte's AMI has a pending resource, but no link to it. */
+static char *find_settings(const json_t *bios)
+{
+    const char *linked = link_uri(bios, "@Redfish.Settings/SettingsObject");
+    return linked                               ? g_strdup(linked)
+           : json_at(bios, "@Redfish.Settings") ? uri_below(uri_of(bios), "SD")
+                                                : g_strdup(uri_of(bios));
+}
+
+/* The pending resource holds the changes only, or everything, or nothing; or it is not there until written.
+ */
+static bool compare_all(Tree *tree, const json_t *system, const json_t *bios, const BiosWish *wish,
+                        json_t *wanted, BiosDiff *diff, GPtrArray *findings, GError **error)
+{
+    diff->settings_uri = find_settings(bios);
+    const json_t *settings = tree_get(tree, diff->settings_uri);
+    g_autoptr(GError) gap = tree_take_gap(tree);
+    if (gap && gap->code != ERR_MISSING) {
+        g_propagate_error(error, g_steal_pointer(&gap));
+        return false;
+    }
+    json_t *current = json_at(bios, "Attributes"), *pending = json_at(settings, "Attributes"), *value;
+    const char *name;
+    json_object_foreach (wanted, name, value)
+        compare_setting(diff, name, json_string_value(value), json_object_get(current, name),
+                        json_object_get(pending, name), findings);
+    diff->shows_pending = pending != NULL;
+    diff->only_ours = json_object_size(pending) > 0;
+    json_object_foreach (pending, name, value)
+        diff->only_ours &= json_object_get(wanted, name) && !json_object_get(diff->unstaged, name);
+    dell_read_job(tree, system, settings, wish->job_id, &diff->job);
+    return tree_check(tree, true, error);
+}
+
+BiosDiff *bios_compare(Bmc *bmc, const json_t *system, const BiosWish *wish, GPtrArray *findings,
+                       GError **error)
+{
+    g_autoptr(BiosDiff) diff = g_new(BiosDiff, 1);
+    *diff = (BiosDiff){.changes = json_object(), .current = json_object(), .unstaged = json_object()};
+    g_autoptr(Tree) tree = tree_new(bmc);
+    const json_t *bios = tree_follow(tree, system, "Bios");
+    /* With nothing to set, a BIOS that cannot be read is taken to boot as it is. */
+    bool required = json_object_size(wish->settings);
+    if (!tree_check(tree, required, error))
+        return NULL;
+    if (!bios)
+        return required ? fail_null(error, ERR_REFUSED, "the System has no Bios resource")
+                        : g_steal_pointer(&diff);
+    diff->registry = json_dup_trimmed(bios, "AttributeRegistry");
+    g_auto(GStrv) apply_times = json_to_words(json_at(bios, "@Redfish.Settings/SupportedApplyTimes"));
+    diff->takes_apply_time = g_strv_contains((const char *const *)apply_times, "OnReset");
+    g_autoptr(json_t) wanted = wanted_settings(bmc, json_at(bios, "Attributes"), wish, findings);
+    return json_object_size(wanted) == 0 ||
+                   compare_all(tree, system, bios, wish, wanted, diff, findings, error)
+               ? g_steal_pointer(&diff)
+               : NULL;
+}
+
+bool bios_check(Bmc *bmc, const BiosDiff *diff, GPtrArray *findings, bool *checked, GError **error)
+{
+    g_autoptr(Tree) tree = tree_new(bmc);
+    const json_t *registry = json_object_size(diff->changes) ? registry_read(tree, diff->registry) : NULL;
+    registry_check(registry, diff->changes, diff->current, findings);
+    *checked = registry || json_object_size(diff->changes) == 0;
+    return tree_check(tree, false, error);
+}
+
+void bios_note_undo(const BiosDiff *diff, json_t *before)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (diff->current, name, value) {
+        /* The settings of a Dell's boot device cannot be written while it is disabled. */
+        const char *digits = text_matches(name, "^(Pxe|Http)Dev[0-9]") ? strpbrk(name, "0123456789") : NULL;
+        g_autofree char *enabler =
+            digits ? g_strdup_printf("%.*sEnDis", (int)(digits + strspn(digits, "0123456789") - name), name)
+                   : NULL;
+        g_autofree char *text = bios_value_text(value);
+        if (!json_object_get(before, name) &&
+            (!enabler || same(enabler, name) || !json_object_get(diff->changes, enabler)))
+            json_put(before, name, text);
+    }
 }
 
 bool bios_stage(Bmc *bmc, const BiosDiff *diff, GError **error)
 {
     g_autoptr(json_t) body = json_pack("{sO}", "Attributes", diff->unstaged);
-    if (diff->takes_apply_time)
+    if (diff->takes_apply_time && json_object_size(diff->changes))
         json_object_set_new(body, "@Redfish.SettingsApplyTime", json_pack("{ss}", "ApplyTime", "OnReset"));
     return bmc_patch(bmc, diff->settings_uri, body, error);
 }

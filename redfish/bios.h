@@ -2,24 +2,41 @@
 #pragma once
 
 #include "inventory/finding.h"
-#include "redfish/bmc.h"
+#include "redfish/dell.h"
+
+typedef struct {
+    json_t *settings;    /* names to text; may be NULL */
+    const char *port_id; /* if set, what a network boot from this port needs is wanted too */
+    const char *job_id;  /* the Dell job to look for when none is open; may be NULL */
+} BiosWish;
 
 /* Each object maps setting names to values of the BIOS's own types. */
 typedef struct {
-    json_t *changes;  /* the wanted value of each setting whose current value differs */
-    json_t *current;  /* the current value of the same settings */
-    json_t *unstaged; /* what must be sent so that the next boot ends with the wanted values */
-    char *settings_uri;
+    json_t *changes;    /* the wanted value of each setting whose current value differs */
+    json_t *current;    /* the current value of the same settings */
+    json_t *unstaged;   /* what must be sent so that the next boot ends with the wanted values */
+    bool only_ours;     /* nothing is pending but wanted values */
+    bool shows_pending; /* so what was sent can be read back */
+    char *settings_uri, *registry;
     bool takes_apply_time;
+    BiosJob job;
 } BiosDiff;
 
-/* `wanted` maps names to text. A name or value that this BIOS cannot take is added to `findings`. */
-BiosDiff *bios_compare(Bmc *bmc, const json_t *system, json_t *wanted, GPtrArray *findings, GError **error);
+/* A name that this BIOS lacks, or a value of another type, is added to `findings`. */
+BiosDiff *bios_compare(Bmc *bmc, const json_t *system, const BiosWish *wish, GPtrArray *findings,
+                       GError **error);
 void bios_diff_free(BiosDiff *diff);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(BiosDiff, bios_diff_free)
 
+/* Adds to `findings` the changes that the attribute registry rules out. It is large, so it is read only when
+ * there are changes. *checked is false when the BMC has none to give. */
+bool bios_check(Bmc *bmc, const BiosDiff *diff, GPtrArray *findings, bool *checked, GError **error);
+
 /* Sends `unstaged` in one request. */
 bool bios_stage(Bmc *bmc, const BiosDiff *diff, GError **error);
+
+/* Adds to `before`, as text, what would undo the changes. */
+void bios_note_undo(const BiosDiff *diff, json_t *before);
 
 /* A value as a profile would spell it. */
 char *bios_value_text(const json_t *value);

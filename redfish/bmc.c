@@ -1,32 +1,71 @@
 #include "redfish/bmc.h"
 
-#include "base/text.h"
+#include "base/clock.h"
+#include "redfish/message.h"
 
 #define ROOT_URI "/redfish/v1/"
+#define MAX_REDIRECTS 3
+#define LOGOUT_TRIES 3
+#define LOGOUT_PAUSE_SECONDS 5.0
 
 struct Bmc {
     const Host *host;
+    BmcMemory *memory;
     Http *http;
-    json_t *root;
-    char *system, *session;
+    char *session;
     char *credential; /* a header: Basic, or the session's token */
     bool refused;     /* a login was refused; another could lock the account */
+
+    /* The last exchange. */
+    HttpReply *reply;
+    json_t *body;
+    char *location;
 };
 
-/* Ways of saying "come back later" other than 503, by the last part of the MessageId. */
-static const char *const busy_messages[] = {"SWC0700",
-                                            "SYS518",
-                                            "InvalidOperationForSystemState",
-                                            "UnableToModifyDuringSystemPOST",
-                                            "SessionLimitExceeded",
-                                            "ServiceTemporarilyUnavailable",
-                                            NULL};
+typedef struct {
+    const char *method, *uri;
+    const json_t *body;
+    const char *etag;
+    bool anonymous;
+} Call;
 
-static char *basic_credential(const Host *host)
+void bmc_memory_clear(BmcMemory *memory)
 {
+    json_decref(memory->root);
+    json_decref(memory->baseboards);
+    json_decref(memory->recording);
+    g_free(memory->system);
+    g_free(memory->tray);
+    *memory = (BmcMemory){0};
+}
+
+const char *uri_of(const json_t *resource)
+{
+    return json_text(resource, "@odata.id");
+}
+
+const char *link_uri(const json_t *resource, const char *path)
+{
+    return uri_of(json_at(resource, path));
+}
+
+char *uri_key(const char *uri)
+{
+    return g_ascii_strdown(uri, (gssize)strlen(uri) - g_str_has_suffix(uri, "/"));
+}
+
+char *uri_below(const char *uri, const char *name)
+{
+    return uri ? g_strconcat(uri, g_str_has_suffix(uri, "/") ? "" : "/", name, NULL) : NULL;
+}
+
+static void use_basic(Bmc *bmc)
+{
+    const Host *host = bmc->host;
     g_autofree char *pair = g_strconcat(host->bmc.username, ":", secret_value(host->bmc.password), NULL);
     g_autofree char *encoded = g_base64_encode((guchar *)pair, strlen(pair));
-    return g_strconcat("Authorization: Basic ", encoded, NULL);
+    g_free(bmc->credential);
+    bmc->credential = g_strconcat("Authorization: Basic ", encoded, NULL);
 }
 
 Bmc *bmc_new(const Host *host, const BmcOptions *options)
@@ -34,104 +73,149 @@ Bmc *bmc_new(const Host *host, const BmcOptions *options)
     g_autofree char *origin = g_strconcat("https://", host->bmc.address, NULL);
     HttpOptions http = {.origin = origin,
                         .tls = host->bmc.tls,
+                        .tls_min = host->bmc.tls_min,
                         .ca_file = host->bmc.ca_file,
                         .pin = options->pin,
+                        .no_reuse = &options->memory->no_reuse,
                         .timeout = options->timeout,
                         .cancel = options->cancel};
-    Bmc bmc = {.host = host,
-               .http = http_new(&http),
-               .system = g_strdup(options->system),
-               .credential = basic_credential(host)};
-    return g_memdup2(&bmc, sizeof bmc);
+    Bmc *bmc = g_new(Bmc, 1);
+    *bmc = (Bmc){.host = host, .memory = options->memory, .http = http_new(&http)};
+    use_basic(bmc);
+    return bmc;
 }
 
-const char *link_uri(const json_t *resource, const char *path)
+static void forget_reply(Bmc *bmc)
 {
-    return json_text(json_at(resource, path), "@odata.id");
+    g_clear_pointer(&bmc->reply, http_reply_free);
+    g_clear_pointer(&bmc->location, g_free);
+    json_decref(g_steal_pointer(&bmc->body));
 }
 
-static HttpReply *send_once(Bmc *bmc, const char *method, const char *uri, const json_t *body,
-                            const char *credential, const char *etag, GError **error)
+/* Dell's registry has bounds that are too wide for jansson's integers. They are read as real numbers. */
+static json_t *parse_body(const GString *text)
 {
-    g_autofree char *text = body ? json_to_text(body) : NULL,
-                    *match = etag ? g_strconcat("If-Match: ", etag, NULL) : NULL;
+    json_error_t problem;
+    json_t *body = json_loadb(text->str, text->len, 0, &problem);
+    if (body || json_error_code(&problem) != json_error_numeric_overflow)
+        return body;
+    g_autoptr(GRegex) wide = g_regex_new("(\":\\s*-?[0-9]{19,})(?=\\s*[,}])", G_REGEX_RAW, 0, NULL);
+    g_autofree char *narrowed = g_regex_replace(wide, text->str, -1, 0, "\\1.0", 0, NULL);
+    return json_loads(narrowed, 0, NULL);
+}
+
+/* A redirect is followed only within this BMC, and never turns a write into a read. */
+static const char *redirect_of(const HttpReply *reply, const Call *call)
+{
+    bool moved = reply->status == 307 || reply->status == 308 ||
+                 ((reply->status == 301 || reply->status == 302) && same(call->method, "GET"));
+    return moved ? http_header(reply, "location") : NULL;
+}
+
+/* True when there is a reply, of whatever status. */
+static bool exchange(Bmc *bmc, const Call *call, GError **error)
+{
+    g_autofree char *text = call->body ? json_to_text(call->body) : NULL, *uri = g_strdup(call->uri),
+                    *match = call->etag ? g_strconcat("If-Match: ", call->etag, NULL) : NULL;
     const char *headers[6] = {"Accept: application/json", "OData-Version: 4.0"}, **next = headers + 2;
-    if (body)
+    if (call->body)
         *next++ = "Content-Type: application/json";
-    if (credential)
-        *next++ = credential;
+    if (!call->anonymous)
+        *next++ = bmc->credential;
     *next = match;
     if (bmc->refused)
-        return fail_null(error, ERR_LOGIN, "the login of '%s' was refused", bmc->host->bmc.username);
-    return http_send(bmc->http, method, uri, headers, text, error);
+        return fail(error, ERR_LOGIN, "the login of '%s' was refused", bmc->host->bmc.username);
+    for (int hops = 0;; hops++) {
+        forget_reply(bmc);
+        if (!(bmc->reply = http_send(bmc->http, call->method, uri, headers, text, error)))
+            return false;
+        if (!redirect_of(bmc->reply, call) || hops == MAX_REDIRECTS)
+            break;
+        set_text(&uri, redirect_of(bmc->reply, call));
+    }
+    bmc->body = parse_body(bmc->reply->body);
+    /* Only the path is kept, so that what follows it goes nowhere but to this BMC. */
+    if (http_header(bmc->reply, "location"))
+        g_uri_split(http_header(bmc->reply, "location"), G_URI_FLAGS_ENCODED, NULL, NULL, NULL, NULL,
+                    &bmc->location, NULL, NULL, NULL);
+    return true;
+}
+
+static bool was_unauthorized(const Bmc *bmc)
+{
+    return bmc->reply->status == 401 && reply_error_code(bmc->reply, bmc->body) == ERR_LOGIN;
+}
+
+static bool check_reply(Bmc *bmc, const Call *call, GError **error)
+{
+    if (!reply_failed(bmc->reply, bmc->body, !same(call->method, "GET")))
+        return true;
+    ErrorCode code = reply_error_code(bmc->reply, bmc->body);
+    g_autofree char *words = reply_words(bmc->reply, bmc->body, secret_value(bmc->host->bmc.password));
+    bmc->refused = code == ERR_LOGIN;
+    if (bmc->refused)
+        return fail(error, code, "the login of '%s' was refused: %s", bmc->host->bmc.username, words);
+    return fail(error, code, "%s %.120s %s %ld: %s", call->method, call->uri,
+                code == ERR_LICENCE ? "needs a licence, and gave" : "gave", bmc->reply->status, words);
+}
+
+/* A session that is left behind holds one of a few slots for up to half an hour, so a quick failure is tried
+ * again. A 401 means that it has already ended. */
+static void log_out(Bmc *bmc)
+{
+    for (int tries = 0; bmc->session && tries < LOGOUT_TRIES; tries++) {
+        clock_sleep(CLAMP(bmc_last_retry_after(bmc), 0.5 * tries, LOGOUT_PAUSE_SECONDS));
+        double began = clock_now();
+        bool answered = exchange(bmc, &(Call){.method = "DELETE", .uri = bmc->session}, NULL);
+        if ((answered && reply_error_code(bmc->reply, bmc->body) != ERR_BUSY) || clock_now() - began > 2)
+            break;
+    }
+    g_clear_pointer(&bmc->session, g_free);
+    use_basic(bmc);
 }
 
 void bmc_free(Bmc *bmc)
 {
     if (!bmc)
         return;
-    if (bmc->session)
-        http_reply_free(send_once(bmc, "DELETE", bmc->session, NULL, bmc->credential, NULL, NULL));
+    log_out(bmc);
+    forget_reply(bmc);
     http_free(bmc->http);
-    json_decref(bmc->root);
-    g_free(bmc->system);
-    g_free(bmc->session);
     g_free(bmc->credential);
     g_free(bmc);
 }
 
-/* True for a reply that reports success. Otherwise the error holds the BMC's own words. */
-static bool check_reply(Bmc *bmc, const HttpReply *reply, const char *method, const char *uri, GError **error)
+static json_t *take_resource(Bmc *bmc, const Call *call, GError **error)
 {
-    if (reply->status / 100 == 2)
-        return true;
-    if (reply->status == 401)
-        return fail(error, ERR_LOGIN, "the login of '%s' was refused", bmc->host->bmc.username);
-    g_autoptr(json_t) body = json_loads(reply->body->str, 0, NULL);
-    const json_t *info = json_at(body, "error/@Message.ExtendedInfo");
-    if (json_is_array(info))
-        info = json_array_get(info, 0);
-    const char *id = json_text(info, "MessageId"), *words = json_text(info, "Message");
-    words = words ? words : id ? id : json_text(body, "error/message");
-    g_autoptr(GString) said = g_string_new(words ? words : "no message");
-    g_string_replace(said, secret_value(bmc->host->bmc.password), "[password]", 0);
-    g_autofree char *brief = text_tail(said->str, 3);
-    const char *last_part = id && strrchr(id, '.') ? strrchr(id, '.') + 1 : id;
-    bool busy = reply->status == 429 || (reply->status >= 502 && reply->status <= 504) ||
-                (last_part && g_strv_contains(busy_messages, last_part));
-    return fail(error, busy ? ERR_BUSY : ERR_REFUSED, "%s %.120s gave %ld: %s", method, uri, reply->status,
-                brief);
-}
-
-static json_t *parse_reply(const HttpReply *reply, const char *uri, GError **error)
-{
-    g_autoptr(json_t) body = json_loadb(reply->body->str, reply->body->len, 0, NULL);
-    return json_is_object(body) ? g_steal_pointer(&body)
-                                : fail_null(error, ERR_REFUSED, "GET %.120s did not give a JSON object", uri);
+    if (bmc->memory->recording && bmc->body && bmc->reply->status != 401)
+        json_object_set_new(bmc->memory->recording, call->uri, json_deep_copy(bmc->body));
+    if (!check_reply(bmc, call, error))
+        return NULL;
+    return json_is_object(bmc->body)
+               ? json_incref(bmc->body)
+               : fail_null(error, ERR_REFUSED, "GET %.120s did not give a JSON object", call->uri);
 }
 
 const json_t *bmc_root(Bmc *bmc, GError **error)
 {
-    if (bmc->root)
-        return bmc->root;
-    g_autoptr(HttpReply) reply = send_once(bmc, "GET", ROOT_URI, NULL, NULL, NULL, error);
-    if (reply && reply->status == 401)
-        bmc->root = bmc_get(bmc, ROOT_URI, error);
-    else if (reply && check_reply(bmc, reply, "GET", ROOT_URI, error))
-        bmc->root = parse_reply(reply, ROOT_URI, error);
-    return bmc->root;
+    const Call call = {.method = "GET", .uri = ROOT_URI, .anonymous = true};
+    if (!bmc->memory->root && exchange(bmc, &call, error))
+        bmc->memory->root =
+            was_unauthorized(bmc) ? bmc_get(bmc, ROOT_URI, error) : take_resource(bmc, &call, error);
+    return bmc->memory->root;
 }
 
-/* Only the path of a Location is used, so the token goes nowhere but to this BMC. */
-static char *session_path(const HttpReply *reply)
+static void keep_session(Bmc *bmc, const char *sessions)
 {
-    g_autoptr(json_t) body = json_loads(reply->body->str, 0, NULL);
-    const char *location =
-        http_header(reply, "location") ? http_header(reply, "location") : json_text(body, "@odata.id");
-    char *path = NULL;
-    if (location)
-        g_uri_split(location, G_URI_FLAGS_ENCODED, NULL, NULL, NULL, NULL, &path, NULL, NULL, NULL);
-    return path;
+    const char *token = http_header(bmc->reply, "x-auth-token"), *id = json_text(bmc->body, "Id");
+    bmc->session = bmc->location       ? g_strdup(bmc->location)
+                   : uri_of(bmc->body) ? g_strdup(uri_of(bmc->body))
+                   : id                ? uri_below(sessions, id)
+                                       : NULL;
+    if (token) {
+        g_free(bmc->credential);
+        bmc->credential = g_strconcat("X-Auth-Token: ", token, NULL);
+    }
 }
 
 bool bmc_login(Bmc *bmc, GError **error)
@@ -142,65 +226,99 @@ bool bmc_login(Bmc *bmc, GError **error)
         return root != NULL;
     g_autoptr(json_t) body = json_pack("{ss ss}", "UserName", bmc->host->bmc.username, "Password",
                                        secret_value(bmc->host->bmc.password));
-    g_autoptr(HttpReply) reply = send_once(bmc, "POST", sessions, body, NULL, NULL, error);
-    if (!reply)
+    const Call call = {.method = "POST", .uri = sessions, .body = body, .anonymous = true};
+    if (!exchange(bmc, &call, error))
         return false;
-    if (reply->status == 404 || reply->status == 405 || reply->status == 501)
+    long status = bmc->reply->status;
+    if (status / 100 == 2) {
+        keep_session(bmc, sessions);
         return true;
-    bmc->refused = reply->status == 401;
-    if (!check_reply(bmc, reply, "POST", sessions, error))
-        return false;
-    bmc->session = session_path(reply);
-    if (http_header(reply, "x-auth-token")) {
-        g_free(bmc->credential);
-        bmc->credential = g_strconcat("X-Auth-Token: ", http_header(reply, "x-auth-token"), NULL);
     }
-    return true;
+    bool no_slot =
+        g_strv_contains(WORDS("RAC0218", "SessionLimitExceeded"), message_id(message_find(bmc->body)));
+    return no_slot || status == 404 || status == 405 || status == 501 || check_reply(bmc, &call, error);
 }
 
 /* A token can die early, as when the BMC's web server restarts. That earns one new login. */
-static HttpReply *send_request(Bmc *bmc, const char *method, const char *uri, const json_t *body,
-                               const char *etag, GError **error)
+static bool send_call(Bmc *bmc, const Call *call, GError **error)
 {
-    HttpReply *reply = send_once(bmc, method, uri, body, bmc->credential, etag, error);
-    if (reply && reply->status == 401 && bmc->session) {
-        http_reply_free(reply);
-        g_clear_pointer(&bmc->session, g_free);
-        g_free(bmc->credential);
-        bmc->credential = basic_credential(bmc->host);
-        reply =
-            bmc_login(bmc, error) ? send_once(bmc, method, uri, body, bmc->credential, etag, error) : NULL;
-    }
-    bmc->refused |= reply && reply->status == 401;
-    return reply;
+    if (!exchange(bmc, call, error))
+        return false;
+    if (!was_unauthorized(bmc) || !bmc->session)
+        return true;
+    log_out(bmc); /* in case the token is alive after all */
+    return bmc_login(bmc, error) && exchange(bmc, call, error);
 }
 
 json_t *bmc_get(Bmc *bmc, const char *uri, GError **error)
 {
-    g_autoptr(HttpReply) reply = send_request(bmc, "GET", uri, NULL, NULL, error);
-    return reply && check_reply(bmc, reply, "GET", uri, error) ? parse_reply(reply, uri, error) : NULL;
+    const Call call = {.method = "GET", .uri = uri};
+    return send_call(bmc, &call, error) ? take_resource(bmc, &call, error) : NULL;
 }
 
 bool bmc_post(Bmc *bmc, const char *uri, const json_t *body, GError **error)
 {
-    g_autoptr(HttpReply) reply = send_request(bmc, "POST", uri, body, NULL, error);
-    return reply && check_reply(bmc, reply, "POST", uri, error);
+    g_autoptr(json_t) nothing = json_object();
+    const Call call = {.method = "POST", .uri = uri, .body = body ? body : nothing};
+    return send_call(bmc, &call, error) && check_reply(bmc, &call, error);
 }
+
+bool bmc_delete(Bmc *bmc, const char *uri, GError **error)
+{
+    const Call call = {.method = "DELETE", .uri = uri};
+    return send_call(bmc, &call, error) && check_reply(bmc, &call, error);
+}
+
+/* A resource that is yet to be made has none. */
+static bool fetch_etag(Bmc *bmc, const char *uri, char **etag, GError **error)
+{
+    const Call call = {.method = "GET", .uri = uri};
+    if (!send_call(bmc, &call, error) || (bmc->reply->status != 404 && !check_reply(bmc, &call, error)))
+        return false;
+    const char *header = http_header(bmc->reply, "etag");
+    const char *tag = header && *header ? header : json_text(bmc->body, "@odata.etag");
+    set_text(etag, tag && *tag && !same(tag, "\"\"") ? tag : NULL);
+    return true;
+}
+
+/* Several BMCs refuse their own ETag. These are tried in turn until one is taken. */
+enum { TAG_AS_READ, TAG_READ_AGAIN, TAG_MADE_STRONG, TAG_LEFT_OUT, TAG_WILDCARD, TAG_WAYS };
 
 bool bmc_patch(Bmc *bmc, const char *uri, const json_t *body, GError **error)
 {
-    g_autoptr(HttpReply) before = send_request(bmc, "GET", uri, NULL, NULL, error);
-    if (!before)
-        return false;
-    g_autoptr(json_t) resource = json_loads(before->body->str, 0, NULL);
-    const char *etag =
-        http_header(before, "etag") ? http_header(before, "etag") : json_text(resource, "@odata.etag");
-    g_autoptr(HttpReply) reply = send_request(bmc, "PATCH", uri, body, etag && *etag ? etag : NULL, error);
-    if (reply && reply->status == 412) { /* some BMCs refuse their own tag */
-        http_reply_free(reply);
-        reply = send_request(bmc, "PATCH", uri, body, NULL, error);
+    g_autofree char *etag = NULL;
+    Call call = {.method = "PATCH", .uri = uri, .body = body};
+    for (int way = TAG_AS_READ; way < TAG_WAYS; way++) {
+        bool weak = etag && g_str_has_prefix(etag, "W/");
+        if ((way == TAG_MADE_STRONG && !weak) || (!etag && (way == TAG_READ_AGAIN || way == TAG_LEFT_OUT)))
+            continue;
+        if (way <= TAG_READ_AGAIN && !fetch_etag(bmc, uri, &etag, error))
+            return false;
+        call.etag = way == TAG_MADE_STRONG ? etag + strlen("W/")
+                    : way == TAG_LEFT_OUT  ? NULL
+                    : way == TAG_WILDCARD  ? "*"
+                                           : etag;
+        if (!send_call(bmc, &call, error))
+            return false;
+        if (bmc->reply->status != 412 && bmc->reply->status != 428)
+            break;
     }
-    return reply && check_reply(bmc, reply, "PATCH", uri, error);
+    return check_reply(bmc, &call, error);
+}
+
+bool bmc_said_no(const GError *error)
+{
+    return error->code == ERR_REFUSED || error->code == ERR_MISSING || error->code == ERR_LICENCE;
+}
+
+const Host *bmc_host(const Bmc *bmc)
+{
+    return bmc->host;
+}
+
+BmcMemory *bmc_memory(const Bmc *bmc)
+{
+    return bmc->memory;
 }
 
 const char *bmc_certificate(const Bmc *bmc)
@@ -208,12 +326,17 @@ const char *bmc_certificate(const Bmc *bmc)
     return http_fingerprint(bmc->http);
 }
 
-const char *bmc_system_uri(const Bmc *bmc)
+const json_t *bmc_last_body(const Bmc *bmc)
 {
-    return bmc->system;
+    return bmc->body;
 }
 
-void bmc_set_system_uri(Bmc *bmc, const char *uri)
+const char *bmc_last_location(const Bmc *bmc)
 {
-    set_text(&bmc->system, uri);
+    return bmc->location;
+}
+
+double bmc_last_retry_after(const Bmc *bmc)
+{
+    return bmc->reply ? bmc->reply->retry_after : 0;
 }

@@ -1,4 +1,4 @@
-/* One connection to one BMC: logging in, requests, and what its errors mean.
+/* One connection to one BMC: logging in, and requests.
  * Requests use Basic authentication until bmc_login. Every json_t that is returned is the caller's. */
 #pragma once
 
@@ -6,9 +6,21 @@
 
 typedef struct Bmc Bmc;
 
+/* What one connection learns of a BMC, so that the run's later ones need not ask again. */
 typedef struct {
-    const char *pin;    /* the certificate that the ledger holds, or NULL */
-    const char *system; /* the System's URI if an earlier connection found it, or NULL */
+    json_t *root;
+    char *system;       /* the URI of the host's System */
+    json_t *baseboards; /* links to the other Systems that hold its GPUs */
+    char *tray;         /* the URI of the Chassis that names a System that has no serial */
+    bool no_expand, no_reuse;
+    json_t *recording; /* if set, it gets the body of every GET, by URI */
+} BmcMemory;
+
+void bmc_memory_clear(BmcMemory *memory);
+
+typedef struct {
+    const char *pin; /* the certificate that the ledger holds, or NULL */
+    BmcMemory *memory;
     double timeout;
     const gint *cancel;
 } BmcOptions;
@@ -20,8 +32,11 @@ Bmc *bmc_new(const Host *host, const BmcOptions *options);
 void bmc_free(Bmc *bmc);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Bmc, bmc_free)
 
-/* Opens a session, which makes many requests cheaper. A BMC without sessions stays on Basic. */
+/* Opens a session, which makes many requests cheaper. With none to be had, it stays on Basic. */
 bool bmc_login(Bmc *bmc, GError **error);
+
+const Host *bmc_host(const Bmc *bmc);
+BmcMemory *bmc_memory(const Bmc *bmc);
 
 /* The certificate that the BMC showed, when the host's TLS mode is `pin`. */
 const char *bmc_certificate(const Bmc *bmc);
@@ -30,12 +45,24 @@ const char *bmc_certificate(const Bmc *bmc);
 const json_t *bmc_root(Bmc *bmc, GError **error);
 
 json_t *bmc_get(Bmc *bmc, const char *uri, GError **error);
+
+/* A NULL body is sent as {}, since some BMCs refuse an action without one. */
 bool bmc_post(Bmc *bmc, const char *uri, const json_t *body, GError **error);
 bool bmc_patch(Bmc *bmc, const char *uri, const json_t *body, GError **error);
+bool bmc_delete(Bmc *bmc, const char *uri, GError **error);
 
-/* Where the host's System is, once known. */
-const char *bmc_system_uri(const Bmc *bmc);
-void bmc_set_system_uri(Bmc *bmc, const char *uri);
+/* Of the last reply, lent: its body, the path in its Location, and the wait that it asked for. */
+const json_t *bmc_last_body(const Bmc *bmc);
+const char *bmc_last_location(const Bmc *bmc);
+double bmc_last_retry_after(const Bmc *bmc);
+
+/* Whether the BMC turned down this one request, so that another may still succeed. */
+bool bmc_said_no(const GError *error);
 
 /* The target of a link such as "Bios" or "Links/Sessions". */
 const char *link_uri(const json_t *resource, const char *path);
+const char *uri_of(const json_t *resource);
+
+/* One spelling for a URI, to compare by; BMCs vary the case and the last slash. Never request it. */
+char *uri_key(const char *uri);
+char *uri_below(const char *uri, const char *name);

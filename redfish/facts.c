@@ -1,8 +1,63 @@
 #include "redfish/facts.h"
 
+#include "base/clock.h"
 #include "base/text.h"
-#include "redfish/collection.h"
-#include "redfish/system.h"
+#include "redfish/readers.h"
+
+/* Fans are still fast, and links may be down, for this long after a start. */
+#define STARTING_SECONDS 900
+/* Less than this is lost in the time that a request takes. */
+#define LEAST_CLOCK_OFFSET 5
+
+static const struct {
+    const char *part, *key;
+    Reader read;
+    bool may_be_empty;
+    bool taken_at_post; /* so it may be partial until POST ends */
+} lists[] = {
+    {"nics", "nics", read_nics, false, true},
+    {"nics", "adapters", read_adapters, true, false},
+    {"drives", "drives", read_drives, false, true},
+    {"drives", "lost_drives", read_lost_drives, true, false},
+    {"cpus", "cpus", read_cpus, false, true},
+    {"memory", "dimms", read_dimms, false, true},
+    {"gpus", "gpus", read_gpus, false, true},
+    {"pcie", "pcie", read_pcie, false, true},
+    {"power-supplies", "power_supplies", read_supplies, false, false},
+    {"cooling", "fans", read_fans, false, false},
+    {"cooling", "temperatures", read_temperatures, false, false},
+    {"firmware", "firmware", read_firmware, false, false},
+    {"neighbours", "neighbours", read_neighbours, true, false},
+    {"log", "alerts", read_alerts, true, false},
+};
+
+const char *health_of(const json_t *resource)
+{
+    for (const char *const *health = WORDS("ok", "warning", "critical"); *health; health++)
+        if (same_nocase(json_text(resource, "Status/Health"), *health))
+            return *health;
+    return NULL;
+}
+
+bool is_absent(const json_t *resource)
+{
+    return same(json_text(resource, "Status/State"), "Absent");
+}
+
+const char *first_text(const json_t *resource, const char *const *paths)
+{
+    for (; *paths; paths++) {
+        const char *text = json_text(resource, *paths);
+        if (text && text[strspn(text, " ")] && !same(text, "N/A"))
+            return text;
+    }
+    return NULL;
+}
+
+double manager_time(Tree *tree, const json_t *system)
+{
+    return text_parse_time(json_text(system_manager(tree, system), "DateTime"));
+}
 
 static void read_text(char **slot, const json_t *resource, const char *key)
 {
@@ -17,102 +72,51 @@ void facts_read_identity(const json_t *system, Hardware *hardware)
     read_text(&hardware->serial, system, "SerialNumber");
     read_text(&hardware->uuid, system, "UUID");
     /* Dell keeps the service tag in SKU. For others that is a part number. */
-    bool dell = hardware->manufacturer && g_str_has_prefix(hardware->manufacturer, "Dell");
-    read_text(&hardware->service_tag, dell ? system : NULL, "SKU");
+    read_text(&hardware->service_tag, text_fits_glob(hardware->manufacturer, "Dell*") ? system : NULL, "SKU");
     set_text(&hardware->power, system_power(system));
 }
 
-static void add_nic(GPtrArray *nics, const json_t *interface)
+static bool is_chosen(FactParts parts, const char *name)
 {
-    g_autofree char *mac = text_parse_mac(json_text(interface, "PermanentMACAddress"));
-    if (!mac && !(mac = text_parse_mac(json_text(interface, "MACAddress"))))
-        return;
-    FOR_EACH (const Nic, known, nics)
-        if (same(known->mac, mac))
-            return;
-    bool to_bmc = same(json_text(interface, "Id"), "ToManager") || json_at(interface, "Links/HostInterface");
-    Nic nic = {json_dup_trimmed(interface, "Id"), g_steal_pointer(&mac),
-               g_strdup(to_bmc ? "bmc-link" : "ethernet")};
-    g_ptr_array_add(nics, g_memdup2(&nic, sizeof nic));
+    const char *const *names = WORDS(FACT_PART_NAMES);
+    while (!same(*names++, name))
+        parts >>= 1;
+    return parts & 1;
 }
 
-static GPtrArray *read_nics(Bmc *bmc, const char *uri, GError **error)
+/* First, so that the Manager is read now and not taken from earlier in the walk. */
+static void read_clock(Tree *tree, const json_t *system, Hardware *hardware)
 {
-    g_autoptr(json_t) interfaces = collection_read(bmc, uri, error);
-    GPtrArray *nics = g_ptr_array_new_with_free_func((GDestroyNotify)nic_free);
-    for (size_t i = 0; i < json_array_size(interfaces); i++)
-        add_nic(nics, json_array_get(interfaces, i));
-    return nics;
+    double asked = clock_wall(), theirs = manager_time(tree, system), answered = clock_wall();
+    double offset = theirs - CLAMP(theirs, asked, answered);
+    if (theirs > 0)
+        hardware->clock_offset = ABS(offset) < LEAST_CLOCK_OFFSET ? 0 : (gint64)offset;
+    g_clear_error(&(GError *){tree_take_gap(tree)});
 }
 
-static void add_drive(GPtrArray *drives, const json_t *resource)
+bool facts_read_parts(Bmc *bmc, const json_t *system, FactParts parts, bool lenient, Hardware *hardware,
+                      GError **error)
 {
-    g_autofree char *serial = json_dup_trimmed(resource, "SerialNumber");
-    gint64 bytes = json_int(resource, "CapacityBytes");
-    if (same(json_text(resource, "Status/State"), "Absent") || (!serial && !bytes))
-        return;
-    FOR_EACH (const Disk, known, drives)
-        if (same(known->serial, serial))
-            return;
-    Disk drive = {
-        .serial = g_steal_pointer(&serial), .model = json_dup_trimmed(resource, "Model"), .bytes = bytes};
-    g_ptr_array_add(drives, g_memdup2(&drive, sizeof drive));
-}
-
-static GPtrArray *read_drives(Bmc *bmc, const char *uri, GError **error)
-{
-    g_autoptr(json_t) controllers = collection_read(bmc, uri, error);
-    g_autoptr(json_t) resources = json_array();
-    GPtrArray *drives = g_ptr_array_new_with_free_func((GDestroyNotify)disk_free);
-    for (size_t i = 0; !*error && i < json_array_size(controllers); i++)
-        collection_follow(bmc, json_at(json_array_get(controllers, i), "Drives"), resources, error);
-    for (size_t i = 0; i < json_array_size(resources); i++)
-        add_drive(drives, json_array_get(resources, i));
-    return drives;
-}
-
-static GPtrArray *read_supplies(Bmc *bmc, const char *chassis_uri, GError **error)
-{
-    g_autoptr(json_t) chassis = bmc_get(bmc, chassis_uri, error);
-    g_autoptr(json_t) power =
-        link_uri(chassis, "Power") ? bmc_get(bmc, link_uri(chassis, "Power"), error) : NULL;
-    GPtrArray *supplies = g_ptr_array_new_with_free_func((GDestroyNotify)power_supply_free);
-    size_t i;
-    json_t *entry;
-    json_array_foreach (json_at(power, "PowerSupplies"), i, entry) {
-        /* Some BMCs give every supply the same Name. */
-        const char *health = json_text(entry, "Status/Health");
-        PowerSupply supply = {g_strdup_printf("PSU %zu", i + 1), health ? g_ascii_strdown(health, -1) : NULL};
-        g_ptr_array_add(supplies, g_memdup2(&supply, sizeof supply));
-        if (same(json_text(entry, "Status/State"), "Absent"))
-            g_ptr_array_remove_index(supplies, supplies->len - 1);
-    }
-    return supplies;
-}
-
-static bool read_part(Bmc *bmc, const char *uri, GPtrArray *(*read)(Bmc *, const char *, GError **),
-                      GPtrArray **slot, GError **error)
-{
-    g_autoptr(GError) trouble = NULL;
-    g_autoptr(GPtrArray) found = uri ? read(bmc, uri, &trouble) : NULL;
-    if (trouble && trouble->code != ERR_REFUSED) {
-        g_propagate_error(error, g_steal_pointer(&trouble));
-        return false;
-    }
-    if (!trouble && found && found->len) {
-        g_clear_pointer(slot, g_ptr_array_unref);
-        *slot = g_steal_pointer(&found);
+    g_autoptr(Tree) tree = tree_new(bmc);
+    if (lenient)
+        tree_be_lenient(tree);
+    if (is_chosen(parts, "log"))
+        read_clock(tree, system, hardware);
+    double running = clock_wall() + (double)hardware->clock_offset - system_started_at(system);
+    hardware->starting = system_in_post(system) || ABS(running) < STARTING_SECONDS;
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
+        if (!is_chosen(parts, lists[i].part))
+            continue;
+        g_autoptr(GPtrArray) found = parts_new();
+        lists[i].read(tree, system, found);
+        if (!tree_check(tree, false, error))
+            return false;
+        g_autoptr(GError) gap = tree_take_gap(tree);
+        const char *why = gap                                                ? gap->message
+                          : lists[i].taken_at_post && system_in_post(system) ? NOT_YET_LISTED
+                          : found->len || lists[i].may_be_empty              ? NULL
+                                                                             : NONE_LISTED;
+        hardware_update(hardware, lists[i].key, g_steal_pointer(&found), why);
     }
     return true;
-}
-
-bool facts_read_parts(Bmc *bmc, const json_t *system, FactParts parts, Hardware *hardware, GError **error)
-{
-    return (!(parts & FACTS_NICS) ||
-            read_part(bmc, link_uri(system, "EthernetInterfaces"), read_nics, &hardware->nics, error)) &&
-           (!(parts & FACTS_DRIVES) ||
-            read_part(bmc, link_uri(system, "Storage"), read_drives, &hardware->drives, error)) &&
-           (!(parts & FACTS_SUPPLIES) ||
-            read_part(bmc, json_text(json_array_get(json_at(system, "Links/Chassis"), 0), "@odata.id"),
-                      read_supplies, &hardware->power_supplies, error));
 }

@@ -4,19 +4,18 @@
 #include "inventory/hardware.h"
 #include "redfish/bmc.h"
 
-typedef enum {
-    FACTS_IDENTITY = 1,
-    FACTS_NICS = 2,
-    FACTS_DRIVES = 4,
-    FACTS_SUPPLIES = 8,
-    FACTS_ALL = 15
-} FactParts;
+/* A set of parts has a bit for each of these names, in this order. */
+#define FACT_PART_NAMES                                                                                      \
+    "identity", "nics", "drives", "power-supplies", "cpus", "memory", "gpus", "pcie", "cooling", "firmware", \
+        "neighbours", "log"
 
-/* In the order of the bits above. */
-#define FACT_PART_NAMES "identity", "nics", "drives", "power-supplies"
+typedef guint FactParts;
+enum { FACTS_IDENTITY = 1, FACTS_NICS = 2, FACTS_ALL = G_MAXINT };
 
 /* Identity and power, which need no further request. */
 void facts_read_identity(const json_t *system, Hardware *hardware);
 
-/* A part that the BMC refuses or reports empty, as some do while the host is off, keeps its earlier value. */
-bool facts_read_parts(Bmc *bmc, const json_t *system, FactParts parts, Hardware *hardware, GError **error);
+/* A list that the BMC refuses or reports empty, as some do while the host is off, is marked unknown and keeps
+ * its earlier parts. When `lenient`, so is one that is busy or hangs. */
+bool facts_read_parts(Bmc *bmc, const json_t *system, FactParts parts, bool lenient, Hardware *hardware,
+                      GError **error);

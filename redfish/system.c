@@ -1,46 +1,95 @@
 #include "redfish/system.h"
 
-#include "redfish/collection.h"
+#include "base/text.h"
+
+#define MAX_TRAYS 4 /* that are looked at; a GPU server lists dozens of Chassis */
 
 /* GPU baseboards appear as Systems too, but cannot be booted. */
 static int likeness_to_host(const json_t *system)
 {
-    const char *id = json_text(system, "Id");
-    if (id && g_str_has_prefix(id, "HGX_"))
+    if (text_fits_glob(json_text(system, "Id"), "HGX_*"))
         return 0;
     return 1 + !!json_at(system, "Boot") + !!json_at(system, "Bios") +
            !!json_at(system, "Actions/#ComputerSystem.Reset");
 }
 
-static json_t *find_system(Bmc *bmc, GError **error)
+static const json_t *choose_system(const json_t *systems, const char *named, GError **error)
 {
-    const json_t *root = bmc_root(bmc, error);
-    if (!root)
-        return NULL;
-    if (!link_uri(root, "Systems"))
-        return fail_null(error, ERR_REFUSED, "the service root has no Systems; this is not a server's BMC");
-    /* Not expanded, since some BMCs then leave fields out. */
-    g_autoptr(json_t) collection = bmc_get(bmc, link_uri(root, "Systems"), error);
-    g_autoptr(json_t) systems = json_array();
-    if (!collection || !collection_follow(bmc, json_at(collection, "Members"), systems, error))
-        return NULL;
-    size_t i, equals = 0;
-    json_t *system, *best = NULL;
-    json_array_foreach (systems, i, system) {
+    g_autoptr(GString) ids = g_string_new(NULL);
+    const json_t *best = NULL;
+    int equals = 0;
+    JSON_EACH (system, systems) {
+        const char *id = json_text(system, "Id");
+        g_string_append_printf(ids, "%s%.60s", ids->len ? ", " : "", id ? id : uri_of(system));
+        if (named && !same_nocase(id, named))
+            continue;
         int lead = best ? likeness_to_host(system) - likeness_to_host(best) : 1;
         equals = lead > 0 ? 1 : equals + (lead == 0);
         best = lead > 0 ? system : best;
     }
-    if (equals != 1)
-        return fail_null(error, ERR_REFUSED, "the BMC lists %zu Systems that could be the host, not one",
-                         equals);
-    bmc_set_system_uri(bmc, json_text(best, "@odata.id"));
-    return json_incref(best);
+    if (ids->len == 0)
+        return fail_null(error, ERR_REFUSED, "it lists no System; this is not a server's BMC");
+    return equals == 1 ? best
+                       : fail_null(error, ERR_REFUSED, "set bmc.system to the host's System, one of: %.400s",
+                                   ids->str);
+}
+
+/* The Chassis that such a System links to is a board; the tray is the one that links back and is no
+ * component. */
+static const char *find_tray(Tree *tree)
+{
+    int tries = 0;
+    JSON_EACH (link, json_at(tree_follow(tree, tree_root(tree), "Chassis"), "Members")) {
+        if (!text_matches(uri_of(link), "/(Chassis|Tray)[^/]*/?$") || tries++ == MAX_TRAYS)
+            continue;
+        const json_t *chassis = tree_get(tree, uri_of(link));
+        if (json_text(chassis, "SerialNumber") && json_at(chassis, "Links/ComputerSystems") &&
+            !same(json_text(chassis, "ChassisType"), "Component"))
+            return uri_of(link);
+    }
+    return NULL;
+}
+
+static json_t *find_system(Tree *tree, GError **error)
+{
+    BmcMemory *memory = bmc_memory(tree_bmc(tree));
+    const json_t *systems = tree_list(tree, tree_root(tree), "Systems");
+    const char *named = bmc_host(tree_bmc(tree))->bmc.system;
+    g_autoptr(GError) gap = tree_take_gap(tree), doubt = NULL;
+    const json_t *system = choose_system(systems, named, &doubt);
+    const char *tray = system && !json_text(system, "SerialNumber") ? find_tray(tree) : NULL;
+    if (!tree_check(tree, false, error))
+        return NULL;
+    /* An unreadable System may be the host, unless the one chosen has all that a host has. */
+    if (!system || (gap && !named && likeness_to_host(system) < 4)) {
+        g_propagate_error(error, gap ? g_steal_pointer(&gap) : g_steal_pointer(&doubt));
+        return NULL;
+    }
+    memory->system = g_strdup(uri_of(system));
+    memory->tray = g_strdup(tray);
+    memory->baseboards = json_array();
+    JSON_EACH (other, systems)
+        if (other != system && likeness_to_host(other) == 0)
+            json_array_append_new(memory->baseboards,
+                                  json_pack("{sO*}", "Processors", json_at(other, "Processors")));
+    return json_incref((json_t *)system);
 }
 
 json_t *system_read(Bmc *bmc, GError **error)
 {
-    return bmc_system_uri(bmc) ? bmc_get(bmc, bmc_system_uri(bmc), error) : find_system(bmc, error);
+    const BmcMemory *memory = bmc_memory(bmc);
+    g_autoptr(Tree) tree = tree_new(bmc);
+    g_autoptr(json_t) system =
+        memory->system ? bmc_get(bmc, memory->system, error) : find_system(tree, error);
+    if (!system)
+        return NULL;
+    g_autoptr(GError) harmless = tree_take_gap(tree);
+    const json_t *tray = tree_get(tree, memory->tray);
+    for (const char *const *key = WORDS("Manufacturer", "Model", "SerialNumber"); tray && *key; key++)
+        if (!json_text(system, *key))
+            json_put(system, *key, json_text(tray, *key));
+    json_put(system, "@odata.id", memory->system);
+    return tree_check(tree, true, error) ? g_steal_pointer(&system) : NULL;
 }
 
 const char *system_power(const json_t *system)
@@ -53,6 +102,23 @@ const char *system_power(const json_t *system)
     return "unknown";
 }
 
+bool system_in_post(const json_t *system)
+{
+    const char *discovery = json_text(system, "Oem/Hpe/DeviceDiscoveryComplete/DeviceDiscovery");
+    return !same(system_power(system), "off") &&
+           ((discovery && !g_str_has_suffix(discovery, "MainDeviceDiscoveryComplete")) ||
+            text_fits_glob(json_text(system, "BootProgress/LastState"), "*InitializationStarted") ||
+            text_fits_glob(json_text(system, "BootProgress/LastState"), "*ConfigStarted"));
+}
+
+/* Some iDRACs give no LastResetTime, but they take an inventory at each POST. */
+double system_started_at(const json_t *system)
+{
+    double reset = text_parse_time(json_text(system, "LastResetTime"));
+    return reset > 0 ? reset
+                     : text_parse_time(json_text(system, "Oem/Dell/DellSystem/LastSystemInventoryTime"));
+}
+
 bool system_reset(Bmc *bmc, const json_t *system, const char *type, GError **error)
 {
     const char *target = json_text(system, "Actions/#ComputerSystem.Reset/target");
@@ -62,24 +128,15 @@ bool system_reset(Bmc *bmc, const json_t *system, const char *type, GError **err
     return bmc_post(bmc, target, body, error);
 }
 
-bool system_will_netboot_once(const json_t *system)
+const char *system_chassis_uri(const Bmc *bmc, const json_t *system)
 {
-    return same(json_text(system, "Boot/BootSourceOverrideTarget"), "Pxe") &&
-           same(json_text(system, "Boot/BootSourceOverrideEnabled"), "Once");
+    const char *tray = bmc_memory(bmc)->tray;
+    return tray ? tray : uri_of(json_array_get(json_at(system, "Links/Chassis"), 0));
 }
 
-bool system_set_netboot(Bmc *bmc, const json_t *system, bool armed, GError **error)
+const json_t *system_manager(Tree *tree, const json_t *system)
 {
-    g_autoptr(json_t) body =
-        json_pack("{s{ss ss}}", "Boot", "BootSourceOverrideTarget", armed ? "Pxe" : "None",
-                  "BootSourceOverrideEnabled", armed ? "Once" : "Disabled");
-    /* On a Dell, sending the mode costs a second reboot even when it is unchanged. */
-    if (armed && same(json_text(system, "Boot/BootSourceOverrideMode"), "Legacy"))
-        json_put(json_at(body, "Boot"), "BootSourceOverrideMode", "UEFI");
-    if (!bmc_patch(bmc, bmc_system_uri(bmc), body, error))
-        return false;
-    g_autoptr(json_t) after = system_read(bmc, error);
-    return after &&
-           (system_will_netboot_once(after) == armed ||
-            fail(error, ERR_REFUSED, "the BMC accepted the boot override, but it does not read back"));
+    return json_array_size(json_at(system, "Links/ManagedBy"))
+               ? tree_follow(tree, system, "Links/ManagedBy")
+               : tree_follow(tree, tree_follow(tree, tree_root(tree), "Managers"), "Members");
 }

@@ -1,18 +1,24 @@
-/* The host's ComputerSystem: finding it, its power, and its one-time boot override. */
+/* The host's ComputerSystem: finding it, and its power. */
 #pragma once
 
-#include "redfish/bmc.h"
+#include "redfish/tree.h"
 
-/* Reads the System afresh. The other functions here take what it returns. */
+/* Reads the System afresh. The other functions here take what it returns.
+ * One that has no serial is given the make, model and serial of its tray. */
 json_t *system_read(Bmc *bmc, GError **error);
 
 /* "on", "off", "powering-on", "powering-off" or "unknown". */
 const char *system_power(const json_t *system);
 
+/* Whether it is in POST, when fans run fast, links are down and the inventory may be partial. */
+bool system_in_post(const json_t *system);
+
+/* When it last started, by the BMC's clock; 0 when the BMC does not say. */
+double system_started_at(const json_t *system);
+
 /* Asks for a Redfish ResetType. Only reading the state back shows what came of it. */
 bool system_reset(Bmc *bmc, const json_t *system, const char *type, GError **error);
 
-bool system_will_netboot_once(const json_t *system);
-
-/* Arms or clears a one-time UEFI network boot, and reads it back. */
-bool system_set_netboot(Bmc *bmc, const json_t *system, bool armed, GError **error);
+/* The Chassis with its fans and supplies. */
+const char *system_chassis_uri(const Bmc *bmc, const json_t *system);
+const json_t *system_manager(Tree *tree, const json_t *system);

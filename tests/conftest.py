@@ -1,6 +1,6 @@
 import pytest
 
-from harness import Lab, Site, gpt_image, netboot_site
+from harness import DISKS, MAAS, Lab, Site, gpt_image, netboot_site
 
 
 @pytest.fixture
@@ -12,20 +12,28 @@ def site(tmp_path):
 
 @pytest.fixture
 def rack(site):
-    """Makes `count` simulated hosts n1, n2... and a site for them. They power on, and never network-boot."""
+    """Makes `count` simulated hosts n1, n2... and a site for them. They power on, and never network-boot.
+
+    In place of the count it takes a list, with more lab keys for each host.
+    """
     labs = []
 
     def make(count, installed=False, bmc=None, lab=None, **machine):
+        each, count = (count, len(count)) if isinstance(count, list) else (None, count)
         netboot_site(site, count)
         for name, content in {"kernel": b"kernel", "initrd": b"initrd", "debian-12.raw": gpt_image()}.items():
             site.write(f"images/{name}", content)
         site.edit(timeouts={"boot": "1s", "bmc": "1s", "power": "1s", "settle": "1s"})
-        numbers = f"[1-{count}]"
-        entry = {"name": f"n{numbers}", "machine": "simulated", "bmc": f"127.77.0.{numbers}"}
-        if installed:
-            system = {"address": f"10.77.1.{numbers}", "user": "ops", "authorized_keys": "key.pub"}
-            entry.update(power="on", system=system)
-        labs.append(Lab(site, [{**entry, **machine}], bmc, **(lab or {})))
+
+        def entry(number, more):
+            keys = {"name": f"n{number}", "machine": "simulated", "bmc": f"127.77.0.{number}"}
+            if installed:
+                system = {"address": f"10.77.1.{number}", "user": "ops", "authorized_keys": "key.pub"}
+                keys.update(power="on", system=system)
+            return {**keys, **machine, **more}
+
+        entries = [entry(i, more) for i, more in enumerate(each, 1)] if each else [entry(f"[1-{count}]", {})]
+        labs.append(Lab(site, entries, bmc, **(lab or {})))
         return labs[-1]
 
     yield make
@@ -41,6 +49,23 @@ def pool(site, rack):
     def make(count, **machine):
         lab = rack(count, installed=True, **machine)
         assert set(site("adopt", "--all").states.values()) == {"usable"}
+        return lab
+
+    return make
+
+
+@pytest.fixture
+def maas(site, rack):
+    """Like `rack`, with the MAAS stand-in to install them."""
+
+    def make(count=1, mode="manual", timing=None, region=None, disks=DISKS, **machine):
+        timing = {"post": "0.2s", "commission": "0.2s", "deploy": "0.2s", **(timing or {})}
+        lab = rack(count, lab={"maas": region or {}, "timing": timing}, disks=disks, **machine)
+        site.edit(
+            install={"netboot": None, "maas": {**MAAS, "power": mode}},
+            profiles={"p": {"root_disk": {"serial": "BOOT"}}},
+            timeouts={"boot": "30s", "power": "20s", "commission": "40s", "deploy": "40s", "maas": "20s"},
+        )
         return lab
 
     return make

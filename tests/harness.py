@@ -18,6 +18,8 @@ RACKWAKE = BUILD / "rackwake"
 LAB = BUILD / "rackwake-lab"
 PASSWORD = "s3cret-Of-The-Lab"
 SANITIZER_EXIT = 99
+DISKS = [{"serial": "DATA", "size": "4TB"}, {"serial": "BOOT", "size": "480GB"}]
+MAAS = {"url": "http://127.0.0.1:5240/MAAS", "api_key": "admin:token:secret", "series": "jammy", "poll": "100ms"}
 ENVIRONMENT = {
     **os.environ,
     "ASAN_OPTIONS": f"exitcode={SANITIZER_EXIT}",
@@ -174,6 +176,8 @@ class Lab:
         """What a client asked the host's BMC to change, each as one word."""
 
         def word(body):
+            if not body or "TargetSettingsURI" in body:
+                return "make-job" if body else "delete-job"
             if "Boot" in body:
                 return "boot:" + body["Boot"]["BootSourceOverrideTarget"]
             return body.get("ResetType") or "bios:" + ",".join(f"{k}={v}" for k, v in body["Attributes"].items())
@@ -190,6 +194,16 @@ def gpt_image(size=1 << 20, sector=512):
     """The least that passes for a disk image: a GPT header that names the last sector."""
     header = b"EFI PART" + bytes(24) + (size // sector - 1).to_bytes(8, "little")
     return (bytes(sector) + header).ljust(size, b"\0")
+
+
+def by_case(cases, by_host):
+    """Re-keys what is known of the hosts n1, n2... by the case that each stands for."""
+    return {case: by_host[f"n{i}"] for i, case in enumerate(cases, 1) if f"n{i}" in by_host}
+
+
+def with_faults(cases, **more):
+    """A lab entry for each case, which is its faults joined by " + "."""
+    return [{"faults": case.split(" + ") if case else [], **more} for case in cases]
 
 
 def netboot_site(site, count, name="n"):

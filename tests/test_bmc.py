@@ -15,8 +15,14 @@ def test_discover_reads_the_hardware_and_changes_nothing(site, rack):
     hardware = result.hosts["n1"]["hardware"]
     assert (result.status, result.states) == (0, {"n1": "discovered"})
     assert (hardware["serial"], hardware["power"]) == ("0012E4", "off")
-    assert hardware["nics"][1] == {"id": "NIC.2", "mac": "52:54:00:00:01:02", "kind": "ethernet"}
-    assert hardware["drives"] == [{"serial": "D1", "model": "QEMU NVMe Ctrl", "bytes": 2 << 30}]
+    assert hardware["nics"][1] == {
+        "id": "NIC.2",
+        "mac": "52:54:00:00:01:02",
+        "kind": "ethernet",
+        "link": "up",
+        "health": "ok",
+    }
+    assert [(d["serial"], d["model"], d["bytes"]) for d in hardware["drives"]] == [("D1", "QEMU NVMe Ctrl", 2 << 30)]
     assert (lab["n1"]["writes"], lab["n1"]["sessions"]) == ([], 0)
     assert site("status").hosts["n1"]["hardware"] == hardware
 

@@ -1,69 +1,126 @@
-"""`discover` against recordings of real BMCs, served read-only. The expected answers are model-labelled."""
+"""Recordings of real BMCs, served by the lab. The expected answers are model-labelled."""
 
-import gzip
-import http.server
 import json
-import ssl
-import subprocess
-import threading
 
 import pytest
 
-from harness import reference
+from harness import PASSWORD, by_case, host_entry, reference
+
+R750, R750_DPU, DGX, GB200 = "dell-r750", "dell-r750-multi-dpu", "nvidia-dgx-h100", "nvidia-gb200-openbmc"
+DL380, XL675, LENOVO = "hpe-dl380a-gen11", "hpe-xl675d-a100", "lenovo-sr670v2"
+GIGABYTE, SUPERMICRO = "gigabyte-h262-ami", "supermicro-sys-821ge-h100"
+# CPUs, DIMMs, GPUs, power supplies and fans, as counted in the trees.
+COUNTS = {
+    R750: [2, 16, 1, 2, 6],
+    R750_DPU: [2, 8, 0, 2, 6],
+    GIGABYTE: [2, 16, 0, 2, 0],
+    DL380: [2, 16, 2, 4, 6],
+    XL675: [2, 16, 8, 4, 15],
+    LENOVO: [2, 16, 8, 4, 10],
+    DGX: [2, 32, 8, 6, 36],
+    GB200: [2, 2, 4, 0, 12],
+    SUPERMICRO: [2, 32, 8, 8, 6],
+}
 
 
 @pytest.fixture
-def recorded(site):
-    servers = []
+def recorded(rack):
+    return lambda *names: rack([{"recording": str(reference(f"redfish/{name}.json.gz"))} for name in names])
 
-    def serve(name):
-        resources = json.loads(gzip.decompress(reference(f"redfish/{name}.json.gz").read_bytes()))
-        resources = {path.rstrip("/").lower(): body for path, body in resources.items()}
 
-        class Handler(http.server.BaseHTTPRequestHandler):
-            def do_GET(self):
-                body = resources.get(self.path.split("?")[0].rstrip("/").lower())
-                self.send_response(200 if body else 404)
-                self.end_headers()
-                self.wfile.write(json.dumps(body).encode())
+def kinds(host):
+    return {nic["mac"]: nic["kind"] for nic in host["hardware"]["nics"]}
 
-        command = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=bmc -keyout bmc.key -out bmc.pem"
-        subprocess.run(command.split(), cwd=site.directory, check=True, capture_output=True)
-        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        tls.load_cert_chain(site.directory / "bmc.pem", site.directory / "bmc.key")
-        server = http.server.HTTPServer(("127.0.0.1", 0), Handler)
-        server.socket = tls.wrap_socket(server.socket, server_side=True)
-        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
-        servers.append(server)
-        bmc = {"address": f"127.0.0.1:{server.server_port}", "username": "root", "password": "x"}
-        site.edit(version=1, hosts=[{"name": "n1", "bmc": bmc}])
-        return json.loads(reference(f"redfish/{name}.expected.json").read_text())
 
-    yield serve
-    for server in servers:
-        server.shutdown()
+def test_all_nine_are_read_right_and_none_is_faulted(site, recorded):
+    lab = recorded(*COUNTS)
+    result = site("discover")
+    hosts = by_case(COUNTS, result.hosts)
+    for name, host in hosts.items():
+        expected, hardware = json.loads(reference(f"redfish/{name}.expected.json").read_text()), host["hardware"]
+        for key in ("manufacturer", "model", "serial", "service_tag"):
+            assert hardware.get(key) == expected.get(key), name
+        assert set(kinds(host)) - set(expected["macs_optional"]) == set(expected["macs"]), name
+        assert {kinds(host)[mac] for mac in expected["macs"]} == {"ethernet"}, name
+        assert sorted(d["serial"] for d in hardware["drives"] if "serial" in d) == expected["drive_serials"], name
+        lists = ("cpus", "dimms", "gpus", "power_supplies", "fans")
+        assert [len(hardware.get(key, [])) for key in lists] == COUNTS[name], name
+    assert (result.status, set(result.states.values())) == (0, {"discovered"})
+    warnings = {name: set(codes) - {"bmc.clock"} for name, codes in by_case(COUNTS, result.codes).items()}
+    assert {name: codes for name, codes in warnings.items() if codes} == {R750_DPU: {"bmc.log"}, XL675: {"bmc.drive"}}
+    assert [kinds(hosts[R750])[mac] for mac in ("b8:3f:d2:90:97:c4", "b8:3f:d2:a4:1b:d2")] == ["dpu", "infiniband"]
+    assert kinds(hosts[LENOVO])["0a:8f:c3:a5:8a:71"] == kinds(hosts[DGX])["3a:28:97:32:19:7e"] == "bmc-link"
+    assert len(hosts[DGX]["hardware"]["drives"]) == 10
+    assert hosts[R750]["hardware"]["neighbours"] == [
+        {"id": "bmc", "switch": "b0:4f:13:31:dc:40", "switch_port": "swp20"}
+    ]
+    assert (2, 8) in [(d.get("lanes"), d.get("max_lanes")) for d in hosts[LENOVO]["hardware"]["pcie"]]
+    assert {host["sessions"] for host in lab.hosts.values()} == {0}
+    assert max(host["requests"] for host in lab.hosts.values()) < 200
+
+
+def test_the_cost_of_discovering_an_r750(site, recorded):
+    lab = recorded(R750)
+    site("discover", "--only", "identity,nics,drives")
+    few = lab["n1"]["requests"]
+    assert few <= 12 and lab["n1"]["connections"] == 1
+    site("discover")
+    assert lab["n1"]["requests"] - few <= 40
+
+
+def test_profiles_are_judged_on_the_real_inventories(site, recorded):
+    expects = {
+        R750: {"firmware": {"BIOS": "1.8.2", "BMC": ["6.00.*"], "PSU.Slot.*": "00.2A.2B"}, "gpus": {"count": 2}},
+        DL380: {"firmware": {"BMC": "1.66", "BIOS": "2.4"}, "memory": {"size": "512GB", "dimms": 16}},
+        LENOVO: {"firmware": {"BMC-Primary": "2.83"}, "disks": [{"count": 3, "size": "7.68TB"}]},
+        GIGABYTE: {"memory": {"size": "256GiB"}, "firmware": {"No such part": "1"}},
+        GB200: {"firmware": {"BMC": "24.12-8"}, "gpus": {"count": 4}},
+    }
+    recorded(*expects)
+    site.edit(hosts=[host_entry(i, expect=expect) for i, expect in enumerate(expects.values(), 1)])
+    hosts = by_case(expects, site("discover").hosts)
+    found = {
+        name: [(f["code"], f.get("seen")) for f in h["findings"] if f["result"] != "warn"] for name, h in hosts.items()
+    }
+    assert found == {
+        R750: [("bmc.gpu", "1")],
+        DL380: [("bmc.firmware", "U58 v2.44 (01/17/2025)")],
+        LENOVO: [("bmc.drive", "2")],
+        GIGABYTE: [("bmc.unknown", None)],
+        GB200: [],
+    }
 
 
 @pytest.mark.parametrize(
-    "name",
+    ("name", "bios", "words"),
     [
-        "dell-r750",
-        "dell-r750-multi-dpu",
-        "gigabyte-h262-ami",
-        "hpe-dl380a-gen11",
-        "hpe-xl675d-a100",
-        "lenovo-sr670v2",
-        "supermicro-sys-821ge-h100",
+        (R750, {"SysProfile": "Performance"}, "PerfOptimized, Custom, not 'Performance'"),
+        (R750, {"AcPwrRcvryUserDelay": "60"}, "takes 120 to 600"),
+        (R750, {"ProcCStates": "Autonomous"}, "read-only with the present value of SysProfile"),
+        (R750, {"SysProfile": "Custom", "ProcCStates": "Autonomous"}, "PxeDev1EnDis: Disabled -> Enabled"),
+        (SUPERMICRO, {"Re_tryBoot": "EFI Boot"}, "Re_tryBoot_0032: Disabled -> EFI Boot"),
+        (SUPERMICRO, {"Re_tryBoot": "2"}, "takes Disabled, Legacy Boot, EFI Boot, not '2'"),
+        (DL380, {"HttpSupport": "Yes"}, "not 'Yes'"),
+        (LENOVO, {}, "NetworkStackSettings_IPv4PXESupport: Disabled -> Enabled"),
+        (LENOVO, {}, "bios.unchecked"),
     ],
 )
-def test_identity_macs_and_drives(site, recorded, name):
-    expected = recorded(name)
-    result = site("discover")
-    hardware = result.hosts["n1"]["hardware"]
-    macs = {nic["mac"] for nic in hardware.get("nics", []) if nic["kind"] != "bmc-link"}
-    assert result.codes == {}
-    assert [hardware.get(key) for key in ("model", "serial", "service_tag")] == [
-        expected.get(key) for key in ("model", "serial", "service_tag")
-    ]
-    assert set(expected["macs"]) == macs - set(expected["macs_optional"])
-    assert {drive.get("serial") for drive in hardware.get("drives", [])} == set(expected["drive_serials"])
+def test_plan_checks_settings_against_the_real_registries(site, recorded, name, bios, words):
+    recorded(name)
+    port = {R750: "NIC.Slot.5-1", SUPERMICRO: "9", DL380: "77", LENOVO: "NIC1"}[name]
+    site.edit(hosts=[host_entry(1, bios=bios, boot={"port": port})])
+    assert words in site("plan").out
+
+
+def test_what_is_recorded_can_be_served_again(site, rack, recorded):
+    recorded(R750, DGX, XL675)
+    first = site("discover", "--record", "bug")
+    assert first.hosts["n1"]["recording"] == "bug/n1.json"
+    assert PASSWORD not in (site.directory / "bug/n1.json").read_text()
+    assert len(json.loads((site.directory / "bug/n2.json").read_text())) < 600
+    (site.directory / "key").unlink()
+    site.delete_ledger()
+    rack([{"recording": f"bug/n{i}.json"} for i in (1, 2, 3)])
+    again = site("discover")
+    for name, host in again.hosts.items():
+        assert {**host["hardware"], "bmc_clock_offset": 0} == {**first.hosts[name]["hardware"], "bmc_clock_offset": 0}

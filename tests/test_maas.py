@@ -6,26 +6,9 @@ import time
 
 import pytest
 
-from harness import PASSWORD, MaasUser, host_entry, wait_for
+from harness import DISKS, MAAS, PASSWORD, MaasUser, host_entry, wait_for
 
-DISKS = [{"serial": "DATA", "size": "4TB"}, {"serial": "BOOT", "size": "480GB"}]
-MAAS = {"url": "http://127.0.0.1:5240/MAAS", "api_key": "admin:token:secret", "series": "jammy", "poll": "100ms"}
 BOTH_POWER_MODES = pytest.mark.parametrize("power", ["manual", pytest.param("maas", marks=pytest.mark.slow)])
-
-
-@pytest.fixture
-def maas(site, rack):
-    def make(count=1, mode="manual", timing=None, region=None, disks=DISKS, **machine):
-        timing = {"post": "0.2s", "commission": "0.2s", "deploy": "0.2s", **(timing or {})}
-        lab = rack(count, lab={"maas": region or {}, "timing": timing}, disks=disks, **machine)
-        site.edit(
-            install={"netboot": None, "maas": {**MAAS, "power": mode}},
-            profiles={"p": {"root_disk": {"serial": "BOOT"}}},
-            timeouts={"boot": "30s", "power": "20s", "commission": "40s", "deploy": "40s", "maas": "20s"},
-        )
-        return lab
-
-    return make
 
 
 def wipes(lab, host="n1"):

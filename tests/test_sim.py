@@ -14,7 +14,7 @@ CODES = {
     "failed-psu": "bmc.psu",
     "unplugged": "cabling.no-link",
     "swap": "cabling.swapped",
-    "missing-drive": "disks.missing",
+    "missing-drive": "bmc.drive",
     "narrow-link": "pcie.narrow",
     "clock": "clock.skew",
     "fails-deployment": "maas.deployment-failed",

@@ -71,7 +71,7 @@ def test_kill_9_during_the_write_then_up_ends_usable_on_the_right_disk(site, lab
 
     host = site("up").hosts["n1"]
     assert (host["state"], host["root_disks"], host["findings"]) == ("usable", ["BOOT"], [])
-    assert host["checks"] == {"clock": "pass", "disks": "pass", "pcie": "pass", "cabling": "pass"}
+    assert host["checks"] == {"bmc": "pass", "clock": "pass", "disks": "pass", "pcie": "pass", "cabling": "pass"}
     assert lab.writes("n1") == ["bios:SysProfile=Performance", "boot:Pxe", "On"]
     assert disk(lab, 1).stat().st_blocks == 0
     assert "starting Boot" in (console := Path(lab["n1"]["console"]).read_text(errors="replace"))
@@ -131,14 +131,16 @@ def test_with_a_lost_or_stale_ledger_a_running_host_is_left_alone(site, lab):
     assert ssh(site, "cat kept") == "precious\n"
 
 
-def test_reprovision_erases_the_root_disk_with_a_compressed_image(site, lab):
+def test_reprovision_by_http_boot_erases_the_root_disk_with_a_compressed_image(site, lab):
     subprocess.run(["zstd", "-q1", "images/debian-12.raw", "-o", "packed"], cwd=site.directory, check=True)
-    site.edit(profiles={"p": {"image": "packed"}})
+    site.edit(profiles={"p": {"image": "packed", "boot": {"method": "http"}}})
     old_install = marker(lab)[1]
     run = site.start("reprovision", "n1", "--yes")
     wait_for(lambda: run.poll() is not None or marker(lab)[2] == "writing", 600)
     site.copy_ledger("site.db", "stale.db")
     assert site.finish(run).states == {"n1": "usable"}
+    assert '"UEFI HTTPv4' in Path(lab["n1"]["console"]).read_text(errors="replace")
+    assert "sent /" not in (site.directory / "site.db-netboot/br0/dnsmasq.log").read_text()  # nothing by TFTP
     assert ssh(site, "ls") == ""
     assert marker(lab)[1] != old_install
     assert disk(lab, 1).stat().st_blocks == 0

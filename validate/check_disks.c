@@ -4,7 +4,7 @@
 
 static bool applies(const Host *host)
 {
-    return !disk_match_is_empty(&host->root_disk) || host->expect_disks;
+    return !disk_match_is_empty(&host->root_disk) || host->expect.disks;
 }
 
 /* lsblk may have been run without the columns that the plan speaks of. */
@@ -57,7 +57,7 @@ static bool judge_groups(const GPtrArray *disks, const Host *host, GPtrArray *fi
 {
     g_autoptr(GPtrArray) slots = g_ptr_array_new();
     g_autofree guint *holder = g_new0(guint, disks->len + 1); /* each disk's slot, from 1 */
-    FOR_EACH (DiskMatch, group, host->expect_disks) {
+    FOR_EACH (DiskMatch, group, host->expect.disks) {
         g_autofree char *kind = disk_match_describe(group);
         if (!can_compare(disks, group))
             return fail(error, ERR_INPUT, "lsblk does not show what is needed to find %s", kind);
@@ -88,7 +88,7 @@ static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
 {
     const Host *host = evidence->host;
     g_autoptr(GPtrArray) disks = lsblk_read(evidence->snapshot, error);
-    return disks && (!host->expect_disks || judge_groups(disks, host, findings, error)) &&
+    return disks && (!host->expect.disks || judge_groups(disks, host, findings, error)) &&
            (disk_match_is_empty(&host->root_disk) || judge_root(disks, &host->root_disk, findings, error));
 }
 

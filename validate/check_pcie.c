@@ -12,7 +12,7 @@ typedef struct {
 
 static bool applies(const Host *host)
 {
-    return host->expect_pcie && host->expect_pcie->len;
+    return host->expect.pcie && host->expect.pcie->len;
 }
 
 static bool is_pci_address(const char *name)
@@ -124,7 +124,7 @@ static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
     g_autoptr(json_t) tree = sysfs_read(evidence->snapshot, "pci.txt", error);
     if (!tree)
         return false;
-    FOR_EACH (const PcieExpect, expect, evidence->host->expect_pcie)
+    FOR_EACH (const PcieExpect, expect, evidence->host->expect.pcie)
         judge_devices(tree, expect, findings);
     return true;
 }

@@ -1,7 +1,15 @@
-/* What can be judged from a BMC's facts alone, before any time goes into an install. */
+/* The `bmc` check: what can be judged from a BMC's facts alone, before any time goes into an install. */
 #pragma once
 
 #include "inventory/finding.h"
 #include "inventory/hardware.h"
+#include "inventory/site.h"
 
-void triage_judge(const Hardware *hardware, GPtrArray *findings);
+typedef struct {
+    const Host *host;
+    const Hardware *hardware;
+    bool installed; /* its own system says more of disks and links, and may be under load */
+    bool booting;   /* an install has started it, and has not yet given up on it */
+} Triage;
+
+void triage_judge(const Triage *triage, GPtrArray *findings);

@@ -114,6 +114,7 @@ const Fault machine_faults[] = {
     {"log-entry", "KIND", "the event log has an entry: critical, old, cleared or routine",
      .pattern = "critical|old|cleared|routine"},
     {"long-log", .meaning = "the event log begins with 2,000 harmless entries"},
+    {"long-running", .meaning = "the BMC dates the last start an hour earlier"},
     {"stuck-power", .meaning = "power requests are accepted, and do nothing"},
     {"stuck-in-post", .meaning = "it powers on, and never boots"},
     {"ignores-bios", .meaning = "pending BIOS settings are dropped at POST"},

@@ -4,8 +4,14 @@
 #include "base/text.h"
 #include "provision/maas/results.h"
 #include "provision/steps.h"
+#include "redfish/boot.h"
 
 #define RECHECK_SECONDS 30.0 /* costs no request */
+
+bool maas_owns_power(const Task *task)
+{
+    return task->job->site->maas.owns_power && task->host->boot_method == BOOT_PXE;
+}
 
 static char *last_event(Task *task, const char *level, bool *is_start)
 {
@@ -43,13 +49,12 @@ static Outcome timed_out(Task *task, const char *for_what, double limit, Code co
 static Outcome boot_for_maas(Task *task, Status status)
 {
     Install *install = task->record->install;
-    if (task->job->site->maas.owns_power || status == STATUS_RELEASING || status == STATUS_TESTING ||
-        !task->claimed)
+    if (maas_owns_power(task) || status == STATUS_RELEASING || status == STATUS_TESTING || !task->claimed)
         return OUTCOME_DONE;
     if (install->booted && (task->power.restarted || !same(task->record->hardware->power, "off")))
         return OUTCOME_DONE;
     install->started = true;
-    Outcome outcome = power_restart(task, false, true);
+    Outcome outcome = power_restart(task, false, boot_target(task->host->boot_method));
     install->booted = !outcome;
     machine_state(task)->follow_since = maas_clock(maas_of(task)->client);
     return outcome;

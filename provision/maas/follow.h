@@ -3,6 +3,9 @@
 
 #include "provision/maas/machine.h"
 
+/* Whether MAAS drives the host's BMC. It can only ask for PXE, so it never drives one that boots by HTTP. */
+bool maas_owns_power(const Task *task);
+
 /* Call before asking MAAS for something that may boot the machine. */
 void follow_begin(Task *task);
 

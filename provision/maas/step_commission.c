@@ -37,7 +37,7 @@ static Outcome commission(Task *task)
     /* MAAS's BMC script would add an account to the BMC and change the power type. Its tests repeat ours. */
     outcome = machine_change(task, "commissioning it in MAAS", "POST", "machines/ID/?op=commission",
                              WORDS("testing_scripts", "none", "skip_bmc_config", "1", "enable_ssh", "0"));
-    task->intent_powers_on = task->job->site->maas.owns_power;
+    task->intent_powers_on = maas_owns_power(task);
     if (outcome)
         return outcome;
     return follow_machine(task, state->machine, "MAAS to commission it", task->job->site->timeouts.commission,

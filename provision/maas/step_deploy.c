@@ -29,7 +29,7 @@ static Outcome start(Task *task)
         g_strdup_printf("deploying %s to the disk %s with MAAS", task->host->series, *record->root_disks);
     Outcome outcome = machine_change(task, intent, "POST", "machines/ID/?op=deploy",
                                      WORDS("distro_series", task->host->series, "user_data", encoded));
-    task->intent_powers_on = task->job->site->maas.owns_power;
+    task->intent_powers_on = maas_owns_power(task);
     return outcome ? outcome : follow(task, state->machine);
 }
 

@@ -9,7 +9,7 @@ static char *hostname_of(const Host *host)
 
 static const char *power_type_of(const Task *task)
 {
-    return task->job->site->maas.owns_power ? "redfish" : "manual";
+    return maas_owns_power(task) ? "redfish" : "manual";
 }
 
 /* The credentials have just worked for us. With wrong ones, MAAS would retry until the BMC locks the account.
@@ -17,9 +17,9 @@ static const char *power_type_of(const Task *task)
 static void add_identity(Task *task, GStrvBuilder *fields)
 {
     const Host *host = task->host;
-    g_autofree char *hostname = hostname_of(host), *system_id = g_path_get_basename(task->system_uri);
+    g_autofree char *hostname = hostname_of(host), *system_id = g_path_get_basename(task->bmc_memory.system);
     g_strv_builder_add_many(fields, "hostname", hostname, "power_type", power_type_of(task), NULL);
-    if (task->job->site->maas.owns_power)
+    if (maas_owns_power(task))
         g_strv_builder_add_many(fields, "power_parameters_power_address", host->bmc.address,
                                 "power_parameters_power_user", host->bmc.username,
                                 "power_parameters_power_pass", secret_value(host->bmc.password),
@@ -46,7 +46,7 @@ static Outcome set_identity(Task *task, const json_t *machine)
     g_autofree char *hostname = hostname_of(task->host);
     if (same(json_text(machine, "hostname"), hostname) &&
         same(json_text(machine, "power_type"), power_type_of(task)) &&
-        (state->power_set || !task->job->site->maas.owns_power))
+        (state->power_set || !maas_owns_power(task)))
         return OUTCOME_DONE;
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     add_identity(task, builder);

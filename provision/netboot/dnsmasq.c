@@ -12,8 +12,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define IPXE_PROGRAM "/usr/lib/ipxe/snponly.efi"
-
 struct Dnsmasq {
     char *directory;
     GPid pid;

@@ -3,6 +3,8 @@
 
 #include "inventory/site.h"
 
+#define IPXE_PROGRAM "/usr/lib/ipxe/snponly.efi"
+
 typedef struct Dnsmasq Dnsmasq;
 
 /* Gets each line of the log, on a thread of its own; then NULL, when dnsmasq has ended. */

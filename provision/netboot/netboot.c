@@ -4,6 +4,7 @@
 #include "provision/contact.h"
 #include "provision/netboot/ramdisk.h"
 #include "provision/steps.h"
+#include "redfish/boot.h"
 #include "redfish/system.h"
 
 /* By how far the host has come. */
@@ -37,7 +38,7 @@ static Outcome start_machine(Task *task)
     }
     install->started = true;
     task->record->stage = STAGE_INSTALLING;
-    return power_restart(task, task->os_answered, true);
+    return power_restart(task, task->os_answered, boot_target(task->host->boot_method));
 }
 
 static Outcome await_ramdisk(Task *task, const char *mac)

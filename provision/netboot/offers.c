@@ -90,6 +90,8 @@ static void serve(Request *request, void *data)
         serve_host(offers, offer, parts[3], request);
     else if (same(request->path, "/boot.ipxe"))
         request_reply(request, 200, "text/plain", offers->first_script);
+    else if (same(request->path, "/snponly.efi"))
+        request_reply_file(request, IPXE_PROGRAM);
     if (!request->response)
         request_reply(request, 404, "text/plain", "not offered\n");
 }

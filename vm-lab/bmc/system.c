@@ -92,7 +92,9 @@ static json_t *host_system(const View *view)
     json_t *fields =
         bootable_system(view, path, machine_is_on(machine), machine_fault(machine, "bmc-serial") ? 'f' : 0);
     json_put(fields, "BiosVersion", machine_bios_version(machine));
-    json_object_set_new(fields, "LastResetTime", bmc_time(machine, machine->last_reset));
+    json_object_set_new(
+        fields, "LastResetTime",
+        bmc_time(machine, machine->last_reset - (machine_fault(machine, "long-running") ? 3600 : 0)));
     with_links(json_at(fields, "Boot"), path, WORDS("BootOptions"));
     with_links(fields, path, WORDS("Processors", "Memory", "Storage"));
     if (!vendor->is_tray)

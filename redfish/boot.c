@@ -1,0 +1,145 @@
+#include "redfish/boot.h"
+
+#include "base/text.h"
+#include "redfish/system.h"
+
+#define TARGET "Boot/BootSourceOverrideTarget"
+#define DELL_BOOT_DEVICES 16
+
+const char *boot_target(BootMethod method)
+{
+    return method == BOOT_HTTP ? "UefiHttp" : "Pxe";
+}
+
+static const char *armed_target(const json_t *resource)
+{
+    const char *target = json_text(resource, TARGET);
+    return same(json_text(resource, "Boot/BootSourceOverrideEnabled"), "Once") && !same(target, "None")
+               ? target
+               : NULL;
+}
+
+/* iDRAC10 and newer AMI take the override only at the Settings object. iDRAC9 and XCC have such an object
+ * too, but without the override. */
+Override *override_read(Bmc *bmc, const json_t *system, GError **error)
+{
+    g_autoptr(Tree) tree = tree_new(bmc);
+    const json_t *settings = tree_follow(tree, system, "@Redfish.Settings/SettingsObject");
+    if (!tree_check(tree, false, error))
+        return NULL;
+    bool in_settings = json_at(settings, TARGET);
+    const json_t *places[] = {in_settings ? settings : system, in_settings ? system : settings};
+    const json_t *targets = json_at(places[0], TARGET "@Redfish.AllowableValues");
+    int armed_at = !armed_target(places[0]) && armed_target(places[1]);
+    Override override = {
+        .places = {g_strdup(uri_of(places[0])), g_strdup(uri_of(places[1]))},
+        .armed = g_strdup(armed_target(places[armed_at])),
+        .armed_at = armed_at,
+        .targets = json_to_words(targets ? targets : json_at(system, TARGET "@Redfish.AllowableValues")),
+        .legacy = same(json_text(system, "Boot/BootSourceOverrideMode"), "Legacy")};
+    return g_memdup2(&override, sizeof override);
+}
+
+void override_free(Override *override)
+{
+    if (!override)
+        return;
+    g_free(override->places[0]);
+    g_free(override->places[1]);
+    g_free(override->armed);
+    g_strfreev(override->targets);
+    g_free(override);
+}
+
+bool override_offers(const Override *override, const char *target)
+{
+    return !*override->targets || g_strv_contains((const char *const *) override->targets, target);
+}
+
+/* On a Dell, sending the mode costs a BIOS job and a second reboot even when it is unchanged. So it is sent
+ * only to leave legacy mode, or when the BMC asks for it. */
+static bool write_at(Bmc *bmc, const char *uri, const char *target, bool with_mode, GError **error)
+{
+    g_autoptr(json_t) body =
+        json_pack("{s{ss ss ss*}}", "Boot", "BootSourceOverrideTarget", target ? target : "None",
+                  "BootSourceOverrideEnabled", target ? "Once" : "Disabled", "BootSourceOverrideMode",
+                  with_mode ? "UEFI" : NULL);
+    if (bmc_patch(bmc, uri, body, error))
+        return true;
+    g_autofree char *said = bmc_last_body(bmc) ? json_to_text(bmc_last_body(bmc)) : NULL;
+    if (with_mode || !bmc_said_no(*error) || !said || !strstr(said, "BootSourceOverrideMode"))
+        return false;
+    g_clear_error(error);
+    return write_at(bmc, uri, target, true, error);
+}
+
+bool override_write(Bmc *bmc, const Override *override, const char *target, GError **error)
+{
+    const char *first = override->places[override->armed_at], *second = override->places[!override->armed_at];
+    bool with_mode = target && override->legacy;
+    if (!write_at(bmc, first, target, with_mode, error)) {
+        g_autoptr(GError) other = NULL;
+        if (!second || !bmc_said_no(*error))
+            return false;
+        if (!write_at(bmc, second, target, with_mode, &other) && bmc_said_no(other))
+            return false; /* the first refusal is the one that tells */
+        g_clear_error(error);
+        if (other) {
+            g_propagate_error(error, g_steal_pointer(&other));
+            return false;
+        }
+    }
+    g_autoptr(json_t) system = system_read(bmc, error);
+    g_autoptr(Override) after = system ? override_read(bmc, system, error) : NULL;
+    return after &&
+           (g_strcmp0(after->armed, target) == 0 ||
+            fail(error, ERR_REFUSED, "the BMC accepted the boot override, but it does not read back"));
+}
+
+/* A Dell boots only from the ports that are set as numbered PXE or HTTP devices. */
+static const char *dell_setting(const json_t *attributes, const char *kind, int device, const char *name)
+{
+    g_autofree char *key = g_strdup_printf("%sDev%d%s", kind, device, name);
+    return json_text(attributes, key);
+}
+
+static void add_dell_device(json_t *settings, const json_t *attributes, const char *kind, const char *port_id)
+{
+    int device = 1;
+    for (int other = DELL_BOOT_DEVICES; other > 0; other--)
+        if (same(dell_setting(attributes, kind, other, "EnDis"), "Enabled") &&
+            same(dell_setting(attributes, kind, other, "Interface"), port_id))
+            device = other;
+    /* A stored URI would be used in place of the one that DHCP offers. */
+    const char *values[][2] = {
+        {"EnDis", "Enabled"}, {"Interface", port_id}, {"Protocol", "IPv4"}, {"Uri", ""}};
+    for (size_t i = 0; i < G_N_ELEMENTS(values); i++) {
+        g_autofree char *key = g_strdup_printf("%sDev%d%s", kind, device, values[i][0]);
+        if (json_object_get(attributes, key))
+            json_put(settings, key, values[i][1]);
+    }
+}
+
+/* The others have switches for all ports. Lenovo puts a prefix on the name, and Supermicro a suffix. */
+static const struct {
+    const char *pattern, *on;
+    bool for_pxe, for_http;
+} switches[] = {
+    {"^(NetworkStackSettings_)?NetworkStack(_[0-9A-F]{4})?$", "Enabled", true, true},
+    {"^(NetworkStackSettings_)?IPv4PXE(Support)?(_[0-9A-F]{4})?$", "Enabled", true, false},
+    {"^(NetworkStackSettings_)?IPv4HTTP(Support)?(_[0-9A-F]{4})?$", "Enabled", false, true},
+    {"^HttpSupport$", "Auto", false, true},
+};
+
+json_t *boot_device_settings(const json_t *attributes, const char *port_id, BootMethod method)
+{
+    json_t *settings = json_object(), *value;
+    const char *name;
+    add_dell_device(settings, attributes, method == BOOT_HTTP ? "Http" : "Pxe", port_id);
+    json_object_foreach ((json_t *)attributes, name, value)
+        for (size_t i = 0; same(json_string_value(value), "Disabled") && i < G_N_ELEMENTS(switches); i++)
+            if ((method == BOOT_HTTP ? switches[i].for_http : switches[i].for_pxe) &&
+                text_matches(name, switches[i].pattern))
+                json_put(settings, name, switches[i].on);
+    return settings;
+}
