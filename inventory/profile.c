@@ -1,6 +1,7 @@
 #include "inventory/profile.h"
 
 #include "inventory/expect.h"
+#include "inventory/link.h"
 
 /* What one layer says, with NULL or a flag for what it leaves alone. */
 typedef struct {
@@ -107,6 +108,7 @@ static Layer *read_layer(ProfileReader *reader, const Node *node)
     node_text(problems, node_get(boot, "port"), &layer->keys.boot_port);
     node_choice(problems, node_get(boot, "method"), WORDS("pxe", "http"), &method);
     layer->keys.boot_method = method;
+    layer->keys.link = link_read(reader->site, problems, node_get(node, "link"));
     expect_read(reader->site, problems, node_get(node, "expect"), &layer->keys.expect);
     return layer;
 }
@@ -134,6 +136,7 @@ void profile_apply(ProfileReader *reader, const Node *node, Host *host)
     TAKE(bmc.password);
     TAKE(bmc.system);
     TAKE(bmc.tls_min);
+    TAKE(link);
     TAKE(image);
     TAKE(series);
 #undef TAKE

@@ -4,7 +4,7 @@
 
 #include "inventory/site.h"
 
-#define PROFILE_KEYS "bmc", "bios", "boot", "root_disk", "expect", "image", "series"
+#define PROFILE_KEYS "bmc", "bios", "boot", "link", "root_disk", "expect", "image", "series"
 
 typedef struct ProfileReader ProfileReader;
 

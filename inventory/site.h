@@ -32,6 +32,14 @@ typedef struct {
     json_t *firmware; /* a name's pattern to the list of versions allowed */
 } Expect;
 
+/* What carries a host's address. */
+typedef struct {
+    const char **ports; /* by Redfish id or MAC; NULL-terminated, and empty for the boot port alone */
+    const char *bond;   /* the kernel's name for the mode, or NULL */
+    int vlan, mtu;      /* 0: untagged, and the default */
+    int speed;          /* of each port, in Mb/s; 0 when not given */
+} Link;
+
 typedef enum { BOOT_PXE, BOOT_HTTP } BootMethod;
 
 typedef enum { PROTOCOL_ETHERNET, PROTOCOL_IB } Protocol;
@@ -68,6 +76,7 @@ typedef struct {
     json_t *bios; /* names to values, all as text */
     const char *boot_port, *image, *series;
     BootMethod boot_method;
+    const Link *link;
     DiskMatch root_disk;
     Expect expect;
     const Network *network;

@@ -23,7 +23,7 @@ def rack(site):
         netboot_site(site, count)
         for name, content in {"kernel": b"kernel", "initrd": b"initrd", "debian-12.raw": gpt_image()}.items():
             site.write(f"images/{name}", content)
-        site.edit(timeouts={"boot": "1s", "bmc": "1s", "power": "1s", "settle": "1s"})
+        site.edit(timeouts={"boot": "1s", "bmc": "1s", "power": "1s", "settle": "1s", "login_retry": "100ms"})
 
         def entry(number, more):
             keys = {"name": f"n{number}", "machine": "simulated", "bmc": f"127.77.0.{number}"}

@@ -81,11 +81,11 @@ static char *block_devices(const Machine *machine)
                                  ? json_pack("[{so ss s[s]}]", "name", json_sprintf("nvme%un1p2", number),
                                              "type", "part", "mountpoints", "/")
                                  : NULL;
-        json_array_append_new(devices, json_pack("{so ss sI ss ss ss si so*}", "name",
+        json_array_append_new(devices, json_pack("{so ss sI ss ss ss si ss* so*}", "name",
                                                  json_sprintf("nvme%un1", number), "type", "disk", "size",
                                                  (json_int_t)drive->bytes, "serial", drive->serial, "model",
-                                                 DRIVE_MODEL, "tran", "nvme", "log-sec", drive->sector_size,
-                                                 "children", partitions));
+                                                 drive->model, "tran", "nvme", "log-sec", drive->sector_size,
+                                                 "wwn", drive->wwn, "children", partitions));
     }
     g_autoptr(json_t) json = json_pack("{so}", "blockdevices", devices);
     return json_to_text(json);

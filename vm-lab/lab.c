@@ -5,6 +5,7 @@
 #include "vm-lab/faults.h"
 #include "vm-lab/maas/region.h"
 #include "vm-lab/machine.h"
+#include "vm-lab/racks.h"
 
 #define MAX_MACHINES 16384
 #define MAX_PARTS 16
@@ -60,7 +61,14 @@ static void read_drive(const Reader *reader, Machine *machine, const Node *node)
     *drive = (Drive){.bytes = 4LL << 30,
                      .path = g_strdup_printf("%s/%s.disk%u", reader->lab->directory, machine->name, number)};
     int large = 0, holds = HOLDS_NOTHING;
-    node_map(reader->problems, node, WORDS("serial", "size", "sector_size", "holds"));
+    node_map(reader->problems, node, WORDS("serial", "model", "wwn", "size", "sector_size", "holds"));
+    const char *model = DRIVE_MODEL, *wwn = NULL;
+    if ((node_text(reader->problems, node_get(node, "model"), &model) +
+         node_text(reader->problems, node_get(node, "wwn"), &wwn)) &&
+        machine->is_vm)
+        problems_add(reader->problems, node->place, "only a simulated disk takes a model or WWN");
+    drive->model = g_strdup(model);
+    drive->wwn = g_strdup(wwn);
     drive->serial =
         read_serial(reader, node_get(node, "serial"), g_strdup_printf("DISK%04u-%u", machine->index, number));
     node_bytes(reader->problems, node_get(node, "size"), &drive->bytes);
@@ -314,7 +322,7 @@ Lab *lab_read(const char *path, const char *directory, GError **error)
     const Node *root = documents_load(documents, path, NULL, problems);
     if (node_map(problems, root,
                  WORDS("version", "network", "accel", "bmc", "timing", "maas", "random_faults", "hosts",
-                       "anchors"))) {
+                       "racks", "anchors"))) {
         read_settings(lab, problems, root);
         read_timing(lab, problems, node_get(root, "timing"));
         if (node_get(root, "maas"))
@@ -322,6 +330,7 @@ Lab *lab_read(const char *path, const char *directory, GError **error)
         const Node *hosts = node_need(problems, root, "hosts");
         for (guint i = 0; i < node_count(hosts); i++)
             read_entry(&reader, node_at(hosts, i));
+        lab->racks = racks_read(lab, problems, node_get(root, "racks"));
     }
     FOR_EACH (const FirstFault, fault, faults)
         inject_first_fault(problems, fault);
@@ -333,6 +342,7 @@ void lab_free(Lab *lab)
 {
     if (!lab)
         return;
+    racks_free(lab->racks);
     region_free(lab->region);
     g_ptr_array_unref(lab->machines);
     g_hash_table_unref(lab->recordings);

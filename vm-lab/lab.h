@@ -19,7 +19,8 @@ typedef struct {
 } Port;
 
 typedef struct {
-    char *serial, *path;
+    char *serial, *model, *path;
+    char *wwn; /* may be NULL */
     gint64 bytes;
     int sector_size;
     enum { HOLDS_NOTHING, HOLDS_PARTITIONS, HOLDS_FILESYSTEM } holds; /* simulated only */
@@ -103,6 +104,7 @@ struct Lab {
     GPtrArray *machines;
     GHashTable *recordings; /* by file */
     struct Region *region;  /* the MAAS stand-in, if there is one */
+    struct Racks *racks;    /* may be NULL */
     struct Simulator *simulator;
     struct Hypervisor *hypervisor;
 };

@@ -34,6 +34,8 @@ static void drive_free(void *data)
 {
     Drive *drive = data;
     g_free(drive->serial);
+    g_free(drive->model);
+    g_free(drive->wwn);
     g_free(drive->path);
     g_free(drive);
 }

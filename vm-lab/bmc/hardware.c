@@ -59,7 +59,7 @@ static json_t *drive_facts(const Machine *machine, const Drive *drive)
 {
     bool failed =
         machine_fault(machine, "failed-drive") && drive == machine->drives->pdata[machine->drives->len - 1];
-    return json_pack("{ss sI so}", "Model", DRIVE_MODEL, "CapacityBytes", (json_int_t)drive->bytes, "Status",
+    return json_pack("{ss sI so}", "Model", drive->model, "CapacityBytes", (json_int_t)drive->bytes, "Status",
                      status_of(failed));
 }
 

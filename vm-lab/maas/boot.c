@@ -87,10 +87,12 @@ static void report_disks(Region *region, MaasNode *node, const Machine *machine)
         json_t *partitions = drive->holds == HOLDS_PARTITIONS
                                  ? json_pack("[{ss+ si}]", "id", block->name, "p1", "partition", 1)
                                  : json_array();
-        json_array_append_new(disks, json_pack("{ss ss sI so}", "id", block->name, "serial", drive->serial,
-                                               "size", (json_int_t)drive->bytes, "partitions", partitions));
-        g_string_append_printf(table, "%s 259:%u %s %d 1T  " DRIVE_MODEL "\n", block->name, i,
-                               drive->holds == HOLDS_FILESYSTEM ? "LVM2_member" : "", drive->sector_size);
+        json_array_append_new(disks, json_pack("{ss ss ss* sI so}", "id", block->name, "serial",
+                                               drive->serial, "wwn", drive->wwn, "size",
+                                               (json_int_t)drive->bytes, "partitions", partitions));
+        g_string_append_printf(table, "%s 259:%u %s %d 1T  %s\n", block->name, i,
+                               drive->holds == HOLDS_FILESYSTEM ? "LVM2_member" : "", drive->sector_size,
+                               drive->model);
     }
     g_autoptr(json_t) resources = json_pack("{s{s{so}}}", "resources", "storage", "disks", disks);
     g_autofree char *text = json_to_text(resources);

@@ -92,7 +92,7 @@ static json_t *render_block(const MaasNode *node, const Block *block)
     bool used = json_array_size(partitions);
     return with_constants(json_pack("{si ss ss ss ss sI si sI sI so ss? ss so so so}", "id", block->id,
                                     "system_id", node->id, "name", block->name, "serial", drive->serial,
-                                    "model", DRIVE_MODEL, "size", (json_int_t)drive->bytes, "block_size",
+                                    "model", drive->model, "size", (json_int_t)drive->bytes, "block_size",
                                     drive->sector_size, "used_size", (json_int_t)(used ? drive->bytes : 0),
                                     "available_size", (json_int_t)(used ? 0 : drive->bytes), "partitions",
                                     partitions, "partition_table_type", used ? "GPT" : NULL, "used_for",
