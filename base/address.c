@@ -1,8 +1,11 @@
 #include "base/address.h"
 
+#include "base/text.h"
+
 #include <arpa/inet.h>
 #include <errno.h>
 #include <ifaddrs.h>
+#include <stdio.h>
 
 bool address_parse(const char *text, Address *address)
 {
@@ -88,6 +91,14 @@ char *address_authority(const char *text)
     if (port > 0 && port != 443)
         g_string_append_printf(authority, ":%d", port);
     return g_string_free(authority, FALSE);
+}
+
+char *address_neighbour_mac(const char *ip)
+{
+    g_autofree char *table = NULL, *start = g_strconcat("\n", ip, " ", NULL);
+    const char *row = g_file_get_contents("/proc/net/arp", &table, NULL, NULL) ? strstr(table, start) : NULL;
+    char mac[18];
+    return row && sscanf(row, "%*s %*s %*s %17s", mac) == 1 ? text_parse_mac(mac) : NULL;
 }
 
 bool address_of_interface(const char *interface, Address *address, GError **error)

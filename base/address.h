@@ -24,5 +24,8 @@ bool address_is_hostname(const char *text);
  * of them after "https://". NULL when the text is none of these. */
 char *address_authority(const char *text);
 
+/* The MAC that this machine's neighbour table has for an IPv4 address, or NULL. */
+char *address_neighbour_mac(const char *ip);
+
 /* The first IPv4 address of a local interface. */
 bool address_of_interface(const char *interface, Address *address, GError **error);

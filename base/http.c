@@ -11,7 +11,7 @@ struct Http {
     CURL *curl;
     char *origin, *pin, *fingerprint;
     const gint *cancel;
-    double timeout, cancel_from;
+    double timeout, connect_timeout, cancel_from;
     bool pins, reads, *no_reuse;
     int attempts;  /* at this request */
     bool rejected; /* the server showed another certificate than the pinned one */
@@ -121,6 +121,7 @@ Http *http_new(const HttpOptions *options)
                    .pin = g_strdup(options->pin),
                    .cancel = options->cancel,
                    .no_reuse = options->no_reuse,
+                   .connect_timeout = options->connect_timeout ? options->connect_timeout : CONNECT_SECONDS,
                    .timeout = options->timeout};
     CURL *curl = http->curl;
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
@@ -213,7 +214,8 @@ HttpReply *http_send(Http *http, const char *method, const char *link, const cha
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, reply);
     curl_easy_setopt(curl, CURLOPT_HEADERDATA, reply);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(http->timeout * 1000));
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)(MIN(http->timeout, CONNECT_SECONDS) * 1000));
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS,
+                     (long)(MIN(http->timeout, http->connect_timeout) * 1000));
     *http->message = '\0';
     curl_easy_setopt(curl, CURLOPT_FRESH_CONNECT, (long)(http->no_reuse && *http->no_reuse));
     curl_easy_setopt(curl, CURLOPT_FORBID_REUSE, (long)(http->no_reuse && *http->no_reuse));

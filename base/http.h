@@ -21,9 +21,10 @@ typedef struct {
     int tls_min;    /* 10 to 13 for TLS 1.0 to 1.3; 0 for the library's own */
     bool *no_reuse; /* set once the server drops a kept connection; may be NULL, and shared with later clients
                      */
-    const char *pin;    /* the expected fingerprint; NULL on first use */
-    double timeout;     /* for a whole request */
-    const gint *cancel; /* ends a GET at once, and any other request after a grace period */
+    const char *pin;        /* the expected fingerprint; NULL on first use */
+    double timeout;         /* for a whole request */
+    double connect_timeout; /* 0 for the usual */
+    const gint *cancel;     /* ends a GET at once, and any other request after a grace period */
 } HttpOptions;
 
 typedef struct {

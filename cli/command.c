@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "cli/choose.h"
+#include "pool/roster.h"
+#include "pool/sharing.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -13,6 +15,8 @@ static void add_common_options(GOptionContext *context, Cli *cli)
                                  {"state", 0, 0, G_OPTION_ARG_FILENAME, &cli->state,
                                   "Ledger (default: the site's 'state', or else beside the last site file)",
                                   "FILE"},
+                                 {"new-ledger", 0, 0, G_OPTION_ARG_NONE, &cli->new_ledger,
+                                  "Start the ledger that the site's 'state' names, if it is not there", NULL},
                                  {0}};
     const GOptionEntry hosts[] = {
         {"all", 0, 0, G_OPTION_ARG_NONE, &cli->all, "Choose every host", NULL},
@@ -94,6 +98,24 @@ const char *const *cli_site_files(const Cli *cli)
     return cli->files ? (const char *const *)cli->files : usual;
 }
 
+/* The team's ledger is not made in passing: a missing one most likely means that this is not the operations
+ * host. */
+static bool prepare_ledger(const Cli *cli, bool writable, GError **error)
+{
+    const char *path = cli->ledger_path;
+    bool shared = !cli->state && cli->site->shares_state, missing = access(path, F_OK) < 0 && errno == ENOENT;
+    if ((shared || (missing && writable)) && !sharing_check_local(path, error))
+        return false;
+    if (!shared || !missing)
+        return true;
+    return cli->new_ledger ? sharing_create(path, error)
+                           : fail(error, ERR_INPUT,
+                                  "the site's ledger %s is not there. Run this on the operations host, or "
+                                  "restore the file; "
+                                  "for a new site, give --new-ledger",
+                                  path);
+}
+
 bool cli_open(Cli *cli, bool writable, GError **error)
 {
     g_autoptr(Problems) problems = problems_new();
@@ -101,8 +123,11 @@ bool cli_open(Cli *cli, bool writable, GError **error)
     if (!problems_check(problems, error) || !choose_by_plan(cli, error))
         return false;
     cli->ledger_path = cli->state ? cli->state : cli->site->state;
-    cli->ledger = ledger_open(cli->ledger_path, cli->site, writable, error);
-    return cli->ledger && choose_by_state(cli, error);
+    if ((!cli->ledger_is_optional && !prepare_ledger(cli, writable, error)) ||
+        !(cli->ledger = ledger_open(cli->ledger_path, cli->site, writable, error)))
+        return false;
+    roster_apply_addresses(cli->ledger, cli->site);
+    return roster_follow_renames(cli->ledger, writable, error) && choose_by_state(cli, error);
 }
 
 void cli_clear(Cli *cli)

@@ -17,8 +17,9 @@ typedef struct {
     char **arguments; /* what is left after the options; never NULL */
     char **files, **racks, **profiles, **states;
     char *state;
-    gboolean json, all, yes;
-    bool needs_hosts; /* the command never defaults to all of them */
+    gboolean json, all, yes, new_ledger;
+    bool ledger_is_optional; /* the command only borrows facts from it */
+    bool needs_hosts;        /* the command never defaults to all of them */
 
     /* Set by cli_open. */
     Site *site;
@@ -34,9 +35,9 @@ struct Command {
     int (*run)(Cli *cli, GError **error);
 };
 
-extern const Command adopt_command, check_command, discover_command, image_command, init_command,
-    plan_command, pool_command, power_command, reprovision_command, status_command, trust_command, up_command,
-    validate_command, why_command;
+extern const Command adopt_command, check_command, discover_command, forget_command, scan_command,
+    image_command, init_command, plan_command, pool_command, power_command, reprovision_command,
+    status_command, trust_command, up_command, validate_command, why_command;
 
 /* Parses cli->arguments with the command's own options, which may be NULL, and the common ones. */
 bool cli_parse(Cli *cli, const GOptionEntry *options, GError **error);

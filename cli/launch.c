@@ -14,13 +14,20 @@ static bool show_steps(Run *run, const Step *const *steps, GError **error)
     return stored;
 }
 
+/* A planned serial will do, since no other machine is written to. */
+static const char *label_of(const Task *task)
+{
+    const char *label = hardware_label(task->record->hardware);
+    return label ? label : task->host->serial;
+}
+
 static guint list_hosts(const Run *run, const Launch *launch)
 {
     g_autoptr(GPtrArray) table = table_new(
         WORDS(" ", "HOST", "SERVICE TAG", "BMC", "STATE", launch->job.reprovision ? "ROOT DISK" : NULL));
     FOR_EACH (const Task, task, run_tasks(run)) {
         const Record *record = task->record;
-        const char *label = hardware_label(record->hardware), *bmc = task->host->bmc.address;
+        const char *label = label_of(task), *bmc = task->host->bmc.address;
         g_autofree char *disks = record->root_disks && *record->root_disks
                                      ? g_strjoinv(",", record->root_disks)
                                      : g_strdup("(only a blank one)");
@@ -41,7 +48,7 @@ static guint list_hosts(const Run *run, const Launch *launch)
 static bool lacks_labels(const Run *run)
 {
     FOR_EACH (const Task, task, run_tasks(run))
-        if (task->host->bmc.address && !hardware_label(task->record->hardware))
+        if (task->host->bmc.address && !label_of(task))
             return true;
     return false;
 }

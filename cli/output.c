@@ -68,6 +68,14 @@ void write_states(const json_t *result)
     }
     if (json_array_size(json_at(result, "hosts")) == 0)
         say(stdout, "No host was chosen.");
+    g_autoptr(GPtrArray) dropped = g_ptr_array_new();
+    JSON_EACH (host, json_at(result, "dropped"))
+        g_ptr_array_add(dropped, (char *)json_text(host, "name"));
+    g_autofree char *names = range_compress(dropped);
+    if (dropped->len)
+        say(stdout,
+            "No longer in the site file, and left alone: %s. `rackwake forget` removes them from the ledger.",
+            names);
     write_findings(result);
 }
 

@@ -56,6 +56,7 @@ static int validate(Cli *cli, GError **error)
         g_set_error(error, RW_ERROR, ERR_INPUT, "--from: a snapshot holds nothing for the bmc check");
         return EXIT_NOT_STARTED;
     }
+    cli->ledger_is_optional = from;
     const Step *const *steps = STEPS(&discover_step, from     ? &judge_saved_step
                                                      : probes ? &validate_step
                                                               : NULL);

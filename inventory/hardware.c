@@ -109,14 +109,17 @@ bool nic_can_boot(const Nic *nic)
 
 const Nic *hardware_boot_port(const Hardware *hardware, const char *name)
 {
-    const Nic *chosen = NULL, *named = name ? hardware_find_nic(hardware, name) : NULL;
-    int candidates = 0;
-    FOR_EACH (const Nic, nic, hardware->nics)
-        if (nic_can_boot(nic) && (!name || nic == named)) {
-            chosen = nic;
-            candidates++;
-        }
-    return candidates == 1 ? chosen : NULL;
+    const Nic *any = NULL, *linked = NULL, *named = name ? hardware_find_nic(hardware, name) : NULL;
+    int candidates = 0, links = 0;
+    FOR_EACH (const Nic, nic, hardware->nics) {
+        if (!nic_can_boot(nic) || (name && nic != named))
+            continue;
+        any = nic;
+        candidates++;
+        linked = same(nic->link, "up") ? nic : linked;
+        links += same(nic->link, "up");
+    }
+    return candidates == 1 ? any : links == 1 ? linked : NULL;
 }
 
 const Nic *hardware_find_nic(const Hardware *hardware, const char *name)

@@ -38,7 +38,7 @@ void hardware_update(Hardware *hardware, const char *key, GPtrArray *parts, cons
 /* Whether a port can carry a network boot. */
 bool nic_can_boot(const Nic *nic);
 
-/* The port of this name or, with none, the only one that can boot. */
+/* The port of this name or, with none, the only one that can boot, or else the only such with a link. */
 const Nic *hardware_boot_port(const Hardware *hardware, const char *name);
 
 /* By Redfish id or by MAC. */

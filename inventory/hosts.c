@@ -10,12 +10,13 @@ typedef enum {
     FIELD_NAME,
     FIELD_ADDRESS,
     FIELD_BMC,
+    FIELD_BMC_MAC,
     FIELD_SERIAL,
     FIELD_RACK,
     FIELD_UNIT,
     FIELD_COUNT
 } Field;
-static const char *const field_keys[] = {"name", "address", "bmc", "serial", "rack", "unit"};
+static const char *const field_keys[] = {"name", "address", "bmc", "mac", "serial", "rack", "unit"};
 
 /* A host while its entries are gathered. */
 typedef struct {
@@ -57,9 +58,10 @@ static void read_profiles(Reader *reader, const Node *profiles)
             continue;
         g_ptr_array_add(g_hash_table_lookup(reader->profiles, name), (Node *)layer);
         profile_apply(reader->profile_reader, layer, &(Host){0}); /* an unused profile is checked too */
-        if (profile_bmc_address(layer))
-            problems_add(reader->problems, profile_bmc_address(layer)->place,
-                         "a BMC's address belongs to a host, not to a profile");
+        const Node *own =
+            profile_bmc_address(layer) ? profile_bmc_address(layer) : node_get(node_get(layer, "bmc"), "mac");
+        if (own)
+            problems_add(reader->problems, own->place, "a BMC's address belongs to a host, not to a profile");
     }
 }
 
@@ -112,7 +114,9 @@ static bool read_entry(Reader *reader, const Node *entry)
     const GPtrArray *values[FIELD_COUNT] = {0};
     node_need(reader->problems, entry, "name");
     for (Field field = FIELD_NAME; field < FIELD_COUNT; field++) {
-        nodes[field] = field == FIELD_BMC ? profile_bmc_address(entry) : node_get(entry, field_keys[field]);
+        nodes[field] = field == FIELD_BMC_MAC ? node_get(node_get(entry, "bmc"), "mac")
+                       : field == FIELD_BMC   ? profile_bmc_address(entry)
+                                              : node_get(entry, field_keys[field]);
         if (field == FIELD_NAME || values[FIELD_NAME])
             values[field] = read_field(reader, field, nodes[field], values[FIELD_NAME]);
     }
@@ -235,6 +239,24 @@ static void set_bmc_address(Reader *reader, Draft *draft)
                      "reached over HTTPS");
     else
         claim(reader, draft, FIELD_BMC, "address", host->bmc.address);
+    host->bmc.planned_address = host->bmc.address;
+}
+
+static void claim_identity(Reader *reader, Draft *draft, Field field, const char *kind, const char *value)
+{
+    claim(reader, draft, field, kind, value);
+    g_hash_table_insert(reader->site->hosts_by_identity, g_ascii_strdown(value, -1), draft->host);
+}
+
+static void set_bmc_mac(Reader *reader, Draft *draft)
+{
+    Host *host = draft->host;
+    host->bmc.mac = site_own(reader->site, text_parse_mac(draft->values[FIELD_BMC_MAC]), g_free);
+    if (host->bmc.mac)
+        claim_identity(reader, draft, FIELD_BMC_MAC, "MAC", host->bmc.mac);
+    else
+        problems_add_first(reader->problems, draft->places[FIELD_BMC_MAC], "'%.80s' is not a MAC address",
+                           draft->values[FIELD_BMC_MAC]);
 }
 
 static void finish(Reader *reader, Draft *draft)
@@ -245,7 +267,9 @@ static void finish(Reader *reader, Draft *draft)
         profile_apply(reader->profile_reader, layer, host);
     host->rack = draft->values[FIELD_RACK];
     if ((host->serial = draft->values[FIELD_SERIAL]))
-        claim(reader, draft, FIELD_SERIAL, "serial", host->serial);
+        claim_identity(reader, draft, FIELD_SERIAL, "serial", host->serial);
+    if (draft->values[FIELD_BMC_MAC])
+        set_bmc_mac(reader, draft);
     if (draft->values[FIELD_UNIT])
         node_int(reader->problems,
                  &(Node){.place = draft->places[FIELD_UNIT], .text = draft->values[FIELD_UNIT]}, 1,

@@ -52,15 +52,21 @@ static void read_tls(ProfileReader *reader, const Node *node, Layer *layer)
     layer->sets_tls = true;
 }
 
+static Secret *read_secret(ProfileReader *reader, const Node *node)
+{
+    return site_own(reader->site, secret_read(reader->problems, node), (GDestroyNotify)secret_free);
+}
+
 static void read_bmc(ProfileReader *reader, const Node *node, Layer *layer)
 {
     if (!node || node->kind != NODE_MAP ||
-        !node_map(reader->problems, node,
-                  WORDS("address", "username", "password", "tls", "tls_min", "system")))
+        !node_map(
+            reader->problems, node,
+            WORDS("address", "username", "mac", "password", "initial_password", "tls", "tls_min", "system")))
         return;
     node_text(reader->problems, node_get(node, "username"), &layer->keys.bmc.username);
-    layer->keys.bmc.password = site_own(
-        reader->site, secret_read(reader->problems, node_get(node, "password")), (GDestroyNotify)secret_free);
+    layer->keys.bmc.password = read_secret(reader, node_get(node, "password"));
+    layer->keys.bmc.initial_password = read_secret(reader, node_get(node, "initial_password"));
     node_text(reader->problems, node_get(node, "system"), &layer->keys.bmc.system);
     int minor;
     if (node_choice(reader->problems, node_get(node, "tls_min"), WORDS("1.0", "1.1", "1.2", "1.3"), &minor))
@@ -134,6 +140,7 @@ void profile_apply(ProfileReader *reader, const Node *node, Host *host)
 #define TAKE(field) (host->field = keys->field ? keys->field : host->field)
     TAKE(bmc.username);
     TAKE(bmc.password);
+    TAKE(bmc.initial_password);
     TAKE(bmc.system);
     TAKE(bmc.tls_min);
     TAKE(link);

@@ -12,7 +12,8 @@ ProfileReader *profile_reader_new(Site *site, Problems *problems);
 void profile_reader_free(ProfileReader *reader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ProfileReader, profile_reader_free)
 
-/* Sets all but the BMC's address, which may be a range. A layer is parsed once, however many hosts use it. */
+/* Sets all but the BMC's address and MAC, which may be ranges. A layer is parsed once, however many hosts use
+ * it. */
 void profile_apply(ProfileReader *reader, const Node *layer, Host *host);
 
 /* The node that holds the layer's BMC address, in the short form or the long. */

@@ -58,6 +58,7 @@ static Site *site_new(void)
         .hosts = g_ptr_array_new(),
         .cables = g_ptr_array_new_with_free_func(g_free),
         .hosts_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .hosts_by_identity = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .plugs_by_end = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .devices = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .documents = documents_new(),
@@ -81,10 +82,17 @@ void site_free(Site *site)
     g_ptr_array_unref(site->hosts);
     g_ptr_array_unref(site->cables);
     g_hash_table_unref(site->hosts_by_name);
+    g_hash_table_unref(site->hosts_by_identity);
     g_hash_table_unref(site->plugs_by_end);
     g_hash_table_unref(site->devices);
     documents_free(site->documents);
     g_free(site);
+}
+
+Host *site_find_identity(const Site *site, const char *identity)
+{
+    g_autofree char *key = g_ascii_strdown(identity ? identity : "", -1);
+    return g_hash_table_lookup(site->hosts_by_identity, key);
 }
 
 Host *site_find_host(const Site *site, const char *name)
@@ -183,7 +191,7 @@ static void read_maas(Site *site, Problems *problems, const Node *node)
     int power;
     site->installer = INSTALLER_MAAS;
     if (!node_map(problems, node,
-                  WORDS("url", "api_key", "ca", "series", "pool", "power", "requests", "poll")))
+                  WORDS("url", "api_key", "ca", "series", "pool", "power", "requests", "poll", "owners")))
         return;
     read_matching(problems, node_get(node, "url"), PLAIN_URL, &maas->url);
     if (key)
@@ -195,6 +203,11 @@ static void read_maas(Site *site, Problems *problems, const Node *node)
                      "the pool 'default' is where hosts that are not usable go; name another");
     if (node_choice(problems, node_get(node, "power"), WORDS("manual", "maas"), &power))
         maas->owns_power = power == 1;
+    const Node *owners = node_get(node, "owners");
+    if (owners)
+        maas->owners = site_own(site, g_new0(const char *, node_count(owners) + 1), g_free);
+    for (guint i = 0; i < node_count(owners); i++)
+        node_text(problems, node_at(owners, i), &maas->owners[i]);
     node_int(problems, node_get(node, "requests"), 2, 256, &maas->requests);
     if (node_seconds(problems, poll, &maas->poll) && maas->poll < 0.05)
         problems_add(problems, poll->place, "the least time between polls is 50ms");
@@ -281,6 +294,7 @@ Site *site_load(const char *const *paths, Problems *problems)
         return NULL;
     if (!version)
         problems_add(problems, (Place){paths[0], 1, 1}, "'version: %d' is missing", SITE_VERSION);
+    site->shares_state = site->state;
     if (!site->state)
         site->state = site_own(site, default_state(paths[files - 1]), g_free);
     hosts_read(site, roots, problems);

@@ -1,5 +1,5 @@
-/* The site as planned: its hosts, networks, cables and settings. It never changes after loading, so any
- * thread may read it, and it owns everything that it points to. */
+/* The site as planned: its hosts, networks, cables and settings. It never changes once a run has begun, so
+ * any thread may read it, and it owns everything that it points to. */
 #pragma once
 
 #include "base/address.h"
@@ -34,10 +34,11 @@ typedef struct {
 
 /* What carries a host's address. */
 typedef struct {
-    const char **ports; /* by Redfish id or MAC; NULL-terminated, and empty for the boot port alone */
-    const char *bond;   /* the kernel's name for the mode, or NULL */
-    int vlan, mtu;      /* 0: untagged, and the default */
-    int speed;          /* of each port, in Mb/s; 0 when not given */
+    const char **ports;  /* by Redfish id or MAC; NULL-terminated, and empty for the boot port alone */
+    const char *bond;    /* the kernel's name for the mode, or NULL */
+    int vlan, mtu;       /* 0: untagged, and the default */
+    int speed;           /* of each port, in Mb/s; 0 when not given */
+    Address boot_subnet; /* its prefix is 0 when not given */
 } Link;
 
 typedef enum { BOOT_PXE, BOOT_HTTP } BootMethod;
@@ -66,10 +67,12 @@ typedef struct {
     int unit;
     Place place;
     struct {
-        const char *address; /* as in a URL */
+        const char *address;         /* as in a URL */
+        const char *planned_address; /* the site file's, where a scan has found another */
+        const char *mac;
         const char *username, *ca_file;
         const char *system; /* the Id of the host's System, where there is doubt */
-        Secret *password;
+        Secret *password, *initial_password;
         TlsMode tls;
         int tls_min;
     } bmc;
@@ -94,8 +97,9 @@ typedef struct {
 typedef struct {
     const char *url, *ca_file, *series, *pool;
     Secret *api_key;
-    bool owns_power; /* MAAS drives the BMC while it works */
-    int requests;    /* in flight, the event poll's included */
+    const char **owners; /* other users whose machines count as ours; NULL-terminated, or NULL */
+    bool owns_power;     /* MAAS drives the BMC while it works */
+    int requests;        /* in flight, the event poll's included */
     double poll;
 } MaasSettings;
 
@@ -111,6 +115,7 @@ typedef struct {
 
 typedef struct {
     const char *name, *state, *templates;
+    bool shares_state; /* `state` was named, so it is the team's ledger */
     struct {
         const char *user, *key, *authorized_keys;
         int port;
@@ -125,9 +130,10 @@ typedef struct {
     Limits limits;
     GPtrArray *networks, *hosts, *cables;
 
-    GHashTable *hosts_by_name; /* in lower case */
-    GHashTable *plugs_by_end;  /* "device:port", as cable_end_key spells it, to the planned CableEnd */
-    GHashTable *devices;       /* the names in the cabling plan, in lower case */
+    GHashTable *hosts_by_name;     /* in lower case */
+    GHashTable *hosts_by_identity; /* serials and BMC MACs, in lower case */
+    GHashTable *plugs_by_end;      /* "device:port", as cable_end_key spells it, to the planned CableEnd */
+    GHashTable *devices;           /* the names in the cabling plan, in lower case */
     Documents *documents;
     GArray *owned;
 } Site;
@@ -139,6 +145,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Site, site_free)
 
 /* Without regard to case. */
 Host *site_find_host(const Site *site, const char *name);
+
+/* By planned serial or BMC MAC. NULL finds none. */
+Host *site_find_identity(const Site *site, const char *identity);
 
 /* For the readers: ties `data`, which may be NULL, to the site's lifetime, and returns it. */
 void *site_own(Site *site, void *data, GDestroyNotify destroy);

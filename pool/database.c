@@ -23,6 +23,9 @@ const char *const ledger_migrations[] = {
     "CREATE TABLE identities (host INTEGER NOT NULL REFERENCES hosts, value TEXT NOT NULL COLLATE NOCASE,"
     "  bmc_address TEXT NOT NULL, PRIMARY KEY (host, value)) WITHOUT ROWID;"
     "CREATE INDEX identities_by_value ON identities (value);",
+    /* Where a scan found the BMC of each serial or MAC, and what the site file said then. */
+    "CREATE TABLE bmc_addresses (identity TEXT PRIMARY KEY COLLATE NOCASE, address TEXT NOT NULL, "
+    "in_place_of TEXT);",
     NULL,
 };
 

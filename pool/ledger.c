@@ -1,19 +1,10 @@
-#include "pool/ledger.h"
-
 #include "base/clock.h"
-#include "pool/database.h"
+#include "pool/ledger_private.h"
+#include "pool/sharing.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
-
-struct Ledger {
-    Database *database;
-    const Site *site;
-    int locks; /* a host's lock is the byte of this file at its row id */
-    EventHook hook;
-    void *hook_data;
-};
 
 /* False when the ledger names another site. */
 static bool check_name(Ledger *ledger, const char *path, GError **error)
@@ -34,14 +25,18 @@ static bool check_name(Ledger *ledger, const char *path, GError **error)
 Ledger *ledger_open(const char *path, const Site *site, bool writable, GError **error)
 {
     g_autoptr(Ledger) ledger = g_new(Ledger, 1);
-    *ledger = (Ledger){
-        .site = site, .locks = -1, .database = database_open(path, ledger_migrations, writable, error)};
+    sharing_adopt_mode(path);
+    *ledger = (Ledger){.site = site,
+                       .locks = -1,
+                       .renamed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+                       .database = database_open(path, ledger_migrations, writable, error)};
     if (!ledger->database || !check_name(ledger, path, error))
         return NULL;
     /* Every spelling of the ledger's path must lead to the same locks. */
     g_autofree char *real = realpath(path, NULL),
                     *lock_path = g_strconcat(real ? real : path, "-locks", NULL);
     ledger->locks = open(lock_path, O_CLOEXEC | (writable ? O_RDWR | O_CREAT : O_RDONLY), 0666);
+    sharing_adopt_group(real ? real : path);
     if (!writable)
         return g_steal_pointer(&ledger);
     if (ledger->locks < 0)
@@ -58,6 +53,7 @@ void ledger_close(Ledger *ledger)
     if (!ledger)
         return;
     database_close(ledger->database);
+    g_hash_table_unref(ledger->renamed);
     if (ledger->locks >= 0)
         close(ledger->locks);
     g_free(ledger);
@@ -78,8 +74,12 @@ bool ledger_commit(Ledger *ledger, GError **error)
     return database_commit(ledger->database, error);
 }
 
-static gint64 host_id(Ledger *ledger, const char *host)
+gint64 ledger_host_id(Ledger *ledger, const char *host)
 {
+    g_autofree char *key = g_ascii_strdown(host, -1);
+    const gint64 *alias = g_hash_table_lookup(ledger->renamed, key);
+    if (alias)
+        return *alias;
     gint64 id = 0;
     for (sqlite3_stmt *row =
              database_query(ledger->database, "SELECT id FROM hosts WHERE name = ?", "t", host);
@@ -94,21 +94,25 @@ void ledger_enrol(Ledger *ledger, const char *host)
                  clock_wall());
 }
 
-static struct flock lock_of(Ledger *ledger, const char *host)
+static struct flock lock_of(gint64 id)
 {
-    return (struct flock){
-        .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = host_id(ledger, host), .l_len = 1};
+    return (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = id, .l_len = 1};
 }
 
 bool ledger_lock(Ledger *ledger, const char *host)
 {
-    struct flock lock = lock_of(ledger, host);
+    struct flock lock = lock_of(ledger_host_id(ledger, host));
     return fcntl(ledger->locks, F_SETLK, &lock) == 0;
 }
 
 int ledger_holder(Ledger *ledger, const char *host)
 {
-    struct flock lock = lock_of(ledger, host);
+    return ledger_row_holder(ledger, ledger_host_id(ledger, host));
+}
+
+int ledger_row_holder(Ledger *ledger, gint64 id)
+{
+    struct flock lock = lock_of(id);
     if (fcntl(ledger->locks, F_GETLK, &lock) < 0 || lock.l_type == F_UNLCK)
         return 0;
     return lock.l_pid > 0 ? lock.l_pid : -1;
@@ -132,9 +136,14 @@ static GPtrArray *load_findings(Ledger *ledger, gint64 id)
 
 Record *ledger_load(Ledger *ledger, const char *host)
 {
-    Record *record = record_new(host);
-    sqlite3_stmt *row = database_query(
-        ledger->database, "SELECT id, stage, since, details FROM hosts WHERE name = ?", "t", host);
+    return ledger_load_row(ledger, ledger_host_id(ledger, host), host);
+}
+
+Record *ledger_load_row(Ledger *ledger, gint64 id, const char *name)
+{
+    Record *record = record_new(name);
+    sqlite3_stmt *row =
+        database_query(ledger->database, "SELECT id, stage, since, details FROM hosts WHERE id = ?", "i", id);
     while (database_next(ledger->database, row)) {
         g_autoptr(json_t) details = json_loads(column_text(row, 3), 0, NULL);
         for (Stage stage = STAGE_NEW; stage <= STAGE_USABLE; stage++)
@@ -143,7 +152,7 @@ Record *ledger_load(Ledger *ledger, const char *host)
         record->since = sqlite3_column_double(row, 2);
         record_set_details(record, details);
         g_ptr_array_unref(record->findings);
-        record->findings = load_findings(ledger, sqlite3_column_int64(row, 0));
+        record->findings = load_findings(ledger, id);
     }
     return record;
 }
@@ -159,7 +168,7 @@ void ledger_add_event(Ledger *ledger, const char *host, const char *kind, const 
     database_run(
         ledger->database,
         "INSERT INTO events (host, time, actor, kind, text) SELECT id, ?, ?, ?, ? FROM hosts WHERE name = ?",
-        "rtttt", clock_wall(), g_get_user_name(), kind, text, host);
+        "rtttt", clock_wall(), sharing_actor(), kind, text, host);
     if (ledger->hook)
         ledger->hook(host, text, ledger->hook_data);
 }
@@ -221,7 +230,7 @@ static void save_identities(Ledger *ledger, const Record *record, gint64 id)
 
 void ledger_save(Ledger *ledger, Record *record)
 {
-    gint64 id = host_id(ledger, record->name);
+    gint64 id = ledger_host_id(ledger, record->name);
     const char *state = record_state(record);
     save_findings(ledger, record, id);
     bool changed = false;
@@ -247,7 +256,7 @@ json_t *ledger_history(Ledger *ledger, const char *host, int limit)
         database_query(ledger->database,
                        "SELECT strftime('%Y-%m-%dT%H:%M:%SZ', time, 'unixepoch'), actor, kind, text FROM"
                        " (SELECT * FROM events WHERE host = ? ORDER BY id DESC LIMIT ?) ORDER BY id",
-                       "ii", host_id(ledger, host), (gint64)limit);
+                       "ii", ledger_host_id(ledger, host), (gint64)limit);
     while (database_next(ledger->database, row)) {
         json_t *event = json_object();
         const char *const *keys = WORDS("time", "actor", "kind", "text");
@@ -280,14 +289,14 @@ static bool still_planned(const Ledger *ledger, const char *name, const char *bm
 void ledger_find_twins(Ledger *ledger, const Record *record, GPtrArray *findings)
 {
     const char *host = record->name;
-    save_identities(ledger, record, host_id(ledger, host));
+    save_identities(ledger, record, ledger_host_id(ledger, host));
     sqlite3_stmt *row =
         database_query(ledger->database,
                        "SELECT name, theirs.bmc_address, ours.bmc_address, max(ours.value)"
                        " FROM identities ours JOIN identities theirs ON theirs.value = ours.value AND "
                        "theirs.host != ours.host"
                        " JOIN hosts ON hosts.id = theirs.host WHERE ours.host = ? GROUP BY name LIMIT 16",
-                       "i", host_id(ledger, host));
+                       "i", ledger_host_id(ledger, host));
     while (database_next(ledger->database, row))
         if (still_planned(ledger, column_text(row, 0), column_text(row, 1)) &&
             still_planned(ledger, host, column_text(row, 2)))

@@ -13,6 +13,7 @@ static const struct {
     {"bmc_certificate", offsetof(Record, bmc_certificate)},
     {"ssh_key", offsetof(Record, ssh_key)},
     {"bmc_address", offsetof(Record, bmc_address)},
+    {"bmc_password", offsetof(Record, bmc_password)},
     {"bios_job", offsetof(Record, bios_job)},
     {"os_id", offsetof(Record, os_id)},
     {"maas_id", offsetof(Record, maas_id)},
@@ -33,6 +34,7 @@ void install_free(Install *install)
     if (!install)
         return;
     g_free(install->id);
+    g_free(install->boot_mac);
     json_decref(install->bios_before);
     g_strfreev(install->erase_disks);
     g_free(install->replaces);
@@ -99,19 +101,21 @@ void record_set_findings(Record *record, const char *check, const GPtrArray *fou
 
 static json_t *install_to_json(const Install *install)
 {
-    return json_pack("{ss ss sb sb sb sO* so sb ss* sI sb sb sI}", "id", install->id, "phase",
+    return json_pack("{ss ss sb sb sb sO* so sb ss* sI sb sb sI ss*}", "id", install->id, "phase",
                      phase_names[install->phase], "found_on", install->found_on, "started", install->started,
                      "armed", install->armed, "bios_before", install->bios_before, "erase_disks",
                      json_from_words((const char *const *)install->erase_disks), "erase_foreign",
                      install->erase_foreign, "replaces", install->replaces, "consent_until",
                      (json_int_t)install->consent_until, "booted", install->booted, "created",
-                     install->created, "maas_event", (json_int_t)install->maas_event);
+                     install->created, "maas_event", (json_int_t)install->maas_event, "boot_mac",
+                     install->boot_mac);
 }
 
 static Install *install_from_json(const json_t *json)
 {
     Install install = {
         .id = json_dup_trimmed(json, "id"),
+        .boot_mac = json_dup_trimmed(json, "boot_mac"),
         .found_on = json_is_true(json_at(json, "found_on")),
         .started = json_is_true(json_at(json, "started")),
         .armed = json_is_true(json_at(json, "armed")),

@@ -23,13 +23,18 @@ typedef enum {
     PHASE_WRITTEN,   /* the disk holds the whole system, which has yet to come up */
 } Phase;
 
+#define PASSWORD_FACTORY "factory"
+#define PASSWORD_CHANGING "changing"
+#define PASSWORD_OURS "ours"
+
 /* An install that has begun and not ended. Each field is committed before the change that it announces. */
 typedef struct {
     char *id; /* also on the disk, and cloud-init's instance id */
     Phase phase;
-    bool found_on; /* the power state to go back to */
-    bool started;  /* we have cut or given power, so we may do so again */
-    bool armed;    /* a boot override of ours may be set */
+    char *boot_mac; /* the port that was chosen by its link, which may come and go */
+    bool found_on;  /* the power state to go back to */
+    bool started;   /* we have cut or given power, so we may do so again */
+    bool armed;     /* a boot override of ours may be set */
     json_t *bios_before;
     bool booted;       /* the host has been network-booted for MAAS's present operation */
     bool created;      /* its machine in MAAS is of our making */
@@ -58,6 +63,7 @@ typedef struct {
     char *os_id;         /* the last install that wrote to it */
     char **root_disks;   /* disk ids; may be NULL */
     Install *install;    /* may be NULL */
+    char *bmc_password;  /* which one is in force, as below; NULL when that is not known */
     char *bios_job;      /* the Dell job that holds our BIOS changes */
     char *maas_id;       /* its machine's system id */
     char *maas_mirrored; /* what MAAS was last made to show */

@@ -1,6 +1,7 @@
 #include "provision/contact.h"
 
 #include "base/clock.h"
+#include "redfish/face.h"
 #include "redfish/system.h"
 
 /* A BMC that has not answered once in this run is not waited for; this only covers a dropped connection. */
@@ -10,18 +11,41 @@
 /* Spaced by timeouts.login_retry, these stay under iDRAC's three failures a minute. */
 #define MAX_LOGIN_RETRIES 2
 
-Bmc *contact_bmc(Task *task)
+bool contact_has_two_passwords(const Task *task)
 {
-    if (task->bmc)
-        return task->bmc;
+    return task->initial_password && !same(task->initial_password, secret_value(task->host->bmc.password));
+}
+
+const char *contact_password(const Task *task)
+{
+    return task->login.on_initial ? task->initial_password : secret_value(task->host->bmc.password);
+}
+
+static Bmc *connect_to(Task *task, const char *pin)
+{
     Job *job = task->job;
-    BmcOptions options = {task->record->bmc_certificate, &task->bmc_memory, job->site->timeouts.request,
-                          &job->cancelled};
+    BmcOptions options = {.pin = pin,
+                          .memory = &task->bmc_memory,
+                          .password = contact_password(task),
+                          .timeout = job->site->timeouts.request,
+                          .cancel = &job->cancelled};
     if (task->giving_up && g_atomic_int_get(&job->cancelled)) {
         options.cancel = NULL;
         options.timeout = MIN(options.timeout, WIND_DOWN_SECONDS);
     }
     return task->bmc = bmc_new(task->host, &options);
+}
+
+Bmc *contact_bmc(Task *task)
+{
+    return task->bmc ? task->bmc : connect_to(task, task->record->bmc_certificate);
+}
+
+Bmc *contact_bmc_unpinned(Task *task)
+{
+    contact_hang_up(task);
+    task->face_checked = false;
+    return connect_to(task, NULL);
 }
 
 void contact_hang_up(Task *task)
@@ -47,6 +71,38 @@ static Outcome keep_quiet(Task *task, double until, const char *for_what)
     return OUTCOME_WAIT;
 }
 
+static void bind_once(char **bound, const char *seen)
+{
+    if (!*bound && identity_is_real(seen))
+        *bound = g_strdup(seen);
+}
+
+static void note_password_works(Task *task)
+{
+    task->bmc_answered = true;
+    bind_once(&task->record->bmc_certificate, bmc_certificate(task->bmc));
+    if (contact_has_two_passwords(task))
+        set_text(&task->record->bmc_password, task->login.on_initial ? PASSWORD_FACTORY : PASSWORD_OURS);
+}
+
+/* OUTCOME_DONE when there is nothing left to try. */
+static Outcome try_login_again(Task *task)
+{
+    Record *record = task->record;
+    if (contact_has_two_passwords(task) && !task->login.tried_both &&
+        (!task->bmc_answered || same(record->bmc_password, PASSWORD_CHANGING))) {
+        task->login = (Login){.on_initial = !task->login.on_initial, .tried_both = true};
+        return task_wait(task, 0.5, "a login with the BMC's other password");
+    }
+    /* Some BMCs now and then refuse a password that they have just taken. */
+    if (task->bmc_answered && task->login_retries++ < MAX_LOGIN_RETRIES)
+        return keep_quiet(task, clock_now() + task->job->site->timeouts.login_retry,
+                          "a while, after a stray refusal of the login");
+    if (same(record->bmc_password, PASSWORD_OURS)) /* it may have been reset, so the next run tries both */
+        set_text(&record->bmc_password, NULL);
+    return OUTCOME_DONE;
+}
+
 Outcome contact_bmc_failed(Task *task, const GError *error)
 {
     Code code = CODE_BMC_ERROR;
@@ -57,14 +113,13 @@ Outcome contact_bmc_failed(Task *task, const GError *error)
     case ERR_KEY_CHANGED:
         return certificate_changed(task);
     case ERR_LOGIN:
-        /* Some BMCs now and then refuse a password that they have just taken. */
-        if (task->bmc_answered && task->login_retries++ < MAX_LOGIN_RETRIES)
-            return keep_quiet(task, clock_now() + task->job->site->timeouts.login_retry,
-                              "a while, after a stray refusal of the login");
+        if (try_login_again(task))
+            return OUTCOME_WAIT;
         task->bmc_refused = true;
         code = CODE_BMC_LOGIN;
         break;
     case ERR_PASSWORD:
+        note_password_works(task);
         code = CODE_BMC_PASSWORD_CHANGE;
         break;
     case ERR_LICENCE:
@@ -118,10 +173,27 @@ static Outcome check_bound(Task *task, const char *what, const char *bound, cons
     return OUTCOME_STOP;
 }
 
-static void bind_once(char **bound, const char *seen)
+Outcome contact_check_face(Task *task)
 {
-    if (!*bound && identity_is_real(seen))
-        *bound = g_strdup(seen);
+    const Host *host = task->host;
+    if (task->face_checked || (!host->serial && !host->bmc.mac))
+        return OUTCOME_DONE;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Face) face = face_read(contact_bmc(task), &error);
+    if (!face)
+        return contact_bmc_failed(task, error);
+    const char *seen = face_contradicts(face, task->job->site, host);
+    const char *planned =
+        !host->bmc.mac || (host->serial && seen == face->service_tag) ? host->serial : host->bmc.mac;
+    task->face_checked = !seen;
+    if (seen)
+        finding_set_values(
+            findings_add(task->found, CODE_IDENTITY_SERIAL, host->bmc.address,
+                         "the BMC there is %s, but the site file plans %s. It was sent no password; "
+                         "`rackwake scan` finds BMCs that have moved",
+                         seen, planned),
+            planned, seen);
+    return seen ? OUTCOME_STOP : OUTCOME_DONE;
 }
 
 json_t *contact_system(Task *task, Outcome *outcome)
@@ -132,6 +204,8 @@ json_t *contact_system(Task *task, Outcome *outcome)
         *outcome = keep_quiet(task, task->bmc_quiet_until, "the BMC");
         return NULL;
     }
+    if ((*outcome = contact_check_face(task)))
+        return NULL;
     g_autoptr(GError) error = NULL;
     g_autoptr(json_t) system = system_read(contact_bmc(task), &error);
     if (!system) {
@@ -147,7 +221,7 @@ json_t *contact_system(Task *task, Outcome *outcome)
         return NULL;
     bind_once(&record->serial, seen->serial);
     bind_once(&record->uuid, seen->uuid);
-    bind_once(&record->bmc_certificate, bmc_certificate(task->bmc));
+    note_password_works(task);
     set_text(&record->bmc_address, task->host->bmc.address);
     facts_read_identity(system, record->hardware);
     *outcome = OUTCOME_DONE;

@@ -8,6 +8,16 @@
 Bmc *contact_bmc(Task *task);
 void contact_hang_up(Task *task);
 
+/* A connection that takes any certificate. */
+Bmc *contact_bmc_unpinned(Task *task);
+
+/* Whether the BMC may still have a factory password that is not bmc.password. */
+bool contact_has_two_passwords(const Task *task);
+const char *contact_password(const Task *task);
+
+/* Stops the task, before any password is sent, when the BMC shows that it is another host's. */
+Outcome contact_check_face(Task *task);
+
 /* The System, read afresh from the BMC and machine that the ledger knows; the first contact binds them.
  * On NULL, return *outcome. */
 json_t *contact_system(Task *task, Outcome *outcome);

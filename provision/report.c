@@ -1,5 +1,6 @@
 #include "provision/report.h"
 
+#include "pool/roster.h"
 #include "validate/swaps.h"
 
 struct Report {
@@ -67,6 +68,17 @@ void report_add(Report *report, const Host *host, const Record *record, const GP
     g_hash_table_add(report->shown, (Host *)host);
 }
 
+static json_t *describe_dropped(Ledger *ledger)
+{
+    g_autoptr(GPtrArray) records = roster_dropped(ledger);
+    json_t *dropped = records->len ? json_array() : NULL;
+    FOR_EACH (const Record, record, records)
+        json_array_append_new(dropped,
+                              json_pack("{ss ss so*}", "name", record->name, "state", record_state(record),
+                                        "serial", json_from_text(hardware_label(record->hardware))));
+    return dropped;
+}
+
 json_t *report_finish(Report *report)
 {
     g_autoptr(GPtrArray) others =
@@ -83,7 +95,8 @@ json_t *report_finish(Report *report)
     json_array_foreach (report->hosts, i, host)
         FOR_EACH (const Finding, finding, all[i].findings)
             json_array_append_new(json_at(host, "findings"), finding_to_json(finding, all[i].host));
-    return json_pack("{sO}", "hosts", report->hosts);
+    return json_pack("{sO so*}", "hosts", report->hosts, "dropped",
+                     report->ledger ? describe_dropped(report->ledger) : NULL);
 }
 
 char *report_next_action(const json_t *host)

@@ -75,7 +75,7 @@ static bool lacks_dhcp(const Task *task, G_GNUC_UNUSED Needs needs)
 }
 
 static const Requirement requirements[] = {
-    {"bmc.address", lacks_bmc},
+    {"bmc.address (or `rackwake scan --write` must find it)", lacks_bmc},
     {"bmc.username and bmc.password", lacks_login},
     {"address", lacks_address},
     {"ssh.key", lacks_key},
@@ -105,9 +105,20 @@ static bool check_requirements(const Run *run, Needs needs, GError **error)
 static bool fetch_credentials(const Run *run, Needs needs, GError **error)
 {
     g_autoptr(Documents) files = documents_new();
-    FOR_EACH (const Task, task, run->tasks)
-        if (uses_bmc(task, needs) && !secret_resolve(task->host->bmc.password, files, error))
+    FOR_EACH (Task, task, run->tasks) {
+        if (!uses_bmc(task, needs))
+            continue;
+        /* Once it has been changed, the factory password need not be kept, until the BMC is reset or
+         * replaced. */
+        Secret *initial = same(task->record->bmc_password, PASSWORD_OURS) &&
+                                  !findings_find(task->record->findings, CODE_IDENTITY_CERTIFICATE)
+                              ? NULL
+                              : task->host->bmc.initial_password;
+        if (!secret_resolve(task->host->bmc.password, files, error) ||
+            (initial && !secret_resolve(initial, files, error)))
             return false;
+        task->initial_password = initial ? secret_value(initial) : NULL;
+    }
     return !(needs & NEED_LOGIN) || !run->job->site->ssh.key ||
            (run->job->ssh_key = sshkey_load(run->job->site->ssh.key, error));
 }
@@ -202,8 +213,8 @@ static void append_steps(GPtrArray *list, const Step *const *steps)
 
 const Step *const *run_steps_to_pool(Run *run)
 {
-    append_steps(run->steps, STEPS(&discover_step, &retry_step, &triage_step, &claim_step, &survey_step,
-                                   &configure_step));
+    append_steps(run->steps, STEPS(&password_step, &discover_step, &retry_step, &triage_step, &claim_step,
+                                   &survey_step, &configure_step));
     if (run->job->installer)
         append_steps(run->steps, run->job->installer->steps);
     append_steps(run->steps,

@@ -6,7 +6,7 @@
 
 BiosDiff *bios_read_diff(Task *task, json_t *settings, bool for_install, Outcome *outcome)
 {
-    const Nic *port = for_install ? hardware_boot_port(task->record->hardware, task->host->boot_port) : NULL;
+    const Nic *port = for_install ? task_boot_port(task) : NULL;
     BiosWish wish = {settings, port ? port->id : NULL, task->record->bios_job};
     *outcome = OUTCOME_DONE;
     g_autoptr(json_t) system =

@@ -4,21 +4,33 @@
 #include "provision/steps.h"
 #include "redfish/system.h"
 
+static const Nic *report_no_port(Task *task, const char *subject, const char *trouble)
+{
+    g_autoptr(GString) ports = g_string_new(NULL);
+    FOR_EACH (const Nic, nic, task->record->hardware->nics)
+        if (nic_can_boot(nic))
+            g_string_append_printf(ports, "%s%s (%s%s%s)", ports->len ? ", " : "",
+                                   nic->id ? nic->id : "no id", nic->mac, nic->link ? ", link " : "",
+                                   nic->link ? nic->link : "");
+    task_stop(task, CODE_BOOT_NO_PORT, subject, "%s; the BMC lists %s", trouble,
+              ports->len ? ports->str : "none");
+    return NULL;
+}
+
 const Nic *claim_boot_port(Task *task)
 {
-    const Hardware *hardware = task->record->hardware;
-    const char *named = task->host->boot_port;
-    const Nic *chosen = hardware_boot_port(hardware, named);
-    if (chosen)
-        return chosen;
-    g_autoptr(GString) ports = g_string_new(NULL);
-    FOR_EACH (const Nic, nic, hardware->nics)
-        if (nic_can_boot(nic))
-            g_string_append_printf(ports, "%s%s (%s)", ports->len ? ", " : "", nic->id ? nic->id : "no id",
-                                   nic->mac);
-    task_stop(task, CODE_BOOT_NO_PORT, named ? named : "boot.port", "%s; the BMC lists %s",
-              named ? "there is no such port" : "no boot port is named", ports->len ? ports->str : "none");
-    return NULL;
+    const Host *host = task->host;
+    const Nic *chosen = task_boot_port(task);
+    if (!chosen)
+        return host->boot_port
+                   ? report_no_port(task, host->boot_port, "there is no such port")
+                   : report_no_port(task, "boot.port", "no boot port is named, and not just one has a link");
+    for (const char **name = host->link ? host->link->ports : NULL; name && *name; name++)
+        if (!hardware_boot_port(task->record->hardware, *name))
+            return report_no_port(task, *name, "link.ports names it, but there is no such port");
+    if (task->record->install)
+        set_text(&task->record->install->boot_mac, chosen->mac);
+    return chosen;
 }
 
 static Outcome judge_answer(Task *task, Ssh *ssh, bool running)
@@ -91,6 +103,8 @@ static Outcome claim(Task *task)
     if (outcome)
         return outcome;
     install_begin(task);
+    if (task->record->hardware->nics)
+        claim_boot_port(task); /* now that there is an install to hold the choice */
     task_leave_pool(task);
     task->claimed = true;
     return OUTCOME_DONE;

@@ -39,12 +39,23 @@ static void judge_facts(Task *task, FactParts parts)
         json_put(record->checks, "bmc", result_name(findings_worst(task->found)));
 }
 
+void discover_judge_again(Task *task)
+{
+    if (!task->host->bmc.address)
+        return;
+    judge_facts(task, FACTS_ALL);
+    record_set_findings(task->record, "bmc", task->found);
+    g_ptr_array_set_size(task->found, 0);
+}
+
 Outcome discover_read(Task *task, FactParts parts, bool lenient)
 {
     g_autoptr(GError) error = NULL;
+    Outcome outcome = contact_check_face(task);
+    if (outcome)
+        return outcome;
     if (parts != FACTS_IDENTITY && !bmc_login(contact_bmc(task), &error))
         return contact_bmc_failed(task, error);
-    Outcome outcome;
     g_autoptr(json_t) system = contact_system(task, &outcome);
     if (!system)
         return outcome;
@@ -58,7 +69,7 @@ static void save_recording(Task *task)
 {
     g_autofree char *path = g_strdup_printf("%s/%s.json", task->job->record_to, task->host->name);
     g_autoptr(GError) error = NULL;
-    if (recording_save(task->bmc_memory.recording, secret_value(task->host->bmc.password), path, &error))
+    if (recording_save(task->bmc_memory.recording, contact_password(task), path, &error))
         json_put(task->report, "recording", path);
     else
         json_put(task->report, "error", error->message);

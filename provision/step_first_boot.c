@@ -50,6 +50,7 @@ static Outcome finish(Task *task)
     /* What was found of the old system says nothing of this one. */
     for (const Check *const *check = all_checks; *check; check++)
         record_set_findings(record, (*check)->name, NULL);
+    discover_judge_again(task);
     return OUTCOME_DONE;
 }
 

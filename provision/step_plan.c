@@ -1,4 +1,5 @@
 /* Lists what `up` would change, by reading only. */
+#include "provision/contact.h"
 #include "provision/install.h"
 #include "provision/steps.h"
 
@@ -44,7 +45,7 @@ static void plan_install(Task *task)
                                 ? "erasing it"
                             : install && install->phase == PHASE_WRITING ? "over the unfinished write"
                                                                          : "if it is blank";
-    const Nic *port = hardware_boot_port(task->record->hardware, host->boot_port);
+    const Nic *port = task_boot_port(task);
     if (!port)
         would(task, "start it into BIOS setup once, since its BMC lists no ports before POST");
     would(task, "%s and network-boot%s from %s",
@@ -57,6 +58,8 @@ static void plan_install(Task *task)
 static Outcome plan(Task *task)
 {
     json_object_set_new(task->report, "changes", json_array());
+    if (task->login.on_initial && task->host->bmc.address && contact_has_two_passwords(task))
+        would(task, "change the BMC's factory password");
     /* The profile's settings are checked even for a host that something else stops. */
     Outcome bios = task->host->bmc.address ? plan_bios(task) : OUTCOME_DONE;
     if (bios == OUTCOME_WAIT || task->bmc_failed)

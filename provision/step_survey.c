@@ -27,8 +27,8 @@ static Outcome survey(Task *task)
     if (task->tries < SEEN)
         task->tries = (outcome = await_ports(task)) ? AWAITING : SEEN;
     if (!outcome && task->tries == SEEN && !(outcome = discover_read(task, FACTS_ALL, true))) {
-        record_set_findings(task->record, "bmc", task->found);
         g_ptr_array_set_size(task->found, 0);
+        discover_judge_again(task);
         task->tries = READ;
     }
     if (outcome || (outcome = power_reach(task, false, false)) || (outcome = power_disarm(task)))

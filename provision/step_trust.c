@@ -23,14 +23,20 @@ static bool accept_value(Task *task, const char *what, char **bound, const char 
 static Outcome trust_bmc(Task *task)
 {
     Record *record = task->record;
-    Job *job = task->job;
     g_autoptr(GError) error = NULL;
-    task->bmc = bmc_new(task->host, &(BmcOptions){.memory = &task->bmc_memory,
-                                                  .timeout = job->site->timeouts.request,
-                                                  .cancel = &job->cancelled});
-    g_autoptr(json_t) system = system_read(task->bmc, &error);
-    if (!system)
-        return contact_bmc_failed(task, error);
+    contact_bmc_unpinned(task);
+    Outcome outcome = contact_check_face(task);
+    g_autoptr(json_t) system = outcome ? NULL : system_read(task->bmc, &error);
+    /* A BMC that is fresh from the factory may show no more until `up` has changed its password. */
+    bool is_fresh = error && error->code == ERR_PASSWORD && task->login.on_initial;
+    if (!system && !is_fresh)
+        return outcome ? outcome : contact_bmc_failed(task, error);
+    if (contact_has_two_passwords(task) && task->login.on_initial)
+        set_text(&record->bmc_password, PASSWORD_FACTORY);
+    if (is_fresh) {
+        accept_value(task, "BMC certificate", &record->bmc_certificate, bmc_certificate(task->bmc));
+        return OUTCOME_DONE;
+    }
     g_autoptr(Hardware) seen = hardware_new();
     facts_read_identity(system, seen);
     if (contact_check_serial(task, seen))

@@ -3,6 +3,8 @@
 
 #include "provision/staging.h"
 
+/* step_password.c */
+extern const Step password_step;
 /* step_discover.c */
 extern const Step discover_step, triage_step;
 /* step_survey.c */
@@ -39,6 +41,9 @@ Outcome power_disarm(Task *task);
 
 /* Reads these facts, and adds what the `bmc` check finds. */
 Outcome discover_read(Task *task, FactParts parts, bool lenient);
+
+/* Stores what that check now makes of the facts on record, as when the host has got its system. */
+void discover_judge_again(Task *task);
 
 /* Stops the task when the BMC cannot boot by the host's method. */
 Outcome boot_check_method(Task *task);

@@ -12,6 +12,10 @@ Task *task_new(Job *job, const Host *host, Record *record)
         .report_findings = findings_new(),
         .found = findings_new(),
         .notes = g_ptr_array_new_with_free_func(g_free),
+        /* A machine that is already on record has been logged in to before. */
+        .login.on_initial =
+            host->bmc.initial_password &&
+            (record->bmc_password ? same(record->bmc_password, PASSWORD_FACTORY) : !record->serial),
         .installing = job->may_install && (job->reprovision || !record->has_os || record->install),
     };
     return g_memdup2(&task, sizeof task);
@@ -92,6 +96,15 @@ bool task_intend(Task *task, const char *format, ...)
     task->granted = false;
     task->intent_powers_on = false;
     return committed;
+}
+
+const Nic *task_boot_port(const Task *task)
+{
+    const Hardware *hardware = task->record->hardware;
+    const Install *install = task->record->install;
+    const char *chosen = install && install->started && !task->host->boot_port ? install->boot_mac : NULL;
+    const Nic *port = chosen ? hardware_boot_port(hardware, chosen) : NULL;
+    return port ? port : hardware_boot_port(hardware, task->host->boot_port);
 }
 
 void task_leave_pool(Task *task)

@@ -60,6 +60,11 @@ typedef struct {
     double asked_at;
 } Staging;
 
+/* Which of a BMC's two passwords is in use. */
+typedef struct {
+    bool on_initial, tried_both;
+} Login;
+
 struct Task {
     Job *job;
     const Host *host;
@@ -95,6 +100,9 @@ struct Task {
 
     Bmc *bmc;
     BmcMemory bmc_memory;
+    const char *initial_password; /* NULL unless it may be needed */
+    Login login;
+    bool face_checked;
     bool bmc_answered, bmc_refused; /* at any time in this run */
     bool bmc_failed;                /* in this call of the step */
     double bmc_failing_since, bmc_quiet_until;
@@ -120,6 +128,9 @@ Outcome task_stop(Task *task, Code code, const char *subject, const char *format
 /* True when this very intent has just been committed, so the change may be made. Otherwise return
  * OUTCOME_INTENT. Set the record as it must be after a crash before asking. */
 bool task_intend(Task *task, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* The port that it boots from; NULL when there is doubt. */
+const Nic *task_boot_port(const Task *task);
 
 /* A host that is about to lose power or its disk leaves the pool first. */
 void task_leave_pool(Task *task);

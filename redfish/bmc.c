@@ -10,6 +10,7 @@
 
 struct Bmc {
     const Host *host;
+    const char *password;
     BmcMemory *memory;
     Http *http;
     char *session;
@@ -61,8 +62,9 @@ char *uri_below(const char *uri, const char *name)
 
 static void use_basic(Bmc *bmc)
 {
-    const Host *host = bmc->host;
-    g_autofree char *pair = g_strconcat(host->bmc.username, ":", secret_value(host->bmc.password), NULL);
+    if (!bmc->password)
+        return;
+    g_autofree char *pair = g_strconcat(bmc->host->bmc.username, ":", bmc->password, NULL);
     g_autofree char *encoded = g_base64_encode((guchar *)pair, strlen(pair));
     g_free(bmc->credential);
     bmc->credential = g_strconcat("Authorization: Basic ", encoded, NULL);
@@ -78,9 +80,11 @@ Bmc *bmc_new(const Host *host, const BmcOptions *options)
                         .pin = options->pin,
                         .no_reuse = &options->memory->no_reuse,
                         .timeout = options->timeout,
+                        .connect_timeout = options->connect_timeout,
                         .cancel = options->cancel};
     Bmc *bmc = g_new(Bmc, 1);
-    *bmc = (Bmc){.host = host, .memory = options->memory, .http = http_new(&http)};
+    *bmc = (Bmc){
+        .host = host, .password = options->password, .memory = options->memory, .http = http_new(&http)};
     use_basic(bmc);
     return bmc;
 }
@@ -151,7 +155,8 @@ static bool check_reply(Bmc *bmc, const Call *call, GError **error)
     if (!reply_failed(bmc->reply, bmc->body, !same(call->method, "GET")))
         return true;
     ErrorCode code = reply_error_code(bmc->reply, bmc->body);
-    g_autofree char *words = reply_words(bmc->reply, bmc->body, secret_value(bmc->host->bmc.password));
+    g_autofree char *words =
+        reply_words(bmc->reply, bmc->body, WORDS(bmc->password, json_text(call->body, "Password")));
     bmc->refused = code == ERR_LOGIN;
     if (bmc->refused)
         return fail(error, code, "the login of '%s' was refused: %s", bmc->host->bmc.username, words);
@@ -196,13 +201,21 @@ static json_t *take_resource(Bmc *bmc, const Call *call, GError **error)
                : fail_null(error, ERR_REFUSED, "GET %.120s did not give a JSON object", call->uri);
 }
 
-const json_t *bmc_root(Bmc *bmc, GError **error)
+const json_t *bmc_open_root(Bmc *bmc, GError **error)
 {
     const Call call = {.method = "GET", .uri = ROOT_URI, .anonymous = true};
-    if (!bmc->memory->root && exchange(bmc, &call, error))
-        bmc->memory->root =
-            was_unauthorized(bmc) ? bmc_get(bmc, ROOT_URI, error) : take_resource(bmc, &call, error);
-    return bmc->memory->root;
+    if (bmc->memory->root || !exchange(bmc, &call, error))
+        return bmc->memory->root;
+    return was_unauthorized(bmc) ? fail_null(error, ERR_LOGIN, "the service root wants a login")
+                                 : (bmc->memory->root = take_resource(bmc, &call, error));
+}
+
+const json_t *bmc_root(Bmc *bmc, GError **error)
+{
+    if (bmc_open_root(bmc, error) || (*error)->code != ERR_LOGIN)
+        return bmc->memory->root;
+    g_clear_error(error);
+    return bmc->memory->root = bmc_get(bmc, ROOT_URI, error);
 }
 
 static void keep_session(Bmc *bmc, const char *sessions)
@@ -224,8 +237,8 @@ bool bmc_login(Bmc *bmc, GError **error)
     const char *sessions = link_uri(root, "Links/Sessions");
     if (!sessions || bmc->session)
         return root != NULL;
-    g_autoptr(json_t) body = json_pack("{ss ss}", "UserName", bmc->host->bmc.username, "Password",
-                                       secret_value(bmc->host->bmc.password));
+    g_autoptr(json_t) body =
+        json_pack("{ss ss}", "UserName", bmc->host->bmc.username, "Password", bmc->password);
     const Call call = {.method = "POST", .uri = sessions, .body = body, .anonymous = true};
     if (!exchange(bmc, &call, error))
         return false;
@@ -269,11 +282,15 @@ bool bmc_delete(Bmc *bmc, const char *uri, GError **error)
     return send_call(bmc, &call, error) && check_reply(bmc, &call, error);
 }
 
-/* A resource that is yet to be made has none. */
+/* A resource that is yet to be made has none, nor does an account that cannot be read before its password is
+ * changed. */
 static bool fetch_etag(Bmc *bmc, const char *uri, char **etag, GError **error)
 {
     const Call call = {.method = "GET", .uri = uri};
-    if (!send_call(bmc, &call, error) || (bmc->reply->status != 404 && !check_reply(bmc, &call, error)))
+    if (!send_call(bmc, &call, error))
+        return false;
+    ErrorCode code = reply_error_code(bmc->reply, bmc->body);
+    if (code != ERR_MISSING && code != ERR_PASSWORD && !check_reply(bmc, &call, error))
         return false;
     const char *header = http_header(bmc->reply, "etag");
     const char *tag = header && *header ? header : json_text(bmc->body, "@odata.etag");

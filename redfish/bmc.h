@@ -21,11 +21,12 @@ void bmc_memory_clear(BmcMemory *memory);
 typedef struct {
     const char *pin; /* the certificate that the ledger holds, or NULL */
     BmcMemory *memory;
-    double timeout;
+    const char *password; /* NULL for one that reads only the open service root */
+    double timeout, connect_timeout;
     const gint *cancel;
 } BmcOptions;
 
-/* Connects on first use. The host's password must be resolved. */
+/* Connects on first use. */
 Bmc *bmc_new(const Host *host, const BmcOptions *options);
 
 /* Ends the session, if there is one. */
@@ -43,6 +44,9 @@ const char *bmc_certificate(const Bmc *bmc);
 
 /* The service root, lent. */
 const json_t *bmc_root(Bmc *bmc, GError **error);
+
+/* The same, but it sends no credential, and gives ERR_LOGIN if the root wants one. */
+const json_t *bmc_open_root(Bmc *bmc, GError **error);
 
 json_t *bmc_get(Bmc *bmc, const char *uri, GError **error);
 

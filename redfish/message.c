@@ -104,15 +104,16 @@ static char *text_of_page(const char *page)
     return g_regex_replace_literal(markup, page, (gssize)strnlen(page, MAX_PAGE_TEXT), 0, " ", 0, NULL);
 }
 
-char *reply_words(const HttpReply *reply, const json_t *body, const char *password)
+char *reply_words(const HttpReply *reply, const json_t *body, const char *const *passwords)
 {
     const json_t *message = message_find(body);
     const char *words = json_text(message, "Message");
     words = words ? words : json_text(message, "MessageId");
     words = words ? words : json_text(body, "error/message");
     g_autoptr(GString) said = g_string_new(words ? words : body ? "" : reply->body->str);
-    if (*password)
-        g_string_replace(said, password, "[password]", 0);
+    for (; *passwords; passwords++)
+        if (**passwords)
+            g_string_replace(said, *passwords, "[password]", 0);
     g_autofree char *page = body ? NULL : text_of_page(said->str);
     g_autofree char *brief = text_tail(page ? page : said->str, 3);
     return g_strdup(*brief ? brief : "no message");

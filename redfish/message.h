@@ -15,5 +15,5 @@ bool reply_failed(const HttpReply *reply, const json_t *body, bool to_a_write);
 /* The kind of failure. */
 ErrorCode reply_error_code(const HttpReply *reply, const json_t *body);
 
-/* The BMC's own words, in one short line and without the password. */
-char *reply_words(const HttpReply *reply, const json_t *body, const char *password);
+/* The BMC's own words, in one short line and without the passwords. */
+char *reply_words(const HttpReply *reply, const json_t *body, const char *const *passwords);

@@ -178,6 +178,8 @@ class Lab:
         def word(body):
             if not body or "TargetSettingsURI" in body:
                 return "make-job" if body else "delete-job"
+            if "Password" in body:
+                return "password"
             if "Boot" in body:
                 return "boot:" + body["Boot"]["BootSourceOverrideTarget"]
             return body.get("ResetType") or "bios:" + ",".join(f"{k}={v}" for k, v in body["Attributes"].items())

@@ -138,19 +138,22 @@ HARMLESS = [
     "vendor", ["generic", "idrac9", *[pytest.param(v, marks=pytest.mark.slow) for v in VENDORS[1:]]]
 )
 def test_a_failing_host_stops_before_anything_is_written(site, rack, vendor):
-    cases = [*TRIAGE, *HARMLESS]
+    faults = {
+        case: code for case, code in TRIAGE.items() if (vendor, case) != ("openbmc", "failed-nic")
+    }  # it shows none
+    cases = [*faults, *HARMLESS]
     lab = rack(with_faults(cases, vendor=vendor, power="on"), **SERVER)
     hosts = [host_entry(i, boot={"port": f"52:54:00:00:{i:02x}:01"}) for i in range(1, len(cases) + 1)]
     site.edit(profiles={"p": {"expect": EXPECT}}, hosts=hosts)
     result = site("up")
     found = {case: set(codes) - {"bmc.pcie"} for case, codes in by_case(cases, result.codes).items()}
-    assert found == {**{case: {code} for case, code in TRIAGE.items()}, **dict.fromkeys(HARMLESS, {"host.running"})}
+    assert found == {**{case: {code} for case, code in faults.items()}, **dict.fromkeys(HARMLESS, {"host.running"})}
     assert by_case(cases, {n: h["checks"]["bmc"] for n, h in result.hosts.items()}) == {
-        case: "fail" if case in TRIAGE else "pass" for case in cases
+        case: "fail" if case in faults else "pass" for case in cases
     }
     assert not any(host["writes"] for host in lab.hosts.values())
     lab("repair", f"n[1-{len(cases)}]", "all")
-    assert site("validate", "--only", "bmc").codes == dict.fromkeys([f"n{i}" for i in range(15, 21)], ["host.running"])
+    assert by_case(cases, site("validate", "--only", "bmc").codes) == dict.fromkeys(HARMLESS, ["host.running"])
 
 
 def test_fans_and_links_count_only_once_the_host_has_settled(site, rack):

@@ -18,7 +18,7 @@ def plan(site):
 
 def test_every_command_has_help_with_an_example(site):
     commands = re.findall(r"^  (\w+) ", site.text("--help").out, re.M)
-    assert len(commands) == 14
+    assert len(commands) == 16
     for command in commands:
         assert f"Example:\n  rackwake {command}" in site.text(command, "--help").out
 
@@ -98,7 +98,7 @@ def test_where_the_ledger_is(site):
     site.write("lab/over.yaml", "{}")
     site("trust", "a1", "-f", "site.yaml", "-f", "lab/over.yaml")
     site.edit(state="named.db")
-    site("trust", "a1")
+    site("trust", "a1", "--new-ledger")
     site("trust", "a1", "--state", "flag.db")
     found = {str(path.relative_to(site.directory)) for path in site.directory.rglob("*.db")}
     assert found == {"lab/over.db", "named.db", "flag.db"}

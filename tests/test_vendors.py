@@ -29,6 +29,7 @@ def jobs(lab, host="n1"):
     return [job["state"] for job in lab[host]["jobs"]]
 
 
+@pytest.mark.slow
 def test_each_vendor_comes_up_with_no_needless_boot_and_a_second_up_writes_nothing(site, maas):
     lab = maas([{"vendor": vendor} for vendor in VENDORS], cables=["none", "none"], timing={"job": "1s"})
     prepare(site, len(VENDORS))
@@ -45,7 +46,8 @@ def test_each_vendor_comes_up_with_no_needless_boot_and_a_second_up_writes_nothi
         assert (host["writes"], host["boots"]) == (before[name]["writes"], before[name]["boots"])
 
 
-@pytest.mark.parametrize("mode", ["manual", pytest.param("maas", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["manual", "maas"])
 def test_http_boot_where_the_firmware_has_it(site, maas, mode):
     lab = maas([{"vendor": vendor} for vendor in VENDORS], mode=mode, cables=["none", "none"])
     prepare(site, len(VENDORS), "http")
@@ -119,6 +121,7 @@ def test_a_dell_that_cannot_take_the_job_is_not_started(site, dell):
     assert (jobs(lab, "n3"), lab["n3"]["bios"]["NumLock"]) == (["Deleted", "Completed"], "On")
 
 
+@pytest.mark.slow
 def test_a_failed_job_is_not_convergence_although_the_values_showed(site, pool):
     lab = pool(1, vendor="idrac9", faults=["job-fails"], lab={"timing": {"job": "2s"}})
     site.edit(profiles={"p": {"bios": BIOS}}, timeouts={"boot": "30s", "bmc": "20s"})
@@ -130,19 +133,25 @@ def test_a_failed_job_is_not_convergence_although_the_values_showed(site, pool):
     assert jobs(lab) == ["CompletedWithErrors", "Completed"]
 
 
-@pytest.mark.parametrize("state", ["Scheduled", "Running"])
-def test_after_a_crash_and_with_no_ledger_the_job_is_taken_over_and_never_cut_short(site, dell, state):
-    lab = dell(timing={"job": "3s"})
-    if state == "Scheduled":
-        lab("fault", "n1", "stuck-power")
+def test_a_waiting_job_with_the_right_values_is_taken_over_even_with_no_ledger(site, rack):
+    lab = rack(1, vendor="idrac9", faults=["stuck-power"])
+    prepare(site, 1)
+    assert site("up").codes == {"n1": ["power.stuck"]}
+    site.delete_ledger()
+    lab("repair", "n1", "stuck-power")
+    assert (site("up").codes, jobs(lab)) == ({"n1": ["boot.no-dhcp"]}, ["Completed"])
+
+
+@pytest.mark.slow
+def test_after_a_crash_a_running_job_is_never_cut_short(site, rack):
+    lab = rack(1, vendor="idrac9", lab={"timing": {"job": "4s"}})
+    prepare(site, 1)
+    site.edit(timeouts={"boot": "8s"})
     run = site.start("up")
-    wait_for(lambda: jobs(lab) == [state])
+    wait_for(lambda: jobs(lab) == ["Running"])
     run.kill()
     run.wait()
-    if state == "Scheduled":
-        site.delete_ledger()
-        lab("repair", "n1", "stuck-power")
-    assert site("up").states == {"n1": "usable"}
+    assert "waiting for a BIOS job to end" in site("up").err
     assert jobs(lab) == ["Completed"]
 
 

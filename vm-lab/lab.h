@@ -13,8 +13,9 @@ typedef struct Machine Machine;
 
 typedef struct {
     char *id, *mac, *tap;
-    char *planned; /* "switch:port", or NULL when it has no cable */
-    char *cable;   /* where the cable leads now */
+    char *redfish_id; /* NULL for its vendor's way of naming it */
+    char *planned;    /* "switch:port", or NULL when it has no cable */
+    char *cable;      /* where the cable leads now */
     bool unplugged;
 } Port;
 
@@ -57,7 +58,12 @@ typedef struct {
 struct Machine {
     Lab *lab;
     guint index;
-    char *name, *serial, *uuid, *bmc_address;
+    char *name, *serial, *uuid, *bmc_address, *bmc_mac;
+    bool is_neighbour; /* its BMC is in the neighbour table */
+    int cpus, dimms;
+    gint64 dimm_bytes;
+    json_t *firmware;  /* ids to versions */
+    json_t *free_bios; /* more BIOS attributes, which take any text */
     bool is_vm, starts_on;
     int memory_mib;
     GPtrArray *ports, *drives, *cards;
@@ -67,6 +73,7 @@ struct Machine {
 
     GMutex mutex; /* guards the rest, and the ports' cables */
     void *backend_state;
+    char *password;
     System *system;
     json_t *faults; /* names to values */
     json_t *marks;  /* how far each fault has got, by its name */

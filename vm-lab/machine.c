@@ -23,6 +23,7 @@ static void port_free(void *data)
 {
     Port *port = data;
     g_free(port->id);
+    g_free(port->redfish_id);
     g_free(port->mac);
     g_free(port->tap);
     g_free(port->planned);
@@ -48,7 +49,14 @@ Machine *machine_new(Lab *lab, const char *name, const Vendor *vendor)
         .index = lab->machines->len + 1,
         .name = g_strdup(name),
         .uuid = g_strdup_printf("1ab0%04x-0a0b-4c0d-8e0f-000000000001", lab->machines->len + 1),
+        .bmc_mac = g_strdup_printf("52:54:bc:%02x:%02x:00", (lab->machines->len + 1) >> 8,
+                                   (lab->machines->len + 1) & 0xff),
         .memory_mib = 1024,
+        .cpus = 2,
+        .dimms = 4,
+        .dimm_bytes = 16LL << 30,
+        .firmware = json_object(),
+        .free_bios = json_object(),
         .ports = g_ptr_array_new_with_free_func(port_free),
         .drives = g_ptr_array_new_with_free_func(drive_free),
         .cards = g_ptr_array_new_with_free_func(g_free),
@@ -75,6 +83,10 @@ void machine_free(Machine *machine)
     g_free(machine->serial);
     g_free(machine->uuid);
     g_free(machine->bmc_address);
+    g_free(machine->bmc_mac);
+    g_free(machine->password);
+    json_decref(machine->firmware);
+    json_decref(machine->free_bios);
     g_ptr_array_unref(machine->ports);
     g_ptr_array_unref(machine->drives);
     g_ptr_array_unref(machine->cards);
@@ -195,7 +207,20 @@ bool machine_fault_strikes(Machine *machine, const char *name, int times)
 const char *machine_bios_version(const Machine *machine)
 {
     const char *other = machine_fault(machine, "bios-version");
+    other = other ? other : json_text(machine->firmware, "BIOS");
     return other ? other : "1.0.0";
+}
+
+const char *machine_bmc_version(const Machine *machine)
+{
+    const char *other = json_text(machine->firmware, "BMC");
+    return other ? other : machine->vendor->bmc_firmware;
+}
+
+char *machine_port_id(const Machine *machine, guint index)
+{
+    const Port *port = machine->ports->pdata[index];
+    return port->redfish_id ? g_strdup(port->redfish_id) : vendor_port_id(machine->vendor, index);
 }
 
 bool card_is_gpu(const Card *card)

@@ -31,6 +31,10 @@ int machine_tally(Machine *machine, const char *name);
 bool machine_fault_strikes(Machine *machine, const char *name, int times);
 
 const char *machine_bios_version(const Machine *machine);
+const char *machine_bmc_version(const Machine *machine);
+
+/* The Redfish id of a port. They count from 0. */
+char *machine_port_id(const Machine *machine, guint index);
 
 bool card_is_gpu(const Card *card);
 

@@ -8,6 +8,7 @@
 #include "vm-lab/hypervisor.h"
 #include "vm-lab/maas/api.h"
 #include "vm-lab/machine.h"
+#include "vm-lab/rehearsal.h"
 #include "vm-lab/sandbox.h"
 #include "vm-lab/simulated.h"
 #include "vm-lab/switch.h"
@@ -29,6 +30,9 @@ static void print_help(FILE *to)
         "A rack of machines with Redfish BMCs and switch ports, in a private network with no route out.\n\n"
         "  up FILE                       run the lab until Ctrl-C\n"
         "  run FILE [--] COMMAND...      run the lab for as long as one command runs inside it\n"
+        "  rehearse JSON OVERLAY [[--] COMMAND...]\n"
+        "                                simulate the site of `rackwake check --json` (JSON may be -), and\n"
+        "                                write the site file OVERLAY that points at it\n"
         "  exec [--] COMMAND...          run a command inside the running lab\n"
         "  status [HOST]                 print the machines' state as JSON\n"
         "  fault HOSTS FAULT [VALUE]     inject a fault\n"
@@ -73,11 +77,8 @@ static int await_end(const Lab *lab, char **command, GError **error)
     return command && !child ? 127 : sandbox_wait(child, false);
 }
 
-static int serve(const char *file, const char *directory, char **command, GError **error)
+static int run_lab(Lab *lab, char **command, GError **error)
 {
-    g_autoptr(Lab) lab = lab_read(file, directory, error);
-    if (!lab || !sandbox_enter_new(directory, error))
-        return EXIT_NOT_STARTED;
     struct rlimit descriptors;
     getrlimit(RLIMIT_NOFILE, &descriptors);
     descriptors.rlim_cur = MIN(descriptors.rlim_max, 1 << 16);
@@ -92,6 +93,23 @@ static int serve(const char *file, const char *directory, char **command, GError
     int status = control ? await_end(lab, command, error) : EXIT_NOT_STARTED;
     api_stop(lab->region);
     return status;
+}
+
+static int serve(const char *file, const char *directory, char **command, GError **error)
+{
+    g_autoptr(Lab) lab = lab_read(file, directory, error);
+    return lab && sandbox_enter_new(directory, error) ? run_lab(lab, command, error) : EXIT_NOT_STARTED;
+}
+
+static int rehearse(const char *file, const char *overlay, const char *directory, char **command,
+                    GError **error)
+{
+    g_autoptr(json_t) site = rehearsal_read_site(file, error);
+    g_autofree char *lab_file = site && sandbox_enter_new(directory, error)
+                                    ? rehearsal_prepare(site, directory, overlay, error)
+                                    : NULL;
+    g_autoptr(Lab) lab = lab_file ? lab_read(lab_file, directory, error) : NULL;
+    return lab ? run_lab(lab, *command ? command : NULL, error) : EXIT_NOT_STARTED;
 }
 
 static int print_status(const char *directory, const char *host, GError **error)
@@ -143,6 +161,8 @@ static int dispatch(char **words, GError **error)
         return serve(words[1], directory, NULL, error);
     if (same(verb, "run") && count > 2 && *skip_dashes(words + 2))
         return serve(words[1], directory, skip_dashes(words + 2), error);
+    if (same(verb, "rehearse") && count >= 3)
+        return rehearse(words[1], words[2], directory, skip_dashes(words + 3), error);
     char **command = count ? skip_dashes(words + 1) : words;
     if (!help && same(verb, "exec") && *command)
         return sandbox_join(directory, error) ? become(command, error) : EXIT_NOT_STARTED;

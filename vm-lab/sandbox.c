@@ -17,6 +17,7 @@
 
 /* As uid 0, libvirt would look for the system's own daemon and directories. */
 #define NOBODY 65534
+#define HIDDEN_LIST "hidden"
 #define INSIDE_VARIABLE "RACKWAKE_LAB_DIR"
 
 static bool system_failure(GError **error, const char *what)
@@ -154,6 +155,27 @@ bool sandbox_enter_new(const char *directory, GError **error)
     return pass_on_capabilities(error);
 }
 
+/* The list is itself what covers each file, so whoever opens one reads why. */
+static bool cover_hidden(const char *list, GError **error)
+{
+    g_autofree char *text = NULL;
+    if (!g_file_get_contents(list, &text, NULL, error))
+        return false;
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    for (char **path = lines + 1; *path; path++)
+        if (**path && mount(list, *path, NULL, MS_BIND, NULL) < 0 && errno != ENOENT && errno != EACCES)
+            return fail(error, ERR_SYSTEM, "cannot hide %s: %s", *path, g_strerror(errno));
+    return true;
+}
+
+bool sandbox_hide(const char *directory, const char *const *paths, GError **error)
+{
+    g_autofree char *list = g_build_filename(directory, HIDDEN_LIST, NULL),
+                    *lines = g_strjoinv("\n", (char **)paths);
+    g_autofree char *text = g_strconcat("These files are hidden inside the lab:\n", lines, "\n", NULL);
+    return g_file_set_contents(list, text, -1, error) && cover_hidden(list, error);
+}
+
 bool sandbox_join(const char *directory, GError **error)
 {
     if (same(g_getenv(INSIDE_VARIABLE), directory))
@@ -165,6 +187,10 @@ bool sandbox_join(const char *directory, GError **error)
     int process = (int)syscall(SYS_pidfd_open, (pid_t)g_ascii_strtoll(pid, NULL, 10), 0);
     if (process < 0 || setns(process, CLONE_NEWUSER | CLONE_NEWNET) < 0)
         return system_failure(error, "join the lab");
+    g_autofree char *list = g_build_filename(directory, HIDDEN_LIST, NULL);
+    if (access(list, F_OK) == 0 &&
+        (unshare(CLONE_NEWNS) < 0 ? !system_failure(error, "hide files") : !cover_hidden(list, error)))
+        return false;
     g_setenv(INSIDE_VARIABLE, directory, TRUE);
     return pass_on_capabilities(error);
 }

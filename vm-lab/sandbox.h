@@ -19,3 +19,7 @@ bool sandbox_join(const char *directory, GError **error);
 
 /* Waits for the child, or with 0 for a stop signal, and gives the exit status. Stop signals are passed on. */
 int sandbox_wait(pid_t child, bool reap_others);
+
+/* Once inside: puts these files out of reach of every command in the lab. Those that are not there are passed
+ * over. */
+bool sandbox_hide(const char *directory, const char *const *paths, GError **error);

@@ -114,7 +114,7 @@ Outcome machine_change(Task *task, const char *intent, const char *method, const
 void machine_add_macs(Task *task, GStrvBuilder *fields, const char *name)
 {
     const Hardware *hardware = task->record->hardware;
-    const Nic *first = task->host->boot_port ? hardware_find_nic(hardware, task->host->boot_port) : NULL;
+    const Nic *first = task_boot_port(task);
     if (first)
         g_strv_builder_add_many(fields, name, first->mac, NULL);
     FOR_EACH (const Nic, nic, hardware->nics)
@@ -198,8 +198,8 @@ Outcome machine_find(Task *task, const json_t **machine)
     if (outcome)
         return outcome;
     *machine = state->machine;
-    const char *owner = json_text(*machine, "owner");
-    if (!owner || same(owner, maas->username))
+    const char *owner = json_text(*machine, "owner"), *const *owners = task->job->site->maas.owners;
+    if (!owner || same(owner, maas->username) || (owners && g_strv_contains(owners, owner)))
         return OUTCOME_DONE;
     g_autofree char *why = g_strdup_printf("owned by the user '%s'", owner);
     return machine_in_use(task, *machine, why);

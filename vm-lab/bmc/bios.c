@@ -41,7 +41,7 @@ static bool is_enabled(const json_t *values, const char *name)
 
 bool bios_opens(const Machine *machine, const Gate *gate)
 {
-    g_autofree char *first = gate->interface ? vendor_port_id(machine->vendor, 0) : NULL;
+    g_autofree char *first = gate->interface ? machine_port_id(machine, 0) : NULL;
     return (!gate->enabled || is_enabled(machine->bios, gate->enabled)) &&
            (!gate->interface || same(json_text(machine->bios, gate->interface), first));
 }
@@ -60,7 +60,7 @@ static json_t *choices(const Machine *machine, const Attribute *attribute)
         return list;
     json_array_append_new(list, choice(attribute->factory));
     for (guint i = 0; i < machine->ports->len; i++) {
-        g_autofree char *id = vendor_port_id(machine->vendor, i);
+        g_autofree char *id = machine_port_id(machine, i);
         json_array_append_new(list, choice(id));
     }
     return list;
@@ -89,6 +89,12 @@ static json_t *registry_entries(const Machine *machine, const json_t *values)
                            json_pack("{si si}", "LowerBound", 0, "UpperBound", MAX_DELAY));
     add_entry(entries, "QuietBoot", "Boolean", false);
     add_entry(entries, "SystemModelName", "String", true);
+    for (size_t i = json_array_size(entries); i-- > 0;)
+        if (json_object_get(machine->free_bios, json_text(json_array_get(entries, i), "AttributeName")))
+            json_array_remove(entries, i);
+    for (void *at = json_object_iter(machine->free_bios); at;
+         at = json_object_iter_next(machine->free_bios, at))
+        add_entry(entries, json_object_iter_key(at), "String", false);
     return entries;
 }
 

@@ -96,6 +96,22 @@ static void close_socket(void *entry)
     close(((struct pollfd *)entry)->fd);
 }
 
+/* On a real management subnet, the first packet to a BMC would make its entry. */
+static bool fill_neighbour_table(const Lab *lab, GError **error)
+{
+    g_autoptr(GString) batch = g_string_new(NULL);
+    FOR_EACH (const Machine, machine, lab->machines)
+        if (machine->is_neighbour)
+            g_string_append_printf(batch, "neighbour add %s lladdr %s dev " LAB_BRIDGE "\n",
+                                   machine->bmc_address, machine->bmc_mac);
+    if (batch->len == 0)
+        return true;
+    g_autofree char *path = g_build_filename(lab->directory, "neighbours", NULL),
+                    *ip = process_find("ip", "iproute2", error), *output = NULL;
+    return ip && g_file_set_contents(path, batch->str, -1, error) &&
+           process_run(WORDS(ip, "-batch", path), &output, error);
+}
+
 Bmcs *bmcs_start(Lab *lab, GError **error)
 {
     g_autoptr(Bmcs) bmcs = g_new(Bmcs, 1);
@@ -105,7 +121,7 @@ Bmcs *bmcs_start(Lab *lab, GError **error)
     g_array_set_clear_func(bmcs->sockets, close_socket);
     FOR_EACH (Machine, machine, lab->machines)
         g_hash_table_insert(bmcs->by_address, machine->bmc_address, machine);
-    if (!start_face(bmcs, 0, error) || !start_face(bmcs, 1, error) ||
+    if (!fill_neighbour_table(lab, error) || !start_face(bmcs, 0, error) || !start_face(bmcs, 1, error) ||
         (bmcs->listener = httpd_listen("0.0.0.0", 443, error)) < 0)
         return NULL;
     g_array_append_vals(bmcs->sockets, &(struct pollfd){.fd = bmcs->listener, .events = POLLIN}, 1);

@@ -1,10 +1,6 @@
 /* The parts that a BMC lists: processors, memory, drives, PCIe cards and firmware. */
 #include "vm-lab/bmc/resources.h"
 
-#define CPUS 2
-#define DIMMS 4
-#define DIMM_MIB 16384
-
 static bool has_failed(const Machine *machine, const Card *card)
 {
     return machine_fault(machine, "failed-gpu") && card == machine_last_gpu(machine);
@@ -25,7 +21,7 @@ static json_t *with_gpus(json_t *processors, const Machine *machine)
 json_t *hardware_processors(const View *view)
 {
     json_t *processors = json_array();
-    for (int i = 1; i <= CPUS; i++)
+    for (int i = 1; i <= view->machine->cpus; i++)
         json_array_append_new(processors, json_pack("{so ss ss si si so}", "Id", json_sprintf("CPU.%d", i),
                                                     "ProcessorType", "CPU", "Model", "Lab CPU", "TotalCores",
                                                     16, "TotalThreads", 32, "Status", status_of(false)));
@@ -41,15 +37,16 @@ json_t *hardware_baseboard_processors(const View *view)
 json_t *hardware_memory(const View *view)
 {
     json_t *slots = json_array();
-    int fitted = DIMMS - !!machine_fault(view->machine, "missing-dimm");
-    for (int i = 1; i <= DIMMS + 1; i++) {
+    int fitted = view->machine->dimms - !!machine_fault(view->machine, "missing-dimm");
+    for (int i = 1; i <= view->machine->dimms + 1; i++) {
         bool failed = i == fitted && machine_fault(view->machine, "failed-dimm");
         json_t *slot =
             json_pack("{so so so}", "Id", json_sprintf("DIMM.%d", i), "Name", json_sprintf("DIMM %d", i),
                       "Status", i <= fitted ? status_of(failed) : status_absent());
         if (i <= fitted)
             json_object_update_new(slot,
-                                   json_pack("{si ss}", "CapacityMiB", DIMM_MIB, "MemoryDeviceType", "DDR5"));
+                                   json_pack("{si ss}", "CapacityMiB", (int)(view->machine->dimm_bytes >> 20),
+                                             "MemoryDeviceType", "DDR5"));
         json_array_append_new(slots, slot);
     }
     return slots;
@@ -172,13 +169,14 @@ json_t *hardware_firmware(const View *view)
         const char *id, *version, *dell_name, *dell_number, *dell_device;
     } images[] = {
         {"BIOS", machine_bios_version(view->machine), "BIOS", "159", "BIOS.Setup.1-1"},
-        {"BMC", view->vendor->bmc_firmware, "Integrated Dell Remote Access Controller", "25227",
+        {"BMC", machine_bmc_version(view->machine), "Integrated Dell Remote Access Controller", "25227",
          "iDRAC.Embedded.1-1"},
         {"NIC", "22.31.6", "Lab Ethernet Adapter", "108255", "NIC.Integrated.1-1-1"},
     };
     json_t *list = json_array();
     for (size_t i = 0; i < G_N_ELEMENTS(images) && !view->vendor->idrac; i++)
-        add_firmware(list, json_string(images[i].id), images[i].id, images[i].version);
+        if (i < 2 || !json_object_get(view->machine->firmware, images[i].id))
+            add_firmware(list, json_string(images[i].id), images[i].id, images[i].version);
     for (const char *const *role = WORDS("Current", "Installed", "Previous"); *role && view->vendor->idrac;
          role++)
         for (size_t i = 0; i < G_N_ELEMENTS(images); i++) {
@@ -190,5 +188,11 @@ json_t *hardware_firmware(const View *view)
                 json_sprintf("%s-%s-%s__%s", *role, images[i].dell_number, in_id, images[i].dell_device),
                 images[i].dell_name, version);
         }
+    const char *id;
+    json_t *version;
+    json_object_foreach (view->machine->firmware, id, version)
+        if (!same(id, "BIOS") && !same(id, "BMC"))
+            add_firmware(list, json_sprintf("Image.%zu", json_array_size(list)), id,
+                         json_string_value(version));
     return list;
 }

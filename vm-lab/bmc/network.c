@@ -15,7 +15,7 @@ static json_t *list_ports(const View *view, PortFields *describe)
     if (!is_discovered(view))
         return list;
     FOR_EACH (const Port, port, view->machine->ports) {
-        g_autofree char *id = vendor_port_id(view->vendor, port_i);
+        g_autofree char *id = machine_port_id(view->machine, port_i);
         json_t *fields = json_pack("{ss}", "Id", id);
         json_object_update_new(fields, describe(view, port, id));
         json_array_append_new(list, fields);

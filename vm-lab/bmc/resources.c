@@ -1,5 +1,6 @@
 #include "vm-lab/bmc/resources.h"
 
+#include "vm-lab/bmc/accounts.h"
 #include "vm-lab/bmc/bios.h"
 #include "vm-lab/bmc/events.h"
 #include "vm-lab/bmc/jobs.h"
@@ -18,6 +19,8 @@ static const Route routes[] = {
     {"R/Managers", "Manager.v1_5_0", MANY, system_managers},
     {"R/Chassis", "Chassis.v1_14_0", MANY, system_chassis},
     {"R/SessionService", "SessionService.v1_1_0", ONE, system_session_service},
+    {"R/AccountService", "AccountService.v1_5_0", ONE, accounts_service},
+    {"R/AccountService/Accounts", "ManagerAccount.v1_4_0", MANY, accounts_list},
     {"R/UpdateService", "UpdateService.v1_8_0", ONE, hardware_update_service},
     {"R/UpdateService/FirmwareInventory", "SoftwareInventory.v1_2_0", MANY, hardware_firmware},
     {"R/Registries", "MessageRegistryFile.v1_1_0", MANY, bios_registry_files},

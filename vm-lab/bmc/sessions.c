@@ -1,5 +1,6 @@
 #include "vm-lab/bmc/sessions.h"
 
+#include "vm-lab/bmc/accounts.h"
 #include "vm-lab/bmc/recording.h"
 #include "vm-lab/bmc/resources.h"
 
@@ -30,13 +31,13 @@ static json_t *password_change_message(const Exchange *exchange)
 {
     json_t *message =
         exchange_message(exchange, "PasswordChangeRequired", "This account needs a new password.");
-    json_append_to(message, "MessageArgs", ROOT "/AccountService/Accounts/2");
+    json_append_to(message, "MessageArgs", OWN_ACCOUNT);
     return message;
 }
 
 static bool check_password(Machine *machine, const char *username, const char *password)
 {
-    bool right = same(username, machine->lab->bmc.username) && same(password, machine->lab->bmc.password) &&
+    bool right = same(username, machine->lab->bmc.username) && same(password, machine->password) &&
                  !machine_fault(machine, "wrong-password");
     machine->refused_logins += !right;
     return right;
@@ -112,6 +113,7 @@ bool sessions_refuse(Exchange *exchange)
         !use_password(machine, request_header(exchange->request, "Authorization")))
         return exchange_refuse(exchange, 401, "NoValidSession", "There is no valid session.");
     return machine_fault(machine, "password-change") && !session_named(exchange) &&
+           !same(exchange->path, OWN_ACCOUNT) &&
            exchange_reply(exchange, 403, exchange_error(password_change_message(exchange)));
 }
 

@@ -40,9 +40,12 @@ json_t *system_root(const View *view)
     if (vendor->oem)
         json_object_set_new(root, "Oem", json_pack("{s{}}", vendor->oem));
     if (vendor->idrac)
-        json_put(json_at(root, "Oem/Dell"), "ServiceTag", reported_serial(view->machine));
-    return with_links(
-        root, ROOT, WORDS("Systems", "Managers", "Chassis", "SessionService", "UpdateService", "Registries"));
+        json_object_update_new(json_at(root, "Oem/Dell"),
+                               json_pack("{ss ss}", "ServiceTag", reported_serial(view->machine),
+                                         "ManagerMACAddress", view->machine->bmc_mac));
+    return with_links(root, ROOT,
+                      WORDS("Systems", "Managers", "Chassis", "SessionService", "AccountService",
+                            "UpdateService", "Registries"));
 }
 
 json_t *system_session_service(const View *view)
@@ -146,9 +149,9 @@ json_t *system_settings(const View *view)
 static json_t *manager(const View *view, const char *id, const char *system)
 {
     return json_pack("{ss ss ss ss so ss so s{s[o]}}", "Id", id, "ManagerType", "BMC", "Model",
-                     view->vendor->bmc_model, "FirmwareVersion", view->vendor->bmc_firmware, "DateTime",
-                     bmc_time(view->machine, clock_wall()), "DateTimeLocalOffset", "+00:00", "Status",
-                     status_of(false), "Links", "ManagerForServers", link_to("%s", system));
+                     view->vendor->bmc_model, "FirmwareVersion", machine_bmc_version(view->machine),
+                     "DateTime", bmc_time(view->machine, clock_wall()), "DateTimeLocalOffset", "+00:00",
+                     "Status", status_of(false), "Links", "ManagerForServers", link_to("%s", system));
 }
 
 json_t *system_managers(const View *view)

@@ -1,6 +1,7 @@
 #include "vm-lab/bmc/writes.h"
 
 #include "base/clock.h"
+#include "vm-lab/bmc/accounts.h"
 #include "vm-lab/bmc/bios.h"
 #include "vm-lab/bmc/boot.h"
 #include "vm-lab/bmc/jobs.h"
@@ -86,6 +87,8 @@ static bool patch(Exchange *exchange)
         return exchange_reply(exchange, 204, NULL);
     if (same(exchange->path, system) || same(path_below(exchange->path, system), boot_settings_id(machine)))
         return boot_patch(exchange, !same(exchange->path, system));
+    if (same(exchange->path, OWN_ACCOUNT))
+        return accounts_patch(exchange);
     return same(exchange->path, bios_settings) ? bios_patch(exchange) : refuse_method(exchange);
 }
 

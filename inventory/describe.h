@@ -1,0 +1,6 @@
+/* The expanded site as JSON, with no secret in it. */
+#pragma once
+
+#include "inventory/site.h"
+
+json_t *site_describe(const Site *site);
