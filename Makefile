@@ -9,7 +9,7 @@ CFLAGS ?= -O2 -g
 PYTHON = /usr/bin/python3
 JOBS = -j$(shell nproc)
 
-LIBRARIES = glib-2.0 jansson yaml-0.1 libcurl libssh libmicrohttpd sqlite3
+LIBRARIES = glib-2.0 jansson yaml-0.1 libcurl libssh libmicrohttpd sqlite3 libxml-2.0
 INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null))
 SOURCE_FLAGS = -std=c11 -D_GNU_SOURCE -I. $(INCLUDES)
 WARNINGS = -Wall -Wextra -Werror -Wshadow -Wmissing-prototypes -Wvla

@@ -21,25 +21,18 @@ static json_t *describe_disk(const DiskMatch *match)
                      "wwn", match->wwn, "model", match->model, "size", unless_zero(match->bytes));
 }
 
-static json_t *describe_count(int count)
-{
-    return count ? json_pack("{si}", "count", count) : NULL;
-}
-
 static json_t *describe_expect(const Expect *expect)
 {
     json_t *disks = expect->disks ? json_array() : NULL, *pcie = expect->pcie ? json_array() : NULL;
     FOR_EACH (const DiskMatch, group, expect->disks)
         json_array_append_new(disks, describe_disk(group));
     FOR_EACH (const PcieExpect, device, expect->pcie)
-        json_array_append_new(pcie, json_pack("{ss si so*}", "id", device->id, "count", device->count,
-                                              "width", unless_zero(device->width)));
-    json_t *memory =
-        json_pack("{so* so*}", "size", unless_zero(expect->memory), "dimms", unless_zero(expect->dimms));
-    return json_pack("{so* so* so* so* so* so* sO*}", "disks", disks, "pcie", pcie, "cpu",
-                     describe_count(expect->cpus), "memory", unless_empty(memory), "gpus",
-                     describe_count(expect->gpus), "nics", describe_count(expect->nics), "firmware",
-                     expect->firmware);
+        json_array_append_new(pcie, json_pack("{ss si so* so*}", "id", device->id, "count", device->count,
+                                              "width", unless_zero(device->width), "speed",
+                                              device->speed > 0 ? json_real(device->speed) : NULL));
+    json_t *all = json_pack("{so* so*}", "disks", disks, "pcie", pcie);
+    json_object_update(all, expect->keys);
+    return all;
 }
 
 static json_t *describe_link(const Link *link)

@@ -6,8 +6,8 @@
 
 void expect_read(Site *site, Problems *problems, const Node *node, Expect *expect);
 
-/* Takes from `over`, which was read from `node`, each key that the node names. */
-void expect_merge(Expect *expect, const Expect *over, const Node *node);
+/* Each key that `over` has replaces the same one. */
+void expect_merge(Site *site, Expect *expect, const Expect *over);
 
 /* The keys that choose a disk: serial, wwn, model and size. */
 void disk_match_read(Problems *problems, const Node *node, DiskMatch *match);

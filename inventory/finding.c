@@ -4,7 +4,7 @@ static const char *const result_names[] = {"skipped", "pass", "warn", "unknown",
 
 static const CodeInfo codes[] = {
 #define CODE(name, code, result, meaning, remedy) {code, RESULT_##result, meaning, remedy},
-#include "inventory/codes.def"
+#include "inventory/codes/all.def"
 #undef CODE
 };
 

@@ -11,7 +11,7 @@ Result result_from_name(const char *name);
 
 typedef enum {
 #define CODE(name, code, result, meaning, remedy) CODE_##name,
-#include "inventory/codes.def"
+#include "inventory/codes/all.def"
 #undef CODE
     CODE_COUNT
 } Code;

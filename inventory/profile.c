@@ -147,7 +147,7 @@ void profile_apply(ProfileReader *reader, const Node *node, Host *host)
     TAKE(image);
     TAKE(series);
 #undef TAKE
-    expect_merge(&host->expect, &keys->expect, node_get(node, "expect"));
+    expect_merge(reader->site, &host->expect, &keys->expect);
     host->bios = merge_bios(reader->site, host->bios, layer);
     if (layer->sets_tls) {
         host->bmc.tls = keys->bmc.tls;

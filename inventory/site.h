@@ -20,16 +20,15 @@ typedef struct {
 typedef struct {
     const char *id; /* "10de:2330" */
     int count;
-    int width; /* 0: as wide as both ends of each link allow */
+    int width;    /* 0: as wide as both ends of each link allow */
+    double speed; /* in GT/s; 0 when not given */
 } PcieExpect;
 
-/* What a profile asks of a machine. 0 and NULL ask for nothing. */
+/* What a profile asks of a machine. NULL asks for nothing. */
 typedef struct {
     GPtrArray *disks; /* DiskMatch */
     GPtrArray *pcie;  /* PcieExpect */
-    int cpus, dimms, gpus, nics;
-    gint64 memory;
-    json_t *firmware; /* a name's pattern to the list of versions allowed */
+    json_t *keys;     /* the others, as the site file nests them, with the types that expect.c gives them */
 } Expect;
 
 /* What carries a host's address. */

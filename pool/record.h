@@ -68,6 +68,8 @@ typedef struct {
     char *maas_id;       /* its machine's system id */
     char *maas_mirrored; /* what MAAS was last made to show */
     json_t *checks;      /* check name to its last result */
+    json_t *counters;    /* the last reading of each file of error counters */
+    json_t *traits;      /* names to texts that its peers should share, and to throughputs */
     GPtrArray *findings; /* the open ones */
 } Record;
 

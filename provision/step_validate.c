@@ -80,11 +80,15 @@ static Snapshot *probe(Task *task, Outcome *outcome)
 {
     const Site *site = task->job->site;
     g_autoptr(GError) error = NULL;
+    g_autoptr(GPtrArray) checks = g_ptr_array_new();
+    for (const Check *const *check = all_checks; *check; check++)
+        if (is_chosen(task, *check) && check_applies(*check, task->host))
+            g_ptr_array_add(checks, (Check *)*check);
     g_autoptr(Ssh) ssh = contact_ssh(task, site->ssh.port, &error);
     if (ssh && (*outcome = contact_check_key(task, ssh)))
         return NULL;
     g_autoptr(Snapshot) snapshot =
-        ssh && contact_login(task, ssh, &error) ? probe_run(ssh, site, &error) : NULL;
+        ssh && contact_login(task, ssh, &error) ? probe_run(ssh, site, task->host, checks, &error) : NULL;
     if (!snapshot) {
         bool booting =
             task->just_started && error->code != ERR_LOGIN && !task_overdue(task, site->timeouts.boot);
@@ -93,6 +97,7 @@ static Snapshot *probe(Task *task, Outcome *outcome)
     }
     if ((*outcome = contact_check_machine(task, snapshot)))
         return NULL;
+    snapshot_add_earlier(snapshot, task->record->counters);
     set_text(&task->record->ssh_key, ssh_host_key(ssh));
     record_set_findings(task->record, "ssh", NULL);
     return g_steal_pointer(&snapshot);
@@ -114,6 +119,7 @@ static Outcome judge_live(Task *task, const Snapshot *snapshot)
     g_autoptr(json_t) results = run_checks(task, snapshot);
     if (should_settle(task))
         return task_wait(task, 2, "LLDP and the time daemon to settle");
+    json_object_update_new(record->counters, snapshot_counters(snapshot));
     if (task->job->save_to)
         save(task, snapshot);
     if (record->has_os && !(record->root_disks && *record->root_disks))

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Prints docs/findings.md, from the table in inventory/codes.def.
+# Prints docs/findings.md, from the tables in inventory/codes/.
 set -eu
 cat <<'END'
 # Findings
@@ -8,10 +8,10 @@ A finding has a stable code, the part concerned, what was expected and seen, and
 `unknown` keeps an installed host out of the pool. `warn` is only shown. [Validation](validation.md) gives the
 rules of the checks.
 
-`make docs` writes this page from `inventory/codes.def`.
+`make docs` writes this page from `inventory/codes/`.
 
 | Code | Result | Meaning | Remedy |
 |---|---|---|---|
 END
-echo '#include "inventory/codes.def"' | cc -E -P -I. -D'CODE(name, code, result, meaning, remedy)=code@result@meaning@remedy' - |
+echo '#include "inventory/codes/all.def"' | cc -E -P -I. -D'CODE(name, code, result, meaning, remedy)=code@result@meaning@remedy' - |
     awk -F@ 'NF == 4 { gsub(/"/, ""); printf "| `%s` | %s | %s | %s |\n", $1, tolower($2), $3, $4 }'

@@ -1,6 +1,11 @@
 #include "validate/checks.h"
 
-const Check *const all_checks[] = {&clock_check, &disks_check, &pcie_check, &cabling_check, NULL};
+const Check *const all_checks[] = {&clock_check, &disks_check, &pcie_check, &cabling_check,
+#define CHECK(name) &name##_check,
+#include "validate/checks_gpu.def"
+#include "validate/checks_host.def"
+#undef CHECK
+                                   NULL};
 
 bool check_applies(const Check *check, const Host *host)
 {

@@ -24,6 +24,11 @@ typedef struct {
 
 extern const Check clock_check, disks_check, pcie_check, cabling_check;
 
+#define CHECK(name) extern const Check name##_check;
+#include "validate/checks_gpu.def"
+#include "validate/checks_host.def"
+#undef CHECK
+
 /* Ends with NULL. */
 extern const Check *const all_checks[];
 

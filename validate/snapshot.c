@@ -7,6 +7,8 @@
 #include <glib/gstdio.h>
 
 #define STATUS_FILE "status.json"
+#define EARLIER "earlier-"
+#define MAX_COUNTERS (256 << 10) /* of one file; they are kept in the ledger */
 #define AS_ROOT                                                                                              \
     "sh -c 'if [ \"$(id -u)\" != 0 ] && sudo -n true 2>/dev/null </dev/null; then exec sudo -n sh -s; fi; "  \
     "exec sh -s'"
@@ -119,7 +121,71 @@ json_t *snapshot_read_json(const Snapshot *snapshot, const char *name, GError **
 
 bool snapshot_expects(const Snapshot *snapshot, const char *name)
 {
-    return snapshot->statuses || g_hash_table_contains(snapshot->files, name);
+    /* A probe that makes no boot.txt makes only these. */
+    const char *const *oldest = WORDS("identity.txt", "pci.txt", "net.txt", "lldp.json", "chrony.txt",
+                                      "timedatectl.txt", "lsblk.json", "clock.txt");
+    return g_hash_table_contains(snapshot->files, name) ||
+           (snapshot->statuses &&
+            (json_object_get(snapshot->statuses, "boot.txt") || g_strv_contains(oldest, name)));
+}
+
+const char *snapshot_output(const Snapshot *snapshot, const char *name, int *status)
+{
+    const char *text = g_hash_table_lookup(snapshot->files, name);
+    const json_t *recorded = json_object_get(snapshot->statuses, name);
+    *status = (int)json_integer_value(recorded);
+    if (!text || (snapshot->statuses && !recorded))
+        return NULL;
+    return g_str_has_prefix(text, "\xef\xbb\xbf") ? text + 3 : text;
+}
+
+static double uptime_in(const Snapshot *snapshot, const char *name)
+{
+    g_autofree char *uptime = snapshot_value(snapshot, name, "uptime");
+    return uptime ? g_ascii_strtod(uptime, NULL) : 0;
+}
+
+const char *snapshot_earlier(const Snapshot *snapshot, const char *name, double *seconds)
+{
+    g_autofree char *earlier = g_strconcat(EARLIER, name, NULL), *boot = g_strconcat(earlier, ".boot", NULL);
+    int status;
+    *seconds = uptime_in(snapshot, "boot.txt") - uptime_in(snapshot, boot);
+    return *seconds > 0 ? snapshot_output(snapshot, earlier, &status) : NULL;
+}
+
+json_t *snapshot_counters(const Snapshot *snapshot)
+{
+    json_t *counters = json_object();
+    const char *boot = snapshot_read(snapshot, "boot.txt", NULL);
+    GHashTableIter files;
+    void *name;
+    for (g_hash_table_iter_init(&files, snapshot->files);
+         boot && g_hash_table_iter_next(&files, &name, NULL);) {
+        int status;
+        const char *text =
+            g_str_has_prefix(name, "counters-") ? snapshot_output(snapshot, name, &status) : NULL;
+        if (text && status == 0 && strlen(text) < MAX_COUNTERS)
+            json_object_set_new(
+                counters, name,
+                json_pack("{so so}", "boot", json_from_text(boot), "text", json_from_text(text)));
+    }
+    return counters;
+}
+
+void snapshot_add_earlier(Snapshot *snapshot, json_t *counters)
+{
+    g_autofree char *id = snapshot_value(snapshot, "boot.txt", "id"),
+                    *line = g_strconcat("id=", id, "\n", NULL);
+    const char *name;
+    json_t *reading;
+    json_object_foreach (id ? counters : NULL, name, reading) {
+        g_autofree char *earlier = g_strconcat(EARLIER, name, NULL),
+                        *boot = g_strconcat(earlier, ".boot", NULL);
+        if (!json_text(reading, "boot") || !g_str_has_prefix(json_text(reading, "boot"), line))
+            continue;
+        snapshot_put(snapshot, earlier, json_text(reading, "text"), 0);
+        snapshot_put(snapshot, boot, json_text(reading, "boot"), 0);
+    }
 }
 
 char *snapshot_value(const Snapshot *snapshot, const char *name, const char *key)

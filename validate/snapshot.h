@@ -24,7 +24,21 @@ Snapshot *snapshot_from_stream(const char *stream, const char *boundary);
 const char *snapshot_read(const Snapshot *snapshot, const char *name, GError **error);
 json_t *snapshot_read_json(const Snapshot *snapshot, const char *name, GError **error);
 
-/* False only for a file that was left out of a snapshot put together by hand. */
+/* A file's text whatever its tool's exit status, lent; NULL when it is missing. *status is -1 or 124 for a
+ * tool that did not end, and 0 in a snapshot put together by hand. */
+const char *snapshot_output(const Snapshot *snapshot, const char *name, int *status);
+
+/* What a counters-* file held at the reading before this one in the same boot, and how long before; or NULL.
+ */
+const char *snapshot_earlier(const Snapshot *snapshot, const char *name, double *seconds);
+
+/* The counters-* files with the boot that they belong to, for a later snapshot_add_earlier. */
+json_t *snapshot_counters(const Snapshot *snapshot);
+/* Does nothing with those of another boot. */
+void snapshot_add_earlier(Snapshot *snapshot, json_t *counters);
+
+/* False for a file that was left out of a snapshot put together by hand, or that its probe did not know of.
+ */
 bool snapshot_expects(const Snapshot *snapshot, const char *name);
 
 /* The value of a "key=value" line, trimmed; NULL when there is none. */

@@ -46,7 +46,7 @@ static Finding *report_too_few(Code code, const char *what, int expected, guint 
 static void judge_counts(const Triage *triage, GPtrArray *findings)
 {
     const Hardware *hardware = triage->hardware;
-    const Expect *expect = &triage->host->expect;
+    const json_t *expect = triage->host->expect.keys;
     guint ports = 0;
     FOR_EACH (const Nic, nic, hardware->nics)
         ports += !same(nic->kind, "bmc-link");
@@ -57,10 +57,13 @@ static void judge_counts(const Triage *triage, GPtrArray *findings)
         int expected;
         Code code;
     } kinds[] = {
-        {"cpus", "CPUs", hardware->cpus, array_length(hardware->cpus), expect->cpus, CODE_BMC_CPU},
-        {"dimms", "DIMMs", hardware->dimms, array_length(hardware->dimms), expect->dimms, CODE_BMC_DIMM},
-        {"gpus", "GPUs", hardware->gpus, array_length(hardware->gpus), expect->gpus, CODE_BMC_GPU},
-        {"nics", "ports", hardware->nics, ports, expect->nics, CODE_BMC_NIC},
+        {"cpus", "CPUs", hardware->cpus, array_length(hardware->cpus), (int)json_int(expect, "cpu/count"),
+         CODE_BMC_CPU},
+        {"dimms", "DIMMs", hardware->dimms, array_length(hardware->dimms),
+         (int)json_int(expect, "memory/dimms"), CODE_BMC_DIMM},
+        {"gpus", "GPUs", hardware->gpus, array_length(hardware->gpus), (int)json_int(expect, "gpus/count"),
+         CODE_BMC_GPU},
+        {"nics", "ports", hardware->nics, ports, (int)json_int(expect, "nics/count"), CODE_BMC_NIC},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
         bool none = !kinds[i].parts && same(json_text(hardware->unknown, kinds[i].key), NONE_LISTED);
@@ -84,7 +87,7 @@ static double nominal_size(const Part *dimm)
 static void judge_memory(const Triage *triage, GPtrArray *findings)
 {
     const GPtrArray *dimms = triage->hardware->dimms;
-    double total = 0, expected = (double)triage->host->expect.memory;
+    double total = 0, expected = (double)json_int(triage->host->expect.keys, "memory/size");
     FOR_EACH (const Part, dimm, dimms)
         total += nominal_size(dimm);
     if (!is_whole(triage->hardware, "dimms", dimms) || total >= expected)
@@ -199,8 +202,8 @@ static void judge_firmware(const Triage *triage, GPtrArray *findings)
     const Hardware *hardware = triage->hardware;
     const char *pattern, *why = json_text(hardware->unknown, "firmware");
     json_t *versions;
-    json_object_foreach (hardware->firmware || why ? triage->host->expect.firmware : NULL, pattern,
-                         versions) {
+    json_object_foreach (hardware->firmware || why ? json_at(triage->host->expect.keys, "firmware") : NULL,
+                         pattern, versions) {
         bool found = false, is_alias = same_nocase(pattern, "BIOS") || same_nocase(pattern, "BMC");
         FOR_EACH (const Part, image, hardware->firmware)
             if (!(found && is_alias) &&

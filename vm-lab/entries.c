@@ -124,9 +124,12 @@ static void read_cards(const Reader *reader, Machine *machine, const Node *node)
     Card card = {.width = 16};
     const char *id;
     int count = 1;
-    node_map(reader->problems, node, WORDS("id", "count", "width"));
+    node_map(reader->problems, node, WORDS("id", "count", "width", "speed"));
     node_int(reader->problems, node_get(node, "count"), 1, MAX_CARDS, &count);
     node_int(reader->problems, node_get(node, "width"), 1, 16, &card.width);
+    const char *speed = "32";
+    node_text(reader->problems, node_get(node, "speed"), &speed);
+    card.speed = g_ascii_strtod(speed, NULL);
     if (!node_text(reader->problems, node_need(reader->problems, node, "id"), &id))
         return;
     if (!g_regex_match_simple("^[0-9a-f]{4}:[0-9a-f]{4}$", id, 0, 0) ||
@@ -220,6 +223,19 @@ static void read_texts(Problems *problems, const Node *map, json_t *texts)
             json_put(texts, node_key(map, i)->text, text);
 }
 
+static json_t *to_json(const Node *node)
+{
+    if (!node || node->kind == NODE_SCALAR)
+        return node ? json_from_text(node->text) : NULL;
+    json_t *json = node->kind == NODE_MAP ? json_object() : json_array();
+    for (guint i = 0; i < node->count; i++)
+        if (node->kind == NODE_MAP)
+            json_object_set_new(json, node_key(node, i)->text, to_json(node_value(node, i)));
+        else
+            json_array_append_new(json, to_json(node_at(node, i)));
+    return json;
+}
+
 /* What only the BMC shows. */
 static void read_inventory(const Reader *reader, Machine *machine, const Node *entry)
 {
@@ -253,6 +269,7 @@ static void read_machine(const Reader *reader, const Node *entry, const char *na
         read_serial(reader, machine, node_get(entry, "serial"), g_strdup_printf("LAB%04u", machine->index));
     read_addresses(reader, machine, entry);
     read_inventory(reader, machine, entry);
+    machine->platform = to_json(node_get(entry, "platform"));
     read_parts(reader, machine, node_get(entry, "disks"), read_drive);
     read_parts(reader, machine, node_get(entry, "cables"), read_port);
     if (!node_get(entry, "disks"))
@@ -272,7 +289,7 @@ static void read_entry(Reader *reader, const Node *entry)
     if (!node_map(reader->problems, entry,
                   WORDS("name", "machine", "bmc", "serial", "power", "memory_mib", "disks", "cables", "pcie",
                         "system", "faults", "vendor", "recording", "password", "bmc_mac", "cpus", "memory",
-                        "firmware", "bios")))
+                        "firmware", "bios", "platform")))
         return;
     g_autoptr(GPtrArray) names = node_range(reader->problems, node_need(reader->problems, entry, "name"));
     if (names && names->len + reader->lab->machines->len > MAX_MACHINES) {

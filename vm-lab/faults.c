@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "vm-lab/bmc/quirks.h"
+#include "vm-lab/platform.h"
 
 static void set_flag(Machine *machine, const char *name, const char *value, bool present)
 {
@@ -133,7 +134,7 @@ const Fault machine_faults[] = {
     {0},
 };
 
-static const Fault *const tables[] = {machine_faults, quirks};
+static const Fault *const tables[] = {machine_faults, host_faults, gpu_faults, quirks};
 
 static const Fault *find_fault(const char *name, GError **error)
 {

@@ -32,6 +32,7 @@ typedef struct {
 typedef struct {
     char id[sizeof "10de:2330"];
     int width;
+    double speed; /* in GT/s */
 } Card;
 
 /* The system installed on a simulated machine. */
@@ -62,7 +63,8 @@ struct Machine {
     bool is_neighbour; /* its BMC is in the neighbour table */
     int cpus, dimms;
     gint64 dimm_bytes;
-    json_t *firmware;  /* ids to versions */
+    json_t *platform; /* what its system is like, in the shape of a profile's `expect`; every value is text */
+    json_t *firmware; /* ids to versions */
     json_t *free_bios; /* more BIOS attributes, which take any text */
     bool is_vm, starts_on;
     int memory_mib;

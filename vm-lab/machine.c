@@ -85,6 +85,7 @@ void machine_free(Machine *machine)
     g_free(machine->bmc_address);
     g_free(machine->bmc_mac);
     g_free(machine->password);
+    json_decref(machine->platform);
     json_decref(machine->firmware);
     json_decref(machine->free_bios);
     g_ptr_array_unref(machine->ports);

@@ -1,0 +1,9 @@
+#include "vm-lab/platform.h"
+
+const Fault gpu_faults[] = {{0}};
+
+char *answers_gpu(G_GNUC_UNUSED const Machine *machine, G_GNUC_UNUSED const char *file,
+                  G_GNUC_UNUSED int *status)
+{
+    return NULL;
+}

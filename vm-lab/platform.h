@@ -1,0 +1,12 @@
+/* What the tools of a simulated machine print, beyond its ports and disks. Call with the machine locked. */
+#pragma once
+
+#include "vm-lab/faults.h"
+
+/* Each gives the output of the probe's section of this name, or NULL if that is not one of its own.
+ * *status is the tool's exit status, and starts as 0. */
+char *answers_gpu(const Machine *machine, const char *file, int *status);
+char *answers_host(const Machine *machine, const char *file, int *status);
+
+/* Each ends with an empty row. */
+extern const Fault gpu_faults[], host_faults[];
