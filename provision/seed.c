@@ -1,6 +1,7 @@
 #include "provision/seed.h"
 
 #include "base/template.h"
+#include "inventory/link.h"
 
 static bool read_keys(const char *path, GStrvBuilder *keys, GError **error)
 {
@@ -29,6 +30,7 @@ bool seed_prepare(Job *job, const Host *sample, GError **error)
     if (site->templates && !g_file_test(site->templates, G_FILE_TEST_IS_DIR))
         return fail(error, ERR_INPUT, "templates: %s is not a directory", site->templates);
     g_autoptr(json_t) values = seed_values(job, sample, "sample", "02:00:00:00:00:01");
+    seed_add_link(values, sample, WORDS("02:00:00:00:00:01"));
     for (const char *const *name = WORDS("user-data.yaml", "meta-data.yaml", "network-config.yaml"); *name;
          name++) {
         g_autofree char *text = template_render(site->templates, *name, values, error);
@@ -51,4 +53,24 @@ json_t *seed_values(const Job *job, const Host *host, const char *install_id, co
                      !same(site->ssh.user, "root"), "authorized_keys",
                      json_from_words((const char *const *)job->authorized_keys), "apt_mirror",
                      site->apt.mirror, "apt_proxy", site->apt.proxy, "keep_apt_sources", !site->apt.mirror);
+}
+
+void seed_add_link(json_t *values, const Host *host, const char *const *macs)
+{
+    const Link *link = link_of(host);
+    json_t *ports = json_array(), *ids = json_array();
+    for (int i = 0; macs[i]; i++) {
+        g_autofree char *id = link->ports[0] ? g_strdup_printf("port%d", i + 1) : g_strdup("boot");
+        json_array_append_new(ports, json_pack("{ss ss}", "id", id, "mac", macs[i]));
+        json_array_append_new(ids, json_string(id));
+    }
+    json_t *bond = link->bond ? json_pack("[{ss ss ss ss ss ss}]", "name", BOND_NAME, "mac", macs[0], "mode",
+                                          link->bond, "monitor_ms", BOND_MONITOR_MS, "lacp_rate",
+                                          BOND_LACP_RATE, "hash_policy", BOND_HASH_POLICY)
+                              : NULL;
+    json_object_update_new(
+        values, json_pack("{so so so? so? ss so? sb}", "ports", ports, "port_ids", ids, "bond", bond, "vlan",
+                          link->vlan ? json_integer(link->vlan) : NULL, "vlan_parent",
+                          link->bond ? BOND_NAME : json_string_value(json_array_get(ids, 0)), "mtu",
+                          link->mtu ? json_integer(link->mtu) : NULL, "stacked", link->bond || link->vlan));
 }

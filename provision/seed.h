@@ -8,3 +8,6 @@ bool seed_prepare(Job *job, const Host *sample, GError **error);
 
 /* The values that every per-host template may use. */
 json_t *seed_values(const Job *job, const Host *host, const char *install_id, const char *boot_mac);
+
+/* Adds those of the host's link, for the NoCloud seed. `macs` are its ports', as link_macs gives them. */
+void seed_add_link(json_t *values, const Host *host, const char *const *macs);

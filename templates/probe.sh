@@ -21,7 +21,8 @@ network_ports() {
     set --
     for port in /sys/class/net/*; do
         [ -e "$port/device" ] || continue
-        set -- "$@" "$port/address" "$port/flags" "$port/carrier" "$port/bonding_slave/perm_hwaddr"
+        set -- "$@" "$port/address" "$port/flags" "$port/carrier" "$port/speed" "$port/mtu" \
+            "$port/bonding_slave/perm_hwaddr"
     done
     flatten "$@"
 }
@@ -29,6 +30,7 @@ network_ports() {
 section identity.txt identity
 section pci.txt pci_devices
 section net.txt network_ports
+section ip.json timeout 20 ip -j -d address
 section lldp.json timeout 20 lldpctl -f json0
 section chrony.txt timeout 10 chronyc -n tracking
 section timedatectl.txt timeout 10 timedatectl

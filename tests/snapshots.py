@@ -63,3 +63,24 @@ def mounted_through(*kinds):
 
 def lsblk(*disks):
     return {"lsblk.json": {"blockdevices": list(disks)}}
+
+
+def bond(*members, mode="802.3ad", vlan=20, mtu=9000):
+    """net.txt and ip.json for eno1, eno2... with the MACs 02:00:00:00:00:01... Each member is its differences."""
+    lines, links = [], []
+    for number, differences in enumerate(members, 1):
+        mac = f"02:00:00:00:00:0{number}"
+        port = {"flags": "0x1803", "carrier": 1, "speed": 25000, "master": "bond0", "aggregator": 1, **differences}
+        facts = {name: port[name] for name in ("flags", "carrier", "speed")} | {"address": mac, "mtu": mtu}
+        links.append({"ifname": f"eno{number}", "mtu": mtu})
+        if port["master"]:
+            facts |= {"address": "02:00:00:00:00:01", "bonding_slave/perm_hwaddr": mac}
+            slave = {"ad_aggregator_id": port["aggregator"]} if mode == "802.3ad" else {}
+            links[-1] |= {"master": port["master"], "linkinfo": {"info_slave_kind": "bond", "info_slave_data": slave}}
+        lines += [f"/sys/class/net/eno{number}/{name}:{value}\n" for name, value in facts.items()]
+    settings = {"mode": mode} | ({"ad_info": {"aggregator": 1}} if mode == "802.3ad" else {})
+    links.append({"ifname": "bond0", "mtu": mtu, "linkinfo": {"info_kind": "bond", "info_data": settings}})
+    tagged = {"info_kind": "vlan", "info_data": {"id": vlan}}
+    links.append({"ifname": "tagged", "link": "bond0", "mtu": mtu, "linkinfo": tagged})
+    links[-1]["addr_info"] = [{"local": "192.0.2.1"}]
+    return {"net.txt": "".join(lines), "ip.json": links}

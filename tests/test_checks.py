@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from snapshots import codes, disk, judge, lldp, lsblk, mounted_through, pci
+from snapshots import bond, codes, disk, judge, lldp, lsblk, mounted_through, pci
 
 GPU, BRIDGE = "10de:2330", "1000:c030"
 TB = 10**12
@@ -164,6 +164,65 @@ def test_short_port_names(site, short, long):
 def test_a_bond_member_is_found_by_its_permanent_mac(site):
     files = lldp(RIGHT) | ports()
     assert judge(site, "cabling", files, cables=[("n1:02:00:00:00:00:01", "leaf.a:Eth1/1")])[0] == "pass"
+
+
+FIRST, SECOND = "02:00:00:00:00:01", "02:00:00:00:00:02"
+LINK = {"ports": [FIRST, SECOND], "bond": "802.3ad", "vlan": 20, "mtu": 9000}
+PULLED = {"carrier": 0, "speed": -1, "aggregator": 2}
+
+
+def by_the_released_probe(files):
+    lines = [line for line in files["net.txt"].splitlines(True) if "/speed:" not in line and "/mtu:" not in line]
+    return {"net.txt": "".join(lines), "status.json": {"net.txt": 0}}
+
+
+@pytest.mark.parametrize(
+    ("link", "files", "expected"),
+    [
+        ({"speed": "25G"}, bond({}, {}), []),
+        ({}, bond({}, PULLED), [("no-link", SECOND)]),
+        ({"speed": "25G"}, bond(PULLED, {}), [("no-link", FIRST)]),
+        ({}, bond({}, {"flags": "0x1002", "master": None}), [("no-link", SECOND)]),
+        ({}, bond({}), [("no-port", SECOND)]),
+        ({}, bond({"speed": 10000}, {"aggregator": 2}), [("wrong-speed", FIRST)]),
+        ({}, bond({"speed": 10000}, {"speed": 10000}), []),
+        ({"speed": "10G"}, bond({"speed": 10000}, {}), [("wrong-speed", SECOND)]),
+        ({}, bond({}, {"speed": -1}), []),
+        ({"speed": "25G"}, bond({}, {"speed": -1}), [("link-unknown", SECOND)]),
+        ({}, bond({"master": None}, {}), [("not-bonded", FIRST)]),
+        ({}, bond({}, {"master": "bond1"}), [("not-bonded", SECOND)]),
+        ({}, bond({}, {"aggregator": 2}), [("not-bonded", SECOND)]),
+        ({}, bond({}, {}, PULLED | {"master": None}), []),
+        ({}, bond({}, {}, mode="active-backup"), [("wrong-setting", "link.bond")]),
+        ({"bond": "active-backup"}, bond({}, {}, mode="active-backup"), []),
+        ({}, bond({}, {}, vlan=200), [("wrong-setting", "link.vlan")]),
+        ({}, bond({}, {}, mtu=1500), [("wrong-setting", "link.mtu")]),
+        ({"mtu": None}, bond({}, {}, mtu=1500), []),
+        ({"ports": [FIRST], "bond": None}, bond({"master": None}), [("wrong-setting", "link.vlan")]),
+        ({"ports": [FIRST], "bond": None, "vlan": None}, bond({"master": None}), []),
+        ({"ports": ["NIC.1", "eno2"]}, bond({}, {}), [("link-unknown", "NIC.1")]),
+        ({"ports": None}, bond({}, PULLED, PULLED | {"master": None}), [("no-link", "eno2")]),
+        ({"ports": None}, bond({}) | {"ip.json": [{"ifname": "eno1"}]}, [("link-unknown", "link")]),
+        ({"ports": None}, by_the_released_probe(bond({})), []),
+        ({}, bond({}, {}) | {"status.json": {"net.txt": 0, "ip.json": 127}}, [("link-unknown", "link")]),
+        ({}, {"net.txt": bond({}, {})["net.txt"]}, []),
+        ({}, lldp(), [("unknown", "n1")]),
+        ({"speed": "25G"}, by_the_released_probe(bond({}, {})), []),
+        ({}, by_the_released_probe(bond({}, {"master": None})), [("not-bonded", SECOND)]),
+    ],
+)
+def test_a_link_without_planned_cables(site, link, files, expected):
+    keys = {key: value for key, value in (LINK | link).items() if value}
+    verdict, findings = judge(site, "cabling", files, {"link": keys, "address": "192.0.2.1"})
+    assert [(found["code"].removeprefix("cabling."), found["subject"]) for found in findings] == expected
+    assert (verdict == "pass") == (not expected)
+
+
+@pytest.mark.parametrize(("planned", "subject"), [("[1-2]", "eno2"), ("1", SECOND)])
+def test_a_pulled_member_is_one_finding_although_its_neighbour_lingers(site, planned, subject):
+    files = bond({}, PULLED) | lldp(("eno1", "sw", "swp1"), ("eno2", "sw", "swp2"))
+    _, (finding,) = judge(site, "cabling", files, {"link": LINK}, [(f"n1:eno{planned}", f"sw:swp{planned}")])
+    assert (finding["code"], finding["subject"]) == ("cabling.no-link", subject)
 
 
 def test_a_swap_within_one_host_is_named_and_a_shift_is_not(site):

@@ -1,12 +1,11 @@
-/* Each planned Ethernet port has a link, and hears the planned switch port. */
-#include "base/text.h"
+/* Each planned Ethernet port has a link, and hears the planned switch port. uplink.c judges the host's
+ * `link`. */
 #include "inventory/cabling.h"
 #include "validate/checks.h"
 #include "validate/lldp.h"
+#include "validate/ports.h"
 #include "validate/sysfs.h"
-
-#define NET_PREFIX "/sys/class/net/"
-#define INTERFACE_UP 0x1
+#include "validate/uplink.h"
 
 typedef struct {
     const Evidence *evidence;
@@ -21,7 +20,7 @@ static bool host_can_see(const Plug *plug)
     return plug->cable->protocol == PROTOCOL_ETHERNET && !same_nocase(plug->near->port, "bmc");
 }
 
-static bool applies(const Host *host)
+static bool has_cables(const Host *host)
 {
     for (guint i = 0; host->plugs && i < host->plugs->len; i++)
         if (host_can_see(&g_array_index(host->plugs, Plug, i)))
@@ -29,30 +28,9 @@ static bool applies(const Host *host)
     return false;
 }
 
-static const char *interface_fact(const Survey *survey, const char *interface, const char *below,
-                                  const char *file)
+static bool applies(const Host *host)
 {
-    g_autofree char *directory = g_strconcat(NET_PREFIX, interface, below, NULL);
-    return json_text(json_object_get(survey->interfaces, directory), file);
-}
-
-/* The OS name of a port that the plan gives by OS name, Redfish id or MAC. */
-static const char *find_interface(const Survey *survey, const char *port)
-{
-    const Nic *nic = hardware_find_nic(survey->evidence->hardware, port);
-    g_autofree char *mac = text_parse_mac(nic ? nic->mac : port);
-    const char *directory;
-    json_t *files;
-    json_object_foreach (survey->interfaces, directory, files) {
-        const char *name = directory + strlen(NET_PREFIX);
-        if (!g_str_has_prefix(directory, NET_PREFIX) || strchr(name, '/'))
-            continue;
-        /* The members of a bond all show the bond's MAC. */
-        const char *permanent = interface_fact(survey, name, "/bonding_slave", "perm_hwaddr");
-        if (same_nocase(name, port) || same_nocase(permanent ? permanent : json_text(files, "address"), mac))
-            return name;
-    }
-    return survey->interfaces ? NULL : port;
+    return host->link || has_cables(host);
 }
 
 static const CableEnd *planned_end(const Site *site, const Neighbour *neighbour)
@@ -116,7 +94,8 @@ static void judge_neighbours(const Survey *survey, const Plug *plug, const char 
 
 static void judge_plug(const Survey *survey, const Plug *plug)
 {
-    const char *port = plug->near->port, *interface = find_interface(survey, port);
+    const char *port = plug->near->port,
+               *interface = ports_find(survey->interfaces, survey->evidence->hardware, port);
     g_autofree char *expected = cable_end_text(plug->far);
     if (!interface) {
         findings_add(survey->findings, CODE_CABLING_NO_PORT, port,
@@ -124,12 +103,11 @@ static void judge_plug(const Survey *survey, const Plug *plug)
         return;
     }
     g_hash_table_add(survey->judged, g_ascii_strdown(interface, -1));
-    const char *flags = interface_fact(survey, interface, "", "flags");
     /* A neighbour outlives its cable by about two minutes, so the link is asked first. */
-    if (flags && !(g_ascii_strtoull(flags, NULL, 16) & INTERFACE_UP))
+    if (ports_is_disabled(survey->interfaces, interface))
         findings_add(survey->findings, CODE_CABLING_NO_NEIGHBOUR, port,
                      "%s is administratively down and hears nothing, expected %s", interface, expected);
-    else if (same(interface_fact(survey, interface, "", "carrier"), "0"))
+    else if (ports_lacks_carrier(survey->interfaces, interface))
         finding_set_values(
             findings_add(survey->findings, CODE_CABLING_NO_LINK, port, "has no link, expected %s", expected),
             expected, NULL);
@@ -140,7 +118,8 @@ static void judge_plug(const Survey *survey, const Plug *plug)
 static void report_unplanned(const Survey *survey)
 {
     FOR_EACH (const Neighbour, neighbour, survey->neighbours) {
-        bool physical = !survey->interfaces || interface_fact(survey, neighbour->interface, "", "address");
+        bool physical =
+            !survey->interfaces || ports_fact(survey->interfaces, neighbour->interface, "", "address");
         if (!physical || !g_hash_table_add(survey->judged, g_ascii_strdown(neighbour->interface, -1)))
             continue;
         g_autofree char *seen = describe(survey->evidence->site, neighbour);
@@ -153,18 +132,21 @@ static void report_unplanned(const Survey *survey)
 static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
 {
     g_autoptr(json_t) interfaces = NULL;
-    if (snapshot_expects(evidence->snapshot, "net.txt") &&
+    bool cabled = has_cables(evidence->host);
+    if ((!cabled || snapshot_expects(evidence->snapshot, "net.txt")) &&
         !(interfaces = sysfs_read(evidence->snapshot, "net.txt", error)))
         return false;
-    g_autoptr(GPtrArray) neighbours = lldp_read(evidence->snapshot, error);
+    g_autoptr(GPtrArray) neighbours = cabled ? lldp_read(evidence->snapshot, error) : NULL;
     g_autoptr(GHashTable) judged = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Survey survey = {evidence, interfaces, neighbours, judged, findings};
     const GArray *plugs = evidence->host->plugs;
-    for (guint i = 0; i < plugs->len; i++)
+    for (guint i = 0; cabled && i < plugs->len; i++)
         if (host_can_see(&g_array_index(plugs, Plug, i)))
             judge_plug(&survey, &g_array_index(plugs, Plug, i));
+    if (evidence->host->link && interfaces)
+        uplink_judge(evidence, interfaces, judged, findings);
     report_unplanned(&survey);
-    return neighbours != NULL;
+    return neighbours || !cabled;
 }
 
 const Check cabling_check = {"cabling", applies, judge, CODE_CABLING_UNKNOWN};

@@ -1,7 +1,9 @@
 #include "vm-lab/answers.h"
 
 #include "base/clock.h"
+#include "vm-lab/maas/boot.h"
 #include "vm-lab/machine.h"
+#include "vm-lab/racks.h"
 
 static char *identity(const Machine *machine)
 {
@@ -41,15 +43,54 @@ static char *pci_devices(const Machine *machine)
     return g_string_free(text, FALSE);
 }
 
+static int port_mtu(const Wiring *wiring, guint port)
+{
+    return wiring->mtu && wiring->ports >> port & 1 ? wiring->mtu : 1500;
+}
+
+/* The members of a bond all show the MAC of the first. */
 static char *network_ports(const Machine *machine)
 {
     GString *text = g_string_new(NULL);
+    Wiring wiring = boot_wiring(machine);
+    int speed = racks_of(machine) ? racks_of(machine)->speed : USUAL_SPEED;
     FOR_EACH (const Port, port, machine->ports) {
         g_autofree char *path = g_strdup_printf("/sys/class/net/eno%u", port_i + 1);
-        g_string_append_printf(text, "%s/address:%s\n%s/flags:0x1003\n%s/carrier:%d\n", path, port->mac, path,
-                               path, !port->unplugged);
+        bool bonded = wiring.bond && wiring.ports >> port_i & 1;
+        const Port *shown = bonded ? machine->ports->pdata[g_bit_nth_lsf(wiring.ports, -1)] : port;
+        g_string_append_printf(text, "%s/address:%s\n%s/flags:%s\n%s/carrier:%d\n", path, shown->mac, path,
+                               bonded ? "0x1803" : "0x1003", path, !port->unplugged);
+        g_string_append_printf(text, "%s/speed:%d\n%s/mtu:%d\n", path, port->unplugged ? -1 : speed, path,
+                               port_mtu(&wiring, port_i));
+        if (bonded)
+            g_string_append_printf(text, "%s/bonding_slave/perm_hwaddr:%s\n", path, port->mac);
     }
     return g_string_free(text, FALSE);
+}
+
+static char *ip_links(const Machine *machine)
+{
+    g_autoptr(json_t) links = json_array();
+    Wiring wiring = boot_wiring(machine);
+    for (guint i = 0; i < machine->ports->len; i++)
+        json_array_append_new(links, json_pack("{so si ss*}", "ifname", json_sprintf("eno%u", i + 1), "mtu",
+                                               port_mtu(&wiring, i), "master",
+                                               wiring.bond && wiring.ports >> i & 1 ? "bond0" : NULL));
+    guint first = (guint)MAX(g_bit_nth_lsf(wiring.ports, -1), 0);
+    g_autofree char *base = wiring.bond ? g_strdup("bond0") : g_strdup_printf("eno%u", first + 1);
+    if (wiring.bond)
+        json_array_append_new(links, json_pack("{ss si s{ss s{ss}}}", "ifname", base, "mtu",
+                                               port_mtu(&wiring, first), "linkinfo", "info_kind", "bond",
+                                               "info_data", "mode", wiring.bond));
+    if (wiring.vlan)
+        json_array_append_new(links, json_pack("{so ss si s{ss s{si}}}", "ifname",
+                                               json_sprintf("%s.%d", base, wiring.vlan), "link", base, "mtu",
+                                               port_mtu(&wiring, first), "linkinfo", "info_kind", "vlan",
+                                               "info_data", "id", wiring.vlan));
+    json_t *top = json_array_get(links, wiring.bond || wiring.vlan ? json_array_size(links) - 1 : first);
+    json_object_set_new(top, "addr_info",
+                        json_pack("[{ss ss?}]", "family", "inet", "local", machine->system->address));
+    return json_to_text(links);
 }
 
 static char *lldp_neighbours(const Machine *machine)
@@ -97,6 +138,7 @@ static const struct {
 } tools[] = {
     {"identity.txt", identity}, {"cloud-init.json", cloud_init_result}, {"pci.txt", pci_devices},
     {"net.txt", network_ports}, {"lldp.json", lldp_neighbours},         {"lsblk.json", block_devices},
+    {"ip.json", ip_links},
 };
 
 static char *run_tool(const Machine *machine, const char *file)

@@ -1,6 +1,7 @@
 #include "vm-lab/domain.h"
 
 #include "vm-lab/machine.h"
+#include "vm-lab/racks.h"
 
 #define FIRST_DISK_SLOT 0x0c
 
@@ -75,6 +76,12 @@ char *domain_xml(const Machine *machine, bool kvm, Boot boot)
         g_string_append(xml, interface);
     }
     g_string_append(xml, "</devices><qemu:commandline>");
+    /* LACP needs a speed and a duplex, which virtio does not tell by itself. */
+    if (racks_of(machine))
+        append_escaped(xml,
+                       "<qemu:arg value='-global'/><qemu:arg value='virtio-net-device.speed=%d'/>"
+                       "<qemu:arg value='-global'/><qemu:arg value='virtio-net-device.duplex=full'/>",
+                       racks_of(machine)->speed);
     /* With PXE off, the firmware's first choice for the port is HTTP boot. */
     for (int version = 4; boot == BOOT_HTTP && version <= 6; version += 2)
         append_escaped(

@@ -4,6 +4,7 @@
 #include "base/process.h"
 #include "vm-lab/domain.h"
 #include "vm-lab/machine.h"
+#include "vm-lab/switch.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -69,6 +70,7 @@ static void vm_press_power_button(Machine *machine)
 static void vm_set_link(Machine *machine, const Port *port)
 {
     const Vm *vm = machine->backend_state;
+    switch_set_link(port);
     if (!vm_is_running(machine))
         return;
     g_autofree char *xml = domain_port_xml(port, vm->netboot && port == machine->ports->pdata[0]);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "vm-lab/maas/boot.h"
 #include "vm-lab/machine.h"
+#include "vm-lab/racks.h"
 #include "vm-lab/sshd.h"
 
 #define TICK_SECONDS 0.05
@@ -25,13 +26,22 @@ struct Simulator {
     gint stopping;
 };
 
-/* Opens or closes the SSH port, as the system and its cable allow. */
+static bool is_connected(const Machine *machine)
+{
+    Wiring wiring = boot_wiring(machine);
+    FOR_EACH (const Port, port, machine->ports)
+        if (wiring.ports >> port_i & 1 && !port->unplugged)
+            return racks_carry(machine, wiring.vlan, machine->system->address);
+    return false;
+}
+
+/* Opens or closes the SSH port, as the system and its cables allow. */
 static void update_port(Machine *machine, G_GNUC_UNUSED const Port *changed)
 {
     Running *running = machine->backend_state;
     if (!running)
         return;
-    bool reachable = running->activity == IN_SYSTEM && !((Port *)machine->ports->pdata[0])->unplugged;
+    bool reachable = running->activity == IN_SYSTEM && machine->system && is_connected(machine);
     if (reachable && running->listener < 0) {
         running->listener = sshd_listen(machine->lab->simulator->sshd, machine);
     } else if (!reachable && running->listener >= 0) {

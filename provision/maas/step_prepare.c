@@ -1,4 +1,5 @@
-/* Judges the commissioned machine and its root disk, then sets its storage layout and its address. */
+/* Judges the commissioned machine and its root disk, then sets its storage layout and its interfaces. */
+#include "provision/maas/interfaces.h"
 #include "provision/maas/machine.h"
 #include "provision/maas/results.h"
 #include "provision/steps.h"
@@ -88,60 +89,6 @@ static Outcome hide_spare_disks(Task *task, const json_t *machine)
     return OUTCOME_DONE;
 }
 
-/* The reply is the port as it now is. */
-static Outcome change_port(Task *task, json_t *port, const char *method, const char *operation,
-                           const char *const *fields)
-{
-    g_autofree char *path =
-        g_strdup_printf("nodes/ID/interfaces/%" G_GINT64_FORMAT "/%s", json_int(port, "id"), operation);
-    g_autoptr(json_t) reply = NULL;
-    Outcome outcome = machine_call(task, method, path, fields, &reply);
-    json_object_update(port, reply);
-    return outcome;
-}
-
-/* Linking adds to what a port has, so its other links go first. `link_up` is only a placeholder. */
-static const json_t *find_link(const json_t *port, const char *address, bool ours)
-{
-    size_t i;
-    json_t *link;
-    json_array_foreach (json_at(port, "links"), i, link) {
-        bool is_ours =
-            same(json_text(link, "mode"), "static") && same(json_text(link, "ip_address"), address);
-        if (is_ours == ours && !same(json_text(link, "mode"), "link_up"))
-            return link;
-    }
-    return NULL;
-}
-
-static Outcome link_address(Task *task, const json_t *machine)
-{
-    const char *address = task->host->address, *mac = claim_boot_port(task)->mac;
-    const json_t *subnet = maas_subnet_of(maas_of(task), task->host), *other;
-    json_t *port = machine_interface(machine, mac);
-    if (!port)
-        return task_stop(task, CODE_BOOT_NO_PORT, mac, "commissioning found no port with this MAC");
-    if (find_link(port, address, true) && !find_link(port, address, false))
-        return OUTCOME_DONE;
-    if (!task_intend(task, "giving it the address %s in MAAS", address))
-        return OUTCOME_INTENT;
-    Outcome outcome = OUTCOME_DONE;
-    for (size_t left = json_array_size(json_at(port, "links"));
-         !outcome && left && (other = find_link(port, address, false)); left--) {
-        g_autofree char *id = json_to_text(json_at(other, "id"));
-        outcome = change_port(task, port, "POST", "?op=unlink_subnet", WORDS("id", id));
-    }
-    g_autofree char *vlan = json_to_text(json_at(subnet, "vlan/id")),
-                    *subnet_id = json_to_text(json_at(subnet, "id"));
-    if (!outcome && !json_equal(json_at(port, "vlan/id"), json_at(subnet, "vlan/id")))
-        outcome = change_port(task, port, "PUT", "", WORDS("vlan", vlan));
-    if (outcome || find_link(port, address, true))
-        return outcome;
-    return change_port(task, port, "POST", "?op=link_subnet",
-                       WORDS("mode", "STATIC", "subnet", subnet_id, "ip_address", address, "default_gateway",
-                             json_text(subnet, "gateway_ip") ? "true" : "false"));
-}
-
 static Outcome prepare(Task *task)
 {
     MachineState *state = machine_state(task);
@@ -153,11 +100,12 @@ static Outcome prepare(Task *task)
         return outcome;
     if (machine_status(machine) != STATUS_READY)
         return machine_in_use(task, machine, NOT_OUR_DOING);
-    if ((!state->spare_disks && (outcome = inspect(task, machine))) ||
+    if ((outcome = interfaces_check_vlan(task)) ||
+        (!state->spare_disks && (outcome = inspect(task, machine))) ||
         (!state->laid_out && (outcome = lay_out(task, machine))))
         return outcome;
     outcome = hide_spare_disks(task, state->machine);
-    return outcome ? outcome : link_address(task, state->machine);
+    return outcome ? outcome : interfaces_build(task, state->machine);
 }
 
 const Step maas_prepare_step = {"prepare", prepare, true, NULL};

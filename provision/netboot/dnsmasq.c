@@ -21,12 +21,30 @@ struct Dnsmasq {
     void *data;
 };
 
+/* It replaces the file, so the result is ours even when the last one was another user's. */
 static bool write_file(const Dnsmasq *dnsmasq, const char *name, const char *bytes, gssize length,
                        GError **error)
 {
     g_autofree char *path = g_build_filename(dnsmasq->directory, name, NULL);
     return g_file_set_contents_full(
         path, bytes, length, G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING, 0666, error);
+}
+
+/* Whoever may write beside a directory that we make may write in it, as the users of one ledger must. */
+static bool make_directory(const char *path, GError **error)
+{
+    if (g_file_test(path, G_FILE_TEST_IS_DIR))
+        return true;
+    g_autofree char *above = g_path_get_dirname(path);
+    struct stat parent, made;
+    if (!make_directory(above, error))
+        return false;
+    if (mkdir(path, 0777) < 0)
+        return errno == EEXIST || fail(error, ERR_SYSTEM, "cannot make %s: %s", path, g_strerror(errno));
+    if (stat(above, &parent) == 0 && (parent.st_mode & (S_IWGRP | S_ISVTX)) == S_IWGRP &&
+        chown(path, -1, parent.st_gid) == 0 && stat(path, &made) == 0)
+        chmod(path, made.st_mode | S_IRWXG | S_ISGID);
+    return true;
 }
 
 static json_t *config_values(const Site *site, const char *server_url)
@@ -49,8 +67,8 @@ static bool write_files(const Dnsmasq *dnsmasq, const Site *site, const char *se
     gsize ipxe_length;
     if (!g_file_get_contents(IPXE_PROGRAM, &ipxe, &ipxe_length, NULL))
         return fail(error, ERR_SYSTEM, "cannot read %s (Debian package ipxe)", IPXE_PROGRAM);
-    if (g_mkdir_with_parents(tftp, 0777) < 0)
-        return fail(error, ERR_SYSTEM, "cannot make %s: %s", tftp, g_strerror(errno));
+    if (!make_directory(tftp, error))
+        return false;
     g_autoptr(json_t) values = config_values(site, server_url);
     g_autofree char *config = template_render(site->templates, "dnsmasq.conf", values, error);
     /* As root, dnsmasq serves only files that anyone may read. */
@@ -105,6 +123,7 @@ static bool launch(Dnsmasq *dnsmasq, GError **error)
     int ends[2];
     if (!program)
         return false;
+    unlink(log); /* it may be another user's */
     if (!(dnsmasq->log = fopen(log, "we")) || pipe2(ends, O_CLOEXEC) < 0)
         return fail(error, ERR_SYSTEM, "cannot write %s: %s", log, g_strerror(errno));
     /* --no-daemon also keeps it from changing user, which would cut the tie to its parent's life. */

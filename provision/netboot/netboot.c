@@ -1,6 +1,7 @@
 #include "provision/netboot/netboot.h"
 
 #include "base/text.h"
+#include "inventory/link.h"
 #include "provision/contact.h"
 #include "provision/netboot/ramdisk.h"
 #include "provision/steps.h"
@@ -134,6 +135,10 @@ static bool inspect_images(Netboot *netboot, const GPtrArray *hosts, GError **er
 
 Installer *netboot_start(const Job *job, const GPtrArray *hosts, GError **error)
 {
+    g_autoptr(Problems) problems = problems_new();
+    link_check_boot_addresses(job->site, problems);
+    if (!problems_check(problems, error))
+        return NULL;
     Netboot *netboot = g_new(Netboot, 1);
     *netboot = (Netboot){{.steps = steps, .release = release, .free = netboot_free},
                          NULL,

@@ -3,25 +3,24 @@
 #include "base/httpd.h"
 #include "base/template.h"
 #include "base/text.h"
+#include "inventory/link.h"
 #include "provision/netboot/builder.h"
 #include "provision/netboot/dnsmasq.h"
+#include "provision/netboot/turn.h"
 #include "provision/seed.h"
 
-#include <errno.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 typedef struct {
     const Host *host;
-    char *script, *last_seen;
+    char *address, *script, *last_seen;
     Reached reached;
 } Offer;
 
 struct Offers {
     const Job *job;
     char *url, *first_script, *ramdisk;
-    int interface_lock;
+    int turn;
     Httpd *httpd;
     Dnsmasq *dnsmasq;
     GMutex mutex; /* guards the rest */
@@ -32,6 +31,7 @@ struct Offers {
 static void offer_free(void *data)
 {
     Offer *offer = data;
+    g_free(offer->address);
     g_free(offer->script);
     g_free(offer->last_seen);
     g_free(offer);
@@ -96,18 +96,6 @@ static void serve(Request *request, void *data)
         request_reply(request, 404, "text/plain", "not offered\n");
 }
 
-/* An abstract socket's name belongs to the network namespace, and is freed when its process dies. */
-static bool lock_interface(Offers *offers, const char *interface, GError **error)
-{
-    struct sockaddr_un name = {.sun_family = AF_UNIX};
-    g_snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "rackwake-netboot-%s", interface);
-    offers->interface_lock = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (bind(offers->interface_lock, (struct sockaddr *)&name, sizeof name) == 0)
-        return true;
-    return fail(error, ERR_SYSTEM, "cannot install over %s: %s", interface,
-                errno == EADDRINUSE ? "another rackwake run is installing there" : g_strerror(errno));
-}
-
 static bool find_ramdisk(Offers *offers, GError **error)
 {
     const char *named = offers->job->site->netboot.ramdisk;
@@ -127,7 +115,7 @@ static bool start(Offers *offers, GError **error)
     const NetbootSettings *settings = &site->netboot;
     Address ours;
     if (!find_ramdisk(offers, error) || !address_of_interface(settings->interface, &ours, error) ||
-        !lock_interface(offers, settings->interface, error))
+        (offers->turn = turn_take(settings->interface, error)) < 0)
         return false;
     g_autofree char *address = address_to_text(&ours);
     offers->url = g_strdup_printf("http://%s:%d", address, settings->port);
@@ -146,9 +134,8 @@ static bool start(Offers *offers, GError **error)
 Offers *offers_start(const Job *job, GError **error)
 {
     Offers *offers = g_new(Offers, 1);
-    *offers = (Offers){.job = job,
-                       .interface_lock = -1,
-                       .by_mac = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, offer_free)};
+    *offers = (Offers){
+        .job = job, .turn = -1, .by_mac = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, offer_free)};
     g_mutex_init(&offers->mutex);
     if (!start(offers, error))
         g_clear_pointer(&offers, offers_stop);
@@ -161,8 +148,8 @@ void offers_stop(Offers *offers)
         return;
     dnsmasq_stop(offers->dnsmasq);
     httpd_free(offers->httpd);
-    if (offers->interface_lock >= 0)
-        close(offers->interface_lock);
+    if (offers->turn >= 0)
+        close(offers->turn);
     g_hash_table_unref(offers->by_mac);
     g_mutex_clear(&offers->mutex);
     g_free(offers->url);
@@ -183,8 +170,17 @@ static bool publish(Offers *offers, GError **error)
     GHashTableIter all;
     void *mac, *offer;
     for (g_hash_table_iter_init(&all, offers->by_mac); g_hash_table_iter_next(&all, &mac, &offer);)
-        g_string_append_printf(lines, "%s,set:installing,%s\n", (char *)mac, ((Offer *)offer)->host->address);
+        g_string_append_printf(lines, "%s,set:installing,%s\n", (char *)mac, ((Offer *)offer)->address);
     return dnsmasq_set_hosts(offers->dnsmasq, lines->str, error);
+}
+
+/* The ramdisk is untagged on the boot port, whatever the installed system will be. */
+static void use_boot_address(json_t *values, const Site *site, const Host *host)
+{
+    const Network *network = link_boot_network(site, host);
+    g_autofree char *address = link_boot_address(host);
+    json_object_update_new(values, json_pack("{ss si ss?}", "address", address, "prefix",
+                                             network->subnet.prefix, "gateway", network->gateway));
 }
 
 static char *render_script(const Offers *offers, const Task *task, const char *mac, GError **error)
@@ -194,6 +190,7 @@ static char *render_script(const Offers *offers, const Task *task, const char *m
     g_autofree char *url = offers_url(offers, mac);
     g_auto(GStrv) arguments = g_strsplit(site->netboot.kernel_args ? site->netboot.kernel_args : "", " ", -1);
     json_put(values, "url", url);
+    use_boot_address(values, site, task->host);
     json_object_set_new(values, "kernel_args", json_array());
     for (char **argument = arguments; *argument; argument++)
         json_array_append_new(json_at(values, "kernel_args"), json_pack("{ss}", "argument", *argument));
@@ -211,6 +208,7 @@ bool offers_add(Offers *offers, const Task *task, const char *mac, GError **erro
     Offer offer = {.host = task->host, .script = render_script(offers, task, mac, error)};
     if (!offer.script)
         return false;
+    offer.address = link_boot_address(task->host);
     g_hash_table_insert(offers->by_mac, g_strdup(mac), g_memdup2(&offer, sizeof offer));
     return publish(offers, error);
 }

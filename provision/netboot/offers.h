@@ -8,7 +8,7 @@ typedef enum { REACHED_POWER, REACHED_DHCP, REACHED_IPXE, REACHED_KERNEL } Reach
 
 typedef struct Offers Offers;
 
-/* Fails when another run serves the interface. */
+/* Waits while another run serves the interface, as turn_take does. */
 Offers *offers_start(const Job *job, GError **error);
 void offers_stop(Offers *offers);
 

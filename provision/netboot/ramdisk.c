@@ -1,7 +1,7 @@
 #include "provision/netboot/ramdisk.h"
 
 #include "base/template.h"
-#include "provision/contact.h"
+#include "inventory/link.h"
 
 /* Not 22, so that "SSH answers" always means an installed system. */
 #define RAMDISK_PORT 2222
@@ -27,14 +27,16 @@ Snapshot *ramdisk_call(Ramdisk *ramdisk, const char *function, json_t *variables
 Ramdisk *ramdisk_open(Task *task, GError **error)
 {
     g_autoptr(Ramdisk) ramdisk = g_new(Ramdisk, 1);
-    *ramdisk = (Ramdisk){.task = task, .ssh = contact_ssh(task, RAMDISK_PORT, error)};
+    g_autofree char *address = link_boot_address(task->host);
+    SshTarget target = {address, RAMDISK_PORT, task->job->site->timeouts.ssh, &task->job->cancelled};
+    *ramdisk = (Ramdisk){.task = task, .ssh = ssh_open(&target, error)};
     if (!ramdisk->ssh || !ssh_login(ramdisk->ssh, "root", task->job->ssh_key, error) ||
         !(ramdisk->look = ramdisk_call(ramdisk, "look", NULL, error)))
         return NULL;
     g_autofree char *id = snapshot_value(ramdisk->look, "ramdisk.txt", "install");
     if (!same(id, task->record->install->id))
         return fail_null(error, ERR_REFUSED, "what answers at %s is not the ramdisk of this install",
-                         task->host->address);
+                         address);
     ramdisk->write_state = snapshot_value(ramdisk->look, "ramdisk.txt", "write");
     return g_steal_pointer(&ramdisk);
 }

@@ -17,6 +17,7 @@ static const struct {
     {"GET", "maas/", "get_config", site_config},
     {"GET", "boot-resources/", NULL, site_images},
     {"GET", "subnets/", NULL, site_subnets},
+    {"GET", "fabrics/#/vlans/", NULL, site_vlans},
     {"GET", "events/", "query", site_events},
     {"POST", "resourcepools/", NULL, pools_create},
     {"POST", "tags/", NULL, tags_create},
@@ -36,6 +37,8 @@ static const struct {
     {"POST", "machines/@/", "set_storage_layout", machine_set_layout},
     {"POST", "nodes/@/blockdevices/#/", "set_boot_disk", block_set_boot},
     {"DELETE", "nodes/@/blockdevices/#/", NULL, block_delete},
+    {"POST", "nodes/@/interfaces/", "create_bond", interfaces_create_bond},
+    {"POST", "nodes/@/interfaces/", "create_vlan", interfaces_create_vlan},
     {"PUT", "nodes/@/interfaces/#/", NULL, interface_update},
     {"POST", "nodes/@/interfaces/#/", "link_subnet", interface_link},
     {"POST", "nodes/@/interfaces/#/", "unlink_subnet", interface_unlink},
@@ -54,6 +57,11 @@ static const Fault faults[] = {
 const char *call_field(const Call *call, const char *name)
 {
     return json_string_value(json_array_get(json_object_get(call->fields, name), 0));
+}
+
+int call_number(const char *text)
+{
+    return text ? (int)g_ascii_strtoll(text, NULL, 10) : 0;
 }
 
 void call_say(Call *call, guint status, const char *format, ...)

@@ -34,6 +34,18 @@ void site_subnets(Call *call)
     request_reply_json(call->request, 200, subnets);
 }
 
+void site_vlans(Call *call)
+{
+    g_autoptr(json_t) vlans = json_array();
+    FOR_EACH (const Subnet, subnet, call->region->subnets)
+        if (subnet->fabric == call_number(call->part))
+            json_array_append_new(vlans, render_vlan(subnet->id, subnet));
+    if (json_array_size(vlans))
+        request_reply_json(call->request, 200, g_steal_pointer(&vlans));
+    else
+        call_say(call, 404, "No Fabric matches the given query.");
+}
+
 /* Newest first. With `after`, the page is the oldest events past it. */
 void site_events(Call *call)
 {

@@ -1,6 +1,7 @@
 #include "vm-lab/maas/boot.h"
 
 #include "vm-lab/machine.h"
+#include "vm-lab/racks.h"
 
 #define PASSED 2
 #define FAILED 3
@@ -100,15 +101,19 @@ static void report_disks(Region *region, MaasNode *node, const Machine *machine)
     add_result(&node->commissioning, "maas-support-info", PASSED, table->str);
 }
 
-/* The boot port gets an automatic link. A port that got no address lands on a fabric of its own. */
+/* The boot port gets an automatic link. A port that got no address lands on a fabric of its own. Bonds and
+ * VLAN interfaces go, since the machine reports none; a port's MTU stays. */
 static void report_ports(Region *region, MaasNode *node, const Machine *machine)
 {
+    const Rack *rack = racks_of(machine);
+    const Subnet *served =
+        rack ? region_find_subnet(region, &rack->untagged.subnet) : region->subnets->pdata[0];
+    region_remove_children(region, node);
     FOR_EACH (const Port, port, machine->ports)
         if (!g_hash_table_contains(region->by_mac, port->mac))
             region_add_interface(region, node, port->mac);
     FOR_EACH (Interface, interface, node->interfaces) {
-        const Subnet *subnet =
-            same(interface->mac, ((Port *)machine->ports->pdata[0])->mac) ? region->subnets->pdata[0] : NULL;
+        const Subnet *subnet = same(interface->mac, ((Port *)machine->ports->pdata[0])->mac) ? served : NULL;
         interface->vlan = subnet ? subnet->id : ++region->last_id;
         region_add_link(region, interface, subnet ? "auto" : "link_up", subnet, NULL);
     }
@@ -147,19 +152,57 @@ static void wipe(Machine *machine, Drive *drive)
 
 /* The system answers on its one static address. Left with an automatic link too, its routes are anyone's
  * guess. */
-static const char *only_address(const MaasNode *node)
+static const char *only_address(const MaasNode *node, const Interface **holder)
 {
     const char *address = NULL;
     int count = 0;
     FOR_EACH (const Interface, interface, node->interfaces)
         FOR_EACH (const Link, link, interface->links)
-            if (!same(link->mode, "link_up") && ++count)
+            if (!same(link->mode, "link_up") && ++count) {
                 address = link->address;
+                *holder = interface;
+            }
     return count == 1 ? address : NULL;
 }
 
+/* Follows an interface down to the machine's ports. */
+static void trace(const Region *region, const Machine *machine, const Interface *interface, Wiring *wiring)
+{
+    const Subnet *subnet = region_subnet_on(region, interface->vlan);
+    if (same(interface->type, "vlan") && subnet)
+        wiring->vlan = subnet->vid;
+    if (same(interface->type, "bond"))
+        wiring->bond = g_intern_string(json_text(interface->params, "bond_mode"));
+    FOR_EACH (const Port, port, machine->ports)
+        if (same(interface->type, "physical") && same(port->mac, interface->mac))
+            wiring->ports |= 1U << port_i;
+    FOR_EACH (const Interface, parent, interface->parents)
+        trace(region, machine, parent, wiring);
+}
+
+static const char *wire_up(Region *region, const MaasNode *node, Machine *machine)
+{
+    const Interface *holder = NULL;
+    const char *address = only_address(node, &holder);
+    Wiring *wiring = g_new0(Wiring, 1);
+    if (holder) {
+        wiring->mtu = (int)json_int(holder->params, "mtu");
+        trace(region, machine, holder, wiring);
+    }
+    g_hash_table_insert(region->wirings, machine, wiring);
+    return address;
+}
+
+Wiring boot_wiring(const Machine *machine)
+{
+    Region *region = machine->lab->region;
+    g_autoptr(GMutexLocker) locker = region ? g_mutex_locker_new(&region->mutex) : NULL;
+    const Wiring *wiring = region ? g_hash_table_lookup(region->wirings, machine) : NULL;
+    return wiring ? *wiring : (Wiring){.ports = 1};
+}
+
 /* cloud-init makes the first user that the user data names, with any key that it holds. */
-static System *make_system(const MaasNode *node, const Drive *root)
+static System *make_system(const MaasNode *node, const char *address, const Drive *root)
 {
     const char *user_data =
         node->user_data && g_str_has_prefix(node->user_data, "#cloud-config") ? node->user_data : "";
@@ -168,8 +211,8 @@ static System *make_system(const MaasNode *node, const Drive *root)
     g_autoptr(GMatchInfo) match = NULL;
     char *user =
         g_regex_match(pattern, user_data, 0, &match) ? g_match_info_fetch(match, 1) : g_strdup("ubuntu");
-    System system = {g_strdup(only_address(node)), user, g_strdup(user_data),
-                     g_strdup(node->id),           root, .configured_at = G_MAXDOUBLE};
+    System system = {g_strdup(address),  user, g_strdup(user_data),
+                     g_strdup(node->id), root, .configured_at = G_MAXDOUBLE};
     return g_memdup2(&system, sizeof system);
 }
 
@@ -193,7 +236,7 @@ static bool install(Region *region, MaasNode *node, Machine *machine)
         return false;
     }
     system_free(machine->system);
-    machine->system = make_system(node, root);
+    machine->system = make_system(node, wire_up(region, node, machine), root);
     machine->installs++;
     region_add_event(region, node, "INFO", "Image Deployed", "");
     return true;

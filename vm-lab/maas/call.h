@@ -16,6 +16,9 @@ typedef struct {
 /* The field's first value, or NULL. */
 const char *call_field(const Call *call, const char *name);
 
+/* The number that an id or a field spells; 0 for NULL. */
+int call_number(const char *text);
+
 void call_say(Call *call, guint status, const char *format, ...) G_GNUC_PRINTF(3, 4);
 /* A 400 in the form {"field": ["text"]}. */
 void call_reject(Call *call, const char *field, const char *format, ...) G_GNUC_PRINTF(3, 4);
@@ -31,9 +34,12 @@ void machine_commission(Call *call), machine_deploy(Call *call), machine_release
 /* api_parts.c */
 void machine_set_layout(Call *call), block_set_boot(Call *call), block_delete(Call *call),
     results_read(Call *call);
+
+/* api_interfaces.c */
 void interface_update(Call *call), interface_link(Call *call), interface_unlink(Call *call);
+void interfaces_create_bond(Call *call), interfaces_create_vlan(Call *call);
 
 /* api_site.c */
 void site_whoami(Call *call), site_config(Call *call), site_images(Call *call), site_subnets(Call *call),
-    site_events(Call *call);
+    site_vlans(Call *call), site_events(Call *call);
 void pools_create(Call *call), tags_create(Call *call), tag_update_nodes(Call *call);

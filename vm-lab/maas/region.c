@@ -10,6 +10,9 @@ static void interface_free(void *data)
 {
     Interface *interface = data;
     g_free(interface->mac);
+    g_free(interface->name);
+    json_decref(interface->params);
+    g_ptr_array_unref(interface->parents);
     g_ptr_array_unref(interface->links);
     g_free(interface);
 }
@@ -23,6 +26,7 @@ static void block_free(void *data)
 static void subnet_free(void *data)
 {
     g_free(((Subnet *)data)->cidr);
+    g_free(((Subnet *)data)->gateway);
     g_free(data);
 }
 
@@ -56,6 +60,7 @@ Region *region_new(Lab *lab)
         .nonces = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .addresses = g_hash_table_new(g_str_hash, g_str_equal),
         .powering = g_hash_table_new(g_str_hash, g_str_equal),
+        .wirings = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .pools = json_pack("{si}", "default", 0),
         .tags = json_object(),
         .events = g_ptr_array_new_with_free_func((GDestroyNotify)json_delete),
@@ -75,6 +80,7 @@ void region_free(Region *region)
     g_hash_table_unref(region->by_mac);
     g_hash_table_unref(region->nonces);
     g_hash_table_unref(region->addresses);
+    g_hash_table_unref(region->wirings);
     g_ptr_array_unref(region->nodes);
     g_ptr_array_unref(region->subnets);
     g_ptr_array_unref(region->events);
@@ -87,13 +93,50 @@ void region_free(Region *region)
     g_free(region);
 }
 
-void region_add_subnet(Region *region, const Address *address)
+const Subnet *region_add_vlan(Region *region, const Address *address, const char *gateway, int fabric,
+                              int vid)
 {
     g_autofree char *text = address_to_text(address);
-    g_ptr_array_add(
-        region->subnets,
-        g_memdup2(&(Subnet){++region->last_id, g_strdup_printf("%s/%d", text, address->prefix), *address},
-                  sizeof(Subnet)));
+    int id = ++region->last_id;
+    Subnet *subnet = g_new(Subnet, 1);
+    *subnet = (Subnet){id,
+                       fabric ? fabric : id,
+                       vid,
+                       g_strdup_printf("%s/%d", text, address->prefix),
+                       g_strdup(gateway),
+                       *address};
+    g_ptr_array_add(region->subnets, subnet);
+    return subnet;
+}
+
+void region_add_subnet(Region *region, const Address *address)
+{
+    Address first = *address;
+    first.bytes[3]++;
+    g_autofree char *gateway = address_to_text(&first);
+    region_add_vlan(region, address, gateway, 0, 0);
+}
+
+const Subnet *region_find_subnet(const Region *region, const Address *address)
+{
+    FOR_EACH (const Subnet, subnet, region->subnets)
+        if (subnet->address.prefix == address->prefix && address_in(address, &subnet->address))
+            return subnet;
+    return NULL;
+}
+
+const Subnet *region_subnet_on(const Region *region, int vlan)
+{
+    FOR_EACH (const Subnet, subnet, region->subnets)
+        if (subnet->id == vlan)
+            return subnet;
+    return NULL;
+}
+
+int region_fabric_of(const Region *region, int vlan)
+{
+    const Subnet *subnet = region_subnet_on(region, vlan);
+    return subnet ? subnet->fabric : vlan;
 }
 
 MaasNode *region_add_node(Region *region, const char *hostname)
@@ -123,6 +166,7 @@ void region_remove_links(Region *region, Interface *interface)
 
 void region_delete_node(Region *region, MaasNode *node)
 {
+    region_remove_children(region, node);
     FOR_EACH (Interface, interface, node->interfaces) {
         region_remove_links(region, interface);
         g_hash_table_remove(region->by_mac, interface->mac);
@@ -131,14 +175,44 @@ void region_delete_node(Region *region, MaasNode *node)
     g_ptr_array_remove(region->nodes, node);
 }
 
-Interface *region_add_interface(Region *region, MaasNode *node, const char *mac)
+static Interface *add_interface(Region *region, MaasNode *node, const char *type, const char *mac,
+                                GPtrArray *parents)
 {
     Interface *interface = g_new(Interface, 1);
-    *interface = (Interface){
-        .id = ++region->last_id, .mac = g_strdup(mac), .links = g_ptr_array_new_with_free_func(link_free)};
+    *interface = (Interface){.id = ++region->last_id,
+                             .type = type,
+                             .mac = g_strdup(mac),
+                             .links = g_ptr_array_new_with_free_func(link_free),
+                             .parents = parents,
+                             .params = json_object()};
     g_ptr_array_add(node->interfaces, interface);
+    return interface;
+}
+
+Interface *region_add_interface(Region *region, MaasNode *node, const char *mac)
+{
+    Interface *interface = add_interface(region, node, "physical", mac, g_ptr_array_new());
     g_hash_table_insert(region->by_mac, interface->mac, node);
     return interface;
+}
+
+Interface *region_add_child(Region *region, MaasNode *node, const char *type, char *name, GPtrArray *parents)
+{
+    Interface *child = add_interface(region, node, type, ((Interface *)parents->pdata[0])->mac, parents);
+    child->name = name;
+    region_add_link(region, child, "link_up", NULL, NULL);
+    return child;
+}
+
+void region_remove_children(Region *region, MaasNode *node)
+{
+    for (guint i = node->interfaces->len; i-- > 0;) {
+        Interface *interface = node->interfaces->pdata[i];
+        if (interface->parents->len == 0)
+            continue;
+        region_remove_links(region, interface);
+        g_ptr_array_remove_index(node->interfaces, i);
+    }
 }
 
 void region_add_link(Region *region, Interface *interface, const char *mode, const Subnet *subnet,
@@ -185,6 +259,22 @@ const char *node_status_name(NodeStatus status)
         [NODE_ERASING] = "Disk erasing",
     };
     return names[status];
+}
+
+char *node_interface_name(const MaasNode *node, const Interface *interface)
+{
+    guint position = 0;
+    g_ptr_array_find(node->interfaces, interface, &position);
+    return interface->name ? g_strdup(interface->name)
+                           : g_strdup_printf(node->serial ? "eno%u" : "eth%u", position + !!node->serial);
+}
+
+Interface *node_find_child(const MaasNode *node, const Interface *parent, const char *type)
+{
+    FOR_EACH (Interface, child, node->interfaces)
+        if ((!type || same(child->type, type)) && g_ptr_array_find(child->parents, parent, NULL))
+            return child;
+    return NULL;
 }
 
 Block *node_find_block(const MaasNode *node, int id)

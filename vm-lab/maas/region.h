@@ -20,7 +20,8 @@ typedef enum {
 
 typedef struct {
     int id; /* its VLAN's too */
-    char *cidr;
+    int fabric, vid;
+    char *cidr, *gateway;
     Address address;
 } Subnet;
 
@@ -32,10 +33,19 @@ typedef struct {
 } Link;
 
 typedef struct {
-    int id, vlan; /* a VLAN of 0 is none */
-    char *mac;
-    GPtrArray *links;
+    int id, vlan;     /* a VLAN of 0 is none */
+    const char *type; /* physical, bond or vlan */
+    char *mac, *name; /* a physical one has no name, and is called by its place */
+    GPtrArray *links, *parents;
+    json_t *params; /* mtu, and a bond's settings */
 } Interface;
+
+/* What carries the address of a simulated machine's system. */
+typedef struct {
+    guint32 ports;    /* a bit for each of the machine's */
+    const char *bond; /* its mode, or NULL */
+    int vlan, mtu;
+} Wiring;
 
 typedef struct {
     int id;
@@ -78,6 +88,7 @@ typedef struct Region {
     GMutex mutex;
     GPtrArray *nodes;
     GHashTable *by_id, *by_mac, *nonces, *addresses;
+    GHashTable *wirings;  /* of the systems that it installed, by Machine */
     json_t *pools, *tags; /* names to ids */
     GPtrArray *events;    /* json_t; an event's id is its position from 1 */
     json_t *faults;
@@ -90,12 +101,24 @@ typedef struct Region {
 
 Region *region_new(Lab *lab);
 void region_free(Region *region);
+/* On the untagged VLAN of a new fabric. */
 void region_add_subnet(Region *region, const Address *address);
+/* A VLAN with one subnet. A `fabric` of 0 is a new one. */
+const Subnet *region_add_vlan(Region *region, const Address *address, const char *gateway, int fabric,
+                              int vid);
+const Subnet *region_find_subnet(const Region *region, const Address *address);
+/* NULL for a VLAN without one, which is the untagged VLAN of a fabric with the same id. */
+const Subnet *region_subnet_on(const Region *region, int vlan);
+int region_fabric_of(const Region *region, int vlan);
 
 /* `hostname` may be NULL, for one that MAAS makes up. */
 MaasNode *region_add_node(Region *region, const char *hostname);
 void region_delete_node(Region *region, MaasNode *node);
 Interface *region_add_interface(Region *region, MaasNode *node, const char *mac);
+/* A bond or VLAN interface. It takes the name and the parents. */
+Interface *region_add_child(Region *region, MaasNode *node, const char *type, char *name, GPtrArray *parents);
+/* Removes every interface that is not physical. */
+void region_remove_children(Region *region, MaasNode *node);
 void region_add_link(Region *region, Interface *interface, const char *mode, const Subnet *subnet,
                      const char *address);
 void region_remove_link(Region *region, Interface *interface, Link *link);
@@ -106,6 +129,9 @@ void region_add_event(Region *region, MaasNode *node, const char *level, const c
                       const char *description);
 
 const char *node_status_name(NodeStatus status);
+char *node_interface_name(const MaasNode *node, const Interface *interface);
+/* Its first child of this type, or of any with NULL. */
+Interface *node_find_child(const MaasNode *node, const Interface *parent, const char *type);
 Block *node_find_block(const MaasNode *node, int id);
 Block *node_boot_block(const MaasNode *node);
 

@@ -11,24 +11,25 @@ static json_t *with_constants(json_t *object, const char *constants)
     return object;
 }
 
-static json_t *render_vlan(int id, bool served)
+/* MAAS serves DHCP on each untagged VLAN that has a subnet. */
+json_t *render_vlan(int id, const Subnet *subnet)
 {
-    return with_constants(json_pack("{si si so sb ss? so}", "id", id, "fabric_id", id, "fabric",
-                                    json_sprintf("fabric-%d", id), "dhcp_on", served, "primary_rack",
-                                    served ? "rack01" : NULL, "resource_uri",
+    int fabric = subnet ? subnet->fabric : id, vid = subnet ? subnet->vid : 0;
+    bool served = subnet && !vid;
+    return with_constants(json_pack("{si si so si so sb ss? so}", "id", id, "vid", vid, "name",
+                                    vid ? json_sprintf("%d", vid) : json_string("untagged"), "fabric_id",
+                                    fabric, "fabric", json_sprintf("fabric-%d", fabric), "dhcp_on", served,
+                                    "primary_rack", served ? "rack01" : NULL, "resource_uri",
                                     json_sprintf(API "vlans/%d/", id)),
-                          "{'vid': 0, 'mtu': 1500, 'name': 'untagged', 'space': 'undefined', "
+                          "{'mtu': 1500, 'space': 'undefined', "
                           "'external_dhcp': null, 'relay_vlan': null, 'secondary_rack': null}");
 }
 
 json_t *render_subnet(const Subnet *subnet)
 {
-    Address first = subnet->address;
-    first.bytes[3]++;
-    g_autofree char *gateway = address_to_text(&first);
     return with_constants(json_pack("{si ss ss ss so so}", "id", subnet->id, "name", subnet->cidr, "cidr",
-                                    subnet->cidr, "gateway_ip", gateway, "vlan",
-                                    render_vlan(subnet->id, true), "resource_uri",
+                                    subnet->cidr, "gateway_ip", subnet->gateway, "vlan",
+                                    render_vlan(subnet->id, subnet), "resource_uri",
                                     json_sprintf(API "subnets/%d/", subnet->id)),
                           "{'description': '', 'space': 'undefined', 'rdns_mode': 2, 'dns_servers': [], "
                           "'allow_dns': true, 'allow_proxy': true,"
@@ -42,20 +43,27 @@ json_t *render_interface(const Region *region, const MaasNode *node, const Inter
         json_array_append_new(links, json_pack("{si ss so* ss*}", "id", link->id, "mode", link->mode,
                                                "subnet", link->subnet ? render_subnet(link->subnet) : NULL,
                                                "ip_address", link->address));
-    guint position = 0;
-    g_ptr_array_find(node->interfaces, interface, &position);
-    bool served = interface->vlan <= (int)region->subnets->len;
+    json_t *parents = json_array(), *children = json_array();
+    FOR_EACH (const Interface, other, node->interfaces) {
+        g_autofree char *other_name = node_interface_name(node, other);
+        if (g_ptr_array_find(interface->parents, other, NULL))
+            json_array_append_new(parents, json_string(other_name));
+        if (g_ptr_array_find(other->parents, interface, NULL))
+            json_array_append_new(children, json_string(other_name));
+    }
+    g_autofree char *name = node_interface_name(node, interface);
+    json_t *vlan =
+        interface->vlan ? render_vlan(interface->vlan, region_subnet_on(region, interface->vlan)) : NULL;
+    int mtu = (int)json_int(interface->params, "mtu");
     return with_constants(
-        json_pack("{si ss so ss so so? so}", "id", interface->id, "system_id", node->id, "name",
-                  json_sprintf(node->serial ? "eno%u" : "eth%u", position + !!node->serial), "mac_address",
-                  interface->mac, "links", links, "vlan",
-                  interface->vlan ? render_vlan(interface->vlan, served) : NULL, "resource_uri",
+        json_pack("{si ss ss ss ss so so? so so so si so}", "id", interface->id, "system_id", node->id,
+                  "name", name, "type", interface->type, "mac_address", interface->mac, "links", links,
+                  "vlan", vlan, "parents", parents, "children", children, "params",
+                  json_deep_copy(interface->params), "effective_mtu", mtu ? mtu : 1500, "resource_uri",
                   json_sprintf(API "nodes/%s/interfaces/%d/", node->id, interface->id)),
-        "{'type': 'physical', 'enabled': true, 'link_connected': true, 'link_speed': 0, 'interface_speed': "
-        "0, 'effective_mtu': 1500,"
-        " 'numa_node': 0, 'sriov_max_vf': 0, 'parents': [], 'children': [], 'tags': [], 'params': {}, "
-        "'discovered': null,"
-        " 'vendor': null, 'product': null, 'firmware_version': null}");
+        "{'enabled': true, 'link_connected': true, 'link_speed': 0, 'interface_speed': 0, 'numa_node': 0, "
+        "'sriov_max_vf': 0, 'tags': [], 'discovered': null, 'vendor': null, 'product': null, "
+        "'firmware_version': null}");
 }
 
 /* These are the partitions that MAAS means to make. They say nothing of what the disk holds. */
