@@ -147,6 +147,16 @@ char *node_path(Problems *problems, const Node *node)
                                                             : g_build_filename(directory, text, NULL);
 }
 
+char *node_read_file(Problems *problems, const Node *node)
+{
+    g_autofree char *path = node_path(problems, node);
+    g_autoptr(GError) error = NULL;
+    char *text = path ? text_read_file(path, &error) : NULL;
+    if (error)
+        problems_add(problems, node->place, "%s", error->message);
+    return text;
+}
+
 GPtrArray *node_range(Problems *problems, const Node *node)
 {
     const char *text;

@@ -29,5 +29,8 @@ bool node_choice(Problems *problems, const Node *node, const char *const *choice
 /* A path, taken from the directory of the file that names it, or from the home directory after "~/". */
 char *node_path(Problems *problems, const Node *node);
 
+/* The text of the file at such a path, of up to 1 MiB. */
+char *node_read_file(Problems *problems, const Node *node);
+
 /* Every name in a range, or NULL. */
 GPtrArray *node_range(Problems *problems, const Node *node);

@@ -55,13 +55,23 @@ bool process_run(const char *const *argv, char **output, GError **error)
     return true;
 }
 
-GPid process_start(const char *const *argv, const char *directory, int output_fd, GError **error)
+static GPid start_apart(const char *const *argv, const char *directory, const int fds[3], GError **error)
 {
     Setup setup = {getpid(), SIGKILL, true};
     GPid pid = 0;
     g_spawn_async_with_fds(directory, (char **)argv, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD,
-                           set_up_child, &setup, &pid, -1, output_fd, output_fd, error);
+                           set_up_child, &setup, &pid, fds[0], fds[1], fds[2], error);
     return pid;
+}
+
+GPid process_start(const char *const *argv, const char *directory, int output_fd, GError **error)
+{
+    return start_apart(argv, directory, (int[]){-1, output_fd, output_fd}, error);
+}
+
+GPid process_start_piped(const char *const *argv, int fd, int errors_fd, GError **error)
+{
+    return start_apart(argv, NULL, (int[]){fd, fd, errors_fd}, error);
 }
 
 GPid process_start_attached(const char *const *argv, GError **error)

@@ -14,6 +14,9 @@ bool process_run(const char *const *argv, char **output, GError **error);
  * `output_fd`. Returns 0 on failure. `directory` may be NULL. */
 GPid process_start(const char *const *argv, const char *directory, int output_fd, GError **error);
 
+/* The same, with stdin and stdout on `fd`, and stderr on `errors_fd`. */
+GPid process_start_piped(const char *const *argv, int fd, int errors_fd, GError **error);
+
 /* Starts a program that shares our terminal and process group. Returns 0 on failure. */
 GPid process_start_attached(const char *const *argv, GError **error);
 

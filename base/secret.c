@@ -1,5 +1,7 @@
 #include "base/secret.h"
 
+#include "base/text.h"
+
 #include "base/process.h"
 
 struct Secret {
@@ -42,8 +44,7 @@ void secret_free(Secret *secret)
 
 static char *first_line(const char *text)
 {
-    if (g_str_has_prefix(text, "\xef\xbb\xbf"))
-        text += 3;
+    text = text_after_bom(text);
     return g_strndup(text, strcspn(text, "\r\n"));
 }
 

@@ -13,13 +13,14 @@
 #define TICK_MS 200
 
 struct SshKey {
-    ssh_key key;
+    ssh_key key; /* NULL when the agent holds it */
     char *public_key;
 };
 
 struct Ssh {
     ssh_session session;
     int fd;
+    Tunnel *tunnel;
     double timeout;
     const gint *cancel;
     char *host_key;
@@ -33,13 +34,29 @@ static char *public_text(ssh_key key)
     return g_strconcat(ssh_key_type_to_char(ssh_key_type(key)), " ", base64, NULL);
 }
 
+static SshKey *leave_to_agent(const char *path, GError **error)
+{
+    g_autofree char *public_path = g_strconcat(path, g_str_has_suffix(path, ".pub") ? "" : ".pub", NULL);
+    ssh_key key;
+    if (!g_getenv("SSH_AUTH_SOCK") || ssh_pki_import_pubkey_file(public_path, &key) != SSH_OK)
+        return fail_null(error, ERR_INPUT,
+                         "%s is not a private SSH key without a passphrase; one that has a passphrase needs "
+                         "an agent, and %s",
+                         path, public_path);
+    SshKey held = {NULL, public_text(key)};
+    ssh_key_free(key);
+    return g_memdup2(&held, sizeof held);
+}
+
 SshKey *sshkey_load(const char *path, GError **error)
 {
     ssh_key key;
+    if (!path)
+        return g_new0(SshKey, 1);
     if (access(path, R_OK) < 0)
         return fail_null(error, ERR_INPUT, "cannot read the SSH key %s: %s", path, g_strerror(errno));
     if (ssh_pki_import_privkey_file(path, "", NULL, NULL, &key) != SSH_OK)
-        return fail_null(error, ERR_INPUT, "%s is not a private SSH key without a passphrase", path);
+        return leave_to_agent(path, error);
     SshKey *loaded = g_new(SshKey, 1);
     *loaded = (SshKey){key, public_text(key)};
     return loaded;
@@ -127,7 +144,9 @@ Ssh *ssh_open(const SshTarget *target, GError **error)
 {
     g_autoptr(Ssh) ssh = g_new(Ssh, 1);
     *ssh = (Ssh){.fd = -1, .timeout = target->timeout, .cancel = target->cancel};
-    if (!open_socket(ssh, target, error))
+    if (target->jump
+            ? !(ssh->tunnel = tunnel_open(target->jump, target->address, target->port, &ssh->fd, error))
+            : !open_socket(ssh, target, error))
         return NULL;
     ssh->session = ssh_new();
     ssh_options_set(ssh->session, SSH_OPTIONS_HOST, "host");
@@ -141,6 +160,12 @@ Ssh *ssh_open(const SshTarget *target, GError **error)
     int result;
     while ((result = ssh_connect(ssh->session)) == SSH_AGAIN && pause_for(ssh, POLLIN, deadline))
         continue;
+    /* What sends a banner has answered, whatever comes of the handshake. */
+    bool answered = !ssh->tunnel || ssh_get_serverbanner(ssh->session) || cancelled(ssh);
+    if (ssh->tunnel)
+        tunnel_settle(ssh->tunnel, answered, error);
+    if (!answered)
+        return NULL;
     ssh_key key;
     if (result != SSH_OK || ssh_get_server_publickey(ssh->session, &key) != SSH_OK) {
         give_up(ssh, ERR_REFUSED, "the SSH handshake failed", error);
@@ -160,6 +185,7 @@ void ssh_close(Ssh *ssh)
         ssh_free(ssh->session);
     else if (ssh->fd >= 0)
         close(ssh->fd);
+    tunnel_close(ssh->tunnel);
     g_free(ssh->host_key);
     g_free(ssh);
 }
@@ -173,11 +199,16 @@ bool ssh_login(Ssh *ssh, const char *user, const SshKey *key, GError **error)
 {
     double deadline = clock_now() + ssh->timeout;
     int result;
-    while ((result = ssh_userauth_publickey(ssh->session, user, key->key)) == SSH_AUTH_AGAIN &&
+    if (!key->key) /* the library's talk with an agent is not safe to resume, so it waits by its own timeout
+                    */
+        ssh_set_blocking(ssh->session, 1);
+    while ((result = key->key ? ssh_userauth_publickey(ssh->session, user, key->key)
+                              : ssh_userauth_agent(ssh->session, user)) == SSH_AUTH_AGAIN &&
            pause_for(ssh, POLLIN, deadline))
         continue;
     if (result == SSH_AUTH_DENIED || result == SSH_AUTH_PARTIAL)
-        return fail(error, ERR_LOGIN, "SSH refused our key for user '%s'", user);
+        return fail(error, ERR_LOGIN, "SSH refused %s for user '%s'",
+                    key->key ? "our key" : "the agent's keys", user);
     if (result != SSH_AUTH_SUCCESS)
         return give_up(ssh, ERR_CONNECT, "the SSH login broke off", error);
     ssh_set_blocking(ssh->session, 1);

@@ -2,13 +2,15 @@
  * the caller judges the host key, between ssh_open and ssh_login. */
 #pragma once
 
-#include "base/common.h"
+#include "base/jump.h"
 
 #define SSH_MAX_OUTPUT (64 << 20)
 
 /* A private key, which threads may share. */
 typedef struct SshKey SshKey;
 
+/* A key that has a passphrase, or is named by its public half, is left to the agent. So is every key for
+ * NULL. */
 SshKey *sshkey_load(const char *path, GError **error);
 void sshkey_free(SshKey *key);
 /* As a line of authorized_keys. */
@@ -21,6 +23,7 @@ typedef struct {
     int port;
     double timeout; /* for the handshake, and again for the login */
     const gint *cancel;
+    Jump *jump; /* may be NULL */
 } SshTarget;
 
 typedef struct Ssh Ssh;

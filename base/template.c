@@ -1,5 +1,7 @@
 #include "base/template.h"
 
+#include "base/text.h"
+
 typedef struct Scope {
     const json_t *values;
     const struct Scope *outer;
@@ -7,14 +9,9 @@ typedef struct Scope {
 
 char *template_source(const char *overrides, const char *name, GError **error)
 {
-    g_autofree char *path = overrides ? g_build_filename(overrides, name, NULL) : NULL, *text = NULL;
-    if (path && g_file_test(path, G_FILE_TEST_EXISTS)) {
-        if (!g_file_get_contents(path, &text, NULL, error))
-            return NULL;
-        GString *clean = g_string_new(g_str_has_prefix(text, "\xef\xbb\xbf") ? text + 3 : text);
-        g_string_replace(clean, "\r\n", "\n", 0);
-        return g_string_free(clean, FALSE);
-    }
+    g_autofree char *path = overrides ? g_build_filename(overrides, name, NULL) : NULL;
+    if (path && g_file_test(path, G_FILE_TEST_EXISTS))
+        return text_read_file(path, error);
     for (const BuiltInTemplate *template = built_in_templates; template->name; template ++)
         if (same(template->name, name))
             return g_strdup((const char *)template->text);

@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <fnmatch.h>
+#include <sys/stat.h>
 
 char *text_printable(const char *text)
 {
@@ -133,6 +134,27 @@ double text_parse_time(const char *text)
     g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
     g_autoptr(GDateTime) time = text ? g_date_time_new_from_iso8601(text, utc) : NULL;
     return time ? (double)g_date_time_to_unix(time) : 0;
+}
+
+const char *text_after_bom(const char *text)
+{
+    return g_str_has_prefix(text, "\xef\xbb\xbf") ? text + 3 : text;
+}
+
+char *text_read_file(const char *path, GError **error)
+{
+    g_autofree char *bytes = NULL;
+    gsize length;
+    struct stat info;
+    if (stat(path, &info) == 0 && info.st_size > 1 << 20)
+        return fail_null(error, ERR_INPUT, "%s is past the limit of 1 MiB", path);
+    if (!g_file_get_contents(path, &bytes, &length, error))
+        return NULL;
+    if (strlen(bytes) != length)
+        return fail_null(error, ERR_INPUT, "%s is not UTF-8 text", path);
+    GString *text = g_string_new(text_after_bom(bytes));
+    g_string_replace(text, "\r\n", "\n", 0);
+    return g_string_free(text, FALSE);
 }
 
 char *text_tail(const char *text, guint lines)

@@ -28,5 +28,11 @@ bool text_fits_glob(const char *text, const char *glob);
 /* Seconds since 1970 of an ISO 8601 time, taken as UTC if it names no zone; 0 for anything else. */
 double text_parse_time(const char *text);
 
+/* What follows a byte order mark, if there is one. */
+const char *text_after_bom(const char *text);
+
+/* A small text file of a user's, of up to 1 MiB, without its byte order mark and with plain line ends. */
+char *text_read_file(const char *path, GError **error);
+
 /* The last lines of a program's output, joined into one. */
 char *text_tail(const char *text, guint lines);

@@ -198,6 +198,9 @@ static const Node *read_node(Loader *loader, int depth)
     if (event->type == YAML_SCALAR_EVENT) {
         anchor = g_strdup((char *)event->data.scalar.anchor);
         node->text = g_string_chunk_insert(loader->documents->texts, (char *)event->data.scalar.value);
+        node->style = same((char *)event->data.scalar.tag, "tag:yaml.org,2002:binary") ? STYLE_BINARY
+                      : event->data.scalar.plain_implicit                              ? STYLE_PLAIN
+                                                                                       : STYLE_QUOTED;
         if (strlen(node->text) != event->data.scalar.length)
             problems_add(loader->problems, node->place, "a value cannot hold a NUL character");
     } else {
@@ -238,6 +241,20 @@ static const Node *read_document(Loader *loader)
     return NULL;
 }
 
+/* Closes the stream. */
+static const Node *read_stream(Loader *loader)
+{
+    loader->anchors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    yaml_parser_initialize(&loader->parser);
+    yaml_parser_set_input(&loader->parser, read_bytes, loader);
+    const Node *root = read_document(loader);
+    yaml_event_delete(&loader->event);
+    yaml_parser_delete(&loader->parser);
+    g_hash_table_unref(loader->anchors);
+    fclose(loader->stream);
+    return root;
+}
+
 const Node *documents_load(Documents *documents, const char *path, const Node *named_by, Problems *problems)
 {
     const Node *root = g_hash_table_lookup(documents->roots, path);
@@ -256,14 +273,15 @@ const Node *documents_load(Documents *documents, const char *path, const Node *n
                      named_by ? path : "the file", g_strerror(reason ? reason : errno));
         return NULL;
     }
-    loader.anchors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    yaml_parser_initialize(&loader.parser);
-    yaml_parser_set_input(&loader.parser, read_bytes, &loader);
-    root = read_document(&loader);
+    root = read_stream(&loader);
     g_hash_table_insert(documents->roots, (char *)loader.file, (Node *)root);
-    yaml_event_delete(&loader.event);
-    yaml_parser_delete(&loader.parser);
-    g_hash_table_unref(loader.anchors);
-    fclose(loader.stream);
     return root;
+}
+
+const Node *documents_parse(Documents *documents, const char *name, const char *text, Problems *problems)
+{
+    return read_stream(&(Loader){.documents = documents,
+                                 .problems = problems,
+                                 .file = g_string_chunk_insert(documents->texts, name),
+                                 .stream = fmemopen((char *)text, strlen(text), "r")});
 }

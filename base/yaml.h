@@ -10,6 +10,8 @@
 
 typedef enum { NODE_SCALAR, NODE_LIST, NODE_MAP } NodeKind;
 
+typedef enum { STYLE_PLAIN, STYLE_QUOTED, STYLE_BINARY } NodeStyle;
+
 typedef struct Node Node;
 struct Node {
     NodeKind kind;
@@ -18,6 +20,7 @@ struct Node {
     const char *text;
     const Node **items; /* a map alternates keys and values */
     guint weight;       /* the values in and below this one, with aliases expanded */
+    NodeStyle style;
 };
 
 /* Owns the trees of all the files that it loaded. */
@@ -30,3 +33,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Documents, documents_free)
 /* The file's root, or NULL when it cannot be read as YAML at all. A file is parsed only once.
  * `named_by`, if given, is where a file that cannot be opened is reported. */
 const Node *documents_load(Documents *documents, const char *path, const Node *named_by, Problems *problems);
+
+/* The same for a text, which has this name in messages. */
+const Node *documents_parse(Documents *documents, const char *name, const char *text, Problems *problems);

@@ -1,12 +1,30 @@
 #include "cli/output.h"
 #include "inventory/describe.h"
+#include "provision/seed.h"
+
+static int write_user_data(const Site *site, const char *name, GError **error)
+{
+    const Host *host = site_find_host(site, name);
+    g_autofree char *text = host
+                                ? seed_preview(site, host, error)
+                                : fail_null(error, ERR_INPUT, "--user-data: the site has no host '%s'", name);
+    if (text)
+        fputs(text, stdout);
+    return text ? EXIT_FINE : EXIT_NOT_STARTED;
+}
 
 static int check(Cli *cli, GError **error)
 {
-    if (!cli_parse(cli, NULL, error))
+    g_autofree char *host = NULL;
+    const GOptionEntry options[] = {{"user-data", 0, 0, G_OPTION_ARG_FILENAME, &host,
+                                     "Print the cloud-init user-data that this host would get", "HOST"},
+                                    {0}};
+    if (!cli_parse(cli, options, error))
         return EXIT_NOT_STARTED;
     g_autoptr(Problems) problems = problems_new();
     g_autoptr(Site) site = site_load(cli_site_files(cli), problems);
+    if (site && host)
+        return write_user_data(site, host, error);
     g_autoptr(GError) mistakes = NULL;
     if (cli->json) {
         g_autoptr(json_t) result =

@@ -35,8 +35,8 @@ struct Command {
     int (*run)(Cli *cli, GError **error);
 };
 
-extern const Command adopt_command, check_command, discover_command, forget_command, scan_command,
-    image_command, init_command, plan_command, pool_command, power_command, reprovision_command,
+extern const Command adopt_command, check_command, discover_command, forget_command, profile_command,
+    scan_command, image_command, init_command, plan_command, pool_command, power_command, reprovision_command,
     status_command, trust_command, up_command, validate_command, why_command;
 
 /* Parses cli->arguments with the command's own options, which may be NULL, and the common ones. */

@@ -1,5 +1,6 @@
 #include "cli/launch.h"
 
+#include "cli/junit.h"
 #include "cli/progress.h"
 #include "provision/install.h"
 
@@ -83,7 +84,7 @@ static int status_of(const Run *run, const Launch *launch, const json_t *result)
 
 int launch(Cli *cli, Launch *launch, GError **error)
 {
-    if (!cli_open(cli, !launch->job.dry, error))
+    if (!cli_open(cli, !launch->job.dry, error) || (launch->check && !launch->check(cli, launch, error)))
         return EXIT_NOT_STARTED;
     launch->job.site = cli->site;
     launch->job.ledger_path = cli->ledger_path;
@@ -95,5 +96,6 @@ int launch(Cli *cli, Launch *launch, GError **error)
     run_finish(run);
     g_autoptr(json_t) result = run_report(run);
     output(cli, result, launch->writer);
-    return status_of(run, launch, result);
+    return launch->junit && !junit_write(result, launch->junit, error) ? EXIT_NOT_FINE
+                                                                       : status_of(run, launch, result);
 }

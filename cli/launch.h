@@ -5,12 +5,15 @@
 #include "provision/run.h"
 #include "provision/steps.h"
 
-typedef struct {
+typedef struct Launch {
     Job job;
     Needs needs;
     const Step *const *steps; /* NULL for those of `up` */
     const char *warning;      /* what the operator must agree to; NULL when there is nothing to ask */
+    /* Of the command line against the site, before anything is done; may be NULL. */
+    bool (*check)(const Cli *cli, const struct Launch *launch, GError **error);
     TextWriter writer;
+    const char *junit;  /* a file to write the result to as well; may be NULL */
     bool own_work_only; /* the exit status ignores findings that this run did not raise */
 } Launch;
 

@@ -33,26 +33,6 @@ void output(const Cli *cli, const json_t *result, TextWriter as_text)
         say(stderr, "rackwake: ALARM: %s", json_string_value(json_array_get(json_at(result, "alarms"), i)));
 }
 
-void write_findings(const json_t *result)
-{
-    size_t i, j;
-    json_t *host, *finding;
-    json_array_foreach (json_at(result, "hosts"), i, host) {
-        const char *name = shown(host, "name");
-        if (json_text(host, "error"))
-            say(stdout, "%s: %s", name, json_text(host, "error"));
-        if (json_at(host, "interrupted"))
-            say(stdout, "%s: interrupted at the step %s", name, shown(host, "step"));
-        json_array_foreach (json_at(host, "findings"), j, finding) {
-            bool whole_host = same(json_text(finding, "subject"), name);
-            say(stdout, "%s: %s %s%s%s: %s", name, shown(finding, "result"), shown(finding, "code"),
-                whole_host ? "" : " ", whole_host ? "" : shown(finding, "subject"),
-                shown(finding, "message"));
-            say(stdout, "    -> %s", shown(finding, "remedy"));
-        }
-    }
-}
-
 void write_states(const json_t *result)
 {
     for (const char *const *state = WORDS(STATE_NAMES); *state; state++) {

@@ -1,27 +1,41 @@
 #include "cli/launch.h"
 
+static bool all_have_pools(const Cli *cli, const Launch *launch, GError **error)
+{
+    FOR_EACH (const Host, host, launch->job.erase_data ? cli->hosts : NULL)
+        if (!host->setup || !json_at(host->setup->values, "zfs"))
+            return fail(error, ERR_INPUT,
+                        "--erase-data: %s has no setup.zfs, which says what its data disks are", host->name);
+    return true;
+}
+
 static int reprovision(Cli *cli, GError **error)
 {
     g_auto(GStrv) disks = NULL;
-    gboolean clear_jobs = FALSE;
+    gboolean clear_jobs = FALSE, erase_data = FALSE;
     const GOptionEntry options[] = {{"erase-disk", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &disks,
                                      "Also allow erasing this disk, if root_disk chooses it", "SERIAL"},
+                                    {"erase-data", 0, 0, G_OPTION_ARG_NONE, &erase_data,
+                                     "Also erase the disks that setup.zfs makes its pool of", NULL},
                                     CLEAR_JOBS_OPTION(&clear_jobs),
                                     {0}};
     cli->needs_hosts = true;
     if (!cli_parse(cli, options, error))
         return EXIT_NOT_STARTED;
     g_autofree char *named = disks ? g_strjoinv(", ", disks) : NULL;
-    g_autofree char *warning = g_strdup_printf("restart, and ERASE the root disk%s%s%s of",
-                                               named ? " (or " : "", named ? named : "", named ? ")" : "");
+    g_autofree char *warning =
+        g_strdup_printf("restart, and ERASE the root disk%s%s%s%s of", named ? " (or " : "",
+                        named ? named : "", named ? ")" : "", erase_data ? " AND THE DATA DISKS" : "");
     return launch(cli,
                   &(Launch){.job = {.may_install = true,
                                     .parts = FACTS_ALL,
                                     .reprovision = true,
+                                    .erase_data = erase_data,
                                     .clear_jobs = clear_jobs,
                                     .erase_disks = (const char *const *)disks},
                             .needs = NEED_BMC | NEED_SSH,
                             .warning = warning,
+                            .check = all_have_pools,
                             .writer = write_states},
                   error);
 }

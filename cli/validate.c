@@ -9,68 +9,106 @@ static void write_checks(const json_t *result)
         g_autoptr(GString) line = g_string_new(NULL);
         const char *check;
         json_object_foreach (json_at(host, "checks"), check, verdict)
-            g_string_append_printf(line, "  %s %s", check, json_string_value(verdict));
+            if (!same(json_string_value(verdict), result_name(RESULT_SKIPPED)))
+                g_string_append_printf(line, "  %s %s", check, json_string_value(verdict));
         say(stdout, "%s (%s):%s", shown(host, "name"), shown(host, "state"), line->str);
     }
     write_findings(result);
 }
 
-static char **parse_checks(const char *list, GError **error)
+/* A profile's own checks are known only once the site is read. */
+static bool knows_checks(const Cli *cli, const Launch *launch, GError **error)
 {
+    if (!launch->job.only_checks)
+        return true;
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (const Check *const *check = all_checks; *check; check++)
         g_ptr_array_add(names, (char *)(*check)->name);
-    g_ptr_array_add(names, "bmc");
+    g_ptr_array_add(names, launch->job.judge_from ? "load" : "bmc");
+    FOR_EACH (const Host, host, cli->site->hosts)
+        FOR_EACH (const OwnCheck, check, host->checks)
+            if (!g_ptr_array_find_with_equal_func(names, check->name, g_str_equal, NULL))
+                g_ptr_array_add(names, (char *)check->name);
     g_ptr_array_add(names, NULL);
-    return cli_words("--only", list, (const char *const *)names->pdata, error);
+    g_autofree char *list = g_strjoinv(",", (char **)launch->job.only_checks);
+    g_auto(GStrv) known = cli_words("--only", list, (const char *const *)names->pdata, error);
+    return known;
 }
 
-static bool check_directories(const char *save, const char *from, GError **error)
+static char **split_checks(const char *list)
 {
+    g_autofree char *lower = g_ascii_strdown(list, -1);
+    char **words = g_strsplit(lower, ",", -1);
+    for (char **word = words; *word; word++)
+        g_strstrip(*word);
+    return words;
+}
+
+static bool check_options(const Launch *launch, GError **error)
+{
+    const char *save = launch->job.save_to, *from = launch->job.judge_from;
+    g_autofree char *reports = launch->junit ? g_path_get_dirname(launch->junit) : NULL;
+    if (from && launch->job.only_checks && g_strv_contains(launch->job.only_checks, "bmc"))
+        return fail(error, ERR_INPUT, "--from: a snapshot holds nothing for the bmc check");
+    if (launch->job.load && launch->job.only_checks)
+        return fail(error, ERR_INPUT, "--long runs every check, to see what the load did; leave out --only");
     if (save && from)
         return fail(error, ERR_INPUT, "give either --save or --from");
     if (from && !g_file_test(from, G_FILE_TEST_IS_DIR))
         return fail(error, ERR_INPUT, "--from: %s is not a directory", from);
-    return !save || cli_make_directory("--save", save, error);
+    if (reports && g_file_test(launch->junit, G_FILE_TEST_IS_DIR))
+        return fail(error, ERR_INPUT, "--junit: %s is a directory", launch->junit);
+    return (!save || cli_make_directory("--save", save, error)) &&
+           (!reports || cli_make_directory("--junit", reports, error));
+}
+
+static int start(Cli *cli, Launch *run, GError **error)
+{
+    const char *const *only = run->job.only_checks;
+    bool from = run->job.judge_from, reads_bmc = only && g_strv_contains(only, "bmc"),
+         probes = !reads_bmc || only[1];
+    if (!check_options(run, error))
+        return EXIT_NOT_STARTED;
+    const Step *const *quick = STEPS(&discover_step, probes ? &validate_step : NULL), *const *burn_in = STEPS(
+                                                                                          &load_step,
+                                                                                          &judge_load_step);
+    run->steps = from ? STEPS(&judge_saved_step) : run->job.load ? burn_in : quick + !reads_bmc;
+    run->needs = (reads_bmc ? NEED_BMC : 0) | (probes && !from ? NEED_SSH : 0);
+    cli->ledger_is_optional = run->job.dry = from;
+    cli->needs_hosts = run->job.load && !from;
+    run->warning = cli->needs_hosts ? "take out of the pool, and put under full load" : NULL;
+    return launch(cli, run, error);
 }
 
 static int validate(Cli *cli, GError **error)
 {
-    g_autofree char *only = NULL, *save = NULL, *from = NULL;
-    gboolean remove_failed = FALSE;
+    g_autofree char *only = NULL, *save = NULL, *from = NULL, *junit = NULL;
+    gboolean remove_failed = FALSE, load = FALSE;
     const GOptionEntry options[] = {
-        {"only", 0, 0, G_OPTION_ARG_FILENAME, &only, "Run only these of clock, disks, pcie, cabling and bmc",
+        {"only", 0, 0, G_OPTION_ARG_FILENAME, &only, "Run only these checks; bmc runs only when it is named",
          "CHECKS"},
+        {"long", 0, 0, G_OPTION_ARG_NONE, &load, "Run a burn-in first; the hosts leave the pool meanwhile",
+         NULL},
         {"save", 0, 0, G_OPTION_ARG_FILENAME, &save, "Keep each host's snapshot in DIR/HOST", "DIR"},
         {"from", 0, 0, G_OPTION_ARG_FILENAME, &from,
          "Judge the snapshots in DIR/HOST; no host or ledger is touched", "DIR"},
+        {"junit", 0, 0, G_OPTION_ARG_FILENAME, &junit, "Also write the result as JUnit XML", "FILE"},
         REMOVE_FAILED_OPTION(&remove_failed),
         {0}};
-    g_auto(GStrv) checks = NULL;
-    if (!cli_parse(cli, options, error) || (only && !(checks = parse_checks(only, error))) ||
-        !check_directories(save, from, error))
+    if (!cli_parse(cli, options, error))
         return EXIT_NOT_STARTED;
-    bool reads_bmc = checks && g_strv_contains((const char *const *)checks, "bmc"),
-         probes = !reads_bmc || checks[1];
-    if (reads_bmc && from) {
-        g_set_error(error, RW_ERROR, ERR_INPUT, "--from: a snapshot holds nothing for the bmc check");
-        return EXIT_NOT_STARTED;
-    }
-    cli->ledger_is_optional = from;
-    const Step *const *steps = STEPS(&discover_step, from     ? &judge_saved_step
-                                                     : probes ? &validate_step
-                                                              : NULL);
-    return launch(cli,
-                  &(Launch){.job = {.dry = from,
-                                    .parts = FACTS_ALL,
-                                    .only_checks = (const char *const *)checks,
-                                    .save_to = save,
-                                    .judge_from = from,
-                                    .remove_failed = remove_failed},
-                            .needs = (reads_bmc ? NEED_BMC : 0) | (probes && !from ? NEED_SSH : 0),
-                            .steps = steps + !reads_bmc,
-                            .writer = write_checks},
-                  error);
+    g_auto(GStrv) checks = only ? split_checks(only) : NULL;
+    return start(cli,
+                 &(Launch){.job = {.parts = FACTS_ALL,
+                                   .load = load,
+                                   .only_checks = (const char *const *)checks,
+                                   .save_to = save,
+                                   .judge_from = from,
+                                   .remove_failed = remove_failed},
+                           .check = knows_checks,
+                           .junit = junit,
+                           .writer = write_checks},
+                 error);
 }
 
 const Command validate_command = {"validate",
@@ -78,5 +116,5 @@ const Command validate_command = {"validate",
                                   "Probe hosts over SSH and judge them.\nAn installed host that passes joins "
                                   "the pool, and one that fails leaves it.",
                                   "rackwake validate gpu017 --only pcie,cabling --save snapshots",
-                                  TAKES_HOSTS,
+                                  TAKES_HOSTS | TAKES_YES,
                                   validate};

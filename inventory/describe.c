@@ -35,11 +35,18 @@ static json_t *describe_expect(const Expect *expect)
     return all;
 }
 
+static json_t *describe_subnet(const Address *subnet)
+{
+    g_autofree char *address = address_to_text(subnet);
+    return json_sprintf("%s/%d", address, subnet->prefix);
+}
+
 static json_t *describe_link(const Link *link)
 {
-    return json_pack("{so ss* so* so* so*}", "ports", json_from_words(link->ports), "bond", link->bond,
+    return json_pack("{so ss* so* so* so* so*}", "ports", json_from_words(link->ports), "bond", link->bond,
                      "vlan", unless_zero(link->vlan), "mtu", unless_zero(link->mtu), "speed",
-                     unless_zero(link->speed));
+                     unless_zero(link->speed), "boot_subnet",
+                     link->boot_subnet.prefix ? describe_subnet(&link->boot_subnet) : NULL);
 }
 
 static json_t *describe_host(const Host *host)
@@ -59,9 +66,9 @@ static json_t *describe_host(const Host *host)
 
 static json_t *describe_network(const Network *network)
 {
-    g_autofree char *subnet = address_to_text(&network->subnet);
-    return json_pack("{so ss* so so}", "subnet", json_sprintf("%s/%d", subnet, network->subnet.prefix),
-                     "gateway", network->gateway, "dns", json_from_words(network->dns), "ntp",
+
+    return json_pack("{so ss* so so}", "subnet", describe_subnet(&network->subnet), "gateway",
+                     network->gateway, "dns", json_from_words(network->dns), "ntp",
                      json_from_words(network->ntp));
 }
 

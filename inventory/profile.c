@@ -2,6 +2,8 @@
 
 #include "inventory/expect.h"
 #include "inventory/link.h"
+#include "inventory/own_checks.h"
+#include "inventory/setup.h"
 
 /* What one layer says, with NULL or a flag for what it leaves alone. */
 typedef struct {
@@ -115,6 +117,8 @@ static Layer *read_layer(ProfileReader *reader, const Node *node)
     node_choice(problems, node_get(boot, "method"), WORDS("pxe", "http"), &method);
     layer->keys.boot_method = method;
     layer->keys.link = link_read(reader->site, problems, node_get(node, "link"));
+    layer->keys.checks = own_checks_read(reader->site, problems, node_get(node, "checks"));
+    layer->keys.setup = setup_read(reader->site, problems, node_get(node, "setup"));
     expect_read(reader->site, problems, node_get(node, "expect"), &layer->keys.expect);
     return layer;
 }
@@ -144,6 +148,8 @@ void profile_apply(ProfileReader *reader, const Node *node, Host *host)
     TAKE(bmc.system);
     TAKE(bmc.tls_min);
     TAKE(link);
+    TAKE(checks);
+    TAKE(setup);
     TAKE(image);
     TAKE(series);
 #undef TAKE

@@ -4,7 +4,8 @@
 
 #include "inventory/site.h"
 
-#define PROFILE_KEYS "bmc", "bios", "boot", "link", "root_disk", "expect", "image", "series"
+#define PROFILE_KEYS                                                                                         \
+    "bmc", "bios", "boot", "link", "root_disk", "expect", "checks", "setup", "image", "series"
 
 typedef struct ProfileReader ProfileReader;
 

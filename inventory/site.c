@@ -2,6 +2,8 @@
 
 #include "inventory/cabling.h"
 #include "inventory/hosts.h"
+#include "inventory/link.h"
+#include "inventory/waiver.h"
 
 /* A pattern, and what to call it. */
 #define PLAIN_URL "^https?://[A-Za-z0-9_.:/~%+\\[\\]-]+$", "an http or https URL with no password in it"
@@ -148,13 +150,17 @@ static void read_network(Site *site, Problems *problems, const Node *node)
 
 static void read_ssh(Site *site, Problems *problems, const Node *node)
 {
-    if (!node_map(problems, node, WORDS("user", "key", "authorized_keys", "port")))
+    if (!node_map(problems, node, WORDS("user", "key", "authorized_keys", "port", "jump")))
         return;
     read_matching(problems, node_get(node, "user"), "^[A-Za-z_][A-Za-z0-9_.-]*$", "a user name",
                   &site->ssh.user);
     site_read_path(site, problems, node_get(node, "key"), &site->ssh.key);
     site_read_path(site, problems, node_get(node, "authorized_keys"), &site->ssh.authorized_keys);
     node_int(problems, node_get(node, "port"), 1, 65535, &site->ssh.port);
+    read_matching(problems, node_get(node, "jump"), "^[A-Za-z0-9_\\[][][A-Za-z0-9_.@:-]*$",
+                  "a jump host such as ops@bastion:2222, or none", &site->ssh.jump);
+    if (same(site->ssh.jump, "none"))
+        site->ssh.jump = NULL;
 }
 
 static void read_apt(Site *site, Problems *problems, const Node *node)
@@ -283,7 +289,7 @@ Site *site_load(const char *const *paths, Problems *problems)
         const Node *root = documents_load(site->documents, paths[files], NULL, problems);
         if (!node_map(problems, root,
                       WORDS("version", "name", "state", "cabling", "ssh", "apt", "networks", "install",
-                            "timeouts", "limits", "templates", "profiles", "hosts", "anchors")))
+                            "timeouts", "limits", "templates", "profiles", "hosts", "waivers", "anchors")))
             continue;
         read_settings(site, problems, root);
         cabling = node_get(root, "cabling") ? node_get(root, "cabling") : cabling;
@@ -298,6 +304,9 @@ Site *site_load(const char *const *paths, Problems *problems)
     if (!site->state)
         site->state = site_own(site, default_state(paths[files - 1]), g_free);
     hosts_read(site, roots, problems);
+    link_check_boot_addresses(site, problems);
     cabling_read(site, cabling, problems);
+    FOR_EACH (const Node, root, roots)
+        waivers_read(site, problems, node_get(root, "waivers"));
     return problems_count(problems) ? NULL : g_steal_pointer(&site);
 }

@@ -31,6 +31,23 @@ typedef struct {
     json_t *keys;     /* the others, as the site file nests them, with the types that expect.c gives them */
 } Expect;
 
+typedef struct {
+    const char *name, *script;
+    const char *remedy; /* may be NULL */
+    double timeout;
+} OwnCheck;
+
+typedef struct {
+    const char *code, *reason;
+    const char *until; /* a date, or NULL */
+    double ends;
+} Waiver;
+
+typedef struct {
+    json_t *values;           /* for templates/setup.yaml */
+    GPtrArray *cloud_configs; /* Node */
+} Setup;
+
 /* What carries a host's address. */
 typedef struct {
     const char **ports;  /* by Redfish id or MAC; NULL-terminated, and empty for the boot port alone */
@@ -81,6 +98,9 @@ typedef struct {
     const Link *link;
     DiskMatch root_disk;
     Expect expect;
+    GPtrArray *checks;  /* OwnCheck */
+    GPtrArray *waivers; /* Waiver */
+    const Setup *setup;
     const Network *network;
     GArray *plugs; /* Plug */
 } Host;
@@ -116,7 +136,7 @@ typedef struct {
     const char *name, *state, *templates;
     bool shares_state; /* `state` was named, so it is the team's ledger */
     struct {
-        const char *user, *key, *authorized_keys;
+        const char *user, *key, *authorized_keys, *jump;
         int port;
     } ssh;
     struct {

@@ -14,6 +14,7 @@ static const struct {
     {"ssh_key", offsetof(Record, ssh_key)},
     {"bmc_address", offsetof(Record, bmc_address)},
     {"bmc_password", offsetof(Record, bmc_password)},
+    {"load_id", offsetof(Record, load_id)},
     {"bios_job", offsetof(Record, bios_job)},
     {"os_id", offsetof(Record, os_id)},
     {"maas_id", offsetof(Record, maas_id)},
@@ -105,14 +106,14 @@ void record_set_findings(Record *record, const char *check, const GPtrArray *fou
 
 static json_t *install_to_json(const Install *install)
 {
-    return json_pack("{ss ss sb sb sb sO* so sb ss* sI sb sb sI ss*}", "id", install->id, "phase",
+    return json_pack("{ss ss sb sb sb sO* so sb ss* sI sb sb sI ss* sb}", "id", install->id, "phase",
                      phase_names[install->phase], "found_on", install->found_on, "started", install->started,
                      "armed", install->armed, "bios_before", install->bios_before, "erase_disks",
                      json_from_words((const char *const *)install->erase_disks), "erase_foreign",
                      install->erase_foreign, "replaces", install->replaces, "consent_until",
                      (json_int_t)install->consent_until, "booted", install->booted, "created",
                      install->created, "maas_event", (json_int_t)install->maas_event, "boot_mac",
-                     install->boot_mac);
+                     install->boot_mac, "erase_data", install->erase_data);
 }
 
 static Install *install_from_json(const json_t *json)
@@ -129,6 +130,7 @@ static Install *install_from_json(const json_t *json)
         .bios_before = json_deep_copy(json_at(json, "bios_before")),
         .erase_disks = json_to_words(json_at(json, "erase_disks")),
         .erase_foreign = json_is_true(json_at(json, "erase_foreign")),
+        .erase_data = json_is_true(json_at(json, "erase_data")),
         .replaces = json_dup_trimmed(json, "replaces"),
         .consent_until = (double)json_int(json, "consent_until"),
     };

@@ -43,6 +43,7 @@ typedef struct {
     /* The consent to erase. It ends with this install, and lapses at `consent_until`. */
     char **erase_disks;
     bool erase_foreign; /* the chosen disk, unless it holds a finished install of rackwake's */
+    bool erase_data;    /* the disks that the profile makes a pool of */
     char *replaces;     /* the earlier install that may be overwritten */
     double consent_until;
 } Install;
@@ -64,6 +65,7 @@ typedef struct {
     char **root_disks;   /* disk ids; may be NULL */
     Install *install;    /* may be NULL */
     char *bmc_password;  /* which one is in force, as below; NULL when that is not known */
+    char *load_id;       /* the burn-in that is under way */
     char *bios_job;      /* the Dell job that holds our BIOS changes */
     char *maas_id;       /* its machine's system id */
     char *maas_mirrored; /* what MAAS was last made to show */

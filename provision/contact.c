@@ -230,8 +230,9 @@ json_t *contact_system(Task *task, Outcome *outcome)
 
 Ssh *contact_ssh(Task *task, int port, GError **error)
 {
-    return ssh_open(
-        &(SshTarget){task->host->address, port, task->job->site->timeouts.ssh, &task->job->cancelled}, error);
+    return ssh_open(&(SshTarget){task->host->address, port, task->job->site->timeouts.ssh,
+                                 &task->job->cancelled, task->job->jump},
+                    error);
 }
 
 bool contact_login(Task *task, Ssh *ssh, GError **error)

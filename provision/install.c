@@ -8,7 +8,7 @@
 void install_withdraw_consent(Install *install)
 {
     g_clear_pointer(&install->erase_disks, g_strfreev);
-    install->erase_foreign = false;
+    install->erase_foreign = install->erase_data = false;
     install->consent_until = 0;
 }
 
@@ -28,6 +28,7 @@ static void consent_to_reprovision(Task *task)
         g_strv_builder_addv(disks, (const char **)task->job->erase_disks);
     install_withdraw_consent(install);
     install->erase_disks = g_strv_builder_end(disks);
+    install->erase_data = task->job->erase_data;
     install->consent_until = clock_wall() + CONSENT_SECONDS;
     install->phase = PHASE_PREPARING;
     set_text(&install->replaces, record->os_id);
@@ -53,6 +54,20 @@ void install_begin(Task *task)
         install->id = g_uuid_string_random();
 }
 
+/* What was found of the old system says nothing of the new one. */
+static void forget_system(Record *record)
+{
+    const char *check;
+    json_t *result;
+    json_object_foreach (record->checks, check, result)
+        record_set_findings(record, check, NULL);
+    json_object_clear(record->checks);
+    json_object_clear(record->counters);
+    json_object_clear(record->traits);
+    set_text(&record->ssh_key, NULL);
+    set_text(&record->load_id, NULL);
+}
+
 void install_set_phase(Record *record, Phase phase, const char *disk)
 {
     Install *install = record->install;
@@ -66,8 +81,7 @@ void install_set_phase(Record *record, Phase phase, const char *disk)
     record->stage = STAGE_INSTALLING;
     record->has_os = false;
     set_text(&record->os_id, install->id);
-    set_text(&record->ssh_key, NULL);
-    json_object_clear(record->checks);
+    forget_system(record);
 }
 
 void install_end(Record *record)

@@ -1,6 +1,8 @@
 #include "provision/report.h"
 
+#include "inventory/waiver.h"
 #include "pool/roster.h"
+#include "validate/peers.h"
 #include "validate/swaps.h"
 
 struct Report {
@@ -9,6 +11,7 @@ struct Report {
     json_t *hosts;
     GArray *findings;  /* HostFindings: one for each of `hosts`, then those lent by others */
     GHashTable *shown; /* Host */
+    GHashTable *peers; /* profile to an array of Peer */
 };
 
 static void clear_findings(void *data)
@@ -16,10 +19,19 @@ static void clear_findings(void *data)
     g_ptr_array_unref(((HostFindings *)data)->findings);
 }
 
+static void clear_peer(void *data)
+{
+    json_decref(((Peer *)data)->traits);
+}
+
 Report *report_new(const Site *site, Ledger *ledger)
 {
-    Report report = {site, ledger, json_array(), g_array_new(FALSE, FALSE, sizeof(HostFindings)),
-                     g_hash_table_new(NULL, NULL)};
+    Report report = {site,
+                     ledger,
+                     json_array(),
+                     g_array_new(FALSE, FALSE, sizeof(HostFindings)),
+                     g_hash_table_new(NULL, NULL),
+                     g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_array_unref)};
     g_array_set_clear_func(report.findings, clear_findings);
     return g_memdup2(&report, sizeof report);
 }
@@ -31,6 +43,7 @@ void report_free(Report *report)
     json_decref(report->hosts);
     g_array_unref(report->findings);
     g_hash_table_unref(report->shown);
+    g_hash_table_unref(report->peers);
     g_free(report);
 }
 
@@ -42,6 +55,42 @@ static void add_findings(Report *report, const Host *host, const Record *record,
     FOR_EACH (const Finding, finding, record->findings)
         g_ptr_array_add(entry.findings, finding_copy(finding));
     g_array_append_val(report->findings, entry);
+}
+
+static void add_peer(Report *report, const Host *host, const Record *record, GPtrArray *findings)
+{
+    GArray *peers = g_hash_table_lookup(report->peers, host->profile);
+    if (!peers) {
+        g_hash_table_insert(report->peers, (char *)host->profile,
+                            peers = g_array_new(FALSE, FALSE, sizeof(Peer)));
+        g_array_set_clear_func(peers, clear_peer);
+    }
+    g_array_append_vals(peers, &(Peer){host, peer_traits(record->traits, record->hardware), findings}, 1);
+}
+
+/* The hosts that are shown are compared with all of their profile. */
+static void compare_peers(Report *report)
+{
+    FOR_EACH (const Host, host, report->ledger ? report->site->hosts : NULL)
+        if (host->profile && g_hash_table_contains(report->peers, host->profile) &&
+            !g_hash_table_contains(report->shown, host)) {
+            g_autoptr(Record) record = ledger_load(report->ledger, host->name);
+            add_peer(report, host, record, NULL);
+        }
+    GHashTableIter profiles;
+    g_hash_table_iter_init(&profiles, report->peers);
+    for (GArray *peers; g_hash_table_iter_next(&profiles, NULL, (void **)&peers);)
+        peers_compare((Peer *)peers->data, peers->len);
+}
+
+static json_t *describe_finding(const Finding *finding, const Host *host)
+{
+    json_t *json = finding_to_json(finding, host->name);
+    const Waiver *waiver = finding->result == RESULT_WARN ? waiver_find(host, finding->code) : NULL;
+    if (waiver)
+        json_object_set_new(json, "waiver",
+                            json_pack("{ss ss*}", "reason", waiver->reason, "until", waiver->until));
+    return json;
 }
 
 void report_add(Report *report, const Host *host, const Record *record, const GPtrArray *more_findings,
@@ -66,6 +115,9 @@ void report_add(Report *report, const Host *host, const Record *record, const GP
     json_array_append_new(report->hosts, json);
     add_findings(report, host, record, more_findings);
     g_hash_table_add(report->shown, (Host *)host);
+    if (host->profile && (json_object_size(record->traits) || record->hardware->firmware))
+        add_peer(report, host, record,
+                 g_array_index(report->findings, HostFindings, report->findings->len - 1).findings);
 }
 
 static json_t *describe_dropped(Ledger *ledger)
@@ -90,11 +142,13 @@ json_t *report_finish(Report *report)
     }
     const HostFindings *all = (HostFindings *)report->findings->data;
     swaps_name(all, report->findings->len);
+    compare_peers(report);
     size_t i;
     json_t *host;
     json_array_foreach (report->hosts, i, host)
         FOR_EACH (const Finding, finding, all[i].findings)
-            json_array_append_new(json_at(host, "findings"), finding_to_json(finding, all[i].host));
+            json_array_append_new(json_at(host, "findings"),
+                                  describe_finding(finding, site_find_host(report->site, all[i].host)));
     return json_pack("{sO so*}", "hosts", report->hosts, "dropped",
                      report->ledger ? describe_dropped(report->ledger) : NULL);
 }

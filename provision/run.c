@@ -40,9 +40,11 @@ static bool lacks_address(const Task *task, Needs needs)
     return (needs & NEED_ADDRESS) && !task->host->address;
 }
 
+/* An agent can log in, but an install must know which key to authorize. */
 static bool lacks_key(const Task *task, Needs needs)
 {
-    return (needs & NEED_LOGIN) && !task->job->site->ssh.key;
+    return (needs & NEED_LOGIN) && !task->job->site->ssh.key &&
+           (task->installing || !g_getenv("SSH_AUTH_SOCK"));
 }
 
 static bool lacks_network(const Task *task, G_GNUC_UNUSED Needs needs)
@@ -119,8 +121,10 @@ static bool fetch_credentials(const Run *run, Needs needs, GError **error)
             return false;
         task->initial_password = initial ? secret_value(initial) : NULL;
     }
-    return !(needs & NEED_LOGIN) || !run->job->site->ssh.key ||
-           (run->job->ssh_key = sshkey_load(run->job->site->ssh.key, error));
+    const Site *site = run->job->site;
+    if (site->ssh.jump)
+        run->job->jump = jump_new(site->ssh.jump, site->ssh.key);
+    return !(needs & NEED_LOGIN) || (run->job->ssh_key = sshkey_load(site->ssh.key, error));
 }
 
 static Task *load_task(Run *run, const Host *host)
@@ -165,6 +169,7 @@ void run_free(Run *run)
         job->installer->free(job->installer);
     g_async_queue_unref(job->wakeups);
     sshkey_free(job->ssh_key);
+    jump_free(job->jump);
     g_strfreev(job->authorized_keys);
     g_ptr_array_unref(run->tasks);
     g_ptr_array_unref(run->alarms);
@@ -187,7 +192,7 @@ bool run_start_installer(Run *run, GError **error)
     bool maas = job->site->installer == INSTALLER_MAAS;
     if (hosts->len == 0 || (job->dry && !maas))
         return true;
-    if (!job->dry && !seed_prepare(job, hosts->pdata[0], error))
+    if (!job->dry && !seed_prepare(job, hosts, error))
         return false;
     scheduler_hold_signals(true); /* the installer's threads inherit this */
     job->installer = maas ? maas_start(job, hosts, error) : netboot_start(job, hosts, error);
@@ -217,8 +222,8 @@ const Step *const *run_steps_to_pool(Run *run)
                                    &survey_step, &configure_step));
     if (run->job->installer)
         append_steps(run->steps, run->job->installer->steps);
-    append_steps(run->steps,
-                 STEPS(&first_boot_step, &bios_drift_step, &wake_step, &validate_step, &mirror_step));
+    append_steps(run->steps, STEPS(&first_boot_step, &bios_drift_step, &wake_step, &validate_step, &load_step,
+                                   &judge_load_step, &mirror_step));
     g_ptr_array_add(run->steps, NULL);
     return (const Step *const *)run->steps->pdata;
 }

@@ -1,14 +1,18 @@
 #include "provision/seed.h"
 
 #include "base/template.h"
+#include "base/text.h"
 #include "inventory/link.h"
+#include "provision/user_data.h"
+
+#define SAMPLE_MAC "02:00:00:00:00:01"
 
 static bool read_keys(const char *path, GStrvBuilder *keys, GError **error)
 {
     g_autofree char *text = NULL;
     if (!g_file_get_contents(path, &text, NULL, error))
         return false;
-    g_auto(GStrv) lines = g_strsplit(g_str_has_prefix(text, "\xef\xbb\xbf") ? text + 3 : text, "\n", -1);
+    g_auto(GStrv) lines = g_strsplit(text_after_bom(text), "\n", -1);
     for (guint i = 0; lines[i]; i++) {
         if (!*g_strstrip(lines[i]) || *lines[i] == '#')
             continue;
@@ -19,25 +23,50 @@ static bool read_keys(const char *path, GStrvBuilder *keys, GError **error)
     return true;
 }
 
-bool seed_prepare(Job *job, const Host *sample, GError **error)
+static char *sample_user_data(const Job *job, const Host *host, GError **error)
+{
+    const char *templates = job->site->templates;
+    g_autoptr(json_t) values = seed_values(job, host, "sample", SAMPLE_MAC);
+    seed_add_link(values, host, WORDS(SAMPLE_MAC));
+    g_autofree char *meta_data = template_render(templates, "meta-data.yaml", values, error),
+                    *network =
+                        meta_data ? template_render(templates, "network-config.yaml", values, error) : NULL;
+    return network ? user_data_render(job->site, host, values, NULL, error) : NULL;
+}
+
+bool seed_prepare(Job *job, const GPtrArray *hosts, GError **error)
 {
     const Site *site = job->site;
     g_autoptr(GStrvBuilder) keys = g_strv_builder_new();
-    g_strv_builder_add(keys, sshkey_public(job->ssh_key));
+    if (job->ssh_key)
+        g_strv_builder_add(keys, sshkey_public(job->ssh_key));
     if (site->ssh.authorized_keys && !read_keys(site->ssh.authorized_keys, keys, error))
         return false;
     job->authorized_keys = g_strv_builder_end(keys);
     if (site->templates && !g_file_test(site->templates, G_FILE_TEST_IS_DIR))
         return fail(error, ERR_INPUT, "templates: %s is not a directory", site->templates);
-    g_autoptr(json_t) values = seed_values(job, sample, "sample", "02:00:00:00:00:01");
-    seed_add_link(values, sample, WORDS("02:00:00:00:00:01"));
-    for (const char *const *name = WORDS("user-data.yaml", "meta-data.yaml", "network-config.yaml"); *name;
-         name++) {
-        g_autofree char *text = template_render(site->templates, *name, values, error);
+    g_autoptr(GHashTable) tried = g_hash_table_new(g_str_hash, g_str_equal);
+    FOR_EACH (const Host, host, hosts) {
+        if (!g_hash_table_add(tried, (char *)(host->profile ? host->profile : "")))
+            continue;
+        g_autofree char *text = sample_user_data(job, host, error);
         if (!text)
             return false;
     }
     return true;
+}
+
+char *seed_preview(const Site *site, const Host *host, GError **error)
+{
+    if (!host->network)
+        return fail_null(error, ERR_INPUT, "%s: the site file must give an address in one of 'networks'",
+                         host->name);
+    Job job = {.site = site, .ssh_key = site->ssh.key ? sshkey_load(site->ssh.key, NULL) : NULL};
+    g_autoptr(GPtrArray) none = g_ptr_array_new();
+    char *text = seed_prepare(&job, none, error) ? sample_user_data(&job, host, error) : NULL;
+    sshkey_free(job.ssh_key);
+    g_strfreev(job.authorized_keys);
+    return text;
 }
 
 json_t *seed_values(const Job *job, const Host *host, const char *install_id, const char *boot_mac)

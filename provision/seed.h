@@ -3,8 +3,11 @@
 
 #include "provision/task.h"
 
-/* Reads the authorized keys into the job, and tries the templates on one host. */
-bool seed_prepare(Job *job, const Host *sample, GError **error);
+/* Reads the authorized keys into the job, and tries the templates on one host of each profile. */
+bool seed_prepare(Job *job, const GPtrArray *hosts, GError **error);
+
+/* The user-data that an install would be given, with the id "sample", and ssh.key if that can be read. */
+char *seed_preview(const Site *site, const Host *host, GError **error);
 
 /* The values that every per-host template may use. */
 json_t *seed_values(const Job *job, const Host *host, const char *install_id, const char *boot_mac);

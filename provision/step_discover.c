@@ -1,4 +1,5 @@
 /* Reads the machine's facts from its BMC, and judges them. It changes nothing on the BMC. */
+#include "inventory/waiver.h"
 #include "provision/contact.h"
 #include "provision/steps.h"
 #include "redfish/recording.h"
@@ -31,6 +32,7 @@ static void judge_facts(Task *task, FactParts parts)
         record->install && record->install->started && !findings_find(record->findings, CODE_BOOT_NO_DHCP);
     triage_judge(&(Triage){task->host, record->hardware, record->has_os, booting || parts != FACTS_ALL},
                  task->found);
+    waivers_apply(task->host, task->found);
     FOR_EACH (const Finding, open, parts != FACTS_ALL ? record->findings : NULL)
         if (finding_is(open, CODE_BMC_NO_LINK) || finding_is(open, CODE_BMC_FANS_FULL))
             g_ptr_array_add(task->found, finding_copy(open));

@@ -1,25 +1,15 @@
 /* Probe, parse, judge; a host that has a system and passes every check becomes usable. */
 #include "base/clock.h"
-#include "provision/contact.h"
 #include "provision/install.h"
+#include "provision/probing.h"
 #include "provision/steps.h"
-#include "validate/checks.h"
+#include "validate/learn.h"
+#include "validate/load.h"
 #include "validate/lsblk.h"
-#include "validate/probe.h"
 
-static bool is_chosen(const Task *task, const Check *check)
+static Evidence evidence_of(const Task *task, const Snapshot *snapshot)
 {
-    return !task->job->only_checks || g_strv_contains(task->job->only_checks, check->name);
-}
-
-static json_t *run_checks(Task *task, const Snapshot *snapshot)
-{
-    Evidence evidence = {task->job->site, task->host, task->record->hardware, snapshot};
-    json_t *results = json_object();
-    for (const Check *const *check = all_checks; *check; check++)
-        if (is_chosen(task, *check))
-            json_put(results, (*check)->name, result_name(check_run(*check, &evidence, task->found)));
-    return results;
+    return (Evidence){task->job->site, task->host, task->record->hardware, snapshot};
 }
 
 static Outcome keep_results(Task *task, json_t *results)
@@ -34,13 +24,28 @@ static Outcome keep_results(Task *task, json_t *results)
     return findings_worst(task->found) >= RESULT_UNKNOWN ? OUTCOME_STOP : OUTCOME_DONE;
 }
 
-static Outcome mark_unknown(Task *task, Outcome outcome)
+/* A check that the site file no longer has could never close its findings. */
+static void drop_former_checks(Task *task)
 {
-    for (const Check *const *check = all_checks; *check && outcome == OUTCOME_STOP; check++)
-        if (is_chosen(task, *check))
-            json_put(task->record->checks, (*check)->name,
-                     result_name(check_applies(*check, task->host) ? RESULT_UNKNOWN : RESULT_SKIPPED));
-    return outcome;
+    g_autoptr(json_t) present = checks_unknown(task->host, &(Choice){0}),
+                      stored = json_copy(task->record->checks);
+    const char *name;
+    json_t *result;
+    json_object_foreach (stored, name, result)
+        if (!json_object_get(present, name) && !same(name, "bmc") && !same(name, load_check.name)) {
+            record_set_findings(task->record, name, NULL);
+            json_object_del(task->record->checks, name);
+        }
+}
+
+/* On NULL, return *outcome. */
+static Snapshot *probe(Task *task, Outcome *outcome)
+{
+    Choice choice = probing_choice(task);
+    Snapshot *snapshot = probing_take(task, &choice, outcome);
+    if (!snapshot && *outcome == OUTCOME_STOP)
+        json_object_update_new(task->record->checks, checks_unknown(task->host, &choice));
+    return snapshot;
 }
 
 /* `up` gives LLDP time to arrive, and a host that it has just started time to set its clock. */
@@ -66,41 +71,21 @@ static void record_root_disks(Record *record, const Snapshot *snapshot)
     record->root_disks = g_strv_builder_end(ids);
 }
 
-static void promote(Record *record)
+static void promote(const Task *task)
 {
-    for (const Check *const *check = all_checks; *check; check++)
-        if (result_from_name(json_text(record->checks, (*check)->name)) >= RESULT_UNKNOWN)
+    Record *record = task->record;
+    g_autoptr(json_t) asked = checks_unknown(task->host, &(Choice){0});
+    const char *name;
+    json_t *result;
+    json_object_foreach (asked, name, result)
+        if (same(json_string_value(result), result_name(RESULT_UNKNOWN)) &&
+            !json_object_get(record->checks, name))
             return;
-    if (record->has_os && !record->install && !record_is_stopped(record))
+    json_object_foreach (record->checks, name, result)
+        if (!same(name, "bmc") && result_from_name(json_string_value(result)) >= RESULT_UNKNOWN)
+            return;
+    if (record->has_os && !record->install && !record_is_stopped(record) && !load_is_owed(task))
         record->stage = STAGE_USABLE;
-}
-
-/* On NULL, return *outcome. The key is bound only once the machine has proved to be the right one. */
-static Snapshot *probe(Task *task, Outcome *outcome)
-{
-    const Site *site = task->job->site;
-    g_autoptr(GError) error = NULL;
-    g_autoptr(GPtrArray) checks = g_ptr_array_new();
-    for (const Check *const *check = all_checks; *check; check++)
-        if (is_chosen(task, *check) && check_applies(*check, task->host))
-            g_ptr_array_add(checks, (Check *)*check);
-    g_autoptr(Ssh) ssh = contact_ssh(task, site->ssh.port, &error);
-    if (ssh && (*outcome = contact_check_key(task, ssh)))
-        return NULL;
-    g_autoptr(Snapshot) snapshot =
-        ssh && contact_login(task, ssh, &error) ? probe_run(ssh, site, task->host, checks, &error) : NULL;
-    if (!snapshot) {
-        bool booting =
-            task->just_started && error->code != ERR_LOGIN && !task_overdue(task, site->timeouts.boot);
-        *outcome = booting ? task_wait(task, 0.5, "the host to answer SSH") : contact_ssh_failed(task, error);
-        return NULL;
-    }
-    if ((*outcome = contact_check_machine(task, snapshot)))
-        return NULL;
-    snapshot_add_earlier(snapshot, task->record->counters);
-    set_text(&task->record->ssh_key, ssh_host_key(ssh));
-    record_set_findings(task->record, "ssh", NULL);
-    return g_steal_pointer(&snapshot);
 }
 
 static void save(Task *task, const Snapshot *snapshot)
@@ -111,12 +96,22 @@ static void save(Task *task, const Snapshot *snapshot)
         json_put(task->report, "error", error->message);
 }
 
+static json_t *judge(Task *task, const Snapshot *snapshot)
+{
+    Evidence evidence = evidence_of(task, snapshot);
+    Choice choice = probing_choice(task);
+    learn_traits(snapshot, task->record->traits);
+    if (choice.load)
+        load_measure(&evidence, task->record->traits);
+    return checks_run(&evidence, &choice, task->found);
+}
+
 static Outcome judge_live(Task *task, const Snapshot *snapshot)
 {
     Record *record = task->record;
     if (task->tries++ == 0)
         task->step_since = clock_now();
-    g_autoptr(json_t) results = run_checks(task, snapshot);
+    g_autoptr(json_t) results = judge(task, snapshot);
     if (should_settle(task))
         return task_wait(task, 2, "LLDP and the time daemon to settle");
     json_object_update_new(record->counters, snapshot_counters(snapshot));
@@ -124,8 +119,14 @@ static Outcome judge_live(Task *task, const Snapshot *snapshot)
         save(task, snapshot);
     if (record->has_os && !(record->root_disks && *record->root_disks))
         record_root_disks(record, snapshot);
+    if (task->loaded)
+        set_text(&record->load_id, NULL);
+    drop_former_checks(task);
     Outcome outcome = keep_results(task, results);
-    promote(record);
+    promote(task);
+    if (load_is_owed(task) && !task->job->may_install && !task->job->load && !task->job->only_checks)
+        findings_add(task->report_findings, CODE_LOAD_UNKNOWN, "burn-in",
+                     "the profile requires one before the pool, and it has had none");
     return outcome;
 }
 
@@ -133,14 +134,19 @@ static Outcome validate(Task *task)
 {
     Outcome outcome;
     g_autoptr(Snapshot) snapshot = probe(task, &outcome);
-    return snapshot ? judge_live(task, snapshot) : mark_unknown(task, outcome);
+    return snapshot ? judge_live(task, snapshot) : outcome;
+}
+
+static Outcome judge_load(Task *task)
+{
+    return task->loaded ? validate(task) : OUTCOME_DONE;
 }
 
 static Outcome adopt(Task *task)
 {
     Record *record = task->record;
     Outcome outcome;
-    g_autoptr(Snapshot) snapshot = probe(task, &outcome);
+    g_autoptr(Snapshot) snapshot = probing_take(task, &(Choice){0}, &outcome);
     if (!snapshot || (outcome = power_disarm(task)))
         return outcome;
     task_note(task, "adopted as it is");
@@ -152,22 +158,44 @@ static Outcome adopt(Task *task)
     return judge_live(task, snapshot);
 }
 
-/* The result speaks of the snapshot alone, so what the ledger holds against the host is set aside. */
-static Outcome judge_saved(Task *task)
+/* What the ledger holds against the host is set aside, since the result speaks of the snapshot alone. */
+static Snapshot *load_saved(Task *task)
 {
     g_autofree char *directory = g_build_filename(task->job->judge_from, task->host->name, NULL);
     g_autoptr(GError) error = NULL;
-    g_autoptr(Snapshot) snapshot = snapshot_load(directory, &error);
-    if (!snapshot) {
+    Snapshot *snapshot = snapshot_load(directory, &error);
+    if (!snapshot)
         json_put(task->report, "error", error->message);
-        snapshot = snapshot_new();
-    }
     g_ptr_array_set_size(task->record->findings, 0);
     json_object_clear(task->record->checks);
-    g_autoptr(json_t) results = run_checks(task, snapshot);
+    json_object_clear(task->record->traits);
+    return snapshot;
+}
+
+static Outcome judge_saved(Task *task)
+{
+    g_autoptr(Snapshot) snapshot = load_saved(task);
+    if (!snapshot)
+        snapshot = snapshot_new();
+    const char *const *only = task->job->only_checks;
+    task->loaded = task->job->load || (only ? g_strv_contains(only, load_check.name) : load_is_in(snapshot));
+    g_autoptr(json_t) results = judge(task, snapshot);
     return keep_results(task, results);
 }
 
+static Outcome learn(Task *task)
+{
+    Outcome outcome = OUTCOME_STOP;
+    g_autoptr(Snapshot) snapshot = task->job->judge_from
+                                       ? load_saved(task)
+                                       : probing_take(task, &(Choice){.every_part = true}, &outcome);
+    if (snapshot)
+        json_object_set_new(task->report, "expect", learn_expect(snapshot, task->record->hardware));
+    return snapshot ? OUTCOME_DONE : outcome;
+}
+
 const Step validate_step = {"validate", validate, false, NULL};
+const Step judge_load_step = {"validate", judge_load, false, NULL};
 const Step adopt_step = {"adopt", adopt, false, NULL};
 const Step judge_saved_step = {"validate", judge_saved, false, NULL};
+const Step learn_step = {"probe", learn, false, NULL};

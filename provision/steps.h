@@ -22,7 +22,9 @@ extern const Step configure_step, confirm_bios_step, bios_drift_step;
 /* step_first_boot.c */
 extern const Step first_boot_step;
 /* step_validate.c */
-extern const Step validate_step, adopt_step, judge_saved_step;
+extern const Step validate_step, adopt_step, judge_saved_step, judge_load_step, learn_step;
+/* step_load.c: judge_load_step must follow it. */
+extern const Step load_step;
 /* step_undo.c: the scheduler runs this one when a task stops or is interrupted. */
 extern const Step undo_step;
 /* step_undo.c: tells an installer that mirrors the ledger. */
@@ -44,6 +46,9 @@ Outcome discover_read(Task *task, FactParts parts, bool lenient);
 
 /* Stores what that check now makes of the facts on record, as when the host has got its system. */
 void discover_judge_again(Task *task);
+
+/* Whether the host is kept out of the pool until it has had its first burn-in. */
+bool load_is_owed(const Task *task);
 
 /* Stops the task when the BMC cannot boot by the host's method. */
 Outcome boot_check_method(Task *task);

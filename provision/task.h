@@ -33,7 +33,8 @@ typedef struct {
     const char *ledger_path;
     bool dry; /* takes no lock, and stores nothing */
     bool may_install;
-    bool reboot, reprovision, erase_existing, graceful, remove_failed, clear_jobs;
+    bool reboot, reprovision, erase_existing, erase_data, graceful, remove_failed, clear_jobs;
+    bool load; /* a burn-in, whatever the profile requires */
     const char *const *erase_disks;
     FactParts parts;
     const char *const *only_checks;
@@ -41,6 +42,7 @@ typedef struct {
 
     /* Set by the run. */
     SshKey *ssh_key;
+    Jump *jump;
     char **authorized_keys;
     Installer *installer;
     GAsyncQueue *wakeups; /* any thread may push a task here to end its wait early */
@@ -92,6 +94,7 @@ struct Task {
     bool needs_restart;     /* BIOS changes wait for one */
     bool just_started;      /* it powered on in this run, so silence may be POST */
     bool installer_at_work; /* on this install, since an earlier run; so the BMC is left alone */
+    bool loaded;            /* a burn-in has ended, and is yet to be judged */
     bool mirrored;          /* in this run */
     bool giving_up, interrupted;
     bool busy; /* another run holds the host */

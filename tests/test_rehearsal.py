@@ -1,5 +1,6 @@
 """`rackwake-lab rehearse`: a real site file, played on simulated machines."""
 
+import shutil
 import subprocess
 
 import pytest
@@ -11,7 +12,7 @@ version: 1
 name: dc1
 state: real.db
 cabling: cabling.yaml
-ssh: {user: ops, key: not-here, port: 2200}
+ssh: {user: ops, key: not-here, port: 2200, jump: bastion}
 networks: [{subnet: 10.9.1.0/24, gateway: 10.9.1.254}, {subnet: 10.9.2.0/24}]
 install: {netboot: {interface: eno1, image: not-here.raw}}
 profiles:
@@ -20,6 +21,8 @@ profiles:
     bios: {SysProfile: PerfPerWattOptimizedOs, SriovGlobalEnable: Enabled, PowerOnDelay: 5}
     boot: {port: NIC.Integrated.1-1-1, method: http}
     root_disk: {model: "Dell BOSS*"}
+    link: {ports: [NIC.Integrated.1-1-1, NIC.Integrated.1-2-1], bond: 802.3ad, vlan: 20, mtu: 9000, speed: 100G}
+    checks: [{name: mounts, command: "exit 2"}]
     expect:
       disks: [{count: 8, size: 3.84TB}, {model: "Dell BOSS*", size: 480GB}]
       pcie: [{id: "10de:2330", count: 8, width: 16}]
@@ -95,6 +98,13 @@ def test_it_refuses_to_write_over_a_file_of_the_users_or_to_play_a_broken_site(s
     assert result.status == 2 and (site.directory / "site.yaml").read_text() == SITE
     site.write("site.yaml", SITE + "  - {name: gpu1}\n")
     assert "duplicate host name" in rehearse("true").err
+
+
+def test_the_gpu_example(site, rehearse):
+    shutil.copytree(TOP / "examples/h100", site.directory, dirs_exist_ok=True)
+    result = rehearse(*UP, "-f", "lab.yaml")
+    assert (result.status, result.codes, len(result.hosts)) == (0, {}, 8)
+    assert set(result.hosts["gpu8"]["checks"].values()) == {"pass"}
 
 
 def test_the_example_job(site, rehearse):

@@ -1,12 +1,15 @@
 """The life of one real VM: UEFI, DHCP, iPXE, the write, cloud-init and SSH. These tests run in order."""
 
 import hashlib
+import os
+import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import Lab, host_entry, wait_for
+from harness import RACKWAKE, TOP, Lab, host_entry, wait_for
 
 pytestmark = pytest.mark.vm
 
@@ -39,9 +42,9 @@ def lab(site):
     made.close()
 
 
-def ssh(site, command):
+def ssh(site, command, **spawning):
     options = ["-F", "none", "-i", "key", "-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null"]
-    result = site.finish(site.spawn("ssh", *options, "ops@10.77.1.1", command))
+    result = site.finish(site.spawn("ssh", *options, "ops@10.77.1.1", command, **spawning))
     assert result.status == 0
     return result.out
 
@@ -71,7 +74,9 @@ def test_kill_9_during_the_write_then_up_ends_usable_on_the_right_disk(site, lab
 
     host = site("up").hosts["n1"]
     assert (host["state"], host["root_disks"], host["findings"]) == ("usable", ["BOOT"], [])
-    assert host["checks"] == {"bmc": "pass", "clock": "pass", "disks": "pass", "pcie": "pass", "cabling": "pass"}
+    assert {name: result for name, result in host["checks"].items() if result != "skipped"} == dict.fromkeys(
+        ["bmc", "clock", "disks", "pcie", "cabling", "kernel-log"], "pass"
+    )
     assert lab.writes("n1") == ["bios:SysProfile=Performance", "boot:Pxe", "On"]
     assert disk(lab, 1).stat().st_blocks == 0
     assert "starting Boot" in (console := Path(lab["n1"]["console"]).read_text(errors="replace"))
@@ -106,8 +111,7 @@ def test_a_clock_set_wrong(site, lab):
     ],
 )
 def test_hardware_other_than_planned(site, lab, profile, check, codes):
-    site.write("other.yaml", {"profiles": {"p": profile}})
-    result = site("validate", "-f", "site.yaml", "-f", "other.yaml", "--state", "site.db")
+    result = with_overlay(site, {"profiles": {"p": profile}}, "validate")
     assert {code for code in result.codes["n1"] if code.startswith(check)} == codes
     assert result.states == {"n1": "faulted"}
 
@@ -118,6 +122,78 @@ def test_a_second_cable_pulled(site, lab):
     assert [(finding["code"], finding["subject"]) for finding in failures] == [("cabling.no-link", "NIC.2")]
     lab("repair", "n1", "unplugged")
     assert site("up").states == {"n1": "usable"}
+
+
+def with_overlay(site, content, *arguments):
+    site.write("other.yaml", content)
+    return site(*arguments, "-f", "site.yaml", "-f", "other.yaml", "--state", "site.db")
+
+
+def test_a_check_of_the_sites_own_fails_the_host(site, lab):
+    site.write("mounts.sh", '#!/bin/bash\r\n[[ -d /data ]] || { echo "$(id -un) finds no /data"; exit 2; }\r\n')
+    own = {"profiles": {"p": {"checks": [{"name": "mounts", "script": "mounts.sh"}]}}}
+    result = with_overlay(site, own, "validate", "--only", "mounts")
+    assert (result.states, result.finding("n1")["message"]) == ({"n1": "faulted"}, "root finds no /data")
+    ssh(site, "sudo mkdir /data")
+    assert with_overlay(site, own, "validate", "--only", "mounts").states == {"n1": "usable"}
+
+
+def test_through_a_jump_host_whose_key_openssh_judges(site, lab):
+    """The VM is its own jump host. The wrapper stands in for the user's ~/.ssh/config."""
+    site.write(
+        "jump.yaml",
+        {"ssh": {"jump": "ops@10.77.1.1"}, "hosts": [{"name": "n1", "address": "127.0.0.1"}], "networks": []},
+    )
+
+    def validate(checking):
+        options = f"-F none -o UserKnownHostsFile=/dev/null -o StrictHostKeyChecking={checking}"
+        site.write("bin/ssh", f'#!/bin/sh\nexec {shutil.which("ssh")} {options} "$@"\n').chmod(0o755)
+        path = f"PATH={site.directory}/bin:{os.environ['PATH']}"
+        files = ["-f", "site.yaml", "-f", "jump.yaml", "--state", "site.db"]
+        return site.finish(site.spawn("env", path, RACKWAKE, "validate", "--only", "clock", "--json", *files))
+
+    assert "Host key verification failed" in validate("yes").finding("n1")["message"]
+    assert validate("no").states == {"n1": "usable"}
+
+
+def lend(site, *programs):
+    """The VM has no package mirror, and runs the same Debian release as the tests do."""
+    paths = [shutil.which(program) for program in programs]
+    needed = set(re.findall(r"=> (/\S+)", subprocess.check_output(["ldd", *paths], text=True)))
+    needed -= set(ssh(site, f"ls {' '.join(needed)} 2>/dev/null; true").split())
+    subprocess.run(["tar", "-Pchf", site.directory / "tools.tar", *paths, *needed], check=True)
+    with open(site.directory / "tools.tar", "rb") as tools:
+        ssh(site, "sudo tar -Px", stdin=tools)
+
+
+def test_a_burn_in_runs_the_real_tools_and_outlives_its_connections(site, lab):
+    lend(site, "stress-ng", "fio")
+    overlay = {"profiles": {"p": {"expect": {"load": {"duration": "3s", "cpu": 0.001, "disk": 0.001}}}}}
+    result = with_overlay(site, overlay, "validate", "--long", "n1", "--yes", "--save", "loaded")
+    assert (result.states, result.hosts["n1"]["checks"]["load"]) == ({"n1": "usable"}, "pass")
+    assert disk(lab, 1).stat().st_blocks == 0
+    assert with_overlay(site, overlay, "validate", "--from", "loaded").codes == result.codes
+    overlay["profiles"]["p"]["expect"]["load"].update(cpu=10**9, disk=10**9)
+    slow = with_overlay(site, overlay, "validate", "--from", "loaded", "--only", "load").hosts["n1"]["findings"]
+    assert [(finding["code"], finding["subject"]) for finding in slow] == [("load.slow", "cpu"), ("load.slow", "DATA")]
+
+
+def test_cloud_init_accepts_the_user_data_of_the_gpu_example(site, lab):
+    site.write("key.yaml", {"ssh": {"key": "key"}})
+    data = site.text("check", "-f", TOP / "examples/h100/site.yaml", "-f", "key.yaml", "--user-data", "gpu1").out
+    with open(site.write("user-data", data)) as file:
+        assert "Valid" in ssh(site, "cat >/tmp/data; cloud-init schema -c /tmp/data", stdin=file)
+
+
+def test_a_drive_that_hangs_is_named_and_the_other_checks_still_report(site, lab):
+    lab("fault", "n1", "hung-drive")
+    result = site("validate", "--save", "hung")
+    lab("repair", "n1", "hung-drive")
+    host = result.hosts["n1"]
+    assert ["DATA"] == [finding["subject"] for finding in host["findings"] if finding["code"] == "disks.hung"]
+    assert {host["checks"][name] for name in ("pcie", "cabling")} == {"pass"}
+    assert site("validate", "--from", "hung").hosts["n1"]["findings"] == host["findings"]
+    wait_for(lambda: site("validate").states == {"n1": "usable"}, 120)
 
 
 def test_with_a_lost_or_stale_ledger_a_running_host_is_left_alone(site, lab):

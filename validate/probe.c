@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/template.h"
+#include "validate/own.h"
 
 #define GOOD_ROUND_TRIP 0.5
 
@@ -35,7 +36,8 @@ static void set_variable(GString *script, const char *group, const char *key, co
     g_string_append_printf(script, "expect_%s_%s=%s\n", group, key, quoted);
 }
 
-void probe_set_variables(GString *script, const Host *host)
+/* Such as expect_gpus_count='8'. A list has an item a line. */
+static void set_variables(GString *script, const Host *host)
 {
     const char *group, *key;
     json_t *values, *value;
@@ -59,23 +61,70 @@ static bool is_built_in(const char *name)
     return false;
 }
 
-Snapshot *probe_run(Ssh *ssh, const Site *site, const Host *host, const GPtrArray *checks, GError **error)
+static bool append_part(GString *script, const Site *site, const Host *host, const Choice *choice,
+                        const Check *check, GError **error)
+{
+    g_autofree char *name = g_strdup_printf("probe-%s.sh", check->name);
+    bool wanted = choice->every_part || (choice_has(choice, check->name) && check_applies(check, host));
+    return !wanted || !is_built_in(name) || append_template(script, site, name, error);
+}
+
+static bool append_load_results(GString *script, const Site *site, const Host *host, GError **error)
+{
+    const json_t *keys = host->expect.keys;
+    const struct {
+        const char *file;
+        bool made;
+    } results[] = {{"stress-ng.txt", true},
+                   {"fio.json", true},
+                   {"load-cpu.txt", true},
+                   {"load-gpus.csv", json_at(keys, "gpus")},
+                   {"dcgmi.json", json_int(keys, "load/dcgmi")},
+                   {"nccl.txt", json_at(keys, "load/nccl")}};
+    if (!append_template(script, site, "load.sh", error))
+        return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(results); i++)
+        if (results[i].made)
+            g_string_append_printf(script, "section %s result %s\n", results[i].file, results[i].file);
+    return true;
+}
+
+/* Touching a sick drive can hang all that follows, so `disks` goes last. */
+Snapshot *probe_run(Ssh *ssh, const Site *site, const Host *host, const Choice *choice, GError **error)
 {
     g_autoptr(GString) script = g_string_new(NULL);
-    probe_set_variables(script, host);
+    double timeout = site->timeouts.probe;
+    if (!choice->every_part)
+        set_variables(script, host);
     if (!append_template(script, site, "probe-start.sh", error) ||
-        !append_template(script, site, "probe.sh", error))
+        !append_template(script, site, "probe.sh", error) ||
+        (choice->load && !append_load_results(script, site, host, error)))
         return NULL;
-    /* Touching a sick drive can hang all that follows, so `disks` goes last. */
-    for (int last = 0; last < 2; last++)
-        FOR_EACH (const Check, check, checks) {
-            g_autofree char *name = g_strdup_printf("probe-%s.sh", check->name);
-            if ((check == &disks_check) == last && is_built_in(name) &&
-                !append_template(script, site, name, error))
-                return NULL;
+    for (const Check *const *check = all_checks; *check; check++)
+        if (*check != &disks_check && !append_part(script, site, host, choice, *check, error))
+            return NULL;
+    FOR_EACH (const OwnCheck, check, choice->every_part ? NULL : host->checks)
+        if (choice_has(choice, check->name)) {
+            own_check_append(script, check);
+            timeout += check->timeout;
         }
-    Snapshot *snapshot = snapshot_capture(ssh, script->str, site->timeouts.probe, error);
+    Snapshot *snapshot = append_part(script, site, host, choice, &disks_check, error)
+                             ? snapshot_capture(ssh, script->str, timeout, error)
+                             : NULL;
     if (snapshot)
         read_clock(ssh, site->timeouts.ssh, snapshot);
     return snapshot;
+}
+
+Snapshot *probe_load(Ssh *ssh, const Site *site, const Host *host, const char *id, const char *action,
+                     GError **error)
+{
+    g_autofree char *quoted = g_shell_quote(id ? id : "none");
+    g_autoptr(GString) script = g_string_new(NULL);
+    g_string_append_printf(script, "load_id=%s\n", quoted);
+    set_variables(script, host);
+    if (!append_template(script, site, "load.sh", error))
+        return NULL;
+    g_string_append_printf(script, "section load-%s.txt %s\n", action, action);
+    return snapshot_capture(ssh, script->str, site->timeouts.probe, error);
 }

@@ -4,8 +4,9 @@
 
 #include "validate/checks.h"
 
-Snapshot *probe_run(Ssh *ssh, const Site *site, const Host *host, const GPtrArray *checks, GError **error);
+/* With choice->load it also collects the burn-in's results. */
+Snapshot *probe_run(Ssh *ssh, const Site *site, const Host *host, const Choice *choice, GError **error);
 
-/* Shell assignments such as expect_gpus_count='8', for each key of the host's `expect`. A list has an item a
- * line. */
-void probe_set_variables(GString *script, const Host *host);
+/* Calls `start` or `state` of templates/load.sh, whose answer is the file load-ACTION.txt. */
+Snapshot *probe_load(Ssh *ssh, const Site *site, const Host *host, const char *id, const char *action,
+                     GError **error);

@@ -88,21 +88,20 @@ Snapshot *snapshot_capture(Ssh *ssh, const char *script, double timeout, GError 
 
 const char *snapshot_read(const Snapshot *snapshot, const char *name, GError **error)
 {
-    const char *text = g_hash_table_lookup(snapshot->files, name);
-    const json_t *recorded = json_object_get(snapshot->statuses, name);
-    json_int_t status = json_integer_value(recorded);
-    if (!text || (snapshot->statuses && !recorded))
+    int status;
+    const char *text = snapshot_output(snapshot, name, &status);
+    if (!text)
         return fail_null(error, ERR_INPUT, "%s is missing", name);
     if (status == -1 || status == 124)
         return fail_null(error, ERR_INPUT, "the tool that makes %s did not finish in time", name);
     if (status != 0) {
-        g_autofree char *stderr_name = g_strconcat(name, ".stderr", NULL);
-        g_autofree char *said = text_tail(g_hash_table_lookup(snapshot->files, stderr_name), 2);
-        return fail_null(error, ERR_INPUT, "the tool that makes %s ended with status %d%s%s", name,
-                         (int)status, *said ? ": " : "", said);
+        g_autofree char *said = text_tail(snapshot_errors(snapshot, name), 2),
+                        *uid = same(name, "boot.txt") ? NULL : snapshot_value(snapshot, "boot.txt", "uid");
+        bool for_want_of_root = uid && !same(uid, "0") && text_matches(said, "permi|denied|root");
+        return fail_null(error, ERR_INPUT, "the tool that makes %s ended with status %d%s%s%s", name, status,
+                         *said ? ": " : "", said,
+                         for_want_of_root ? "; it needs root, and sudo is not allowed" : "");
     }
-    if (g_str_has_prefix(text, "\xef\xbb\xbf"))
-        text += 3;
     return text[strspn(text, " \t\r\n")] ? text : fail_null(error, ERR_INPUT, "%s is empty", name);
 }
 
@@ -136,7 +135,18 @@ const char *snapshot_output(const Snapshot *snapshot, const char *name, int *sta
     *status = (int)json_integer_value(recorded);
     if (!text || (snapshot->statuses && !recorded))
         return NULL;
-    return g_str_has_prefix(text, "\xef\xbb\xbf") ? text + 3 : text;
+    return text_after_bom(text);
+}
+
+const char *snapshot_errors(const Snapshot *snapshot, const char *name)
+{
+    g_autofree char *stderr_name = g_strconcat(name, ".stderr", NULL);
+    return g_hash_table_lookup(snapshot->files, stderr_name);
+}
+
+bool snapshot_has_statuses(const Snapshot *snapshot)
+{
+    return snapshot->statuses;
 }
 
 static double uptime_in(const Snapshot *snapshot, const char *name)

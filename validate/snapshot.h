@@ -28,6 +28,10 @@ json_t *snapshot_read_json(const Snapshot *snapshot, const char *name, GError **
  * tool that did not end, and 0 in a snapshot put together by hand. */
 const char *snapshot_output(const Snapshot *snapshot, const char *name, int *status);
 
+/* What the tool that made a file printed on stderr; may be NULL. */
+const char *snapshot_errors(const Snapshot *snapshot, const char *name);
+bool snapshot_has_statuses(const Snapshot *snapshot);
+
 /* What a counters-* file held at the reading before this one in the same boot, and how long before; or NULL.
  */
 const char *snapshot_earlier(const Snapshot *snapshot, const char *name, double *seconds);

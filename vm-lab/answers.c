@@ -3,12 +3,20 @@
 #include "base/clock.h"
 #include "vm-lab/maas/boot.h"
 #include "vm-lab/machine.h"
+#include "vm-lab/platform.h"
 #include "vm-lab/racks.h"
 
 static char *identity(const Machine *machine)
 {
     return g_strdup_printf("serial=%s\nuuid=%s\ninstance=%s\n", machine->serial, machine->uuid,
                            machine->system->instance);
+}
+
+/* The id changes with each boot. The uptime only has to advance as a clock does. */
+static char *this_boot(const Machine *machine)
+{
+    return g_strdup_printf("id=%.24s%012x\nuptime=%.2f\nuid=0\n", machine->uuid, (guint)machine->boots,
+                           clock_now());
 }
 
 static char *cloud_init_result(const Machine *machine)
@@ -53,7 +61,10 @@ static char *network_ports(const Machine *machine)
 {
     GString *text = g_string_new(NULL);
     Wiring wiring = boot_wiring(machine);
-    int speed = racks_of(machine) ? racks_of(machine)->speed : USUAL_SPEED;
+    int own = (int)json_quantity(machine->platform, "port_speed"), speed = own ? own
+                                                                           : racks_of(machine)
+                                                                               ? racks_of(machine)->speed
+                                                                               : USUAL_SPEED;
     FOR_EACH (const Port, port, machine->ports) {
         g_autofree char *path = g_strdup_printf("/sys/class/net/eno%u", port_i + 1);
         bool bonded = wiring.bond && wiring.ports >> port_i & 1;
@@ -136,13 +147,18 @@ static const struct {
     const char *file;
     char *(*print)(const Machine *machine);
 } tools[] = {
-    {"identity.txt", identity}, {"cloud-init.json", cloud_init_result}, {"pci.txt", pci_devices},
-    {"net.txt", network_ports}, {"lldp.json", lldp_neighbours},         {"lsblk.json", block_devices},
-    {"ip.json", ip_links},
+    {"identity.txt", identity},     {"cloud-init.json", cloud_init_result},
+    {"pci.txt", pci_devices},       {"net.txt", network_ports},
+    {"lldp.json", lldp_neighbours}, {"lsblk.json", block_devices},
+    {"ip.json", ip_links},          {"boot.txt", this_boot},
 };
 
-static char *run_tool(const Machine *machine, const char *file)
+static char *run_tool(const Machine *machine, const char *file, int *status)
 {
+    char *output = NULL;
+    if ((output = answers_host(machine, file, status)) || (output = answers_gpu(machine, file, status)) ||
+        (output = answers_load(machine, file, status)))
+        return output;
     for (size_t i = 0; i < G_N_ELEMENTS(tools); i++)
         if (same(file, tools[i].file))
             return tools[i].print(machine);
@@ -160,10 +176,13 @@ char *answer_command(const Machine *machine, const char *command, const char *in
     GString *stream = g_string_new(NULL);
     for (char **line = lines; *line; line++) {
         g_auto(GStrv) words = g_str_has_prefix(*line, "section ") ? g_strsplit(*line, " ", 3) : NULL;
-        g_autofree char *output = words ? run_tool(machine, words[1]) : NULL;
-        if (words)
-            g_string_append_printf(stream, "\n%s begin %s\n%s\n%s end %s", boundary, words[1],
-                                   output ? output : "", boundary, output ? "0\n" : "127\nnot found");
+        if (!words)
+            continue;
+        int status = 0;
+        g_autofree char *output = run_tool(machine, words[1], &status);
+        g_string_append_printf(stream, "\n%s begin %s\n%s\n%s end %d\n%s", boundary, words[1],
+                               output ? output : "", boundary, output ? status : 127,
+                               output ? "" : "not found");
     }
     return g_string_free(stream, FALSE);
 }

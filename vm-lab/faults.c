@@ -134,7 +134,7 @@ const Fault machine_faults[] = {
     {0},
 };
 
-static const Fault *const tables[] = {machine_faults, host_faults, gpu_faults, quirks};
+static const Fault *const tables[] = {machine_faults, host_faults, gpu_faults, load_faults, quirks};
 
 static const Fault *find_fault(const char *name, GError **error)
 {
@@ -159,7 +159,8 @@ static bool repair_all(Machine *machine, GError **error)
     for (void *at = json_object_iter(injected); at; at = json_object_iter_next(injected, at))
         if (!fault_set(machine, json_object_iter_key(at), NULL, false, error))
             return false;
-    return true;
+    /* Only the last port to be unplugged is on record. */
+    return !json_at(injected, "unplugged") || unplug(machine, NULL, false, error);
 }
 
 static bool check_value(const Fault *fault, const char *value, GError **error)

@@ -117,9 +117,11 @@ json_t *likeness_of(const json_t *host, json_t *cables)
         json_object_set_new(firmware, json_string_value(id),
                             filled_in(json_string_value(json_array_get(value, 0))));
     }
-    return json_pack("{ss ss ss* ss* so so so so so so sO* sO*}", "name", json_text(host, "name"), "machine",
+    json_t *platform = json_pack("{sO*}", "port_speed", json_at(host, "link/speed"));
+    json_object_update(platform, json_at(host, "expect"));
+    return json_pack("{ss ss ss* ss* so so so so so so sO* so}", "name", json_text(host, "name"), "machine",
                      "simulated", "serial", json_text(host, "serial"), "bmc_mac", json_text(host, "bmc/mac"),
                      "disks", disks_for(host), "pcie", cards_for(host), "cables", ports_for(host, cables),
                      "memory", memory_for(host), "bios", bios, "firmware", firmware, "cpus",
-                     json_at(host, "expect/cpu/count"), "platform", json_at(host, "expect"));
+                     json_at(host, "expect/cpu/count"), "platform", platform);
 }

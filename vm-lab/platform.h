@@ -7,6 +7,7 @@
  * *status is the tool's exit status, and starts as 0. */
 char *answers_gpu(const Machine *machine, const char *file, int *status);
 char *answers_host(const Machine *machine, const char *file, int *status);
+char *answers_load(const Machine *machine, const char *file, int *status);
 
 /* Each ends with an empty row. */
-extern const Fault gpu_faults[], host_faults[];
+extern const Fault gpu_faults[], host_faults[], load_faults[];

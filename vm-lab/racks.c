@@ -269,7 +269,8 @@ static bool plug_router_in(const Lab *lab, const char *uplink, GError **error)
 
 bool racks_start_router(const Lab *lab, GError **error)
 {
-    if (!lab->racks)
+    /* The MAAS stand-in installs simulated machines with no traffic to route. */
+    if (!lab->racks || (lab->region && !lab_has_vms(lab)))
         return true;
     FOR_EACH (Rack, rack, lab->racks->all)
         if (rack->vlan && rack->has_vms && !open_tap(rack->bridge, "trunk", &rack->trunk_tap, error))

@@ -64,21 +64,34 @@ static const json_t *network_of(const json_t *host, const json_t *networks)
     return NULL;
 }
 
-/* Every secret is replaced, so the rehearsal needs none of the site's. */
+/* Every secret is replaced, so the rehearsal needs none of the site's. A simulated machine has no shell for
+ * the site's own checks. */
 static json_t *overlay_entry(const json_t *host, const char *bmc_address, json_t *address)
 {
     json_t *bmc =
         json_pack("{ss ss ss ss* ss ss ss}", "address", bmc_address, "username", "root", "password", PASSWORD,
                   "initial_password", json_at(host, "bmc/has_initial_password") ? FACTORY_PASSWORD : NULL,
                   "tls", "pin", "tls_min", "1.2", "system", "1");
-    return json_pack("{ss so ss so*}", "name", json_text(host, "name"), "bmc", bmc, "series", "jammy",
-                     "address", address);
+    return json_pack("{ss so ss s[] so*}", "name", json_text(host, "name"), "bmc", bmc, "series", "jammy",
+                     "checks", "address", address);
+}
+
+/* A tagged subnet gets a rack, with a native subnet that is made up. `racks` is by subnet. */
+static void add_to_rack(json_t *racks, const json_t *host, const char *subnet)
+{
+    size_t number = json_object_size(racks);
+    if (!json_object_get(racks, subnet))
+        json_object_set_new(racks, subnet,
+                            json_pack("{so sO ss}", "network",
+                                      json_sprintf("100.126.%zu.%zu/30", number / 64, number % 64 * 4 + 1),
+                                      "vlan", json_at(host, "link/vlan"), "vlan_network", subnet));
+    json_append_to(json_object_get(racks, subnet), "hosts", json_text(host, "name"));
 }
 
 /* Hosts keep their own addresses, which inside the lab lead nowhere else. */
 static void add_hosts(const json_t *site, json_t *lab, json_t *overlay)
 {
-    g_autoptr(json_t) cables = index_cables(site);
+    g_autoptr(json_t) cables = index_cables(site), racks = json_object();
     json_t *networks = json_at(overlay, "networks");
     bool any_homeless = false;
     JSON_EACH (host, json_at(site, "hosts")) {
@@ -89,7 +102,10 @@ static void add_hosts(const json_t *site, json_t *lab, json_t *overlay)
         json_put(machine, "bmc", bmc_address);
         json_put(machine, "password", json_at(host, "bmc/has_initial_password") ? FACTORY_PASSWORD : NULL);
         json_array_append_new(json_at(lab, "hosts"), machine);
-        bool homeless = !network_of(host, networks);
+        const json_t *network = network_of(host, networks);
+        if (json_at(host, "link/vlan"))
+            add_to_rack(racks, host, network ? json_text(network, "subnet") : SPARE_SUBNET);
+        bool homeless = !network;
         any_homeless |= homeless;
         json_array_append_new(
             json_at(overlay, "hosts"),
@@ -97,8 +113,13 @@ static void add_hosts(const json_t *site, json_t *lab, json_t *overlay)
     }
     if (any_homeless)
         json_array_append_new(networks, json_pack("{ss}", "subnet", SPARE_SUBNET));
-    JSON_EACH (network, networks)
-        json_append_to(json_at(lab, "maas"), "subnets", json_text(network, "subnet"));
+    JSON_EACH (network, networks) {
+        json_t *rack = json_object_get(racks, json_text(network, "subnet"));
+        if (rack)
+            json_array_append(json_at(lab, "racks"), rack);
+        else
+            json_append_to(json_at(lab, "maas"), "subnets", json_text(network, "subnet"));
+    }
 }
 
 /* Simulated machines are installed by the MAAS stand-in, whichever installer the site has. The name differs
@@ -112,9 +133,9 @@ static json_t *overlay_settings(const json_t *site, const char *ledger, const ch
     const char *name = json_text(site, "name");
     json_t *maas = json_pack("{ss ss ss ss ss}", "url", "http://127.0.0.1:5240/MAAS", "api_key",
                              "admin:token:secret", "series", "jammy", "power", "manual", "poll", "200ms");
-    return json_pack("{ss+ ss s{ss si} s{so} s{si} so s[]}", "name", name ? name : "site", "-rehearsal",
-                     "state", ledger, "ssh", "key", key, "port", 22, "install", "maas", maas, "limits",
-                     "power_on_spacing", 0, "networks", networks, "hosts");
+    return json_pack("{ss+ ss s{ss si ss} s{so} s{si} so s[]}", "name", name ? name : "site", "-rehearsal",
+                     "state", ledger, "ssh", "key", key, "port", 22, "jump", "none", "install", "maas", maas,
+                     "limits", "power_on_spacing", 0, "networks", networks, "hosts");
 }
 
 static bool write_yaml(const char *path, const json_t *content, GError **error)
@@ -140,8 +161,8 @@ char *rehearsal_prepare(const json_t *site, const char *directory, const char *o
                     *key = g_build_filename(directory, "id_ed25519", NULL),
                     *lab_path = g_build_filename(directory, "machines.yaml", NULL), *output = NULL;
     g_autoptr(json_t) overlay = overlay_settings(site, ledger, key);
-    g_autoptr(json_t) lab =
-        json_pack("{si s{ss} s{} s[]}", "version", 1, "bmc", "password", PASSWORD, "maas", "hosts");
+    g_autoptr(json_t) lab = json_pack("{si s{ss} s{} s[] s[]}", "version", 1, "bmc", "password", PASSWORD,
+                                      "maas", "hosts", "racks");
     add_hosts(site, lab, overlay);
     return hide_ledger(directory, json_text(site, "state"), error) &&
                    g_file_set_contents(ledger, "", 0, error) &&

@@ -40,19 +40,29 @@ static ssh_key host_key(Machine *machine)
     return key;
 }
 
-static bool is_authorized(Machine *machine, ssh_message message)
+/* A request without a signature asks whether the key would do (RFC 4252, section 7), as an agent's client
+ * does. */
+static bool answer_login(Machine *machine, ssh_message message)
 {
     g_autofree char *offered = NULL;
     G_GNUC_BEGIN_IGNORE_DEPRECATIONS
     ssh_pki_export_pubkey_base64(ssh_message_auth_pubkey(message), &offered);
-    bool signed_properly = ssh_message_auth_publickey_state(message) == SSH_PUBLICKEY_STATE_VALID;
+    enum ssh_publickey_state_e signature = ssh_message_auth_publickey_state(message);
     G_GNUC_END_IGNORE_DEPRECATIONS
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&machine->mutex);
+    g_mutex_lock(&machine->mutex);
     const System *system = machine->system;
-    bool authorized = system && signed_properly && offered &&
-                      same(ssh_message_auth_user(message), system->user) &&
-                      strstr(system->authorized_keys, offered);
-    machine->refused_logins += !authorized;
+    bool known = system && offered && same(ssh_message_auth_user(message), system->user) &&
+                 strstr(system->authorized_keys, offered);
+    bool asks = known && signature == SSH_PUBLICKEY_STATE_NONE,
+         authorized = known && signature == SSH_PUBLICKEY_STATE_VALID;
+    machine->refused_logins += !asks && !authorized;
+    g_mutex_unlock(&machine->mutex);
+    if (asks)
+        ssh_message_auth_reply_pk_ok_simple(message);
+    else if (authorized)
+        ssh_message_auth_reply_success(message, 0);
+    else
+        ssh_message_reply_default(message);
     return authorized;
 }
 
@@ -83,9 +93,8 @@ static void converse(Machine *machine, ssh_session session)
     bool logged_in = false;
     for (ssh_message message; (message = ssh_message_get(session)); ssh_message_free(message)) {
         int type = ssh_message_type(message), subtype = ssh_message_subtype(message);
-        if (type == SSH_REQUEST_AUTH && subtype == SSH_AUTH_METHOD_PUBLICKEY &&
-            (logged_in = is_authorized(machine, message)))
-            ssh_message_auth_reply_success(message, 0);
+        if (type == SSH_REQUEST_AUTH && subtype == SSH_AUTH_METHOD_PUBLICKEY)
+            logged_in = answer_login(machine, message);
         else if (logged_in && type == SSH_REQUEST_CHANNEL_OPEN && subtype == SSH_CHANNEL_SESSION)
             ssh_message_channel_request_open_reply_accept(message);
         else if (logged_in && type == SSH_REQUEST_CHANNEL && subtype == SSH_CHANNEL_REQUEST_EXEC)

@@ -1,8 +1,8 @@
 /* Deploys the prepared machine. MAAS calls it Deployed before cloud-init has run, so `first-boot` follows. */
-#include "base/template.h"
 #include "provision/maas/follow.h"
 #include "provision/seed.h"
 #include "provision/steps.h"
+#include "provision/user_data.h"
 
 static Outcome follow(Task *task, const json_t *machine)
 {
@@ -18,7 +18,7 @@ static Outcome start(Task *task)
     g_autoptr(json_t) values =
         seed_values(task->job, task->host, record->install->id, claim_boot_port(task)->mac);
     g_autofree char *user_data =
-        template_render(task->job->site->templates, "user-data.yaml", values, &error);
+        user_data_render(task->job->site, task->host, values, record->install, &error);
     if (!user_data)
         return task_stop(task, CODE_INSTALL_ERROR, NULL, "%s", error->message);
     g_autofree char *encoded = g_base64_encode((guchar *)user_data, strlen(user_data));

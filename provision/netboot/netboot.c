@@ -135,10 +135,7 @@ static bool inspect_images(Netboot *netboot, const GPtrArray *hosts, GError **er
 
 Installer *netboot_start(const Job *job, const GPtrArray *hosts, GError **error)
 {
-    g_autoptr(Problems) problems = problems_new();
-    link_check_boot_addresses(job->site, problems);
-    if (!problems_check(problems, error))
-        return NULL;
+
     Netboot *netboot = g_new(Netboot, 1);
     *netboot = (Netboot){{.steps = steps, .release = release, .free = netboot_free},
                          NULL,

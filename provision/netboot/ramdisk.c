@@ -28,7 +28,7 @@ Ramdisk *ramdisk_open(Task *task, GError **error)
 {
     g_autoptr(Ramdisk) ramdisk = g_new(Ramdisk, 1);
     g_autofree char *address = link_boot_address(task->host);
-    SshTarget target = {address, RAMDISK_PORT, task->job->site->timeouts.ssh, &task->job->cancelled};
+    SshTarget target = {address, RAMDISK_PORT, task->job->site->timeouts.ssh, &task->job->cancelled, NULL};
     *ramdisk = (Ramdisk){.task = task, .ssh = ssh_open(&target, error)};
     if (!ramdisk->ssh || !ssh_login(ramdisk->ssh, "root", task->job->ssh_key, error) ||
         !(ramdisk->look = ramdisk_call(ramdisk, "look", NULL, error)))

@@ -8,6 +8,7 @@
 #include "provision/netboot/ramdisk.h"
 #include "provision/seed.h"
 #include "provision/steps.h"
+#include "provision/user_data.h"
 #include "validate/lsblk.h"
 
 #define MAX_WRITES 2 /* in one run */
@@ -75,8 +76,12 @@ static json_t *write_variables(Task *task, const Disk *disk, GError **error)
         "image_url", base, "/image", "unpack", image->unpack, "image_sum", image->checksum, "image_bytes",
         json_sprintf("%" G_GINT64_FORMAT, image->bytes), "now", json_sprintf("%.0f", clock_wall()),
         "write_seconds", json_sprintf("%.0f", task->job->site->timeouts.write));
-    static const char *const files[][2] = {{"user_data", "user-data.yaml"},
-                                           {"meta_data", "meta-data.yaml"},
+    g_autofree char *user_data =
+        user_data_render(task->job->site, task->host, values, task->record->install, error);
+    if (!user_data)
+        return NULL;
+    json_put(variables, "user_data", user_data);
+    static const char *const files[][2] = {{"meta_data", "meta-data.yaml"},
                                            {"network_config", "network-config.yaml"}};
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
         g_autofree char *text = template_render(task->job->site->templates, files[i][1], values, error);

@@ -271,10 +271,11 @@ json_t *api_describe(Region *region)
         for (void *at = json_object_iter(node->tags); at; at = json_object_iter_next(node->tags, at))
             json_array_append_new(tags, json_string(json_object_iter_key(at)));
         json_array_append_new(machines,
-                              json_pack("{ss ss ss ss? ss so ss ss? si}", "system_id", node->id, "hostname",
-                                        node->hostname, "status", node_status_name(node->status), "owner",
-                                        node->owner, "pool", node->pool, "tags", tags, "power_type",
-                                        node->power_type, "series", node->series, "changes", node->changes));
+                              json_pack("{ss ss ss ss? ss so ss ss? si so*}", "system_id", node->id,
+                                        "hostname", node->hostname, "status", node_status_name(node->status),
+                                        "owner", node->owner, "pool", node->pool, "tags", tags, "power_type",
+                                        node->power_type, "series", node->series, "changes", node->changes,
+                                        "user_data", json_from_text(node->user_data)));
     }
     return json_pack("{si si si si so so}", "power_actions", region->power_pending, "requests",
                      region->requests, "full_listings", region->full_listings, "most_in_flight",

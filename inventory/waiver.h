@@ -1,0 +1,14 @@
+/* A waiver accepts one finding code on some hosts. The finding stays, as a warning that gives the reason. */
+#pragma once
+
+#include "base/node.h"
+#include "inventory/finding.h"
+#include "inventory/site.h"
+
+/* Call once the hosts are read. */
+void waivers_read(Site *site, Problems *problems, const Node *list);
+
+/* The one that holds for this code now, or NULL. */
+const Waiver *waiver_find(const Host *host, const char *code);
+
+void waivers_apply(const Host *host, GPtrArray *findings);

@@ -1,0 +1,42 @@
+#include "provision/probing.h"
+
+#include "provision/contact.h"
+
+Choice probing_choice(const Task *task)
+{
+    return (Choice){.only = task->job->only_checks, .load = task->loaded};
+}
+
+static Outcome no_answer(Task *task, const GError *error)
+{
+    bool booting =
+        task->just_started && error->code != ERR_LOGIN && !task_overdue(task, task->job->site->timeouts.boot);
+    return booting ? task_wait(task, 0.5, "the host to answer SSH") : contact_ssh_failed(task, error);
+}
+
+Ssh *probing_open(Task *task, Outcome *outcome)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Ssh) ssh = contact_ssh(task, task->job->site->ssh.port, &error);
+    if (ssh && (*outcome = contact_check_key(task, ssh)))
+        return NULL;
+    if (ssh && contact_login(task, ssh, &error))
+        return g_steal_pointer(&ssh);
+    *outcome = no_answer(task, error);
+    return NULL;
+}
+
+Snapshot *probing_take(Task *task, const Choice *choice, Outcome *outcome)
+{
+    g_autoptr(Ssh) ssh = probing_open(task, outcome);
+    if (!ssh)
+        return NULL;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Snapshot) snapshot = probe_run(ssh, task->job->site, task->host, choice, &error);
+    if ((*outcome = snapshot ? contact_check_machine(task, snapshot) : no_answer(task, error)))
+        return NULL;
+    snapshot_add_earlier(snapshot, task->record->counters);
+    set_text(&task->record->ssh_key, ssh_host_key(ssh));
+    record_set_findings(task->record, "ssh", NULL);
+    return g_steal_pointer(&snapshot);
+}

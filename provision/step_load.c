@@ -1,0 +1,124 @@
+/* Runs a burn-in on the host, and waits for its end. The validation that follows judges it, and finds the
+ * error counters from before it on record. A later run takes over a burn-in that an interrupted one started.
+ */
+#include "base/clock.h"
+#include "inventory/waiver.h"
+#include "provision/probing.h"
+#include "provision/steps.h"
+#include "validate/load.h"
+
+/* An older result says too little of the host as it is. */
+#define STALE_SECONDS (24 * 3600)
+
+enum { LOAD_UNSEEN, LOAD_PREPARED, LOAD_STARTED };
+
+/* A host that is already in the pool may be at work, so a new requirement does not reach it. */
+bool load_is_owed(const Task *task)
+{
+    const Record *record = task->record;
+    return json_is_true(json_at(task->host->expect.keys, "load/required")) &&
+           !json_at(record->checks, "load") && record->stage != STAGE_USABLE &&
+           !waiver_find(task->host, code_info(CODE_LOAD_UNKNOWN)->code);
+}
+
+static bool is_wanted(const Task *task)
+{
+    const char *last = json_text(task->record->checks, "load");
+    return task->job->load || load_is_owed(task) || (last && result_from_name(last) >= RESULT_UNKNOWN);
+}
+
+/* The id is the time of the start. */
+static double age_of(const char *id)
+{
+    return clock_wall() - g_ascii_strtod(id, NULL);
+}
+
+static Outcome prepare(Task *task)
+{
+    Record *record = task->record;
+    Outcome outcome;
+    g_autoptr(Snapshot) before = probing_take(task, &(Choice){0}, &outcome);
+    if (!before)
+        return outcome;
+    json_object_update_new(record->counters, snapshot_counters(before));
+    g_free(record->load_id);
+    record->load_id = g_strdup_printf("%.6f", clock_wall());
+    task->tries = LOAD_PREPARED;
+    return OUTCOME_DONE;
+}
+
+/* NULL when the host did not answer. */
+static char *call(Task *task, const char *action, Outcome *outcome)
+{
+    g_autoptr(Ssh) ssh = probing_open(task, outcome);
+    g_autoptr(Snapshot) answer =
+        ssh ? probe_load(ssh, task->job->site, task->host, task->record->load_id, action, NULL) : NULL;
+    g_autofree char *file = g_strdup_printf("load-%s.txt", action);
+    return answer ? snapshot_value(answer, file, "state") : NULL;
+}
+
+static Outcome give_up(Task *task, Code code, const char *message)
+{
+    set_text(&task->record->load_id, NULL);
+    json_put(task->record->checks, "load", result_name(code_info(code)->result));
+    return task_stop(task, code, "burn-in", "%s", message);
+}
+
+static Outcome start(Task *task)
+{
+    Outcome outcome = OUTCOME_DONE;
+    task_leave_pool(task);
+    json_put(task->record->checks, "load",
+             result_name(RESULT_UNKNOWN)); /* so that a crash leaves it out of the pool */
+    if (!task_intend(task, "starting a burn-in"))
+        return OUTCOME_INTENT;
+    g_autofree char *state = call(task, "start", &outcome);
+    if (!state)
+        return outcome ? outcome : give_up(task, CODE_LOAD_UNKNOWN, "it could not be started");
+    task->tries = LOAD_STARTED;
+    task->step_since = clock_now();
+    return task_wait(task, 1, "the burn-in");
+}
+
+/* A host under load may not answer for a while. */
+static Outcome follow(Task *task)
+{
+    Outcome outcome = OUTCOME_DONE;
+    g_autofree char *state = call(task, "state", &outcome);
+    bool overdue = task_overdue(task, load_deadline(task->host));
+    if (findings_find(task->found, CODE_SSH_KEY_CHANGED) || findings_find(task->found, CODE_SSH_LOGIN))
+        return outcome;
+    g_ptr_array_set_size(task->found, 0);
+    if (same(state, "none") || same(state, "busy"))
+        return give_up(task, CODE_LOAD_ERROR, "the host restarted under the load");
+    if (!state && overdue)
+        return give_up(task, CODE_LOAD_ERROR, "the host stopped answering under the load");
+    task->loaded = same(state, "ended") || overdue;
+    return task->loaded ? OUTCOME_DONE : task_wait(task, 1, "the burn-in");
+}
+
+static Outcome load(Task *task)
+{
+    const Record *record = task->record;
+    if (task->tries == LOAD_STARTED)
+        return follow(task);
+    if (task->tries == LOAD_PREPARED)
+        return start(task);
+    if (!is_wanted(task))
+        return OUTCOME_DONE;
+    Outcome outcome = OUTCOME_DONE;
+    g_autofree char *state = call(task, "state", &outcome);
+    if (outcome)
+        return outcome;
+    if (record->load_id &&
+        (same(state, "running") || (same(state, "ended") && age_of(record->load_id) < STALE_SECONDS))) {
+        task_note(task, "taking over the burn-in of an earlier run");
+        task->tries = LOAD_STARTED;
+        return follow(task);
+    }
+    if (same(state, "busy") && !task_overdue(task, load_deadline(task->host)))
+        return task_wait(task, 1, "another burn-in to end");
+    return (outcome = prepare(task)) ? outcome : start(task);
+}
+
+const Step load_step = {"burn-in", load, false, NULL};

@@ -1,0 +1,15 @@
+/* The `load` check: what a burn-in's tools said. */
+#pragma once
+
+#include "validate/checks.h"
+
+extern const Check load_check;
+
+/* How long a burn-in of this host may take in all. */
+double load_deadline(const Host *host);
+
+/* Whether the snapshot holds the output of one. */
+bool load_is_in(const Snapshot *snapshot);
+
+/* Adds the throughputs that hosts are compared by, as real numbers. */
+void load_measure(const Evidence *evidence, json_t *measures);
