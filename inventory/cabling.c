@@ -146,3 +146,9 @@ void cabling_read(Site *site, const Node *files, Problems *problems)
                 return;
     }
 }
+
+Spot cabling_spot(const Site *site, const char *device)
+{
+    const Host *host = site_find_host(site, device);
+    return host ? (Spot){host->rack, host->unit} : (Spot){0};
+}

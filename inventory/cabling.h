@@ -15,3 +15,11 @@ const char *cabling_find_device(const Site *site, const char *name);
 /* The planned end that this device and port are. "Eth1/1" is "Ethernet1/1", but neither "Ethernet1/10" nor
  * "Ethernet1/1/1". */
 const CableEnd *cabling_find_end(const Site *site, const char *device, const char *port);
+
+/* Where a device stands: a host as the site file says, and any other as the plan does. */
+typedef struct {
+    const char *rack; /* NULL when not given */
+    int unit;         /* 0 when not given */
+} Spot;
+
+Spot cabling_spot(const Site *site, const char *device);
