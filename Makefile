@@ -18,7 +18,7 @@ SANITIZE = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-om
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$1)))
 BASE = $(call objects,base) $(BUILD)/obj/templates.o
-CORE = $(call objects,inventory pool redfish validate provision provision/*) $(BASE)
+CORE = $(call objects,inventory pool redfish validate validate/* provision provision/*) $(BASE)
 UNIT_TESTS = $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 C_FILES = $(filter-out build/%,$(wildcard */*.[ch] */*/*.[ch]))
 

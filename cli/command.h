@@ -35,9 +35,10 @@ struct Command {
     int (*run)(Cli *cli, GError **error);
 };
 
-extern const Command adopt_command, check_command, discover_command, forget_command, profile_command,
-    scan_command, image_command, init_command, plan_command, pool_command, power_command, reprovision_command,
-    status_command, trust_command, up_command, validate_command, why_command;
+extern const Command adopt_command, cabling_command, fabric_command, import_command, check_command,
+    discover_command, forget_command, profile_command, scan_command, image_command, init_command,
+    plan_command, pool_command, power_command, reprovision_command, status_command, trust_command, up_command,
+    validate_command, why_command;
 
 /* Parses cli->arguments with the command's own options, which may be NULL, and the common ones. */
 bool cli_parse(Cli *cli, const GOptionEntry *options, GError **error);

@@ -8,9 +8,10 @@
 #include <locale.h>
 
 static const Command *const commands[] = {
-    &init_command,  &check_command,       &image_command, &scan_command,     &discover_command, &plan_command,
-    &up_command,    &status_command,      &why_command,   &validate_command, &profile_command,  &pool_command,
-    &power_command, &reprovision_command, &adopt_command, &trust_command,    &forget_command,
+    &init_command,     &import_command,      &check_command,   &image_command,  &scan_command,
+    &discover_command, &plan_command,        &up_command,      &status_command, &why_command,
+    &validate_command, &profile_command,     &cabling_command, &fabric_command, &pool_command,
+    &power_command,    &reprovision_command, &adopt_command,   &trust_command,  &forget_command,
 };
 
 static void print_help(FILE *to)

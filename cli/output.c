@@ -129,3 +129,14 @@ int exit_status_of(const json_t *result)
     }
     return EXIT_FINE;
 }
+
+void write_plan(const json_t *result)
+{
+    say(stdout, json_array_size(json_at(result, "cables")) ? "cables:" : "cables: []");
+    JSON_EACH (cable, json_at(result, "cables")) {
+        g_autofree char *a = json_dumps(json_at(cable, "a"), JSON_ENCODE_ANY | JSON_ENSURE_ASCII),
+                        *z = json_dumps(json_at(cable, "z"), JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
+        say(stdout, "  - {a: %s, z: %s%s}", a, z,
+            same(json_text(cable, "protocol"), "ib") ? ", protocol: ib" : "");
+    }
+}

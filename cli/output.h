@@ -24,6 +24,9 @@ void write_states(const json_t *result);
 /* The "changes" of each host; hosts with the same list share it. Then write_findings. */
 void write_changes(const json_t *result);
 
+/* The "cables" of a result, as a cabling plan. */
+void write_plan(const json_t *result);
+
 /* A table with aligned columns; free it with g_ptr_array_unref. */
 GPtrArray *table_new(const char *const *headings);
 void table_add(GPtrArray *table, const char *const *cells);

@@ -25,7 +25,8 @@ const char *const ledger_migrations[] = {
     "CREATE INDEX identities_by_value ON identities (value);",
     /* Where a scan found the BMC of each serial or MAC, and what the site file said then. */
     "CREATE TABLE bmc_addresses (identity TEXT PRIMARY KEY COLLATE NOCASE, address TEXT NOT NULL, "
-    "in_place_of TEXT);",
+    "in_place_of TEXT);"
+    "CREATE TABLE readings (name TEXT PRIMARY KEY, value TEXT NOT NULL);",
     NULL,
 };
 

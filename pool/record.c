@@ -28,6 +28,7 @@ Record *record_new(const char *name)
                      .checks = json_object(),
                      .counters = json_object(),
                      .traits = json_object(),
+                     .ports = json_object(),
                      .findings = findings_new()};
     return g_memdup2(&record, sizeof record);
 }
@@ -57,6 +58,7 @@ void record_free(Record *record)
     json_decref(record->checks);
     json_decref(record->counters);
     json_decref(record->traits);
+    json_decref(record->ports);
     g_ptr_array_unref(record->findings);
     g_free(record);
 }
@@ -146,8 +148,8 @@ json_t *record_details(const Record *record)
         "{so sb so so so*}", "hardware", hardware_to_json(record->hardware), "has_os", record->has_os,
         "root_disks", json_from_words((const char *const *)record->root_disks), "checks",
         json_deep_copy(record->checks), "install", record->install ? install_to_json(record->install) : NULL);
-    json_object_update_new(details,
-                           json_pack("{sO sO}", "counters", record->counters, "traits", record->traits));
+    json_object_update_new(details, json_pack("{sO sO sO}", "counters", record->counters, "traits",
+                                              record->traits, "ports", record->ports));
     for (size_t i = 0; i < G_N_ELEMENTS(text_fields); i++)
         json_put(details, text_fields[i].key, G_STRUCT_MEMBER(char *, record, text_fields[i].offset));
     return details;
@@ -165,6 +167,7 @@ void record_set_details(Record *record, const json_t *details)
     json_object_update(record->checks, json_at(details, "checks"));
     json_object_update(record->counters, json_at(details, "counters"));
     json_object_update(record->traits, json_at(details, "traits"));
+    json_object_update(record->ports, json_at(details, "ports"));
     install_free(record->install);
     record->install =
         json_text(details, "install/id") ? install_from_json(json_at(details, "install")) : NULL;

@@ -72,6 +72,7 @@ typedef struct {
     json_t *checks;      /* check name to its last result */
     json_t *counters;    /* the last reading of each file of error counters */
     json_t *traits;      /* names to texts that its peers should share, and to throughputs */
+    json_t *ports;       /* what its system saw of its cables; see validate/sightings.h */
     GPtrArray *findings; /* the open ones */
 } Record;
 

@@ -6,6 +6,7 @@
 #include "validate/learn.h"
 #include "validate/load.h"
 #include "validate/lsblk.h"
+#include "validate/sightings.h"
 
 static Evidence evidence_of(const Task *task, const Snapshot *snapshot)
 {
@@ -101,6 +102,7 @@ static json_t *judge(Task *task, const Snapshot *snapshot)
     Evidence evidence = evidence_of(task, snapshot);
     Choice choice = probing_choice(task);
     learn_traits(snapshot, task->record->traits);
+    sightings_keep(snapshot, task->record->ports);
     if (choice.load)
         load_measure(&evidence, task->record->traits);
     return checks_run(&evidence, &choice, task->found);

@@ -39,6 +39,7 @@ typedef struct {
     FactParts parts;
     const char *const *only_checks;
     const char *save_to, *judge_from, *record_to;
+    const struct FabricVerdict *fabric;
 
     /* Set by the run. */
     SshKey *ssh_key;

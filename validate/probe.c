@@ -61,11 +61,21 @@ static bool is_built_in(const char *name)
     return false;
 }
 
+/* The fabric check knows a host's adapters by the GUIDs that this part finds. */
+static bool serves_the_fabric(const Check *check, const Host *host)
+{
+    for (guint i = 0; same(check->name, "infiniband") && host->plugs && i < host->plugs->len; i++)
+        if (g_array_index(host->plugs, Plug, i).cable->protocol == PROTOCOL_IB)
+            return true;
+    return false;
+}
+
 static bool append_part(GString *script, const Site *site, const Host *host, const Choice *choice,
                         const Check *check, GError **error)
 {
     g_autofree char *name = g_strdup_printf("probe-%s.sh", check->name);
-    bool wanted = choice->every_part || (choice_has(choice, check->name) && check_applies(check, host));
+    bool wanted = choice->every_part || (choice_has(choice, check->name) &&
+                                         (check_applies(check, host) || serves_the_fabric(check, host)));
     return !wanted || !is_built_in(name) || append_template(script, site, name, error);
 }
 

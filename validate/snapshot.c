@@ -1,5 +1,6 @@
 #include "validate/snapshot.h"
 
+#include "base/process.h"
 #include "base/template.h"
 #include "base/text.h"
 
@@ -71,10 +72,23 @@ Snapshot *snapshot_from_stream(const char *stream, const char *boundary)
     return snapshot;
 }
 
+static char *with_prelude(const char *script, const char *boundary)
+{
+    g_autofree char *prelude = template_source(NULL, "sections.sh", NULL);
+    return g_strconcat("boundary=", boundary, "\n", prelude, script, NULL);
+}
+
+Snapshot *snapshot_capture_here(const char *script, GError **error)
+{
+    g_autofree char *boundary = g_uuid_string_random(), *input = with_prelude(script, boundary),
+                    *output = NULL;
+    return process_run(WORDS("sh", "-c", input), &output, error) ? snapshot_from_stream(output, boundary)
+                                                                 : NULL;
+}
+
 Snapshot *snapshot_capture(Ssh *ssh, const char *script, double timeout, GError **error)
 {
-    g_autofree char *boundary = g_uuid_string_random(), *prelude = template_source(NULL, "sections.sh", NULL);
-    g_autofree char *input = g_strconcat("boundary=", boundary, "\n", prelude, script, NULL);
+    g_autofree char *boundary = g_uuid_string_random(), *input = with_prelude(script, boundary);
     g_autoptr(SshResult) result = ssh_run(ssh, AS_ROOT, input, timeout, error);
     if (!result)
         return NULL;

@@ -17,6 +17,9 @@ void snapshot_put(Snapshot *snapshot, const char *name, const char *text, int st
  * What arrived before a timeout is kept. */
 Snapshot *snapshot_capture(Ssh *ssh, const char *script, double timeout, GError **error);
 
+/* The same on this machine, as this user. The script must bound its own time. */
+Snapshot *snapshot_capture_here(const char *script, GError **error);
+
 /* Splits what such a script printed. */
 Snapshot *snapshot_from_stream(const char *stream, const char *boundary);
 

@@ -1,0 +1,147 @@
+#include "base/text.h"
+#include "validate/fabric/counters.h"
+#include "validate/fabric/survey.h"
+
+json_t *survey_add_fault(const Survey *survey, Code code, const char *subject, const Socket *one,
+                         const Socket *other, const char *message)
+{
+    const CodeInfo *info = code_info(code);
+    json_t *fault = json_pack(
+        "{ss ss so so ss so*}", "code", info->code, "result", result_name(info->result), "subject",
+        json_from_text(subject), "message", json_from_text(message), "remedy", info->remedy, "ends",
+        one ? json_pack("[oo]", socket_to_json(survey->wiring, one), socket_to_json(survey->wiring, other))
+            : NULL);
+    json_array_append_new(json_at(survey->verdict->result, "faults"), fault);
+    return fault;
+}
+
+GPtrArray *survey_host(const Survey *survey, const Socket *socket)
+{
+    Host *host = socket->on_host ? site_find_host(survey->evidence->site, socket->end.device) : NULL;
+    if (host && !g_hash_table_contains(survey->verdict->hosts, host))
+        g_hash_table_insert(survey->verdict->hosts, host, findings_new());
+    return host ? g_hash_table_lookup(survey->verdict->hosts, host) : NULL;
+}
+
+static void report(const Survey *survey, Code code, const char *message)
+{
+    survey_add_fault(survey, code, "fabric", NULL, NULL, message);
+}
+
+static void list_nodes(const Survey *survey)
+{
+    FabricVerdict *verdict = survey->verdict;
+    json_t *switches = json_array();
+    json_int_t adapters = 0;
+    FOR_EACH (const IbNode, node, survey->topology->nodes) {
+        g_autofree char *name = g_strjoin(" ", node->name, node->adapter, NULL);
+        g_autoptr(json_t) entry =
+            json_pack("{so so sb}", "guid", json_sprintf("0x%016" G_GINT64_MODIFIER "x", node->guid), "name",
+                      json_from_text(name), "planned", node->planned);
+        if (node->is_switch)
+            json_array_append(switches, entry);
+        if (!guid_parse(node->name))
+            json_array_append(verdict->nodes, entry);
+        adapters += !node->is_switch && !node->is_aggregator;
+    }
+    json_object_update_new(verdict->result,
+                           json_pack("{so sI sI}", "switches", switches, "adapters", adapters, "links",
+                                     (json_int_t)survey->topology->links->len));
+}
+
+/* Switches keep their LIDs when the manager dies, so the tools' own failures count too. */
+static void judge_manager(const Survey *survey)
+{
+    const Snapshot *snapshot = survey->evidence->snapshot;
+    bool configured = false;
+    int status = 0;
+    FOR_EACH (const IbNode, node, survey->topology->nodes)
+        configured |= node->lid > 0;
+    const char *answer = snapshot_output(snapshot, "sminfo.txt", &status);
+    if (!configured && json_array_size(json_at(survey->verdict->result, "switches")))
+        report(survey, CODE_FABRIC_NO_MANAGER, "no switch has a LID");
+    else if (answer && status != 127 && !strstr(answer, "SMINFO_MASTER"))
+        report(survey, CODE_FABRIC_NO_MANAGER, "sminfo finds no master");
+    else if (text_matches(snapshot_errors(snapshot, "ibqueryerrors.txt"), "Query SA failed") ||
+             text_matches(snapshot_output(snapshot, "ibqueryerrors.txt", &status), "Query SA failed"))
+        report(survey, CODE_FABRIC_NO_MANAGER, "ibqueryerrors got no answer from it");
+}
+
+/* It exits with 1 when it has found errors. */
+static json_t *read_counters(const Survey *survey)
+{
+    g_autoptr(GError) error = NULL;
+    int status;
+    const char *text = snapshot_output(survey->evidence->snapshot, "ibqueryerrors.txt", &status);
+    json_t *counters = text ? counters_parse(text, &error) : NULL;
+    if (error)
+        report(survey, CODE_FABRIC_UNKNOWN, error->message);
+    return counters;
+}
+
+static void judge_topology(Survey *survey, const char *text)
+{
+    const FabricEvidence *evidence = survey->evidence;
+    FabricVerdict *verdict = survey->verdict;
+    g_autoptr(Wiring) wiring = survey->wiring = wiring_new(evidence->site);
+    g_autoptr(Naming) naming = survey->naming = naming_new(survey->topology, wiring, evidence->guids);
+    list_nodes(survey);
+    if (survey->topology->links->len == 0) {
+        report(survey, CODE_FABRIC_ISOLATED, "the adapter that looked has no link, so it sees only itself");
+        return;
+    }
+    naming_see_links(naming);
+    g_autoptr(json_t) cables = wiring_learn(wiring);
+    json_array_extend(verdict->cables, cables);
+    judge_manager(survey);
+    g_autoptr(json_t) counters = read_counters(survey);
+    verdict->has_counters = counters;
+    survey_links(survey, counters);
+    survey_layout(survey);
+    verdict->reading =
+        json_pack("{so sO sO*}", "topology", json_from_text(text), "faults",
+                  json_at(verdict->result, "faults"), "counters", json_at(evidence->earlier, "counters"));
+    if (counters)
+        json_object_set_new(verdict->reading, "counters",
+                            json_pack("{sf sO}", "time", evidence->time, "ports", counters));
+}
+
+FabricVerdict *fabric_judge(const FabricEvidence *evidence)
+{
+    FabricVerdict *verdict = g_new(FabricVerdict, 1);
+    *verdict =
+        (FabricVerdict){.result = json_pack("{s[]}", "faults"),
+                        .nodes = json_array(),
+                        .cables = json_array(),
+                        .hosts = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref)};
+    g_autoptr(GError) error = NULL;
+    const char *text = snapshot_read(evidence->snapshot, "ibnetdiscover.txt", &error);
+    g_autoptr(Topology) topology = text ? topology_parse(text, &error) : NULL;
+    Survey survey = {.evidence = evidence, .topology = topology, .verdict = verdict};
+    if (topology)
+        judge_topology(&survey, text);
+    else
+        report(&survey, CODE_FABRIC_UNKNOWN, error->message);
+    return verdict;
+}
+
+void fabric_verdict_free(FabricVerdict *verdict)
+{
+    if (!verdict)
+        return;
+    json_decref(verdict->result);
+    json_decref(verdict->nodes);
+    json_decref(verdict->cables);
+    json_decref(verdict->reading);
+    g_hash_table_unref(verdict->hosts);
+    g_free(verdict);
+}
+
+void fabric_see(Wiring *wiring, const json_t *reading, json_t *guids)
+{
+    g_autoptr(Topology) topology =
+        json_text(reading, "topology") ? topology_parse(json_text(reading, "topology"), NULL) : NULL;
+    g_autoptr(Naming) naming = topology ? naming_new(topology, wiring, guids) : NULL;
+    if (naming)
+        naming_see_links(naming);
+}

@@ -1,0 +1,30 @@
+/* The fabric check: a pure function from the plan and the output of infiniband-diags to faults. */
+#pragma once
+
+#include "validate/snapshot.h"
+#include "validate/wiring.h"
+
+typedef struct {
+    const Site *site;
+    const Snapshot *snapshot;
+    double time;
+    json_t *guids;         /* by host, and then by adapter */
+    json_t *changed;       /* by host: when its state last did, which may have meant a restart */
+    const json_t *earlier; /* the `reading` of the verdict before; may be NULL */
+} FabricEvidence;
+
+typedef struct FabricVerdict {
+    json_t *result;    /* switches, adapters, links and faults */
+    json_t *nodes;     /* {guid, name} of those that have a name in the plan or on a host */
+    json_t *cables;    /* what was seen, as a plan */
+    json_t *reading;   /* to keep; NULL when the fabric could not be read */
+    GHashTable *hosts; /* the findings of each Host that was judged */
+    bool has_counters;
+} FabricVerdict;
+
+FabricVerdict *fabric_judge(const FabricEvidence *evidence);
+void fabric_verdict_free(FabricVerdict *verdict);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FabricVerdict, fabric_verdict_free)
+
+/* Adds the links of a kept reading. */
+void fabric_see(Wiring *wiring, const json_t *reading, json_t *guids);

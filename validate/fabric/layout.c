@@ -1,0 +1,108 @@
+/* Missing switches and islands, and links that are miswired, missing or unplanned. */
+#include "base/range.h"
+#include "inventory/cabling.h"
+#include "validate/fabric/survey.h"
+#include "validate/moves.h"
+
+static bool is_planned(const Socket *socket)
+{
+    return socket->planned && socket->protocol == PROTOCOL_IB;
+}
+
+static bool is_on_missing_switch(const Survey *survey, const Socket *socket)
+{
+    return is_planned(socket) && naming_is_switch(socket) && !naming_has_found(survey->naming, socket);
+}
+
+static int by_text(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+/* The missing switches that the plan joins to this one are one fault. Their hosts are judged only if the plan
+ * also joins them to what was seen; otherwise they may be a fabric of their own. */
+static void report_missing(const Survey *survey, Socket *first, GHashTable *reported)
+{
+    g_autoptr(GPtrArray) group = g_ptr_array_new(), names = g_ptr_array_new();
+    guint uplinks = 0;
+    g_ptr_array_add(group, first);
+    FOR_EACH (const Socket, member, group) {
+        g_ptr_array_add(names, (char *)member->end.device);
+        FOR_EACH (const Socket, socket, member->siblings) {
+            if (!is_planned(socket) || !naming_is_switch(socket->planned))
+                continue;
+            if (naming_has_found(survey->naming, socket->planned))
+                uplinks++;
+            else if (g_hash_table_add(reported, socket->planned->siblings))
+                g_ptr_array_add(group, socket->planned);
+        }
+    }
+    g_ptr_array_sort(names, by_text);
+    Spot spot = cabling_spot(survey->evidence->site, first->end.device);
+    g_autofree char *range = range_compress(names),
+                    *rack = spot.rack ? g_strdup_printf(" in rack %s", spot.rack) : g_strdup("");
+    g_autofree char *message =
+        group->len == 1
+            ? g_strdup_printf("The switch %s%s is not seen: none of its %u links to other switches is up.",
+                              range, rack, uplinks)
+            : g_strdup_printf("The %u switches %s are not seen: none of their %u links to the rest is up.",
+                              group->len, range, uplinks);
+    survey_add_fault(survey, group->len == 1 ? CODE_FABRIC_MISSING_SWITCH : CODE_FABRIC_ISLAND, range, NULL,
+                     NULL, message);
+    FOR_EACH (const Socket, member, uplinks ? group : NULL)
+        FOR_EACH (const Socket, socket, member->siblings)
+            if (is_planned(socket) && socket->planned->on_host && !socket->planned->seen)
+                findings_add(survey_host(survey, socket->planned), CODE_FABRIC_MISSING_LINK,
+                             socket->planned->end.port, "is not seen, and nor is its switch %s",
+                             socket->end.device);
+}
+
+static void judge_host_port(const Survey *survey, const Socket *socket)
+{
+    GPtrArray *findings = survey_host(survey, socket);
+    g_autofree char *expected = cable_end_text(&socket->planned->end),
+                    *seen = socket->seen ? cable_end_text(&socket->seen->end) : NULL;
+    if (socket->seen != socket->planned)
+        finding_set_values(seen ? findings_add(findings, CODE_FABRIC_MISWIRED, socket->end.port,
+                                               "is cabled to %s, expected %s", seen, expected)
+                                : findings_add(findings, CODE_FABRIC_MISSING_LINK, socket->end.port,
+                                               "has no link, expected %s", expected),
+                           expected, seen);
+}
+
+static void report_move(const Survey *survey, json_t *move)
+{
+    const char *kind = json_text(move, "kind");
+    const json_t *end = json_array_get(json_at(move, "ends"), 0);
+    g_autofree char *subject = cable_end_text(&(CableEnd){json_text(end, "device"), json_text(end, "port")});
+    json_t *fault = survey_add_fault(survey,
+                                     same(kind, "plug")        ? CODE_FABRIC_MISSING_LINK
+                                     : same(kind, "unplanned") ? CODE_FABRIC_UNPLANNED
+                                                               : CODE_FABRIC_MISWIRED,
+                                     subject, NULL, NULL, json_text(move, "text"));
+    for (const char *const *key = WORDS("kind", "ends", "steps"); *key; key++)
+        json_object_set(fault, *key, json_at(move, *key));
+}
+
+void survey_layout(const Survey *survey)
+{
+    bool has_plan = false, matched = false;
+    FOR_EACH (const Socket, socket, survey->wiring->sockets) {
+        has_plan |= is_planned(socket);
+        matched |= is_planned(socket) && naming_has_found(survey->naming, socket);
+    }
+    if (has_plan && !matched)
+        survey_add_fault(
+            survey, CODE_FABRIC_UNKNOWN, "fabric", NULL, NULL,
+            "no node is known to be a device of the plan; `rackwake validate` collects the hosts' GUIDs");
+    g_autoptr(GHashTable) reported = g_hash_table_new(NULL, NULL);
+    FOR_EACH (Socket, socket, matched ? survey->wiring->sockets : NULL) {
+        if (is_on_missing_switch(survey, socket) && g_hash_table_add(reported, socket->siblings))
+            report_missing(survey, socket, reported);
+        if (is_planned(socket) && socket->on_host && socket_is_judged(socket))
+            judge_host_port(survey, socket);
+    }
+    g_autoptr(json_t) moves = matched ? moves_find(survey->wiring) : NULL;
+    JSON_EACH (move, moves)
+        report_move(survey, move);
+}

@@ -1,0 +1,143 @@
+/* Each link's width, speed and errors, and whether a bad one between switches can be spared. */
+#include "inventory/cabling.h"
+#include "validate/fabric/counters.h"
+#include "validate/fabric/survey.h"
+
+typedef struct {
+    const Survey *survey;
+    const json_t *counters;
+    Topology *earlier; /* may be NULL */
+    GHashTable *usual; /* by kind_of, a link of the most common rate */
+    GHashTable *cut;   /* both ports of each link that is to be disabled */
+} Links;
+
+/* Links between the same two models should run alike. */
+static char *kind_of(const IbPort *port)
+{
+    const IbNode *a = port->node, *z = port->peer->node;
+    return z->is_switch ? g_strdup_printf("%x %x", MIN(a->model, z->model), MAX(a->model, z->model))
+                        : g_strdup_printf("%x-%x", a->model, z->model);
+}
+
+static GHashTable *find_usual(const Topology *topology)
+{
+    GHashTable *usual = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(json_t) tallies = json_object();
+    FOR_EACH (IbPort, port, topology->links) {
+        g_autofree char *kind = kind_of(port), *key = g_strconcat(kind, " ", port->rate, NULL);
+        const IbPort *best = g_hash_table_lookup(usual, kind);
+        json_int_t tally = json_integer_value(json_object_get(tallies, key)) + 1,
+                   most = json_integer_value(json_object_get(tallies, kind));
+        json_object_set_new(tallies, key, json_integer(tally));
+        if (!best || tally > most || (tally == most && port->width * port->lane > best->width * best->lane)) {
+            json_object_set_new(tallies, kind, json_integer(tally));
+            g_hash_table_insert(usual, g_steal_pointer(&kind), port);
+        }
+    }
+    return usual;
+}
+
+static bool can_spare(const Links *links, const IbPort *link)
+{
+    g_autoptr(GPtrArray) queue = g_ptr_array_new();
+    g_autoptr(GHashTable) reached = g_hash_table_new(NULL, NULL);
+    g_ptr_array_add(queue, link->node);
+    FOR_EACH (const IbNode, node, queue)
+        FOR_EACH (const IbPort, port, node->ports) {
+            if (port == link || !port->peer->node->is_switch || g_hash_table_contains(links->cut, port))
+                continue;
+            if (port->peer->node == link->peer->node)
+                return true;
+            if (g_hash_table_add(reached, port->peer->node))
+                g_ptr_array_add(queue, port->peer->node);
+        }
+    return false;
+}
+
+/* The commands that were offered before count as run. */
+static void offer_command(const Links *links, IbPort *link, json_t *fault)
+{
+    if (!can_spare(links, link)) {
+        json_put(fault, "caution", "Do not disable it: that would cut off a part of the fabric.");
+        return;
+    }
+    g_hash_table_add(links->cut, link);
+    g_hash_table_add(links->cut, link->peer);
+    json_object_set_new(fault, "command",
+                        json_sprintf("ibportstate -G 0x%016" G_GINT64_MODIFIER "x %d disable",
+                                     link->node->guid, link->number));
+}
+
+static void report(const Links *links, IbPort *link, Code code, const char *what)
+{
+    const Survey *survey = links->survey;
+    const Socket *near = naming_socket(survey->naming, link),
+                 *far = naming_socket(survey->naming, link->peer);
+    g_autofree char *subject = cable_end_text(&near->end), *one = socket_describe(survey->wiring, near),
+                    *other = socket_describe(survey->wiring, far),
+                    *message = g_strdup_printf("The link between %s and %s %s.", one, other, what);
+    json_t *fault = survey_add_fault(survey, code, subject, near, far, message);
+    if (far->on_host)
+        findings_add(survey_host(survey, far), code, far->end.port, "the link to %s %s", subject, what);
+    if (link->peer->node->is_switch && code_info(code)->result == RESULT_FAIL)
+        offer_command(links, link, fault);
+}
+
+static void judge_rate(const Links *links, IbPort *link, const Host *host)
+{
+    g_autofree char *kind = kind_of(link);
+    const IbPort *usual = g_hash_table_lookup(links->usual, kind);
+    double planned = host ? json_quantity(host->expect.keys, "infiniband/rate") : 0;
+    g_autofree char *what =
+        planned > 0 && link->lane > 0
+            ? (link->width * link->lane < planned
+                   ? g_strdup_printf("runs at %s, expected %.0f Gb/s", link->rate, planned)
+                   : NULL)
+        : link->width < usual->width || link->lane < usual->lane
+            ? g_strdup_printf("runs at %s, but others like it at %s", link->rate, usual->rate)
+        : link->width == 1 ? g_strdup_printf("runs at %s, on one lane", link->rate)
+                           : NULL;
+    if (what)
+        report(links, link, CODE_FABRIC_SLOW_LINK, what);
+}
+
+/* A link that was not there before has been plugged in since, which counts as drops and errors. */
+static void judge_wear(const Links *links, IbPort *link, const Host *host)
+{
+    const FabricEvidence *evidence = links->survey->evidence;
+    const IbPort *old =
+        links->earlier ? topology_port(topology_node(links->earlier, link->node->guid), link->number) : NULL;
+    const json_t *before = old && old->peer->node->guid == link->peer->node->guid
+                               ? json_at(evidence->earlier, "counters/ports")
+                               : NULL;
+    double then = json_quantity(evidence->earlier, "counters/time");
+    bool restarted = host && json_number_value(json_object_get(evidence->changed, host->name)) > then;
+    g_autoptr(GString) found = g_string_new(NULL);
+    Wear near = counters_judge(link, links->counters, before, evidence->time - then, restarted, found),
+         far = counters_judge(link->peer, links->counters, before, evidence->time - then, restarted, found),
+         wear = MAX(near, far);
+    if (wear)
+        report(links, link,
+               wear == WEAR_ERRORS  ? CODE_FABRIC_ERRORS
+               : wear == WEAR_FLAPS ? CODE_FABRIC_FLAPPING
+                                    : CODE_FABRIC_OLD_ERRORS,
+               g_string_prepend(found, wear == WEAR_FLAPS ? "has dropped: " : "has errors: ")->str);
+}
+
+void survey_links(const Survey *survey, const json_t *counters)
+{
+    const char *text = counters ? json_text(survey->evidence->earlier, "topology") : NULL;
+    g_autoptr(Topology) earlier = text ? topology_parse(text, NULL) : NULL;
+    g_autoptr(GHashTable) usual = find_usual(survey->topology), cut = g_hash_table_new(NULL, NULL);
+    Links links = {survey, counters, earlier, usual, cut};
+    FOR_EACH (IbPort, link, survey->topology->links) {
+        if (link->peer->node->is_aggregator)
+            continue;
+        const Socket *far = naming_socket(survey->naming, link->peer);
+        const Host *host =
+            survey_host(survey, far) ? site_find_host(survey->evidence->site, far->end.device) : NULL;
+        judge_rate(&links, link, host);
+        if (counters)
+            judge_wear(&links, link, host);
+    }
+}
