@@ -18,6 +18,15 @@ CODES = {
     "narrow-link": "pcie.narrow",
     "clock": "clock.skew",
     "fails-deployment": "maas.deployment-failed",
+    "ecc-errors": "gpu.ecc",
+    "remap-pending": "gpu.remap-pending",
+    "power-brake": "gpu.throttled",
+    "nvlink-down": "nvlink.down",
+    "no-fabric-manager": "nvlink.fabric-manager",
+    "xid": "kernel-log.xid",
+    "ib-down": "infiniband.down",
+    "ib-slow": "infiniband.slow",
+    "no-peermem": "infiniband.gpudirect",
 }
 
 

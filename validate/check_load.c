@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "validate/gpu_side.h"
 #include "validate/load.h"
 
 /* As in templates/load.sh. */
@@ -111,6 +112,7 @@ static void judge_all(const Evidence *evidence, GPtrArray *findings, json_t *mea
     if (snapshot_expects(evidence->snapshot, "fio.json"))
         judge_reads(evidence, findings, measures);
     judge_throttling(evidence, findings);
+    load_judge_gpus(evidence, findings, measures);
 }
 
 static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)

@@ -1,8 +1,13 @@
 #include "validate/learn.h"
 
-json_t *learn_expect(G_GNUC_UNUSED const Snapshot *snapshot, const Hardware *hardware)
+#include "validate/gpu_side.h"
+
+json_t *learn_expect(const Snapshot *snapshot, const Hardware *hardware)
 {
     json_t *expect = json_object(), *firmware = json_object();
+    gpu_learn(snapshot, expect);
+    nvlink_learn(snapshot, expect);
+    infiniband_learn(snapshot, expect);
     FOR_EACH (const Part, image, hardware->firmware)
         if (same(image->id, "BIOS") || same(image->id, "BMC"))
             json_put(firmware, image->id, image->version);
@@ -12,6 +17,8 @@ json_t *learn_expect(G_GNUC_UNUSED const Snapshot *snapshot, const Hardware *har
     return expect;
 }
 
-void learn_traits(G_GNUC_UNUSED const Snapshot *snapshot, G_GNUC_UNUSED json_t *traits)
+void learn_traits(const Snapshot *snapshot, json_t *traits)
 {
+    gpu_traits(snapshot, traits);
+    infiniband_traits(snapshot, traits);
 }

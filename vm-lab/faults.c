@@ -195,11 +195,16 @@ bool fault_set(Machine *machine, const char *name, const char *value, bool prese
     return true;
 }
 
+/* The kinds after these are only for machines whose platform has GPUs. */
+#define PLAIN_KINDS 9
+
 void faults_scatter(Lab *lab, guint seed, guint count)
 {
-    static const char *const kinds[] = {"dead-bmc",    "wrong-password", "failed-psu",
-                                        "unplugged",   "swap",           "missing-drive",
-                                        "narrow-link", "clock",          "fails-deployment"};
+    static const char *const kinds[] = {
+        "dead-bmc",      "wrong-password", "failed-psu",  "unplugged",         "swap",
+        "missing-drive", "narrow-link",    "clock",       "fails-deployment",  "ecc-errors",
+        "remap-pending", "power-brake",    "nvlink-down", "no-fabric-manager", "xid",
+        "ib-down",       "ib-slow",        "no-peermem"};
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
     g_autoptr(GPtrArray) healthy = g_ptr_array_new();
     FOR_EACH (Machine, machine, lab->machines)
@@ -210,13 +215,16 @@ void faults_scatter(Lab *lab, guint seed, guint count)
     count = MIN(count, healthy->len);
     for (guint i = 0; i < count; turn++) {
         const char *kind = kinds[turn % G_N_ELEMENTS(kinds)];
-        if (same(kind, "swap") && i + 1 == count)
+        const Machine *next = healthy->pdata[i];
+        bool needs_gpus = turn % G_N_ELEMENTS(kinds) >= PLAIN_KINDS;
+        if ((same(kind, "swap") && i + 1 == count) || (needs_gpus && !json_at(next->platform, "gpus")))
             continue;
         Machine *machine = healthy->pdata[i++];
         const Port *last_port = machine->ports->pdata[machine->ports->len - 1];
         const char *value = same(kind, "swap")        ? ((Machine *)healthy->pdata[i++])->name
                             : same(kind, "unplugged") ? last_port->id
                             : same(kind, "clock")     ? "-600"
+                            : same(kind, "xid")       ? "119"
                                                       : NULL;
         fault_set(machine, kind, value, true, NULL);
     }

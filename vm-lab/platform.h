@@ -9,5 +9,10 @@ char *answers_gpu(const Machine *machine, const char *file, int *status);
 char *answers_host(const Machine *machine, const char *file, int *status);
 char *answers_load(const Machine *machine, const char *file, int *status);
 
+char *answers_infiniband(const Machine *machine, const char *file);
+
+/* A version that fits the first which the platform lists at this path. */
+char *platform_version(const Machine *machine, const char *path, const char *usual);
+
 /* Each ends with an empty row. */
 extern const Fault gpu_faults[], host_faults[], load_faults[];
