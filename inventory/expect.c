@@ -92,12 +92,7 @@ static const struct {
 } keys[] = {
 #define KEY(path, type) {path, TYPE_##type, ""},
 #define QUANTITY(path, unit) {path, TYPE_QUANTITY, unit},
-#include "inventory/expect_gpu.def"
-#include "inventory/expect_host.def"
-    KEY("nics/count", COUNT) KEY("firmware", VERSIONS) KEY("load/required", FLAG)
-        KEY("load/duration", SECONDS) QUANTITY("load/cpu", "ops/s") QUANTITY("load/disk", "MB/s")
-            KEY("load/dcgmi", COUNT) KEY("load/nccl", TEXT) KEY("load/ranks", COUNT)
-                QUANTITY("load/busbw", "GB/s")
+#include "inventory/expect_keys.def"
 #undef KEY
 #undef QUANTITY
 };

@@ -1,7 +1,5 @@
 """Small snapshots, as a person would put them together for `validate --from`."""
 
-import shutil
-
 
 def judge(site, check, files, host=None, cables=()):
     """The result of one check on the host n1, and its findings."""
@@ -14,17 +12,6 @@ def judge(site, check, files, host=None, cables=()):
     verdict = result.hosts["n1"]["checks"][check]
     assert result.status == (verdict in ("fail", "unknown"))
     return verdict, result.hosts["n1"]["findings"]
-
-
-def judge_all(site, check, cases):
-    """The same in one run, for cases of (files, host)."""
-    shutil.rmtree(site.directory / "saved", ignore_errors=True)
-    site.edit(version=1, hosts=[{"name": f"n{number}", **host} for number, (_, host) in enumerate(cases)])
-    for number, (files, _) in enumerate(cases):
-        for name, content in files.items():
-            site.write(f"saved/n{number}/{name}", content)
-    hosts = site("validate", "--from", "saved", "--only", check).json["hosts"]
-    return [(host["checks"][check], host["findings"]) for host in hosts]
 
 
 def codes(judged):

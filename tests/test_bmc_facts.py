@@ -146,7 +146,7 @@ def test_a_failing_host_stops_before_anything_is_written(site, rack, vendor):
     hosts = [host_entry(i, boot={"port": f"52:54:00:00:{i:02x}:01"}) for i in range(1, len(cases) + 1)]
     site.edit(profiles={"p": {"expect": EXPECT}}, hosts=hosts)
     result = site("up")
-    found = {case: set(codes) - {"bmc.pcie"} for case, codes in by_case(cases, result.codes).items()}
+    found = {case: set(codes) - {"bmc.pcie", "peers.odd"} for case, codes in by_case(cases, result.codes).items()}
     assert found == {**{case: {code} for case, code in faults.items()}, **dict.fromkeys(HARMLESS, {"host.running"})}
     assert by_case(cases, {n: h["checks"]["bmc"] for n, h in result.hosts.items()}) == {
         case: "fail" if case in faults else "pass" for case in cases

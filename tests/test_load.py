@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import wait_for
+from harness import reference, wait_for
 from snapshots import codes, judge
 
 STRESS = (
@@ -46,6 +46,17 @@ def test_a_failure_cut_short_is_no_pass(site, files):
     ((name, text),) = files.items()
     for length in (0, len(text) // 2, len(text) - 70):
         assert judge(site, "load", {name: text[:length], "status.json": {name: -1}})[0] in ("fail", "unknown")
+
+
+@pytest.mark.parametrize(
+    ("sample", "expected"),
+    [("a100x8_old-columns", ["pass"]), ("h100x16", ["pass"]), ("ipoib_slow", ["fail", "load.slow"])],
+)
+def test_recorded_runs_of_nccl_tests(site, sample, expected):
+    files = {"nccl.txt": reference(f"checks/nccl-tests/allreduce_{sample}.txt").read_bytes()}
+    assert (
+        codes(judge(site, "load", files, {"expect": {"load": {"nccl": "all_reduce_perf", "busbw": 200}}})) == expected
+    )
 
 
 def require(site, **load):

@@ -18,12 +18,9 @@ def test_validate_needs_only_ssh_and_adopts_nothing(site, rack):
     site.edit(hosts=[{"name": "n1", "address": "10.77.1.1"}], install=None, networks=None, profiles=None)
     result = site("validate")
     assert (result.status, result.states) == (0, {"n1": "new"})
-    assert result.hosts["n1"]["checks"] == {
-        "clock": "pass",
-        "disks": "skipped",
-        "pcie": "skipped",
-        "cabling": "skipped",
-    }
+    checks = result.hosts["n1"]["checks"]
+    assert (checks.pop("clock"), checks.pop("kernel-log"), set(checks.values())) == ("pass", "pass", {"skipped"})
+    assert {"disks", "pcie", "cabling"} <= set(checks)
     assert site("adopt", "n1").hosts["n1"]["root_disks"] == ["DISK0001-0"]
 
 

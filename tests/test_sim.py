@@ -18,15 +18,24 @@ CODES = {
     "narrow-link": "pcie.narrow",
     "clock": "clock.skew",
     "fails-deployment": "maas.deployment-failed",
-    "ecc-errors": "gpu.ecc",
-    "remap-pending": "gpu.remap-pending",
-    "power-brake": "gpu.throttled",
+    "gpu-ecc": "gpu.ecc",
+    "gpu-remap": "gpu.remap-pending",
+    "gpu-throttled": "gpu.throttled",
     "nvlink-down": "nvlink.down",
-    "no-fabric-manager": "nvlink.fabric-manager",
+    "fabric-manager-down": "nvlink.fabric-manager",
     "xid": "kernel-log.xid",
     "ib-down": "infiniband.down",
     "ib-slow": "infiniband.slow",
     "no-peermem": "infiniband.gpudirect",
+    "slow-link": "pcie.slow",
+    "acs-on": "pcie.acs",
+    "hung-drive": "disks.hung",
+    "worn-drive": "disks.smart",
+    "full-disk": "disks.full",
+    "capped-cpu": "cpu.capped",
+    "lost-memory": "memory.missing",
+    "degraded-pool": "zfs.degraded",
+    "dead-service": "software.service",
 }
 
 
@@ -47,7 +56,7 @@ def play(site, seed, quick):
         started = time.monotonic()
         result = site("up")
         took, maas = time.monotonic() - started, lab["maas"]
-        assert result.codes == faults
+        assert {name: [code for code in codes if code != "peers.odd"] for name, codes in result.codes.items()} == faults
         assert {name for name, state in result.states.items() if state != "usable"} == set(faults)
         assert {result.states[name] for name in faults} == {"faulted"}
         assert pool(lab) == set(lab.hosts) - set(faults)

@@ -135,26 +135,22 @@ static void judge_flags(const Gpu *gpu)
         findings_add(gpu->findings, CODE_GPU_NEEDS_RESET, gpu->address, "the driver asks for a reset");
 }
 
-/* A report that was made anonymous has no true id; the profile's only NVIDIA device is then taken for the
- * GPU. */
-static const PcieExpect *expected_link(const Host *host, const char *id)
+/* The report's id is the device, then the vendor. Where that is garbled, the profile's first GPU stands in.
+ */
+static const PcieExpect *planned_device(const Gpu *gpu)
 {
-    const PcieExpect *only = NULL;
-    int count = 0;
-    FOR_EACH (const PcieExpect, device, host->expect.pcie)
-        if (text_fits_glob(device->id, "10de:*")) {
-            only = device;
-            count++;
-        }
-    return count == 1 && !text_fits_glob(id, "10de:*") ? only : profile_pcie(host, id);
+    const char *both = json_text(gpu->facts, "pci/pci_device_id");
+    g_autofree char *id = text_fits_glob(both, "????10de") ? g_strdup_printf("10de:%.4s", both) : NULL;
+    FOR_EACH (const PcieExpect, device, gpu->host->expect.pcie)
+        if (id ? same_nocase(device->id, id) : text_matches(device->id, "^10de:(?!" NVSWITCH_DEVICES ")"))
+            return device;
+    return NULL;
 }
 
 /* An idle GPU lowers its link's speed, so only the most that it and its slot allow is judged here. */
 static void judge_link(const Gpu *gpu)
 {
-    const char *both = json_text(gpu->facts, "pci/pci_device_id"); /* the device, then the vendor */
-    g_autofree char *id = both && strlen(both) == 8 ? g_strdup_printf("%s:%.4s", both + 4, both) : NULL;
-    const PcieExpect *expect = expected_link(gpu->host, id);
+    const PcieExpect *expect = planned_device(gpu);
     const json_t *link = json_at(gpu->facts, "pci/pci_gpu_link_info");
     int width = (int)smi_number(link, "link_widths/current_link_width");
     int needed =
@@ -264,6 +260,7 @@ static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
     int status;
     const char *text = snapshot_output(snapshot, SMI_FILE, &status);
     judge_messages(text, findings);
+    judge_messages(snapshot_errors(snapshot, SMI_FILE), findings);
     g_autoptr(json_t) report = smi_parse(text, NULL);
     JSON_EACH (gpu, json_at(report, "gpus"))
         judge_gpu(evidence->host, gpu, findings);

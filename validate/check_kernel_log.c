@@ -218,6 +218,17 @@ static void judge_lines(const Evidence *evidence, const char *text, GPtrArray *f
     g_free(reader.gpu);
 }
 
+/* The probe frames its log. Another may end anywhere, even with no newline, so a cut shows only in a last
+ * line that stops at its start, or part of the way through what may be a fault. */
+static bool is_cut_short(const char *text)
+{
+    if (strncmp(text, FIRST_LINE, MIN(strlen(text), strlen(FIRST_LINE))) == 0)
+        return !text_matches(text, "\\nrackwake: end of \\d+ lines\\n$");
+    const char *last = strrchr(text, '\n') ? strrchr(text, '\n') + 1 : text;
+    return *last && text_matches(last, "^\\[[^]]*(\\].{0,16})?$|^.{1,16}$|(NVRM|nvswitch)(?!.*\\d, .{9})|"
+                                       "mlx5_core(?!.*\\)$)|\\d Gb/s(?!.*link\\)$)|nvme|mce:|Hardware Error");
+}
+
 static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
 {
     int status;
@@ -228,14 +239,7 @@ static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
         g_prefix_error(error, "the kernel's log may need root: ");
     if (!text)
         return false;
-    /* A log saved by hand may just lack its last line end, so that counts only on a line that may tell of a
-     * fault. */
-    const char *rest = strrchr(text, '\n') ? strrchr(text, '\n') + 1 : text;
-    if ((*rest &&
-         (snapshot_has_statuses(evidence->snapshot) ||
-          text_matches(rest,
-                       "NVRM|Xid|nvswitch|PCIe|Gb/s|nvme|mce|EDAC|Hardware|^\\W*[\\d.]*\\W*\\w{0,9}$"))) ||
-        (g_str_has_prefix(text, FIRST_LINE) && !text_matches(text, "\\nrackwake: end of \\d+ lines\\n$")))
+    if (is_cut_short(text))
         return fail(error, ERR_INPUT, LOG_FILE " is cut short");
     /* What the tools say when they have no log to show. */
     return text_matches(text,

@@ -43,7 +43,7 @@ static json_t *parse(const char *text)
             gpu = json_pack("{ss ss s{} s[] s{}}", "name", head[1], "uuid", head[2], "speeds", "inactive",
                             "counts");
             json_array_append_new(gpus, gpu);
-        } else if (gpu && rate > 0) {
+        } else if (gpu && link && rate > 0) {
             json_object_set_new(json_at(gpu, "speeds"), link[1], json_real(rate));
         } else if (gpu && link) {
             json_append_to(gpu, "inactive", link[1]);

@@ -4,11 +4,9 @@
 #include "validate/load.h"
 #include "validate/own.h"
 
-const Check *const all_checks[] = {&clock_check, &disks_check, &pcie_check, &cabling_check,
-#define CHECK(name) &name##_check,
-#include "validate/checks_gpu.def"
-#include "validate/checks_host.def"
-#undef CHECK
+const Check *const all_checks[] = {&clock_check, &disks_check,  &pcie_check,       &cabling_check,
+                                   &gpu_check,   &nvlink_check, &infiniband_check, &kernel_log_check,
+                                   &cpu_check,   &memory_check, &zfs_check,        &software_check,
                                    NULL};
 
 bool check_applies(const Check *check, const Host *host)

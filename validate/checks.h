@@ -22,12 +22,8 @@ typedef struct {
     Code unknown;
 } Check;
 
-extern const Check clock_check, disks_check, pcie_check, cabling_check;
-
-#define CHECK(name) extern const Check name##_check;
-#include "validate/checks_gpu.def"
-#include "validate/checks_host.def"
-#undef CHECK
+extern const Check clock_check, disks_check, pcie_check, cabling_check, gpu_check, nvlink_check,
+    infiniband_check, kernel_log_check, cpu_check, memory_check, zfs_check, software_check;
 
 /* Ends with NULL. */
 extern const Check *const all_checks[];

@@ -62,7 +62,7 @@ NvidiaCount pci_count_nvidia(json_t *tree)
         const char *class = json_text(files, "class"), *device = json_text(files, "device");
         if (!same_nocase(json_text(files, "vendor"), "0x10de") || !is_card(path, files))
             continue;
-        if (class ? g_str_has_prefix(class, "0x0680") : text_matches(device, "^0x(22a3|1af1|1ac2)$"))
+        if (class ? g_str_has_prefix(class, "0x0680") : text_matches(device, "^0x(" NVSWITCH_DEVICES ")$"))
             count.nvswitches++;
         else if (!class || g_str_has_prefix(class, "0x0300") || g_str_has_prefix(class, "0x0302"))
             count.gpus++;

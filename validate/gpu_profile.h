@@ -4,6 +4,8 @@
 #include "base/json.h"
 #include "inventory/site.h"
 
+#define NVSWITCH_DEVICES "22a3|1af1|1ac2"
+
 bool profile_has_gpus(const Host *host);
 
 /* The entry of expect.pcie for this id, or NULL. */

@@ -71,8 +71,8 @@ static bool skew_clock(Machine *machine, const char *value, bool present, GError
     return true;
 }
 
-static bool simulated_only(Machine *machine, G_GNUC_UNUSED const char *value, G_GNUC_UNUSED bool present,
-                           GError **error)
+bool simulated_only(Machine *machine, G_GNUC_UNUSED const char *value, G_GNUC_UNUSED bool present,
+                    GError **error)
 {
     return !machine->is_vm || fail(error, ERR_INPUT, "a VM cannot have that fault");
 }
@@ -201,10 +201,12 @@ bool fault_set(Machine *machine, const char *name, const char *value, bool prese
 void faults_scatter(Lab *lab, guint seed, guint count)
 {
     static const char *const kinds[] = {
-        "dead-bmc",      "wrong-password", "failed-psu",  "unplugged",         "swap",
-        "missing-drive", "narrow-link",    "clock",       "fails-deployment",  "ecc-errors",
-        "remap-pending", "power-brake",    "nvlink-down", "no-fabric-manager", "xid",
-        "ib-down",       "ib-slow",        "no-peermem"};
+        "dead-bmc",      "wrong-password", "failed-psu",  "unplugged",           "swap",
+        "missing-drive", "narrow-link",    "clock",       "fails-deployment",    "gpu-ecc",
+        "gpu-remap",     "gpu-throttled",  "nvlink-down", "fabric-manager-down", "xid",
+        "ib-down",       "ib-slow",        "no-peermem",  "slow-link",           "acs-on",
+        "hung-drive",    "worn-drive",     "full-disk",   "capped-cpu",          "lost-memory",
+        "degraded-pool", "dead-service"};
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
     g_autoptr(GPtrArray) healthy = g_ptr_array_new();
     FOR_EACH (Machine, machine, lab->machines)

@@ -6,6 +6,7 @@
 #include "vm-lab/bmc/vendor.h"
 
 #define LAB_BRIDGE "br0"
+#define NVSWITCH_IDS "10de:22a3", "10de:1af1"
 #define DRIVE_MODEL "QEMU NVMe Ctrl"
 
 typedef struct Lab Lab;

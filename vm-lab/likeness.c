@@ -1,6 +1,7 @@
 #include "vm-lab/likeness.h"
 
 #include "base/text.h"
+#include "vm-lab/lab.h"
 
 #define GPU_ID "10de:2330"
 /* Odd sizes, which no planned disk is likely to share. */
@@ -58,7 +59,10 @@ static json_t *cards_for(const json_t *host)
     JSON_EACH (device, json_at(host, "expect/pcie")) {
         if (json_int(device, "count"))
             json_array_append(cards, device);
-        gpus -= text_fits_glob(json_text(device, "id"), "10de:*") ? json_int(device, "count") : 0;
+        const char *id = json_text(device, "id");
+        gpus -= text_fits_glob(id, "10de:*") && !g_strv_contains(WORDS(NVSWITCH_IDS), id)
+                    ? json_int(device, "count")
+                    : 0;
     }
     if (gpus > 0)
         json_array_append_new(cards, json_pack("{ss sI}", "id", GPU_ID, "count", (json_int_t)gpus));

@@ -226,7 +226,7 @@ char *machine_port_id(const Machine *machine, guint index)
 
 bool card_is_gpu(const Card *card)
 {
-    return g_str_has_prefix(card->id, "10de:");
+    return g_str_has_prefix(card->id, "10de:") && !g_strv_contains(WORDS(NVSWITCH_IDS), card->id);
 }
 
 const Card *machine_last_gpu(const Machine *machine)

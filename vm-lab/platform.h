@@ -9,10 +9,12 @@ char *answers_gpu(const Machine *machine, const char *file, int *status);
 char *answers_host(const Machine *machine, const char *file, int *status);
 char *answers_load(const Machine *machine, const char *file, int *status);
 
-char *answers_infiniband(const Machine *machine, const char *file);
+/* The first version that the platform allows under this key, with its wildcards filled in; or the usual one.
+ */
+char *platform_version(const Machine *machine, const char *key, const char *usual);
 
-/* A version that fits the first which the platform lists at this path. */
-char *platform_version(const Machine *machine, const char *path, const char *usual);
+/* The `apply` of a fault that a VM cannot have. */
+bool simulated_only(Machine *machine, const char *value, bool present, GError **error);
 
 /* Each ends with an empty row. */
 extern const Fault gpu_faults[], host_faults[], load_faults[];

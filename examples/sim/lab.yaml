@@ -9,7 +9,12 @@ anchors:
     machine: simulated
     disks: [{size: 3.84TB}, {size: 480GB}, {size: 3.84TB}]
     pcie: [{id: "10de:2330", count: 8}, {id: "15b3:1021", count: 8}]
-    platform: {gpus: {count: 8, nvlinks: 18}, infiniband: {count: 8, rate: 400}}
+    memory: {dimms: 32, each: 64GiB}
+    platform:
+      gpus: {count: 8, nvlinks: 18}
+      infiniband: {count: 8, rate: 400}
+      zfs: {pools: [tank]}
+      software: {services: [docker]}
 hosts:
   - <<: *server
     name: "gpu[001-496]"

@@ -19,6 +19,10 @@ profiles:
       pcie: [{id: "10de:2330", count: 8, width: 16}, {id: "15b3:1021", count: 8, width: 16}]
       gpus: {count: 8, nvlinks: 18}
       infiniband: {count: 8, rate: 400}
+      cpu: {count: 2}
+      memory: {size: 2TB, dimms: 32}
+      zfs: {pools: [tank]}
+      software: {services: [docker]}
 hosts:
   - {name: "gpu[001-016]", profile: h100, rack: r01, bmc: "127.77.1.[1-16]", address: "10.77.1.[1-16]"}
   - {name: "gpu[017-032]", profile: h100, rack: r02, bmc: "127.77.2.[1-16]", address: "10.77.2.[1-16]"}

@@ -1,6 +1,5 @@
 /* Whether MAAS holds a machine for something that is not this install. */
 #include "provision/contact.h"
-#include "provision/maas/interfaces.h"
 #include "provision/maas/machine.h"
 #include "provision/steps.h"
 
@@ -93,9 +92,8 @@ static Outcome await_enlistment(Task *task, const json_t *machine)
 Outcome holding_check(Task *task)
 {
     const json_t *machine;
-    Outcome outcome = interfaces_check_vlan(task);
-    if (outcome || (outcome = machine_find(task, &machine)) || !machine ||
-        (outcome = holding_judge(task, machine)))
+    Outcome outcome = machine_find(task, &machine);
+    if (outcome || !machine || (outcome = holding_judge(task, machine)))
         return outcome;
     Record *record = task->record;
     Status status = machine_status(machine);
