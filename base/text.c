@@ -97,7 +97,7 @@ char *text_from_seconds(double seconds)
         return g_strdup_printf("%" G_GINT64_FORMAT "s", whole);
     if (whole < 7200)
         return g_strdup_printf("%dm%02ds", (int)(whole / 60), (int)(whole % 60));
-    if (whole >= 3 * 86400)
+    if (whole >= 3LL * 86400)
         return g_strdup_printf("%" G_GINT64_FORMAT " days", whole / 86400);
     return g_strdup_printf("%" G_GINT64_FORMAT "h%02dm", whole / 3600, (int)(whole % 3600 / 60));
 }

@@ -1,5 +1,6 @@
 #include "cli/output.h"
 #include "inventory/describe.h"
+#include "inventory/plan_review.h"
 #include "provision/seed.h"
 
 static int write_user_data(const Site *site, const char *name, GError **error)
@@ -26,14 +27,18 @@ static int check(Cli *cli, GError **error)
     if (site && host)
         return write_user_data(site, host, error);
     g_autoptr(GError) mistakes = NULL;
+    g_autoptr(json_t) warnings = site ? plan_review(site) : json_array();
     if (cli->json) {
         g_autoptr(json_t) result =
             site ? site_describe(site) : json_pack("{so}", "errors", problems_to_json(problems));
+        json_object_set(result, "warnings", warnings);
         output(cli, result, NULL);
     } else if (site) {
         say(stdout, "No errors: %u host%s, %u cable%s.", site->hosts->len, site->hosts->len == 1 ? "" : "s",
             site->cables->len, site->cables->len == 1 ? "" : "s");
     }
+    JSON_EACH (warning, warnings)
+        say(stderr, "rackwake: warning: %s", shown(warning, "message"));
     if (problems_check(problems, &mistakes))
         return EXIT_FINE;
     fprintf(stderr, "%s\n", mistakes->message);

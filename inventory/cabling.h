@@ -16,7 +16,7 @@ const char *cabling_find_device(const Site *site, const char *name);
  * "Ethernet1/1/1". */
 const CableEnd *cabling_find_end(const Site *site, const char *device, const char *port);
 
-/* Where a device stands: a host as the site file says, and any other as the plan does. */
+/* Where a device stands: as the site file says of a host, or else as the plan does. */
 typedef struct {
     const char *rack; /* NULL when not given */
     int unit;         /* 0 when not given */

@@ -63,6 +63,8 @@ static Site *site_new(void)
         .hosts_by_identity = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .plugs_by_end = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .devices = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .spots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .plan_texts = g_string_chunk_new(1 << 16),
         .documents = documents_new(),
         .owned = g_array_new(FALSE, FALSE, sizeof(Owned)),
     };
@@ -87,6 +89,8 @@ void site_free(Site *site)
     g_hash_table_unref(site->hosts_by_identity);
     g_hash_table_unref(site->plugs_by_end);
     g_hash_table_unref(site->devices);
+    g_hash_table_unref(site->spots);
+    g_string_chunk_free(site->plan_texts);
     documents_free(site->documents);
     g_free(site);
 }

@@ -153,6 +153,9 @@ typedef struct {
     GHashTable *hosts_by_identity; /* serials and BMC MACs, in lower case */
     GHashTable *plugs_by_end;      /* "device:port", as cable_end_key spells it, to the planned CableEnd */
     GHashTable *devices;           /* the names in the cabling plan, in lower case */
+    GHashTable *spots;             /* a device's name, in lower case, to the Spot that the plan gives it */
+    GStringChunk *plan_texts;
+    bool has_plan;
     Documents *documents;
     GArray *owned;
 } Site;

@@ -61,7 +61,9 @@ static void read_waiver(Site *site, Problems *problems, const Node *node)
                          waiver->until);
     }
     g_autoptr(GPtrArray) hosts = read_hosts(site, problems, node_need(problems, node, "hosts"));
-    FOR_EACH (Host, host, node_text(problems, code, &waiver->code) ? hosts : NULL) {
+    if (!node_text(problems, code, &waiver->code))
+        return;
+    FOR_EACH (Host, host, hosts) {
         check_code(problems, code, waiver->code, host);
         if (!host->waivers)
             host->waivers = site_own(site, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);

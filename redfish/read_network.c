@@ -144,7 +144,7 @@ static void add_boot_option(Ports *ports, const json_t *option)
     const char *path = json_text(option, "UefiDevicePath"), *node = path ? strstr(path, "MAC(") : NULL;
     g_autofree char *digits = node ? g_strndup(node + strlen("MAC("), 12) : NULL,
                     *mac = text_parse_mac(digits);
-    if (mac && !parts_find(ports->nics, &(Nic){.mac = mac}))
+    if (node && mac && !parts_find(ports->nics, &(Nic){.mac = mac}))
         add_port(ports,
                  &(Nic){.id = mac, .mac = mac, .kind = strstr(path, "/USB(") ? "bmc-link" : "ethernet"});
 }

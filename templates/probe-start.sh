@@ -7,12 +7,11 @@ within() {
     within_limit=$1
     shift
     within_kept=$(mktemp -d -p /dev/shm) || return
+    # A new shell, since a subshell keeps copies of the descriptors that it redirects.
     {
-        {
-            timeout -k 1 "$within_limit" "$@" >"$within_kept/out" 2>"$within_kept/err"
-            echo "$?" >"$within_kept/status"
-            echo
-        } </dev/null 2>/dev/null 3>&- &
+        # shellcheck disable=SC2016
+        sh -c 'kept=$1; shift; timeout -k 1 "$@" >"$kept/out" 2>"$kept/err"; echo $? >"$kept/status"; echo' \
+            sh "$within_kept" "$within_limit" "$@" </dev/null 2>/dev/null 3>&- &
     } | timeout $((within_limit + 2)) head -n 1 >/dev/null
     cat "$within_kept/out"
     cat "$within_kept/err" >&2

@@ -3,7 +3,7 @@ hostname: {{short_name|json}}
 fqdn: {{name|json}}
 manage_etc_hosts: localhost
 disable_root: {{disable_root}}
-locale: false
+locale: "false"
 ssh_quiet_keygen: true
 no_ssh_fingerprints: true
 ssh: {emit_keys_to_console: false}

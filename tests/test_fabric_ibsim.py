@@ -6,8 +6,8 @@ import re
 import time
 
 import pytest
-
 from fabrics import RATE, Fabric, Simulator, fat_tree, plan, text
+
 from harness import Lab, netboot_site
 
 KINDS = ["swap", "move", "missing", "extra", "narrow", "slow", "errors", "flaps"]
@@ -112,9 +112,7 @@ def play(site, half, hosts, count, seed):
 
         started = time.monotonic()
         again = site("fabric", "--from", "reading", "--state", "before.db", "--remove-failed")
-        print(
-            f"{len(switches)} switches, {result.json['adapters']} adapters: {time.monotonic() - started:.2f} s without the tools"
-        )
+        print(f"{len(switches)} switches: {time.monotonic() - started:.2f} s without the tools")
         assert again.json["faults"] == result.json["faults"]
     finally:
         site.close()

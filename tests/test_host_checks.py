@@ -137,7 +137,7 @@ DISKS = [
     ("warn unjudged", ANY, reads("a denied", "b denied")),
     ("pass", SMART, ONE_DISK | {"smart.json": [smart(available_spare=10, percentage_used=89)]}),
     ("fail smart", ANY, {"smart.json": [smart(available_spare=9)]}),
-    ("fail smart", ANY, ONE_DISK | {"smart-a.json": smart(critical_warning=8)}),
+    ("fail smart", ANY, ONE_DISK | {"smart_nvme9.json": smart(critical_warning=8)}),
     ("fail smart", ANY, {"smartctl.json": {"smart_status": {"passed": False}}}),
     ("warn ailing", ANY, {"smart.json": smart(percentage_used=90)}),
     ("warn ailing", ANY, {"smart.json": PENDING}),
@@ -279,7 +279,7 @@ def test_no_cut_turns_a_failure_into_a_pass(site, check):
         line_ends = [i + 1 for i, letter in enumerate(text) if letter == "\n"][-12:]
         cuts += [(expect, files | {name: text[:n]}) for n in {*range(0, len(text), len(text) // 4), *line_ends}]
     verdicts = [verdict for verdict, _ in judge_all(site, check, cuts)]
-    assert [cut for cut, verdict in zip(cuts, verdicts) if verdict not in ("fail", "unknown")] == []
+    assert [cut for cut, verdict in zip(cuts, verdicts, strict=True) if verdict not in ("fail", "unknown")] == []
 
 
 def test_a_hung_drive_is_named_by_its_serial(site):

@@ -183,7 +183,8 @@ def test_init_writes_a_file_that_passes_and_never_overwrites(site):
 
 def test_the_examples_pass(site):
     assert site("check", "-f", TOP / "examples/demo/site.yaml").status == 0
-    example, cables = re.findall(r"```yaml\n(.*?)```", (TOP / "docs/site-file.md").read_text(), re.S)[:2]
+    pages = [(TOP / "docs" / name).read_text() for name in ("site-file.md", "plans.md")]
+    example, cables = (re.findall(r"```yaml\n(.*?)```", page, re.S)[0] for page in pages)
     site.write("site.yaml", example)
     site.write("cabling.yaml", cables)
     assert site("check").json["errors"] == []

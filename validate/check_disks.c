@@ -114,18 +114,10 @@ static void judge_part(const Evidence *evidence, DiskJudge *part, const char *fi
 /* The probe makes smart.json alone. By hand there may be a file for each drive. */
 static bool judge_more_smart(const Evidence *evidence, const GPtrArray *disks, GPtrArray *findings)
 {
-    g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
-    g_ptr_array_add(files, g_strdup("smartctl.json"));
-    FOR_EACH (const Disk, disk, disks)
-        g_ptr_array_add(files, g_strdup_printf("smart-%s.json", disk->name));
-    bool any = false;
-    int status;
+    g_autoptr(GPtrArray) files = snapshot_names(evidence->snapshot, "smart?*.json");
     FOR_EACH (const char, file, files)
-        if (snapshot_output(evidence->snapshot, file, &status)) {
-            judge_part(evidence, disks_judge_smart, file, disks, findings);
-            any = true;
-        }
-    return any;
+        judge_part(evidence, disks_judge_smart, file, disks, findings);
+    return files->len;
 }
 
 static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)

@@ -181,7 +181,7 @@ static void shift_by(Mover *mover, const GPtrArray *device, int by)
 static void shift(Mover *mover, const GPtrArray *device)
 {
     g_autoptr(GHashTable) tried = g_hash_table_new(NULL, NULL);
-    FOR_EACH (const Socket, socket, device->len >= LEAST_SHIFTED ? device : NULL) {
+    FOR_EACH (const Socket, socket, device) {
         int by = distance(astray(socket), socket);
         if (by && g_hash_table_add(tried, GINT_TO_POINTER(by))) // NOLINT(performance-no-int-to-ptr)
             shift_by(mover, device, by);

@@ -163,6 +163,16 @@ bool snapshot_has_statuses(const Snapshot *snapshot)
     return snapshot->statuses;
 }
 
+GPtrArray *snapshot_names(const Snapshot *snapshot, const char *glob)
+{
+    GPtrArray *names = g_ptr_array_new();
+    g_autoptr(GList) all = g_list_sort(g_hash_table_get_keys(snapshot->files), (GCompareFunc)strcmp);
+    for (const GList *name = all; name; name = name->next)
+        if (text_fits_glob(name->data, glob))
+            g_ptr_array_add(names, name->data);
+    return names;
+}
+
 static double uptime_in(const Snapshot *snapshot, const char *name)
 {
     g_autofree char *uptime = snapshot_value(snapshot, name, "uptime");

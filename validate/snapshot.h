@@ -31,6 +31,9 @@ json_t *snapshot_read_json(const Snapshot *snapshot, const char *name, GError **
  * tool that did not end, and 0 in a snapshot put together by hand. */
 const char *snapshot_output(const Snapshot *snapshot, const char *name, int *status);
 
+/* The names of the files that fit a pattern with * and ?, sorted and lent. */
+GPtrArray *snapshot_names(const Snapshot *snapshot, const char *glob);
+
 /* What the tool that made a file printed on stderr; may be NULL. */
 const char *snapshot_errors(const Snapshot *snapshot, const char *name);
 bool snapshot_has_statuses(const Snapshot *snapshot);

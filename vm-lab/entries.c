@@ -63,7 +63,7 @@ static void read_drive(const Reader *reader, Machine *machine, const Node *node)
     const char *model = DRIVE_MODEL, *wwn = NULL;
     if ((node_text(reader->problems, node_get(node, "model"), &model) +
          node_text(reader->problems, node_get(node, "wwn"), &wwn)) &&
-        machine->is_vm)
+        machine->is_vm && node)
         problems_add(reader->problems, node->place, "only a simulated disk takes a model or WWN");
     drive->model = g_strdup(model);
     drive->wwn = g_strdup(wwn);

@@ -1,0 +1,40 @@
+/* Tables as spreadsheets save them: with commas, semicolons or tabs, any line ends, and perhaps a title above
+ * the header. Cells come trimmed. Blank rows and repeats of the header are passed over. */
+#pragma once
+
+#include "base/problems.h"
+
+#define CSV_MAX_BYTES (64 << 20)
+
+/* A file's text in UTF-8 with plain line ends, or NULL. It must be UTF-8, or UTF-16 with a byte order mark.
+ * A file that cannot be opened is reported at `named_by`. */
+char *csv_read_text(const char *path, Place named_by, Problems *problems);
+
+/* A heading as it is compared: in lower case, without spaces and punctuation. */
+char *csv_heading(const char *cell);
+
+/* How well a row, spelt by csv_heading, would do as the header; 0 for not at all. */
+typedef int (*CsvScore)(const char *const *headings, const void *data);
+
+typedef struct Csv Csv;
+
+/* Borrows `file` and `text`. The header is the best of the first rows, and sets the separator. NULL when none
+ * scores, which the caller reports. */
+Csv *csv_new(const char *file, const char *text, CsvScore score, const void *data, Problems *problems);
+void csv_free(Csv *csv);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Csv, csv_free)
+
+const char *const *csv_headings(const Csv *csv);
+
+/* The column of the first alias that the headings have, or -1. Aliases are joined by spaces, or NULL. */
+int csv_find(const char *const *headings, const char *aliases);
+
+/* The current row is the header until csv_next moves on. A malformed row is a problem, and is skipped. */
+bool csv_next(Csv *csv);
+void csv_rewind(Csv *csv);
+
+/* Lent until the next row; "" for a column that is not there. */
+const char *csv_cell(const Csv *csv, int column);
+
+/* The row's line, and the number of the cell. */
+Place csv_place(const Csv *csv, int column);

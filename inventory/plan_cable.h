@@ -1,0 +1,27 @@
+/* Puts into the site what a plan lists, whatever the plan's format. Texts are copied. */
+#pragma once
+
+#include "inventory/cabling.h"
+
+typedef struct {
+    CableEnd ends[2];
+    Place place, places[2]; /* of the cable, and of its ends */
+    Protocol protocol;
+    bool has_protocol; /* without one, an adapter's port makes it InfiniBand */
+    bool may_repeat;   /* the format may list a cable from both ends */
+} ListedCable;
+
+/* False once the plan is too large to go on. */
+bool plan_add_cable(Site *site, Problems *problems, const ListedCable *listed);
+
+/* The first rack and the first unit given for a device hold. */
+void plan_add_spot(Site *site, const char *device, Spot spot);
+
+/* "42", "U42" or "42.0". Half a unit is dropped. */
+bool plan_parse_unit(const char *text, int *unit);
+
+/* Whether the port is named like mlx5_0. */
+bool plan_port_is_adapter(const char *port);
+
+/* One spelling for all the ways to write a cable end. */
+char *cable_end_key(const char *device, const char *port);
