@@ -1,0 +1,2 @@
+# shellcheck shell=sh
+section nvidia-smi.xml within 30 nvidia-smi -q -x

@@ -1,0 +1,94 @@
+#include "validate/gpu_profile.h"
+
+#include "base/text.h"
+#include "validate/line_form.h"
+
+bool profile_has_gpus(const Host *host)
+{
+    const json_t *gpus = json_at(host->expect.keys, "gpus");
+    return gpus && (!json_at(gpus, "count") || json_int(gpus, "count") > 0);
+}
+
+const PcieExpect *profile_pcie(const Host *host, const char *id)
+{
+    FOR_EACH (const PcieExpect, device, host->expect.pcie)
+        if (same_nocase(device->id, id))
+            return device;
+    return NULL;
+}
+
+bool versions_allow(const json_t *allowed, const char *version)
+{
+    JSON_EACH (one, allowed)
+        if (text_fits_glob(version, json_string_value(one)))
+            return true;
+    return json_array_size(allowed) == 0;
+}
+
+void versions_add(json_t *list, const char *version)
+{
+    size_t at = 0;
+    JSON_EACH (one, list) {
+        if (same(json_string_value(one), version))
+            return;
+        at += g_strcmp0(json_string_value(one), version) < 0;
+    }
+    if (version)
+        json_array_insert_new(list, at, json_from_text(version));
+}
+
+char *versions_text(const json_t *list)
+{
+    g_autoptr(json_t) sorted = json_array();
+    JSON_EACH (one, list)
+        versions_add(sorted, json_string_value(one));
+    g_auto(GStrv) words = json_to_words(sorted);
+    return g_strjoinv(", ", words);
+}
+
+/* A card's sound and USB functions, and its virtual functions, which have no lanes, are not GPUs. */
+static bool is_card(const char *path, const json_t *files)
+{
+    return g_str_has_suffix(path, ":00.0") ||
+           (g_str_has_suffix(path, ".0") && !same(json_text(files, "current_link_width"), "0"));
+}
+
+NvidiaCount pci_count_nvidia(json_t *tree)
+{
+    NvidiaCount count = {0};
+    const char *path;
+    json_t *files;
+    json_object_foreach (tree, path, files) {
+        const char *class = json_text(files, "class"), *device = json_text(files, "device");
+        if (!same_nocase(json_text(files, "vendor"), "0x10de") || !is_card(path, files))
+            continue;
+        if (class ? g_str_has_prefix(class, "0x0680") : text_matches(device, "^0x(" NVSWITCH_DEVICES ")$"))
+            count.nvswitches++;
+        else if (!class || g_str_has_prefix(class, "0x0300") || g_str_has_prefix(class, "0x0302"))
+            count.gpus++;
+    }
+    return count;
+}
+
+char *pci_id_at(json_t *tree, const char *address)
+{
+    const char *path;
+    json_t *files;
+    json_object_foreach (tree, path, files)
+        if (g_str_has_suffix(path, address) && json_text(files, "vendor") && json_text(files, "device"))
+            return g_strdup_printf("%04x:%04x", (guint)g_ascii_strtoull(json_text(files, "vendor"), NULL, 16),
+                                   (guint)g_ascii_strtoull(json_text(files, "device"), NULL, 16));
+    return NULL;
+}
+
+char *pci_address_from_nvidia(const char *text)
+{
+    g_autoptr(GRegex) form =
+        line_form_new("([[:xdigit:]]{4,8})(:[[:xdigit:]]{2}:[[:xdigit:]]{2})(\\.[0-7])?");
+    g_auto(GStrv) parts = line_form_match(form, text ? text : "");
+    if (!parts)
+        return NULL;
+    g_autofree char *address = g_strdup_printf("%04x%s%s", (guint)g_ascii_strtoull(parts[1], NULL, 16),
+                                               parts[2], *parts[3] ? parts[3] : ".0");
+    return g_ascii_strdown(address, -1);
+}

@@ -1,0 +1,31 @@
+/* What the GPU and fabric checks share about a profile and the PCI bus. */
+#pragma once
+
+#include "base/json.h"
+#include "inventory/site.h"
+
+#define NVSWITCH_DEVICES "22a3|1af1|1ac2"
+
+bool profile_has_gpus(const Host *host);
+
+/* The entry of expect.pcie for this id, or NULL. */
+const PcieExpect *profile_pcie(const Host *host, const char *id);
+
+/* Whether a list of versions, which may hold * and ?, has this one. No list allows all. */
+bool versions_allow(const json_t *allowed, const char *version);
+/* Adds a text to a list, unless it is NULL or there already. */
+void versions_add(json_t *list, const char *version);
+/* Sorted, and joined by commas. */
+char *versions_text(const json_t *list);
+
+typedef struct {
+    int gpus, nvswitches;
+} NvidiaCount;
+
+/* These take the tree that sysfs_read makes of pci.txt, or NULL. */
+NvidiaCount pci_count_nvidia(json_t *tree);
+/* As "10de:2330"; NULL when there is no such function. */
+char *pci_id_at(json_t *tree, const char *address);
+
+/* As sysfs spells it, from nvidia-smi's "00000000:9B:00.0" or an Xid's "0000:9b:00". */
+char *pci_address_from_nvidia(const char *text);
