@@ -1,10 +1,12 @@
-/* The root filesystem is on the planned disk, and the expected disks are there. */
-#include "validate/checks.h"
+/* The root filesystem is on the planned disk, the expected disks are there, and they are in good health. */
+#include "validate/disk_health.h"
+#include "validate/host_side.h"
 #include "validate/lsblk.h"
 
 static bool applies(const Host *host)
 {
-    return !disk_match_is_empty(&host->root_disk) || host->expect.disks;
+    return !disk_match_is_empty(&host->root_disk) || host->expect.disks ||
+           json_at(host->expect.keys, "storage");
 }
 
 /* lsblk may have been run without the columns that the plan speaks of. */
@@ -84,12 +86,94 @@ static bool judge_groups(const GPtrArray *disks, const Host *host, GPtrArray *fi
     return true;
 }
 
-static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
+static bool judge_plan(const GPtrArray *disks, const Host *host, GPtrArray *findings, GError **error)
 {
-    const Host *host = evidence->host;
-    g_autoptr(GPtrArray) disks = lsblk_read(evidence->snapshot, error);
-    return disks && (!host->expect.disks || judge_groups(disks, host, findings, error)) &&
+    return (!host->expect.disks || judge_groups(disks, host, findings, error)) &&
            (disk_match_is_empty(&host->root_disk) || judge_root(disks, &host->root_disk, findings, error));
 }
 
+static const struct {
+    const char *file;
+    DiskJudge *judge;
+} parts[] = {
+    {"df.txt", disks_judge_space},
+    {"mdstat.txt", disks_judge_arrays},
+    {"disk-reads.txt", disks_judge_reads},
+    {"smart.json", disks_judge_smart},
+};
+
+/* One file that cannot be read hides nothing that the others show. */
+static void judge_part(const Evidence *evidence, DiskJudge *part, const char *file, const GPtrArray *disks,
+                       GPtrArray *findings)
+{
+    g_autoptr(GError) error = NULL;
+    if (!part(evidence, file, disks, findings, &error))
+        findings_add(findings, CODE_DISKS_UNKNOWN, file, "%s", error->message);
+}
+
+/* The probe makes smart.json alone. By hand there may be a file for each drive. */
+static bool judge_more_smart(const Evidence *evidence, const GPtrArray *disks, GPtrArray *findings)
+{
+    g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(files, g_strdup("smartctl.json"));
+    FOR_EACH (const Disk, disk, disks)
+        g_ptr_array_add(files, g_strdup_printf("smart-%s.json", disk->name));
+    bool any = false;
+    int status;
+    FOR_EACH (const char, file, files)
+        if (snapshot_output(evidence->snapshot, file, &status)) {
+            judge_part(evidence, disks_judge_smart, file, disks, findings);
+            any = true;
+        }
+    return any;
+}
+
+static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
+{
+    const Snapshot *snapshot = evidence->snapshot;
+    g_autoptr(GError) unlisted = NULL;
+    g_autoptr(GPtrArray) disks = lsblk_read(snapshot, &unlisted);
+    bool planned = disks && judge_plan(disks, evidence->host, findings, error), any = false;
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+        if (snapshot_expects(snapshot, parts[i].file)) {
+            judge_part(evidence, parts[i].judge, parts[i].file, disks, findings);
+            any = true;
+        }
+    any |= judge_more_smart(evidence, disks, findings);
+    if (disks)
+        return planned;
+    return (any && !snapshot_expects(snapshot, "lsblk.json")) ||
+           fail(error, ERR_INPUT, "%s", unlisted->message);
+}
+
 const Check disks_check = {"disks", applies, judge, CODE_DISKS_UNKNOWN};
+
+/* Drives are sold in decimal sizes, and three digits are well within what a match allows. */
+static json_t *size_as_sold(gint64 bytes)
+{
+    double size = (double)bytes / 1e6;
+    const char *unit = "MGTP";
+    for (; size >= 999.5 && unit[1]; unit++)
+        size /= 1000;
+    return json_sprintf("%.3g%cB", size, *unit);
+}
+
+void disks_learn(const Snapshot *snapshot, json_t *expect)
+{
+    g_autoptr(GPtrArray) disks = lsblk_read(snapshot, NULL);
+    g_autoptr(json_t) groups = json_array();
+    FOR_EACH (const Disk, disk, disks) {
+        if (disk->bytes < 1000000)
+            continue;
+        g_autoptr(json_t) size = size_as_sold(disk->bytes);
+        json_t *own = NULL;
+        JSON_EACH (group, groups)
+            own = json_equal(json_at(group, "size"), size) ? group : own;
+        if (own)
+            json_integer_set(json_at(own, "count"), json_int(own, "count") + 1);
+        else
+            json_array_append_new(groups, json_pack("{si sO}", "count", 1, "size", size));
+    }
+    if (json_array_size(groups))
+        json_object_set(expect, "disks", groups);
+}

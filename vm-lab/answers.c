@@ -24,33 +24,6 @@ static char *cloud_init_result(const Machine *machine)
     return clock_now() < machine->system->configured_at ? NULL : g_strdup("{\"v1\": {\"errors\": []}}\n");
 }
 
-static void add_function(GString *text, GString *path, guint bus, const char *id, int width, int most)
-{
-    g_string_append_printf(path, "/0000:%02x:00.0", bus);
-    g_string_append_printf(text, "%s/vendor:0x%.4s\n%s/device:0x%s\n", path->str, id, path->str, id + 5);
-    g_string_append_printf(text, "%s/current_link_width:%d\n%s/max_link_width:%d\n", path->str, width,
-                           path->str, most);
-}
-
-/* Each card sits behind a switch of its own. The fault narrows the first card's switch uplink. */
-static char *pci_devices(const Machine *machine)
-{
-    GString *text = g_string_new("/sys/devices/pci0000:00/0000:00:00.0/vendor:0x8086\n/sys/devices/"
-                                 "pci0000:00/0000:00:00.0/device:0x09a2\n");
-    FOR_EACH (const Card, card, machine->cards) {
-        guint bus = 0x10 + 4 * card_i;
-        int uplink = card_i == 0 && machine_fault(machine, "narrow-link") ? MAX(card->width / 4, 1) : 16;
-        g_autoptr(GString) path = g_string_new(NULL);
-        g_string_printf(path, "/sys/devices/pci0000:%02x", bus);
-        add_function(text, path, bus, "8086:352a", uplink, 16);
-        add_function(text, path, bus + 1, "1000:c030", uplink, 16);
-        add_function(text, path, bus + 2, "1000:c030", card->width, 16);
-        if (machine_has_card(machine, card))
-            add_function(text, path, bus + 3, card->id, card->width, card->width);
-    }
-    return g_string_free(text, FALSE);
-}
-
 static int port_mtu(const Wiring *wiring, guint port)
 {
     return wiring->mtu && wiring->ports >> port & 1 ? wiring->mtu : 1500;
@@ -147,10 +120,9 @@ static const struct {
     const char *file;
     char *(*print)(const Machine *machine);
 } tools[] = {
-    {"identity.txt", identity},     {"cloud-init.json", cloud_init_result},
-    {"pci.txt", pci_devices},       {"net.txt", network_ports},
-    {"lldp.json", lldp_neighbours}, {"lsblk.json", block_devices},
-    {"ip.json", ip_links},          {"boot.txt", this_boot},
+    {"identity.txt", identity},     {"cloud-init.json", cloud_init_result}, {"net.txt", network_ports},
+    {"lldp.json", lldp_neighbours}, {"lsblk.json", block_devices},          {"ip.json", ip_links},
+    {"boot.txt", this_boot},
 };
 
 static char *run_tool(const Machine *machine, const char *file, int *status)

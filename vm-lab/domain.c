@@ -26,7 +26,7 @@ static void append_escaped(GString *xml, const char *format, ...)
 }
 
 /* libvirt 9.0 has no NVMe bus, so these go straight to QEMU. Kernel names follow the slots' order. */
-static void append_drive(GString *xml, const Drive *drive, guint position)
+static void append_drive(GString *xml, const Drive *drive, guint index, guint position)
 {
     append_escaped(xml,
                    "<qemu:arg value='-device'/><qemu:arg "
@@ -36,12 +36,12 @@ static void append_drive(GString *xml, const Drive *drive, guint position)
         xml,
         "<qemu:arg value='-drive'/><qemu:arg "
         "value='file=%s,format=raw,if=none,cache=unsafe,detect-zeroes=unmap,discard=unmap,id=disk%u'/>",
-        drive->path, position);
+        drive->path, index);
     append_escaped(xml,
                    "<qemu:arg value='-device'/><qemu:arg "
                    "value='nvme,bus=slot%u,drive=disk%u,serial=%s,logical_block_size=%d,physical_block_size=%"
                    "d,bootindex=%u'/>",
-                   position, position, drive->serial, drive->sector_size, drive->sector_size, 10 + position);
+                   position, index, drive->serial, drive->sector_size, drive->sector_size, 10 + position);
 }
 
 char *domain_xml(const Machine *machine, bool kvm, Boot boot)
@@ -76,6 +76,9 @@ char *domain_xml(const Machine *machine, bool kvm, Boot boot)
         g_string_append(xml, interface);
     }
     g_string_append(xml, "</devices><qemu:commandline>");
+    append_escaped(
+        xml, "<qemu:arg value='-monitor'/><qemu:arg value='unix:" MONITOR_SOCKET ",server=on,wait=off'/>",
+        directory, machine->index);
     /* LACP needs a speed and a duplex, which virtio does not tell by itself. */
     if (racks_of(machine))
         append_escaped(xml,
@@ -90,11 +93,10 @@ char *domain_xml(const Machine *machine, bool kvm, Boot boot)
             version);
     guint count = machine->drives->len;
     for (guint position = 0; position < count; position++) {
-        const Drive *drive =
-            machine->drives
-                ->pdata[machine_fault(machine, "shuffled-disks") ? count - 1 - position : position];
+        guint index = machine_fault(machine, "shuffled-disks") ? count - 1 - position : position;
+        const Drive *drive = machine->drives->pdata[index];
         if (machine_has_drive(machine, drive))
-            append_drive(xml, drive, position);
+            append_drive(xml, drive, index, position);
     }
     g_string_append(xml, "</qemu:commandline></domain>");
     return g_string_free(xml, FALSE);

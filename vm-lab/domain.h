@@ -3,6 +3,10 @@
 
 #include "vm-lab/lab.h"
 
+/* A socket in the lab's directory, by the machine's index, for what libvirt has no call for. QEMU knows a
+ * drive as "disk" and its place in the machine's list. */
+#define MONITOR_SOCKET "%s/%u.monitor"
+
 #define FIRMWARE_CODE "/usr/share/OVMF/OVMF_CODE_4M.fd"
 #define FIRMWARE_VARS "/usr/share/OVMF/OVMF_VARS_4M.fd"
 

@@ -12,9 +12,13 @@
 #include <libvirt/libvirt.h>
 #include <libvirt/virterror.h>
 #include <poll.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
 
 #define START_SECONDS 60
 #define KVM_TRIAL_SECONDS 10
+#define MONITOR_SECONDS 20
 
 struct Hypervisor {
     Lab *lab;
@@ -224,4 +228,45 @@ void hypervisor_stop(Hypervisor *hypervisor)
 bool hypervisor_uses_kvm(const Hypervisor *hypervisor)
 {
     return hypervisor->kvm;
+}
+
+/* The monitor prompts once at the start, and once after each command. */
+static bool await_prompt(int monitor)
+{
+    g_autoptr(GString) said = g_string_new(NULL);
+    char part[4096];
+    ssize_t got;
+    while (!strstr(said->str, "(qemu) ") &&
+           poll(&(struct pollfd){.fd = monitor, .events = POLLIN}, 1, MONITOR_SECONDS * 1000) > 0 &&
+           (got = read(monitor, part, sizeof part)) > 0)
+        g_string_append_len(said, part, got);
+    return strstr(said->str, "(qemu) ") && !strstr(said->str, "Error");
+}
+
+static bool tell_monitor(const Machine *machine, const char *const *commands, GError **error)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    g_snprintf(address.sun_path, sizeof address.sun_path, MONITOR_SOCKET, machine->lab->directory,
+               machine->index);
+    int monitor = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    bool told = monitor >= 0 && connect(monitor, (struct sockaddr *)&address, sizeof address) == 0 &&
+                await_prompt(monitor);
+    for (; told && *commands; commands++)
+        told = send(monitor, *commands, strlen(*commands), MSG_NOSIGNAL) > 0 && await_prompt(monitor);
+    if (monitor >= 0)
+        close(monitor);
+    return told || fail(error, ERR_SYSTEM, "QEMU's monitor of %s refused, or did not answer", machine->name);
+}
+
+/* Reads are throttled to a byte a second. The first one always passes, so a large one of ours goes first. */
+bool hypervisor_hang_drive(Machine *machine, bool hangs, GError **error)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&machine->mutex);
+    guint last = machine->drives->len - 1;
+    if (!vm_is_running(machine) || !machine->drives->len ||
+        !machine_has_drive(machine, machine->drives->pdata[last]))
+        return !hangs || fail(error, ERR_INPUT, "%s must be running, with its last disk", machine->name);
+    g_autofree char *throttle = g_strdup_printf("block_set_io_throttle disk%u 0 %d 0 0 0 0\n", last, hangs);
+    g_autofree char *first = hangs ? g_strdup_printf("qemu-io disk%u \"aio_read -q 0 1M\"\n", last) : NULL;
+    return tell_monitor(machine, WORDS(throttle, first), error);
 }
