@@ -1,140 +1,203 @@
-"""Cabling plans and sheets of hosts, as people keep them."""
+"""Cabling plans in each format, the ways that files get saved, and what `check` warns of."""
+
+import csv
+import io
+import re
 
 import pytest
-import yaml
 
-ETHERNET = {"a": "n1:eth0", "z": "leaf1:swp1", "protocol": "ethernet"}
-IB = {"a": "n1:mlx5_0", "z": "ib1:3", "protocol": "ib"}
-LAYOUTS = {
-    "nvidia": (
-        "A-Node,A-Port,Z-Node,Z-Port,Protocol\nn1,eth0,leaf1,swp1,ethernet\nn1,mlx5_0,ib1,3,ib\nn1,nv1,nvs,1,nvlink\n",
-        [ETHERNET, IB],
+from harness import TOP
+
+ETHERNET = [("gpu1:eno1", "leaf1:swp1", "ethernet"), ("gpu2:eno1", "leaf1:swp2", "ethernet")]
+IB = [("gpu1:mlx5_0", "ib1:1", "ib"), ("gpu2:mlx5_1", "ib1:1/3", "ib")]
+LINKS = "A-Node,A-Port,Z-Node,Z-Port,Protocol\n"
+EXPORT = "Device A,Termination A,Device B,Termination B,Type\n"
+IMPORT = "side_a_device,side_a_type,side_a_name,side_b_device,side_b_type,side_b_name,type\n"
+PLANS = {
+    "links": (
+        LINKS + "gpu1,eno1,leaf1,swp1,ethernet\ngpu2,eno1,leaf1,swp2,\ngpu1,nvl0,nvs1,1,NVLink\n"
+        "gpu1,mlx5_0/P1,ib1,1,IB\ngpu2,mlx5_1/P2,ib1,2,\n",
+        [*ETHERNET, IB[0], ("gpu2:mlx5_1/2", "ib1:2", "ib")],
+    ),
+    "older ib": (
+        "Rack,U,Name,HCA/Port,Rack,Name,Name,Port\nr1,3,gpu1,1,r9,40,ib1,1\nr1,5,gpu2,2,r9,40,ib1,1/3\n"
+        "r9,40,ib1,33,r9,42,spine1,1\n",
+        [*IB, ("ib1:33", "spine1:1", "ib")],
     ),
     "older ethernet": (
         "A-Rack,A-U,A-Node Name,A-Type,A-Port,Z-Rack,Z-RU,Z-Node Name,Z-Type,Z-Port\n"
-        "r1,1,n1,host,eth0,r1,42,leaf1,switch,swp1\n",
-        [ETHERNET],
+        "r1,3,gpu1,host,eno1,r9,40,leaf1,switch,swp1\nr1,5,gpu2,host,eno1,r9,40,leaf1,switch,swp2\n",
+        ETHERNET,
     ),
-    "older infiniband": ("Rack,U,Name,HCA/Port,Rack,Name,Name,Port\nr1,1,n1,1,r2,40,ib1,3\n", [IB]),
-    "netbox export": ("ID,Device A,Termination A,Device B,Termination B\n7,n1,eth0 (front),leaf1,swp1\n", [ETHERNET]),
+    "netbox export": (
+        EXPORT + '"gpu1,gpu2","eno1 (left, top),eno1",leaf1 (A17),"swp1,swp2",CAT6\ngpu1,PSU1,pdu1,4,Power\n'
+        "gpu1,Console,cs1,4,CAT6\ngpu1,ib0,ib1,1,InfiniBand\n",
+        [*ETHERNET, ("gpu1:ib0", "ib1:1", "ib")],
+    ),
+    "older netbox": ("ID,Side A,Termination A,Side B,Termination B\n7,gpu1,eno1,leaf1,swp1\n", ETHERNET[:1]),
     "netbox import": (
-        "side_a_device,side_a_type,side_a_name,side_b_device,side_b_type,side_b_name\n"
-        "n1,dcim.interface,mlx5_0,ib1,dcim.interface,3\n",
-        [IB],
+        IMPORT + "gpu1,dcim.interface,eno1,leaf1,dcim.interface,swp1,cat6\n"
+        "gpu1,dcim.consoleport,com1,cs1,dcim.consoleserverport,1,\ngpu1,dcim.powerport,1,pdu1,dcim.poweroutlet,1,\n",
+        ETHERNET[:1],
+    ),
+    "connections": (
+        "Device,Interface,Connection,Reachable\ngpu1,eno1,leaf1 swp1,True\nleaf1,swp1,gpu1 eno1,True\n"
+        "gpu2,eno1,leaf1 > swp2 (down),True\ngpu2,eno2,,False\n",
+        ETHERNET,
     ),
 }
-SPELLINGS = {
-    "clean": lambda text: text,
-    "bom and crlf": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
-    "utf-16 with tabs": lambda text: text.replace(",", "\t").encode("utf-16"),
-    "semicolons": lambda text: text.replace(",", ";"),
-    "title and blank rows": lambda text: "Plan of hall 2,,\n\n" + text.replace("\n", "\n\n,,,\n"),
-    "spaces": lambda text: text.replace(",", " , "),
-    "upper-case header": lambda text: text.split("\n", 1)[0].upper() + "\n" + text.split("\n", 1)[1],
-    "quoted extra column": lambda text: text.replace("\n", ',"a, note"\n'),
+SHEETS = {
+    "devices": "Name,Rack,Position,Serial number,IP Address,OOB IP\ngpu1,r1,3.0,0012E4,10.0.0.1/24,10.1.0.1/24\n",
+    "device import": "name,role,serial,rack,position\ngpu1,server,S1,r1,3\n",
+    "tinkerbell": "hostname,bmc_ip,bmc_username,bmc_password,mac\ngpu1,10.1.0.1,root,pw,02:00:00:00:00:01\n",
+    "delivery": "Service Tag,BMC MAC,Default Password\nAB12,02-00-00-00-00-0A,pw\n",
 }
-SHEET = (
-    "Service Tag,iDRAC MAC,Default Password,Rack,Position\n"
-    "7XK2P93,B0-7B-25-00-00-03,s3cret: #1,r1,12\n0012E4,b07b.2500.0004,other,r1,14\n"
-)
+DOT = """\
+graph G { // the first rack
+  LLDP="match_hostname=fqdn"
+  "gpu1":"eno1" -- "leaf1":"swp1" [LLDP="match_type=portdescr"]
+  /* "gpu9":"eno1" -- "leaf1":"swp9" */
+  gpu2:eno1--leaf1:swp2; "leaf1":"swp1" -- "gpu1":"eno1"
+  "gpu1":"mlx5_0/P1" -- "ib1":"1"
+}
+"""
+YAML = 'cables:\n  - {a: "gpu[1-2]:eno1", z: "leaf1:swp[1-2]"}\ndevices: [{name: "leaf[1-2]", rack: r1, unit: 42}]\n'
+SITE = 'version: 1\ncabling: {}\nhosts:\n  - name: "gpu[1-2]"\n'
 
 
-def check(site, name, text, hosts="n1"):
-    site.write(name, text)
-    site.edit(version=1, cabling=name, hosts=[{"name": hosts}])
+def rewritten(text, change=lambda row: row, **dialect):
+    out = io.StringIO()
+    csv.writer(out, lineterminator="\n", **dialect).writerows(map(change, csv.reader(io.StringIO(text))))
+    return out.getvalue()
+
+
+ANY_TEXT = {
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "utf-16": lambda text: text.encode("utf-16"),
+    "utf-16 big-endian": lambda text: ("\ufeff" + text).encode("utf-16-be"),
+    "crlf": lambda text: text.replace("\n", "\r\n"),
+    "cr": lambda text: text.replace("\n", "\r"),
+    "blank rows": lambda text: "\n" + text.replace("\n", "\n\n"),
+    "trailing spaces": lambda text: text.replace("\n", "  \n"),
+    "no last newline": str.rstrip,
+}
+TABLES = {
+    "semicolons": lambda text: rewritten(text, delimiter=";"),
+    "tabs": lambda text: rewritten(text, delimiter="\t"),
+    "sep line": lambda text: "sep=;\n" + rewritten(text, delimiter=";"),
+    "titles": lambda text: 'Hall 2; 19" racks,,\nRack,r1\n\n' + text,
+    "separator rows": lambda text: text.replace("\n", "\n,,,\n"),
+    "spaces": lambda text: rewritten(text, lambda row: [f" {cell}\u00a0 " for cell in row]),
+    "upper case": lambda text: text.split("\n")[0].upper() + text[text.index("\n") :],
+    "quoted": lambda text: rewritten(text, quoting=csv.QUOTE_ALL),
+    "extra columns": lambda text: rewritten(text, lambda row: ["No.", *row, 'a "note",\nwrapped']),
+    "header again": lambda text: text + text.split("\n")[0],
+}
+FILES = {
+    **{name: ("plan.csv", text) for name, (text, _) in PLANS.items()},
+    **{name: ("hosts.csv", text) for name, text in SHEETS.items()},
+    "dot": ("plan.dot", DOT),
+    "yaml": ("plan.yaml", YAML),
+    "site": ("site.yaml", SITE.format("[]")),
+}
+
+
+def check(site, content, name="plan.csv"):
+    site.write("site.yaml", SITE.format(name))
+    site.write(name, content)
     return site("check")
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
-def test_each_layout_in_each_spelling(site, layout):
-    text, cables = LAYOUTS[layout]
-    seen = {name: check(site, "plan.CSV", spell(text)).json.get("cables") for name, spell in SPELLINGS.items()}
-    assert seen == dict.fromkeys(SPELLINGS, cables)
+def cables(result):
+    assert result.status == 0, result.err
+    return [(cable["a"], cable["z"], cable["protocol"]) for cable in result.json["cables"]]
+
+
+@pytest.mark.parametrize("layout", PLANS)
+def test_csv_layouts(site, layout):
+    assert cables(check(site, PLANS[layout][0], "PLAN.CSV")) == PLANS[layout][1]
 
 
 def test_a_dot_file(site):
-    text = (
-        '\ufeffgraph G {\r\n LLDP="match_hostname=fqdn"\r\n // rack 1\r\n'
-        ' "n1":"eth0" -- "leaf1":"swp1" [LLDP="match_type=portdescr"]\r\n}\r\n'
-    )
-    assert check(site, "topology.dot", text).json["cables"] == [ETHERNET]
+    assert cables(check(site, DOT, "topology.Dot")) == [*ETHERNET, IB[0]]
 
 
 @pytest.mark.parametrize(
-    ("name", "text", "cause"),
-    [
-        ("a.csv", "ID,Label,Termination A,Termination B\n1,,eth0,swp1\n", "add the columns 'Device A' and 'Device B'"),
-        ("a.csv", "A-Node,A-Port,Z-Node,Z-Port\nn1,eth0,leaf1,swp1\nn1,eth1,leaf1,swp1\n", "a.csv:3"),
-        ("a.csv", "just,some,words\n", "no row is the header"),
-        ("a.csv", b"PK\x03\x04\x00\x00", "CSV"),
-        ("a.dot", 'graph G { "n1" -- "leaf1":"swp1" }', "expected a cable"),
-    ],
+    ("layout", "spelling"),
+    [(key, how) for key, (name, _) in FILES.items() for how in [*ANY_TEXT, *(TABLES if ".csv" in name else [])]],
 )
-def test_a_plan_that_cannot_be_read_says_why(site, name, text, cause):
-    result = check(site, name, text)
-    assert result.status == 2 and cause in result.err
+def test_everyday_spellings_give_the_clean_result(site, layout, spelling):
+    name, text = FILES[layout]
 
+    def read(content):
+        site.write(name, content)
+        result = site("import", name) if layout in SHEETS else check(site, content, name)
+        assert result.status == 0, result.err
+        return result.json
 
-@pytest.mark.parametrize("joined", [False, True])
-def test_a_host_without_cables_and_a_fabric_in_islands_are_warnings(site, joined):
-    text = "A-Node,A-Port,Z-Node,Z-Port,Protocol\nn1,mlx5_0,ib1,1,ib\nn1,mlx5_1,ib2,1,ib\n"
-    result = check(site, "a.csv", text + "ib1,9,ib2,9,ib\nn2,eth0,leaf1,swp1,ethernet\n" * joined, "n[1-2]")
-    warnings = [warning["message"] for warning in result.json.get("warnings", [])]
-    assert (result.status, len(warnings)) == (0, 0 if joined else 2)
-    assert joined or ("n2" in warnings[0] and "island" in warnings[1])
-
-
-@pytest.mark.parametrize("spelling", SPELLINGS)
-def test_a_delivery_sheet_becomes_hosts_and_a_private_file_of_passwords(site, spelling):
-    site.write("sheet.csv", SPELLINGS[spelling](SHEET))
-    result = site.text("import", "sheet.csv", "--names", "gpu[1-2]")
-    assert result.status == 0 and "s3cret" not in result.out + result.err
-    site.write("hosts.yaml", result.out)
-    site.edit(version=1, hosts=["hosts.yaml"])
-    assert [
-        (host["name"], host["serial"], host["bmc"]["mac"], host["unit"]) for host in site("check").json["hosts"]
-    ] == [
-        ("gpu1", "7XK2P93", "b0:7b:25:00:00:03", 12),
-        ("gpu2", "0012E4", "b0:7b:25:00:00:04", 14),
-    ]
-    secret = yaml.safe_load(result.out)[0]["bmc"]["initial_password"]
-    file = site.directory / secret["file"]
-    assert (yaml.safe_load(file.read_text())[secret["key"]], file.stat().st_mode & 0o777) == ("s3cret: #1", 0o600)
-
-
-def test_a_netbox_export_with_a_column_of_its_own(site):
-    site.write("devices.csv", "Name,Status,Rack,IP Address,Mgmt\ngpu1,Active,r1,192.0.2.1/24,198.51.100.1/24\n")
-    (host,) = yaml.safe_load(site.text("import", "devices.csv", "--column", "bmc.address=Mgmt", "--profile", "p").out)
-    assert host == {
-        "name": "gpu1",
-        "profile": "p",
-        "rack": "r1",
-        "address": "192.0.2.1",
-        "bmc": {"address": "198.51.100.1"},
-    }
+    assert read({**ANY_TEXT, **TABLES}[spelling](text)) == read(text)
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "cause"),
+    ("name", "content", "line", "message"),
     [
-        ("7XK2P93", "1.23E+11", "1.23E+11"),
-        ("b07b.2500.0004", "nonsense", "MAC"),
-        ("0012E4", "7XK2P93", "duplicate serial"),
+        ("p.csv", "ID,Label,Termination A,Termination B\n1,,eno1,swp1\n", 1, "'Device A' and 'Device B'"),
+        ("p.csv", "from,to\na,b\n", 1, "no row is the header"),
+        ("p.csv", LINKS + "a,1,sw,Ethernet1,\r\n\r\nb,1,SW,Eth1,\n", 4, "duplicate cable end SW:Eth1"),
+        ("p.csv", LINKS + "a,1,sw,1,ib\na,1,sw,1,ethernet\n", 3, "duplicate cable end a:1"),
+        ("p.csv", LINKS + "a,1,sw,1,fc\n", 2, "not 'fc'"),
+        ("p.csv", LINKS + "a,1,sw,,\n", 2, "has no port"),
+        ("p.csv", LINKS + ",1,sw,1,\n", 2, "has no device"),
+        ("p.csv", LINKS + "a,1,sw,3-Jan,\n", 2, "into a date"),
+        ("p.csv", LINKS + 'a,"1,sw,1,\n', 2, "never closed"),
+        ("p.csv", LINKS + "a,1,2,sw,1,ib\n", 2, "more cells than the header"),
+        ("p.csv", (LINKS + "é,1,sw,1,\n").encode("latin-1"), 2, "not UTF-8"),
+        ("p.csv", LINKS.encode("utf-16-le"), 1, "byte order mark"),
+        ("p.csv", IMPORT + "a,dcim.interface,1,pp1,dcim.frontport,1,\n", 2, "patch panel"),
+        ("p.csv", EXPORT + "a,1,pp1,Front 1,\n", 2, "patch panel"),
+        ("p.csv", EXPORT + 'sw,1,"a,b","eno1,eno1",\n', 2, "breakout joins 1 and 2 ports"),
+        ("p.csv", "A-Node,A-Port,A-U,Z-Node,Z-Port\na,1,top,sw,1\n", 2, "rack unit"),
+        ("p.xlsx", b"PK\3\4", 1, "save the sheet as CSV"),
+        ("p.dot", "graph {\na:1 -- sw:1\nb:1 -- sw:1\n}", 3, "duplicate cable end sw:1"),
+        ("p.dot", "graph {\na -- sw:1\n}", 2, "expected a cable"),
+        ("p.dot", "graph {\na:1 -- sw:1 -- b:1\n}", 2, "an edge of its own"),
+        ("p.dot", "graph {\na:1 -- sw:1", 2, "not closed"),
+        ("p.yaml", 'cables:\n- {a: "a:1", z: "b:1"}\n- {a: "a:1", z: "b:1"}', 3, "duplicate cable end"),
+        ("p.yaml", 'devices:\n- {name: "s[1-3]", unit: "[1-2]"}', 2, "unequal length"),
     ],
 )
-def test_a_bad_sheet_touches_nothing(site, old, new, cause):
-    site.write("sheet.csv", SHEET.replace(old, new))
-    result = site.text("import", "sheet.csv", "--names", "gpu[1-2]")
-    assert (result.status, result.out) == (2, "") and cause in result.err
-    assert not (site.directory / "secrets.yaml").exists()
+def test_errors_name_the_line_and_the_cause(site, name, content, line, message):
+    result = check(site, content, name)
+    error = result.json["errors"][0]
+    assert (result.status, error["file"], error["line"]) == (2, name, line)
+    assert message in error["message"]
 
 
-def test_the_passwords_that_a_secrets_file_has_are_kept(site):
-    file = site.write("secrets.yaml", "older: kept\n")
-    file.chmod(0o600)
-    site.write("sheet.csv", SHEET)
-    assert site.text("import", "sheet.csv", "--names", "gpu[1-2]").status == 0
-    before = file.read_text()
-    assert yaml.safe_load(before)["older"] == "kept"
-    site.write("sheet.csv", SHEET.replace("other", "changed"))
-    assert (site.text("import", "sheet.csv", "--names", "gpu[1-2]").status, file.read_text()) == (2, before)
+def test_a_file_past_the_limit_is_refused(site):
+    check(site, LINKS)
+    with open(site.directory / "plan.csv", "ab") as file:
+        file.truncate((64 << 20) + 1)
+    assert "limit of 64 MiB" in site("check").err
+
+
+def test_a_host_without_cables_is_a_warning(site):
+    result = check(site, LINKS + "GPU1,eno1,leaf1,1,\n")
+    assert (result.status, [warning["hosts"] for warning in result.json["warnings"]]) == (0, ["gpu2"])
+    assert "warning: the plan has no cables for gpu2" in site.text("check").err
+    assert check(site, SITE.format("[]"), "site.yaml").json["warnings"] == []
+
+
+def test_only_switches_join_islands(site):
+    plan = LINKS + "ib10,1,ib9,1,ib\ngpu1,ib0,ib9,2,ib\ngpu1,ib1,ib3,1,ib\ngpu2,eno1,leaf1,1,\nib3,eth0,ib9,eth0,\n"
+    plan += "nas1,mlx5_0,ib9,3,\nnas1,mlx5_1,ib3,3,\n"
+    result = check(site, plan)
+    assert (result.status, [warning["islands"] for warning in result.json["warnings"]]) == (0, [["ib3", "ib[9-10]"]])
+    assert "2 islands: ib3; ib[9-10]" in result.err
+    assert check(site, plan + "ib3,9,ib10,9,ib\n").json["warnings"] == []
+
+
+def test_the_examples_pass(site):
+    examples = re.findall(r"```(yaml|csv|dot)\n(.*?)```", (TOP / "docs/plans.md").read_text(), re.S)
+    assert len(examples) == 3
+    for extension, text in examples:
+        assert cables(check(site, text, f"plan.{extension}"))

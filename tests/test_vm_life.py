@@ -166,7 +166,7 @@ def lend(site, *programs):
         ssh(site, "sudo tar -Px", stdin=tools)
 
 
-def test_a_burn_in_runs_the_real_tools_and_outlives_its_connections(site, lab):
+def test_a_burn_in_runs_the_real_tools(site, lab):
     lend(site, "stress-ng", "fio")
     overlay = {"profiles": {"p": {"expect": {"load": {"duration": "3s", "cpu": 0.001, "disk": 0.001}}}}}
     result = with_overlay(site, overlay, "validate", "--long", "n1", "--yes", "--save", "loaded")

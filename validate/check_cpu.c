@@ -4,9 +4,8 @@
 #include "validate/printout.h"
 
 #define NEAR 0.97 /* of a frequency; firmware and kernels round them differently */
-#define BUSY_SHARE                                                                                           \
-    0.6 /* of the top frequency, which a busy core reaches even when all the others work too                 \
-         */
+/* Of the top frequency, a busy core reaches this much even when all the others work too. */
+#define BUSY_SHARE 0.6
 
 typedef struct {
     int sockets, threads;
