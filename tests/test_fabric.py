@@ -172,3 +172,13 @@ def test_many_hosts_behind_one_dead_switch_raise_an_alarm_first(site, pool):
     assert len(site("pool", "list").hosts) == 8
     check(site, without("leaf0"), "--remove-failed")
     assert sorted(site("pool", "list").hosts) == ["n5", "n6", "n7", "n8"]
+
+
+def test_on_a_host_it_goes_over_ssh_and_says_what_is_lacking_there(site, pool):
+    pool(1)
+    (fault,) = site("fabric", "--on", "n1").json["faults"]
+    assert fault["code"] == "fabric.unknown" and "ibnetdiscover.txt ended with status 127" in fault["message"]
+    assert site("status").states == {"n1": "usable"}
+    site.edit(ssh={"user": "other"})
+    result = site.text("fabric", "--on", "n1")
+    assert result.status == 2 and "SSH refused our key" in result.err
