@@ -76,14 +76,28 @@ int cli_verb(Cli *cli, const char *const *verbs, GError **error)
     return -1;
 }
 
+char **cli_split(const char *list)
+{
+    g_autofree char *lower = g_ascii_strdown(list, -1);
+    char **words = g_strsplit(lower, ",", -1);
+    for (char **word = words; *word; word++)
+        g_strstrip(*word);
+    return words;
+}
+
+bool cli_check_words(const char *option, const char *const *words, const char *const *valid, GError **error)
+{
+    g_autofree char *choices = g_strjoinv(", ", (char **)valid);
+    for (const char *const *word = words; *word || word == words; word++)
+        if (!*word || !g_strv_contains(valid, *word))
+            return fail(error, ERR_INPUT, "%s takes %s; not '%s'", option, choices, *word ? *word : "");
+    return true;
+}
+
 char **cli_words(const char *option, const char *list, const char *const *valid, GError **error)
 {
-    g_autofree char *lower = g_ascii_strdown(list, -1), *choices = g_strjoinv(", ", (char **)valid);
-    g_auto(GStrv) words = g_strsplit(lower, ",", -1);
-    for (char **word = words; *word || word == words; word++)
-        if (!*word || !g_strv_contains(valid, g_strstrip(*word)))
-            return fail_null(error, ERR_INPUT, "%s takes %s; not '%s'", option, choices, *word ? *word : "");
-    return g_steal_pointer(&words);
+    g_auto(GStrv) words = cli_split(list);
+    return cli_check_words(option, (const char *const *)words, valid, error) ? g_steal_pointer(&words) : NULL;
 }
 
 bool cli_make_directory(const char *option, const char *path, GError **error)

@@ -52,6 +52,10 @@ int cli_verb(Cli *cli, const char *const *verbs, GError **error);
 /* Splits a comma-separated list, each of whose words must be valid. */
 char **cli_words(const char *option, const char *list, const char *const *valid, GError **error);
 
+/* Its two halves, for a list whose valid words are known only later. */
+char **cli_split(const char *list);
+bool cli_check_words(const char *option, const char *const *words, const char *const *valid, GError **error);
+
 /* For an option that names a directory to write in. */
 bool cli_make_directory(const char *option, const char *path, GError **error);
 

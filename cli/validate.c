@@ -30,18 +30,7 @@ static bool knows_checks(const Cli *cli, const Launch *launch, GError **error)
             if (!g_ptr_array_find_with_equal_func(names, check->name, g_str_equal, NULL))
                 g_ptr_array_add(names, (char *)check->name);
     g_ptr_array_add(names, NULL);
-    g_autofree char *list = g_strjoinv(",", (char **)launch->job.only_checks);
-    g_auto(GStrv) known = cli_words("--only", list, (const char *const *)names->pdata, error);
-    return known;
-}
-
-static char **split_checks(const char *list)
-{
-    g_autofree char *lower = g_ascii_strdown(list, -1);
-    char **words = g_strsplit(lower, ",", -1);
-    for (char **word = words; *word; word++)
-        g_strstrip(*word);
-    return words;
+    return cli_check_words("--only", launch->job.only_checks, (const char *const *)names->pdata, error);
 }
 
 static bool check_options(const Launch *launch, GError **error)
@@ -69,9 +58,8 @@ static int start(Cli *cli, Launch *run, GError **error)
          probes = !reads_bmc || only[1];
     if (!check_options(run, error))
         return EXIT_NOT_STARTED;
-    const Step *const *quick = STEPS(&discover_step, probes ? &validate_step : NULL), *const *burn_in = STEPS(
-                                                                                          &load_step,
-                                                                                          &judge_load_step);
+    const Step *const *quick = STEPS(&discover_step, probes ? &validate_step : NULL);
+    const Step *const *burn_in = STEPS(&load_step, &judge_load_step);
     run->steps = from ? STEPS(&judge_saved_step) : run->job.load ? burn_in : quick + !reads_bmc;
     run->needs = (reads_bmc ? NEED_BMC : 0) | (probes && !from ? NEED_SSH : 0);
     cli->ledger_is_optional = run->job.dry = from;
@@ -97,7 +85,7 @@ static int validate(Cli *cli, GError **error)
         {0}};
     if (!cli_parse(cli, options, error))
         return EXIT_NOT_STARTED;
-    g_auto(GStrv) checks = only ? split_checks(only) : NULL;
+    g_auto(GStrv) checks = only ? cli_split(only) : NULL;
     return start(cli,
                  &(Launch){.job = {.parts = FACTS_ALL,
                                    .load = load,

@@ -1,6 +1,7 @@
 /* The kernel, OS, services, modules and Docker are as the profile says. Only what it names is judged. */
 #include "base/text.h"
 #include "validate/checks.h"
+#include "validate/gpu_profile.h"
 #include "validate/host_side.h"
 #include "validate/pci.h"
 #include "validate/printout.h"
@@ -19,14 +20,6 @@ typedef struct {
 static bool applies(const Host *host)
 {
     return json_at(host->expect.keys, "software");
-}
-
-static bool is_allowed(const json_t *patterns, const char *seen)
-{
-    JSON_EACH (pattern, patterns)
-        if (seen && text_fits_glob(seen, json_string_value(pattern)))
-            return true;
-    return json_array_size(patterns) == 0;
 }
 
 static void report_version(const Question *question, Code code, const char *subject, const char *seen)
@@ -48,7 +41,7 @@ static bool judge_kernel(const Question *question, GError **error)
 {
     const char *text = printout_read(question->evidence->snapshot, question->file, error);
     g_autofree char *kernel = kernel_in(text);
-    if (kernel && !is_allowed(question->wanted, kernel))
+    if (kernel && !versions_allow(question->wanted, kernel))
         report_version(question, CODE_SOFTWARE_KERNEL, "kernel", kernel);
     return text && (kernel || fail(error, ERR_INPUT, "%s names no kernel", question->file));
 }
@@ -70,7 +63,7 @@ static bool judge_os(const Question *question, GError **error)
 {
     const char *text = printout_read(question->evidence->snapshot, question->file, error);
     g_autofree char *os = os_in(text), *pretty = os_field(text, "PRETTY_NAME");
-    if (os && !is_allowed(question->wanted, os) && !is_allowed(question->wanted, pretty))
+    if (os && !versions_allow(question->wanted, os) && !versions_allow(question->wanted, pretty))
         report_version(question, CODE_SOFTWARE_OS, "OS", os);
     return text && (os || fail(error, ERR_INPUT, "%s names no OS", question->file));
 }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "validate/line_form.h"
+#include "validate/pci.h"
 
 bool profile_has_gpus(const Host *host)
 {
@@ -76,8 +77,7 @@ char *pci_id_at(json_t *tree, const char *address)
     json_t *files;
     json_object_foreach (tree, path, files)
         if (g_str_has_suffix(path, address) && json_text(files, "vendor") && json_text(files, "device"))
-            return g_strdup_printf("%04x:%04x", (guint)g_ascii_strtoull(json_text(files, "vendor"), NULL, 16),
-                                   (guint)g_ascii_strtoull(json_text(files, "device"), NULL, 16));
+            return pci_id(tree, path);
     return NULL;
 }
 

@@ -1,6 +1,7 @@
 #include "validate/fabric/topology.h"
 
 #include "base/text.h"
+#include "validate/line_form.h"
 
 #define MAX_PORT 255
 
@@ -128,15 +129,9 @@ static void read_node(Reader *reader, char **parts)
     node->is_aggregator = !node->is_switch && strstr(node->description, "Aggregation Node");
 }
 
-static char **match(const GRegex *form, const char *line)
-{
-    g_autoptr(GMatchInfo) info = NULL;
-    return g_regex_match(form, line, 0, &info) ? g_match_info_fetch_all(info) : NULL;
-}
-
 static bool read_line(Reader *reader, const char *line)
 {
-    g_auto(GStrv) parts = match(*line == '[' ? reader->port_form : reader->node_form, line);
+    g_auto(GStrv) parts = line_form_match(*line == '[' ? reader->port_form : reader->node_form, line);
     if (g_str_has_prefix(line, "devid="))
         reader->model = (guint)g_ascii_strtoull(line + strlen("devid="), NULL, 16);
     if (*line == '[' && (!parts || !reader->node))
