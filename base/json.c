@@ -61,11 +61,23 @@ void json_put(json_t *object, const char *key, const char *text)
         json_object_set_new(object, key, json_from_text(text));
 }
 
-void json_append_to(json_t *object, const char *key, const char *text)
+void json_give(json_t *object, const char *key, char *text)
+{
+    json_put(object, key, text);
+    g_free(text);
+}
+
+json_t *json_ensure(json_t *object, const char *key, json_t *empty)
 {
     if (!json_object_get(object, key))
-        json_object_set_new(object, key, json_array());
-    json_array_append_new(json_object_get(object, key), json_from_text(text));
+        json_object_set(object, key, empty);
+    json_decref(empty);
+    return json_object_get(object, key);
+}
+
+void json_append_to(json_t *object, const char *key, const char *text)
+{
+    json_array_append_new(json_ensure(object, key, json_array()), json_from_text(text));
 }
 
 char *json_to_text(const json_t *value)

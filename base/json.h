@@ -30,6 +30,12 @@ char **json_to_words(const json_t *array);
 /* Sets the key, unless `text` is NULL. */
 void json_put(json_t *object, const char *key, const char *text);
 
+/* The same, and it frees the text. */
+void json_give(json_t *object, const char *key, char *text);
+
+/* The object or list at this key, lent; `empty` is put there if there is none, and is taken either way. */
+json_t *json_ensure(json_t *object, const char *key, json_t *empty);
+
 /* Appends to the list at this key, which it makes if need be. */
 void json_append_to(json_t *object, const char *key, const char *text);
 

@@ -3,7 +3,11 @@
 #include "base/json.h"
 #include "base/text.h"
 
+#include <errno.h>
+#include <poll.h>
 #include <signal.h>
+#include <sys/mman.h>
+#include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -72,6 +76,40 @@ GPid process_start(const char *const *argv, const char *directory, int output_fd
 GPid process_start_piped(const char *const *argv, int fd, int errors_fd, GError **error)
 {
     return start_apart(argv, NULL, (int[]){fd, fd, errors_fd}, error);
+}
+
+static bool await_fed(GPid pid, int output, double timeout, GError **error)
+{
+    int handle = pidfd_open(pid, 0), status = 0;
+    bool late =
+        handle >= 0 && poll(&(struct pollfd){.fd = handle, .events = POLLIN}, 1, (int)(timeout * 1000)) == 0;
+    if (late)
+        kill(-pid, SIGKILL);
+    waitpid(pid, &status, 0);
+    if (handle >= 0)
+        close(handle);
+    char said[512] = "";
+    bool spoke =
+        pread(output, said, sizeof said - 1, MAX(lseek(output, 0, SEEK_END) - (off_t)sizeof said + 1, 0)) > 0;
+    g_autofree char *tail = text_tail(said, 2);
+    if (late)
+        return fail(error, ERR_SYSTEM, "it did not end within %gs", timeout);
+    return status == 0 ||
+           fail(error, ERR_SYSTEM, "it ended with status %d%s%s",
+                WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), spoke ? ": " : "", tail);
+}
+
+bool process_feed(const char *const *argv, const char *directory, const char *input, double timeout,
+                  GError **error)
+{
+    int in = memfd_create("input", MFD_CLOEXEC), out = memfd_create("output", MFD_CLOEXEC);
+    bool ready = (in >= 0 && out >= 0 && pwrite(in, input, strlen(input), 0) == (ssize_t)strlen(input)) ||
+                 fail(error, ERR_SYSTEM, "cannot hold its input: %s", g_strerror(errno));
+    GPid pid = ready ? start_apart(argv, directory, (int[]){in, out, out}, error) : 0;
+    bool done = pid && await_fed(pid, out, timeout, error);
+    close(in);
+    close(out);
+    return done;
 }
 
 GPid process_start_attached(const char *const *argv, GError **error)

@@ -20,6 +20,11 @@ GPid process_start_piped(const char *const *argv, int fd, int errors_fd, GError 
 /* Starts a program that shares our terminal and process group. Returns 0 on failure. */
 GPid process_start_attached(const char *const *argv, GError **error);
 
+/* Runs a program in `directory` with `input` on its stdin. At the timeout it is killed, with all that it has
+ * started. Any exit status but 0 is an error, which quotes the end of its output. */
+bool process_feed(const char *const *argv, const char *directory, const char *input, double timeout,
+                  GError **error);
+
 /* Kills and reaps a started program. Accepts 0. */
 void process_stop(GPid pid);
 

@@ -136,6 +136,20 @@ double text_parse_time(const char *text)
     return time ? (double)g_date_time_to_unix(time) : 0;
 }
 
+char *text_from_time(double seconds)
+{
+    char text[64] = "";
+    struct tm parts = {0};
+    gmtime_r(&(time_t){(time_t)CLAMP(seconds, 0, 1e11)}, &parts);
+    strftime(text, sizeof text, "%FT%TZ", &parts);
+    return g_strdup(text);
+}
+
+int text_compare(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
 const char *text_after_bom(const char *text)
 {
     return g_str_has_prefix(text, "\xef\xbb\xbf") ? text + 3 : text;

@@ -28,6 +28,12 @@ bool text_fits_glob(const char *text, const char *glob);
 /* Seconds since 1970 of an ISO 8601 time, taken as UTC if it names no zone; 0 for anything else. */
 double text_parse_time(const char *text);
 
+/* As in "2026-01-31T08:00:00Z". */
+char *text_from_time(double seconds);
+
+/* For sorting an array of texts. */
+int text_compare(const void *a, const void *b);
+
 /* What follows a byte order mark, if there is one. */
 const char *text_after_bom(const char *text);
 

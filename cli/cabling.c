@@ -14,17 +14,6 @@ static void write_moves(const json_t *result)
                     "look again.");
 }
 
-/* A spreadsheet would take a cell that begins with a sign for a formula. */
-static void append_cell(GString *row, const json_t *value)
-{
-    g_autofree char *number = json_is_integer(value) ? json_to_text(value) : NULL;
-    g_autoptr(GString) cell = g_string_new(number ? number : json_string_value(value));
-    if (cell->len && strchr("=+-@\t\r", *cell->str))
-        g_string_prepend_c(cell, '\'');
-    g_string_replace(cell, "\"", "\"\"", 0);
-    g_string_append_printf(row, ",\"%s\"", cell->str);
-}
-
 static void write_sheet(const json_t *result)
 {
     say(stdout, "number,kind,protocol,a_rack,a_unit,a_device,a_port,z_rack,z_unit,z_device,z_port,text");

@@ -106,6 +106,14 @@ bool cli_make_directory(const char *option, const char *path, GError **error)
            fail(error, ERR_INPUT, "%s: cannot make %s: %s", option, path, g_strerror(errno));
 }
 
+bool cli_check_output(const char *option, const char *path, GError **error)
+{
+    g_autofree char *directory = path ? g_path_get_dirname(path) : NULL;
+    if (path && (!*path || g_file_test(path, G_FILE_TEST_IS_DIR)))
+        return fail(error, ERR_INPUT, "%s: %s is a directory", option, path);
+    return !path || cli_make_directory(option, directory, error);
+}
+
 const char *const *cli_site_files(const Cli *cli)
 {
     static const char *const usual[] = {"site.yaml", NULL};
@@ -144,11 +152,16 @@ bool cli_open(Cli *cli, bool writable, GError **error)
     return roster_follow_renames(cli->ledger, writable, error) && choose_by_state(cli, error);
 }
 
-void cli_clear(Cli *cli)
+void cli_close(Cli *cli)
 {
     g_clear_pointer(&cli->hosts, g_ptr_array_unref);
-    ledger_close(cli->ledger);
-    site_free(cli->site);
+    g_clear_pointer(&cli->ledger, ledger_close);
+    g_clear_pointer(&cli->site, site_free);
+}
+
+void cli_clear(Cli *cli)
+{
+    cli_close(cli);
     g_strfreev(cli->arguments);
     g_strfreev(cli->files);
     g_strfreev(cli->racks);

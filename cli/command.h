@@ -38,7 +38,8 @@ struct Command {
 extern const Command adopt_command, cabling_command, fabric_command, import_command, check_command,
     discover_command, forget_command, profile_command, scan_command, image_command, init_command,
     plan_command, pool_command, power_command, reprovision_command, status_command, trust_command, up_command,
-    validate_command, why_command;
+    validate_command, why_command, repairs_command, locate_command, watch_command, report_command,
+    hooks_command;
 
 /* Parses cli->arguments with the command's own options, which may be NULL, and the common ones. */
 bool cli_parse(Cli *cli, const GOptionEntry *options, GError **error);
@@ -59,8 +60,13 @@ bool cli_check_words(const char *option, const char *const *words, const char *c
 /* For an option that names a directory to write in. */
 bool cli_make_directory(const char *option, const char *path, GError **error);
 
+/* For an option that names a file to write; `path` may be NULL. */
+bool cli_check_output(const char *option, const char *path, GError **error);
+
 const char *const *cli_site_files(const Cli *cli);
 
 /* Loads the site, opens the ledger and chooses the hosts. */
 bool cli_open(Cli *cli, bool writable, GError **error);
+/* Undoes that, and so gives up the hosts' locks. */
+void cli_close(Cli *cli);
 void cli_clear(Cli *cli);

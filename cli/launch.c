@@ -1,10 +1,13 @@
 #include "cli/launch.h"
 
+#include "base/clock.h"
 #include "cli/junit.h"
 #include "cli/progress.h"
 #include "provision/install.h"
 
 #include <unistd.h>
+
+#define WATCH_SECONDS 600
 
 static bool show_steps(Run *run, const Step *const *steps, GError **error)
 {
@@ -74,7 +77,9 @@ static bool confirm(const Cli *cli, Run *run, const Launch *launch, GError **err
 static int status_of(const Run *run, const Launch *launch, const json_t *result)
 {
     FOR_EACH (const Task, task, run_tasks(run))
-        if (task->giving_up || (!launch->steps && task->record->stage != STAGE_USABLE) ||
+        if ((task->giving_up && !task->spared) ||
+            (launch->to_pool && task->record->stage != STAGE_USABLE &&
+             (!task->record->drain || launch->job.resumes)) ||
             findings_find(task->record->findings, CODE_IDENTITY_DUPLICATE))
             return EXIT_NOT_FINE;
     if (json_at(result, "alarms"))
@@ -82,20 +87,60 @@ static int status_of(const Run *run, const Launch *launch, const json_t *result)
     return launch->own_work_only ? EXIT_FINE : exit_status_of(result);
 }
 
-int launch(Cli *cli, Launch *launch, GError **error)
+/* A round of `watch` is short, so it is waited for. */
+static void await_watch(const Cli *cli)
 {
+    double deadline = 0;
+    FOR_EACH (const Host, host, cli->hosts)
+        for (; ledger_holder_is_passing(cli->ledger, host->name) && (!deadline || clock_now() < deadline);
+             clock_sleep(0.1))
+            if (!deadline) {
+                say(stderr, "Waiting for `rackwake watch` to end its round.");
+                deadline = clock_now() + WATCH_SECONDS;
+            }
+}
+
+static void narrow(Cli *cli, const Launch *launch)
+{
+    g_autoptr(GPtrArray) before = g_steal_pointer(&cli->hosts);
+    cli->hosts = g_ptr_array_new();
+    FOR_EACH (Host, host, before) {
+        g_autoptr(Record) record = ledger_peek(cli->ledger, host->name, BULK_NONE);
+        if (launch->takes(record) && !(launch->job.clean_rounds && ledger_holder(cli->ledger, host->name)))
+            g_ptr_array_add(cli->hosts, host);
+    }
+}
+
+json_t *launch_quietly(Cli *cli, Launch *launch, int *status, GError **error)
+{
+    *status = EXIT_NOT_STARTED;
     if (!cli_open(cli, !launch->job.dry, error) || (launch->check && !launch->check(cli, launch, error)))
-        return EXIT_NOT_STARTED;
+        return NULL;
+    if (launch->job.clean_rounds)
+        ledger_mark_passing(cli->ledger);
+    else if (!launch->job.dry)
+        await_watch(cli);
+    if (launch->takes)
+        narrow(cli, launch);
     launch->job.site = cli->site;
     launch->job.ledger_path = cli->ledger_path;
     g_autoptr(Run) run = run_new(&launch->job, cli->ledger, cli->hosts, launch->needs, error);
     if (!run || !run_start_installer(run, error) || (launch->warning && !confirm(cli, run, launch, error)))
-        return EXIT_NOT_STARTED;
-    if (!show_steps(run, launch->steps ? launch->steps : run_steps_to_pool(run), error))
-        return EXIT_NOT_FINE;
-    run_finish(run);
-    g_autoptr(json_t) result = run_report(run);
-    output(cli, result, launch->writer);
-    return launch->junit && !junit_write(result, launch->junit, error) ? EXIT_NOT_FINE
-                                                                       : status_of(run, launch, result);
+        return NULL;
+    *status = EXIT_NOT_FINE;
+    if (!show_steps(run, launch->steps ? launch->steps : run_steps_to_pool(run), error) ||
+        !run_finish(run, error))
+        return NULL;
+    json_t *result = run_report(run);
+    *status = status_of(run, launch, result);
+    return result;
+}
+
+int launch(Cli *cli, Launch *launch, GError **error)
+{
+    int status;
+    g_autoptr(json_t) result = launch_quietly(cli, launch, &status, error);
+    if (result)
+        output(cli, result, launch->writer);
+    return result && launch->junit && !junit_write(result, launch->junit, error) ? EXIT_NOT_FINE : status;
 }

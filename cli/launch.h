@@ -12,8 +12,10 @@ typedef struct Launch {
     const char *warning;      /* what the operator must agree to; NULL when there is nothing to ask */
     /* Of the command line against the site, before anything is done; may be NULL. */
     bool (*check)(const Cli *cli, const struct Launch *launch, GError **error);
+    bool (*takes)(const Record *record); /* narrows the chosen hosts; may be NULL */
     TextWriter writer;
     const char *junit;  /* a file to write the result to as well; may be NULL */
+    bool to_pool;       /* a host is fine only if it ends up usable, or is drained */
     bool own_work_only; /* the exit status ignores findings that this run did not raise */
 } Launch;
 
@@ -29,5 +31,13 @@ typedef struct Launch {
             "Take failing hosts out of the pool even when many fail together", NULL                          \
     }
 
+#define REPLACED_OPTION(flag)                                                                                \
+    {                                                                                                        \
+        "replaced", 0, 0, G_OPTION_ARG_NONE, flag, "Show and accept the new parts of repaired hosts", NULL   \
+    }
+
 /* Returns the exit status. */
 int launch(Cli *cli, Launch *launch, GError **error);
+
+/* The same, but it gives the result and prints none. */
+json_t *launch_quietly(Cli *cli, Launch *launch, int *status, GError **error);

@@ -33,7 +33,7 @@ void output(const Cli *cli, const json_t *result, TextWriter as_text)
         say(stderr, "rackwake: ALARM: %s", json_string_value(json_array_get(json_at(result, "alarms"), i)));
 }
 
-void write_states(const json_t *result)
+void write_state_ranges(const json_t *result)
 {
     for (const char *const *state = WORDS(STATE_NAMES); *state; state++) {
         g_autoptr(GPtrArray) names = g_ptr_array_new();
@@ -48,15 +48,49 @@ void write_states(const json_t *result)
     }
     if (json_array_size(json_at(result, "hosts")) == 0)
         say(stdout, "No host was chosen.");
-    g_autoptr(GPtrArray) dropped = g_ptr_array_new();
-    JSON_EACH (host, json_at(result, "dropped"))
-        g_ptr_array_add(dropped, (char *)json_text(host, "name"));
-    g_autofree char *names = range_compress(dropped);
-    if (dropped->len)
+    g_autofree char *names = range_of(json_at(result, "dropped"));
+    if (*names)
         say(stdout,
             "No longer in the site file, and left alone: %s. `rackwake forget` removes them from the ledger.",
             names);
+}
+
+void write_states(const json_t *result)
+{
+    JSON_EACH (host, json_at(result, "hosts"))
+        JSON_EACH (change, json_at(host, "changes"))
+            say(stdout, "%s: %s", shown(host, "name"), json_string_value(change));
+    write_state_ranges(result);
+    JSON_EACH (host, json_at(result, "hosts"))
+        if (json_text(host, "drain_reason"))
+            say(stdout, "%s: drained for: %s", shown(host, "name"), shown(host, "drain_reason"));
     write_findings(result);
+}
+
+void write_names(const json_t *result)
+{
+    JSON_EACH (host, json_at(result, "hosts"))
+        say(stdout, "%s", shown(host, "name"));
+}
+
+char *range_of(const json_t *list)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    JSON_EACH (item, list)
+        g_ptr_array_add(names,
+                        (char *)(json_is_string(item) ? json_string_value(item) : shown(item, "name")));
+    return range_compress(names);
+}
+
+/* A spreadsheet would take a cell that begins with a sign for a formula. */
+void append_cell(GString *row, const json_t *value)
+{
+    g_autofree char *number = json_is_integer(value) ? json_to_text(value) : NULL;
+    g_autoptr(GString) cell = g_string_new(number ? number : json_string_value(value));
+    if (cell->len && strchr("=+-@\t\r", *cell->str))
+        g_string_prepend_c(cell, '\'');
+    g_string_replace(cell, "\"", "\"\"", 0);
+    g_string_append_printf(row, ",\"%s\"", cell->str);
 }
 
 void write_changes(const json_t *result)
@@ -75,10 +109,7 @@ void write_changes(const json_t *result)
         json_array_append(json_object_get(groups, changes), host);
     }
     json_object_foreach (groups, key, group) {
-        g_autoptr(GPtrArray) names = g_ptr_array_new();
-        json_array_foreach (group, i, host)
-            g_ptr_array_add(names, (char *)json_text(host, "name"));
-        g_autofree char *range = range_compress(names);
+        g_autofree char *range = range_of(group);
         const json_t *changes = json_at(json_array_get(group, 0), "changes");
         say(stdout, "%s:%s", range, json_array_size(changes) ? "" : " no change");
         for (i = 0; i < json_array_size(changes); i++)

@@ -18,8 +18,20 @@ void output(const Cli *cli, const json_t *result, TextWriter as_text);
 /* Each host's findings, with their remedies. */
 void write_findings(const json_t *result);
 
-/* The hosts of each state as a range, then write_findings. */
+/* The hosts of each state as a range. */
+void write_state_ranges(const json_t *result);
+
+/* What has changed, write_state_ranges, the reasons for drains, and write_findings. */
 void write_states(const json_t *result);
+
+/* A host on each line. */
+void write_names(const json_t *result);
+
+/* A list of names, or of objects that have one, as a range. */
+char *range_of(const json_t *list);
+
+/* Appends a comma and a CSV cell, from a text, a whole number or NULL. */
+void append_cell(GString *row, const json_t *value);
 
 /* The "changes" of each host; hosts with the same list share it. Then write_findings. */
 void write_changes(const json_t *result);

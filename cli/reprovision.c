@@ -12,11 +12,12 @@ static bool all_have_pools(const Cli *cli, const Launch *launch, GError **error)
 static int reprovision(Cli *cli, GError **error)
 {
     g_auto(GStrv) disks = NULL;
-    gboolean clear_jobs = FALSE, erase_data = FALSE;
+    gboolean clear_jobs = FALSE, erase_data = FALSE, replaced = FALSE;
     const GOptionEntry options[] = {{"erase-disk", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &disks,
                                      "Also allow erasing this disk, if root_disk chooses it", "SERIAL"},
                                     {"erase-data", 0, 0, G_OPTION_ARG_NONE, &erase_data,
                                      "Also erase the disks that setup.zfs makes its pool of", NULL},
+                                    REPLACED_OPTION(&replaced),
                                     CLEAR_JOBS_OPTION(&clear_jobs),
                                     {0}};
     cli->needs_hosts = true;
@@ -30,12 +31,14 @@ static int reprovision(Cli *cli, GError **error)
                   &(Launch){.job = {.may_install = true,
                                     .parts = FACTS_ALL,
                                     .reprovision = true,
+                                    .replaced = replaced,
                                     .erase_data = erase_data,
                                     .clear_jobs = clear_jobs,
                                     .erase_disks = (const char *const *)disks},
                             .needs = NEED_BMC | NEED_SSH,
                             .warning = warning,
                             .check = all_have_pools,
+                            .to_pool = true,
                             .writer = write_states},
                   error);
 }

@@ -2,17 +2,19 @@
 
 static int up(Cli *cli, GError **error)
 {
-    gboolean reboot = FALSE, erase = FALSE, remove_failed = FALSE, clear_jobs = FALSE;
+    gboolean reboot = FALSE, erase = FALSE, remove_failed = FALSE, clear_jobs = FALSE, replaced = FALSE;
     const GOptionEntry options[] = {{"reboot", 0, 0, G_OPTION_ARG_NONE, &reboot,
                                      "Allow restarting running hosts, to install or to apply BIOS settings",
                                      NULL},
                                     {"erase-existing", 0, 0, G_OPTION_ARG_NONE, &erase,
                                      "Erase a factory OS from hosts whose planned serial matches", NULL},
+                                    REPLACED_OPTION(&replaced),
                                     CLEAR_JOBS_OPTION(&clear_jobs),
                                     REMOVE_FAILED_OPTION(&remove_failed),
                                     {0}};
     if (!cli_parse(cli, options, error))
         return EXIT_NOT_STARTED;
+    cli->needs_hosts = replaced;
     const char *warnings[2][2] = {
         {NULL, "restart, where an install or a BIOS change needs it"},
         {"ERASE the root disk, if not yet installed, of",
@@ -21,11 +23,14 @@ static int up(Cli *cli, GError **error)
                   &(Launch){.job = {.may_install = true,
                                     .parts = FACTS_ALL,
                                     .reboot = reboot,
+                                    .replaced = replaced,
+                                    .spares_drained = !*cli->arguments,
                                     .clear_jobs = clear_jobs,
                                     .erase_existing = erase,
                                     .remove_failed = remove_failed},
                             .needs = NEED_BMC_IF_ANY | NEED_SSH,
                             .warning = warnings[!!erase][!!reboot],
+                            .to_pool = true,
                             .writer = write_states},
                   error);
 }

@@ -36,7 +36,7 @@ static bool knows_checks(const Cli *cli, const Launch *launch, GError **error)
 static bool check_options(const Launch *launch, GError **error)
 {
     const char *save = launch->job.save_to, *from = launch->job.judge_from;
-    g_autofree char *reports = launch->junit ? g_path_get_dirname(launch->junit) : NULL;
+
     if (from && launch->job.only_checks && g_strv_contains(launch->job.only_checks, "bmc"))
         return fail(error, ERR_INPUT, "--from: a snapshot holds nothing for the bmc check");
     if (launch->job.load && launch->job.only_checks)
@@ -45,10 +45,9 @@ static bool check_options(const Launch *launch, GError **error)
         return fail(error, ERR_INPUT, "give either --save or --from");
     if (from && !g_file_test(from, G_FILE_TEST_IS_DIR))
         return fail(error, ERR_INPUT, "--from: %s is not a directory", from);
-    if (reports && g_file_test(launch->junit, G_FILE_TEST_IS_DIR))
-        return fail(error, ERR_INPUT, "--junit: %s is a directory", launch->junit);
+
     return (!save || cli_make_directory("--save", save, error)) &&
-           (!reports || cli_make_directory("--junit", reports, error));
+           cli_check_output("--junit", launch->junit, error);
 }
 
 static int start(Cli *cli, Launch *run, GError **error)

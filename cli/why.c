@@ -16,6 +16,8 @@ static void write_story(const json_t *result)
             since ? since : "", step ? ", at the step " : "", step ? step : "");
         if (label)
             say(stdout, "%s %s, rack %s", shown(host, "hardware/model"), label, shown(host, "rack"));
+        if (json_text(host, "drain_reason"))
+            say(stdout, "Drained for: %s", json_text(host, "drain_reason"));
         putchar('\n');
         json_array_foreach (json_at(host, "history"), j, event)
             say(stdout, "  %s  %s  %s", shown(event, "time"), shown(event, "actor"), shown(event, "text"));
@@ -33,8 +35,9 @@ static int why(Cli *cli, GError **error)
         g_set_error(error, RW_ERROR, ERR_INPUT, "usage: rackwake why HOST");
         return EXIT_NOT_STARTED;
     }
-    g_autoptr(json_t) result =
-        cli_open(cli, false, error) ? report_status(cli->site, cli->ledger, cli->hosts, error) : NULL;
+    g_autoptr(json_t) result = cli_open(cli, false, error)
+                                   ? report_status(cli->site, cli->ledger, cli->hosts, BULK_HARDWARE, error)
+                                   : NULL;
     if (!result)
         return EXIT_NOT_STARTED;
     size_t i;
@@ -43,7 +46,7 @@ static int why(Cli *cli, GError **error)
         g_autofree char *next = report_next_action(host);
         json_put(host, "next", next);
         json_object_set_new(host, "history",
-                            ledger_history(cli->ledger, json_text(host, "name"), HISTORY_EVENTS));
+                            ledger_history(cli->ledger, json_text(host, "name"), HISTORY_EVENTS, false));
     }
     output(cli, result, write_story);
     return exit_status_of(result);

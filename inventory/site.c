@@ -1,6 +1,7 @@
 #include "inventory/site.h"
 
 #include "inventory/cabling.h"
+#include "inventory/hooks.h"
 #include "inventory/hosts.h"
 #include "inventory/link.h"
 #include "inventory/waiver.h"
@@ -21,6 +22,7 @@ static const struct {
     {"request", offsetof(Timeouts, request), 90},
     {"bmc", offsetof(Timeouts, bmc), 5 * 60},
     {"login_retry", offsetof(Timeouts, login_retry), 40},
+    {"login_rest", offsetof(Timeouts, login_rest), 60 * 60},
     {"power", offsetof(Timeouts, power), 3 * 60},
     {"shutdown", offsetof(Timeouts, shutdown), 5 * 60},
     {"boot", offsetof(Timeouts, boot), 30 * 60},
@@ -58,6 +60,7 @@ static Site *site_new(void)
         .limits = {.installs = 100, .first_failures = 5, .power_on_spacing = 2},
         .networks = g_ptr_array_new(),
         .hosts = g_ptr_array_new(),
+        .hooks = g_ptr_array_new_with_free_func(g_free),
         .cables = g_ptr_array_new_with_free_func(g_free),
         .hosts_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .hosts_by_identity = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
@@ -84,6 +87,7 @@ void site_free(Site *site)
     g_array_unref(site->owned);
     g_ptr_array_unref(site->networks);
     g_ptr_array_unref(site->hosts);
+    g_ptr_array_unref(site->hooks);
     g_ptr_array_unref(site->cables);
     g_hash_table_unref(site->hosts_by_name);
     g_hash_table_unref(site->hosts_by_identity);
@@ -271,6 +275,7 @@ static void read_settings(Site *site, Problems *problems, const Node *root)
     read_install(site, problems, node_get(root, "install"));
     read_timeouts(site, problems, node_get(root, "timeouts"));
     read_limits(site, problems, node_get(root, "limits"));
+    hooks_read(site, problems, node_get(root, "hooks"));
     if (networks)
         g_ptr_array_set_size(site->networks, 0);
     for (guint i = 0; i < node_count(networks); i++)
@@ -293,7 +298,8 @@ Site *site_load(const char *const *paths, Problems *problems)
         const Node *root = documents_load(site->documents, paths[files], NULL, problems);
         if (!node_map(problems, root,
                       WORDS("version", "name", "state", "cabling", "ssh", "apt", "networks", "install",
-                            "timeouts", "limits", "templates", "profiles", "hosts", "waivers", "anchors")))
+                            "timeouts", "limits", "templates", "profiles", "hosts", "waivers", "hooks",
+                            "anchors")))
             continue;
         read_settings(site, problems, root);
         cabling = node_get(root, "cabling") ? node_get(root, "cabling") : cabling;

@@ -123,14 +123,25 @@ typedef struct {
 } MaasSettings;
 
 typedef struct {
-    double request, bmc, login_retry, power, shutdown, boot, write, first_boot, ssh, probe, settle, maas,
-        commission, deploy;
+    double request, bmc, login_retry, login_rest, power, shutdown, boot, write, first_boot, ssh, probe,
+        settle, maas, commission, deploy;
 } Timeouts;
 
 typedef struct {
     int installs, first_failures;
     double power_on_spacing;
 } Limits;
+
+#define HOOK_EVENT_NAMES "state", "repair-opened", "repair-closed"
+typedef enum { HOOK_STATE, HOOK_REPAIR_OPENED, HOOK_REPAIR_CLOSED } HookEvent;
+
+/* A command, or else a URL, that is told of events. */
+typedef struct {
+    const char *name, *command, *directory, *ca_file;
+    Secret *url, *token;
+    guint events; /* a bit for each HookEvent */
+    double timeout;
+} Hook;
 
 typedef struct {
     const char *name, *state, *templates;
@@ -147,7 +158,7 @@ typedef struct {
     MaasSettings maas;
     Timeouts timeouts;
     Limits limits;
-    GPtrArray *networks, *hosts, *cables;
+    GPtrArray *networks, *hosts, *cables, *hooks;
 
     GHashTable *hosts_by_name;     /* in lower case */
     GHashTable *hosts_by_identity; /* serials and BMC MACs, in lower case */

@@ -27,6 +27,15 @@ const char *const ledger_migrations[] = {
     "CREATE TABLE bmc_addresses (identity TEXT PRIMARY KEY COLLATE NOCASE, address TEXT NOT NULL, "
     "in_place_of TEXT);"
     "CREATE TABLE readings (name TEXT PRIMARY KEY, value TEXT NOT NULL);",
+    /* A record's bulky parts leave `details` for `facts` when it is next saved. */
+    "CREATE TABLE facts (host INTEGER NOT NULL REFERENCES hosts, kind TEXT NOT NULL, value TEXT NOT NULL,"
+    "  PRIMARY KEY (host, kind));"
+    "CREATE TABLE repairs (id INTEGER PRIMARY KEY AUTOINCREMENT, cause TEXT NOT NULL, item TEXT NOT NULL,"
+    "  opened REAL NOT NULL, closed REAL);"
+    "CREATE UNIQUE INDEX open_repairs ON repairs (cause) WHERE closed IS NULL;"
+    "CREATE TABLE outbox (id INTEGER PRIMARY KEY AUTOINCREMENT, hook TEXT NOT NULL, topic TEXT NOT NULL,"
+    "  message TEXT NOT NULL, tries INTEGER NOT NULL DEFAULT 0, error TEXT);"
+    "CREATE INDEX outbox_by_topic ON outbox (hook, topic);",
     NULL,
 };
 
@@ -83,6 +92,14 @@ bool database_next(Database *database, sqlite3_stmt *rows)
 const char *column_text(sqlite3_stmt *row, int column)
 {
     return (const char *)sqlite3_column_text(row, column);
+}
+
+json_t *database_json(Database *database, sqlite3_stmt *row, int column)
+{
+    json_t *json = json_loads(column_text(row, column), 0, NULL);
+    if (!json && !database->failure)
+        database->failure = g_strdup(sqlite3_errstr(SQLITE_CORRUPT));
+    return json;
 }
 
 bool database_check(Database *database, GError **error)

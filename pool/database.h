@@ -2,7 +2,7 @@
  * The first failure sticks: later statements do nothing, and database_check or database_commit reports it. */
 #pragma once
 
-#include "base/common.h"
+#include "base/json.h"
 
 #include <sqlite3.h>
 
@@ -22,6 +22,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Database, database_close)
 sqlite3_stmt *database_query(Database *database, const char *sql, const char *types, ...);
 bool database_next(Database *database, sqlite3_stmt *rows);
 const char *column_text(sqlite3_stmt *row, int column);
+/* A column that is not JSON is a failure of the database. */
+json_t *database_json(Database *database, sqlite3_stmt *row, int column);
 #define database_run(database, ...) database_next(database, database_query(database, __VA_ARGS__))
 
 bool database_check(Database *database, GError **error);

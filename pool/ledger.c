@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "pool/ledger_private.h"
+#include "pool/outbox.h"
 #include "pool/sharing.h"
 
 #include <errno.h>
@@ -27,6 +28,7 @@ Ledger *ledger_open(const char *path, const Site *site, bool writable, GError **
     g_autoptr(Ledger) ledger = g_new(Ledger, 1);
     sharing_adopt_mode(path);
     *ledger = (Ledger){.site = site,
+                       .path = g_strdup(path),
                        .locks = -1,
                        .renamed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
                        .database = database_open(path, ledger_migrations, writable, error)};
@@ -56,6 +58,7 @@ void ledger_close(Ledger *ledger)
     g_hash_table_unref(ledger->renamed);
     if (ledger->locks >= 0)
         close(ledger->locks);
+    g_free(ledger->path);
     g_free(ledger);
 }
 
@@ -94,30 +97,6 @@ void ledger_enrol(Ledger *ledger, const char *host)
                  clock_wall());
 }
 
-static struct flock lock_of(gint64 id)
-{
-    return (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = id, .l_len = 1};
-}
-
-bool ledger_lock(Ledger *ledger, const char *host)
-{
-    struct flock lock = lock_of(ledger_host_id(ledger, host));
-    return fcntl(ledger->locks, F_SETLK, &lock) == 0;
-}
-
-int ledger_holder(Ledger *ledger, const char *host)
-{
-    return ledger_row_holder(ledger, ledger_host_id(ledger, host));
-}
-
-int ledger_row_holder(Ledger *ledger, gint64 id)
-{
-    struct flock lock = lock_of(id);
-    if (fcntl(ledger->locks, F_GETLK, &lock) < 0 || lock.l_type == F_UNLCK)
-        return 0;
-    return lock.l_pid > 0 ? lock.l_pid : -1;
-}
-
 static GPtrArray *load_findings(Ledger *ledger, gint64 id)
 {
     GPtrArray *findings = findings_new();
@@ -134,22 +113,66 @@ static GPtrArray *load_findings(Ledger *ledger, gint64 id)
     return findings;
 }
 
-Record *ledger_load(Ledger *ledger, const char *host)
+static json_t *load_fact(Ledger *ledger, gint64 id, const char *kind)
 {
-    return ledger_load_row(ledger, ledger_host_id(ledger, host), host);
+    json_t *value = NULL;
+    sqlite3_stmt *row = database_query(ledger->database,
+                                       "SELECT value FROM facts WHERE host = ? AND kind = ?", "it", id, kind);
+    while (database_next(ledger->database, row))
+        value = database_json(ledger->database, row, 0);
+    return value;
 }
 
-Record *ledger_load_row(Ledger *ledger, gint64 id, const char *name)
+static void save_fact(Ledger *ledger, gint64 id, const char *kind, const json_t *value)
+{
+    g_autofree char *text = json_to_text(value);
+    database_run(
+        ledger->database,
+        "INSERT INTO facts VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET value = ?3 WHERE value != ?3", "itt",
+        id, kind, text);
+}
+
+json_t *ledger_load_evidence(Ledger *ledger, const char *host)
+{
+    return load_fact(ledger, ledger_host_id(ledger, host), "evidence");
+}
+
+void ledger_save_evidence(Ledger *ledger, const char *host, const json_t *evidence)
+{
+    save_fact(ledger, ledger_host_id(ledger, host), "evidence", evidence);
+}
+
+static void add_bulk(Ledger *ledger, gint64 id, Bulk parts, json_t *details)
+{
+    for (const char *const *kind = WORDS(BULK_NAMES); *kind; kind++, parts >>= 1) {
+        g_autoptr(json_t) value = parts & 1 ? load_fact(ledger, id, *kind) : NULL;
+        if (value && json_object_update(json_object_get(details, *kind), value) < 0)
+            json_object_set(details, *kind, value);
+    }
+}
+
+Record *ledger_load(Ledger *ledger, const char *host)
+{
+    return ledger_peek(ledger, host, BULK_ALL);
+}
+
+Record *ledger_peek(Ledger *ledger, const char *host, Bulk parts)
+{
+    return ledger_load_row(ledger, ledger_host_id(ledger, host), host, parts);
+}
+
+Record *ledger_load_row(Ledger *ledger, gint64 id, const char *name, Bulk parts)
 {
     Record *record = record_new(name);
     sqlite3_stmt *row =
         database_query(ledger->database, "SELECT id, stage, since, details FROM hosts WHERE id = ?", "i", id);
     while (database_next(ledger->database, row)) {
-        g_autoptr(json_t) details = json_loads(column_text(row, 3), 0, NULL);
+        g_autoptr(json_t) details = database_json(ledger->database, row, 3);
         for (Stage stage = STAGE_NEW; stage <= STAGE_USABLE; stage++)
             if (same(column_text(row, 1), stage_name(stage)))
                 record->stage = stage;
         record->since = sqlite3_column_double(row, 2);
+        add_bulk(ledger, id, parts, details);
         record_set_details(record, details);
         g_ptr_array_unref(record->findings);
         record->findings = load_findings(ledger, id);
@@ -233,14 +256,20 @@ void ledger_save(Ledger *ledger, Record *record)
     gint64 id = ledger_host_id(ledger, record->name);
     const char *state = record_state(record);
     save_findings(ledger, record, id);
-    bool changed = false;
+    g_autofree char *previous = NULL;
     for (sqlite3_stmt *row = database_query(
-             ledger->database, "SELECT 1 FROM hosts WHERE id = ? AND state != ?", "it", id, state);
+             ledger->database, "SELECT state FROM hosts WHERE id = ? AND state != ?", "it", id, state);
          database_next(ledger->database, row);)
-        changed = true;
-    if (changed) {
+        set_text(&previous, column_text(row, 0));
+    if (previous) {
         record->since = clock_wall();
         ledger_add_event(ledger, record->name, "state", state);
+        outbox_post_state(ledger, record, previous);
+    }
+    Bulk part = 1;
+    for (const char *const *kind = WORDS(BULK_NAMES); *kind; kind++, part <<= 1) {
+        g_autoptr(json_t) value = record_bulk(record, part);
+        save_fact(ledger, id, *kind, value);
     }
     g_autoptr(json_t) details = record_details(record);
     g_autofree char *text = json_to_text(details);
@@ -249,14 +278,15 @@ void ledger_save(Ledger *ledger, Record *record)
                  stage_name(record->stage), state, record->since, text, id);
 }
 
-json_t *ledger_history(Ledger *ledger, const char *host, int limit)
+json_t *ledger_history(Ledger *ledger, const char *host, int limit, bool major)
 {
     json_t *events = json_array();
     sqlite3_stmt *row =
         database_query(ledger->database,
                        "SELECT strftime('%Y-%m-%dT%H:%M:%SZ', time, 'unixepoch'), actor, kind, text FROM"
-                       " (SELECT * FROM events WHERE host = ? ORDER BY id DESC LIMIT ?) ORDER BY id",
-                       "ii", ledger_host_id(ledger, host), (gint64)limit);
+                       " (SELECT * FROM events WHERE host = ? AND NOT (? AND kind IN ('intent', 'note'))"
+                       " ORDER BY id DESC LIMIT ?) ORDER BY id",
+                       "iii", ledger_host_id(ledger, host), (gint64)major, (gint64)limit);
     while (database_next(ledger->database, row)) {
         json_t *event = json_object();
         const char *const *keys = WORDS("time", "actor", "kind", "text");
@@ -267,15 +297,15 @@ json_t *ledger_history(Ledger *ledger, const char *host, int limit)
     return events;
 }
 
-GPtrArray *ledger_with_finding(Ledger *ledger, Code code)
+GPtrArray *ledger_with_finding(Ledger *ledger, const char *glob)
 {
     GPtrArray *records = g_ptr_array_new_with_free_func((GDestroyNotify)record_free);
     sqlite3_stmt *row = database_query(ledger->database,
                                        "SELECT DISTINCT name FROM findings JOIN hosts ON hosts.id = host"
-                                       " WHERE closed IS NULL AND code = ?",
-                                       "t", code_info(code)->code);
+                                       " WHERE closed IS NULL AND code GLOB ?",
+                                       "t", glob);
     while (database_next(ledger->database, row))
-        g_ptr_array_add(records, ledger_load(ledger, column_text(row, 0)));
+        g_ptr_array_add(records, ledger_peek(ledger, column_text(row, 0), BULK_NONE));
     return records;
 }
 

@@ -14,6 +14,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ledger, ledger_close)
 
 /* A fresh record for a host that it has never seen. After any failure, ledger_check is false. */
 Record *ledger_load(Ledger *ledger, const char *host);
+/* The same with only some of its bulky parts, for a reader. It must not be saved. */
+Record *ledger_peek(Ledger *ledger, const char *host, Bulk parts);
 bool ledger_check(Ledger *ledger, GError **error);
 
 /* The calls that change something go between these two. */
@@ -28,21 +30,32 @@ bool ledger_lock(Ledger *ledger, const char *host);
 /* The other process that holds the host: its id, -1 when that is not visible from here, or 0 for none. */
 int ledger_holder(Ledger *ledger, const char *host);
 
-/* Adds to the history. `kind` is "state", "finding", "intent" or "note". */
+/* Says that this process holds its hosts only for a round of `watch`, so that others may as well wait. */
+void ledger_mark_passing(Ledger *ledger);
+bool ledger_holder_is_passing(Ledger *ledger, const char *host);
+
+/* Adds to the history. `kind` is "state", "finding", "intent", "note", "drain", "replaced", "repair", or
+ * "outage" for a repair that several hosts share. */
 void ledger_add_event(Ledger *ledger, const char *host, const char *kind, const char *text);
 
 /* Is told of each event as it is added. */
 typedef void (*EventHook)(const char *host, const char *text, void *data);
 void ledger_watch(Ledger *ledger, EventHook hook, void *data);
 
-/* Stores the record, with an event for a change of state and for each finding that opens or closes. */
+/* Stores the record, with an event for a change of state and for each finding that opens or closes. The
+ * site's hooks get a message of the change of state. */
 void ledger_save(Ledger *ledger, Record *record);
 
-/* The host's last events, oldest first: {time, actor, kind, text}. */
-json_t *ledger_history(Ledger *ledger, const char *host, int limit);
+/* The host's last events, oldest first: {time, actor, kind, text}. Only `major` ones leave out intents and
+ * notes. */
+json_t *ledger_history(Ledger *ledger, const char *host, int limit, bool major);
 
-/* The records of the hosts that have an open finding of this code. */
-GPtrArray *ledger_with_finding(Ledger *ledger, Code code);
+/* The records, without bulk, of the hosts that have an open finding whose code fits the pattern. */
+GPtrArray *ledger_with_finding(Ledger *ledger, const char *glob);
+
+/* The snapshot in which a host's checks last found a new fault. It is NULL when there is none. */
+json_t *ledger_load_evidence(Ledger *ledger, const char *host);
+void ledger_save_evidence(Ledger *ledger, const char *host, const json_t *evidence);
 
 /* Stores the host's serial, UUID and MACs, and adds a finding for each other host of the site that was last
  * seen with one of them. */

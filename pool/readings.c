@@ -8,7 +8,7 @@ json_t *readings_load(Ledger *ledger, const char *name)
     sqlite3_stmt *rows =
         database_query(ledger->database, "SELECT value FROM readings WHERE name = ?", "t", name);
     while (database_next(ledger->database, rows))
-        reading = json_loads((const char *)sqlite3_column_text(rows, 0), 0, NULL);
+        reading = database_json(ledger->database, rows, 0);
     return reading;
 }
 

@@ -5,20 +5,32 @@ static const char *const phase_names[] = {"preparing", "writing", "written"};
 static const struct {
     const char *key;
     size_t offset;
-} text_fields[] = {
-    {"step", offsetof(Record, step)},
-    {"waiting", offsetof(Record, waiting)},
-    {"serial", offsetof(Record, serial)},
-    {"uuid", offsetof(Record, uuid)},
-    {"bmc_certificate", offsetof(Record, bmc_certificate)},
-    {"ssh_key", offsetof(Record, ssh_key)},
-    {"bmc_address", offsetof(Record, bmc_address)},
-    {"bmc_password", offsetof(Record, bmc_password)},
-    {"load_id", offsetof(Record, load_id)},
-    {"bios_job", offsetof(Record, bios_job)},
-    {"os_id", offsetof(Record, os_id)},
-    {"maas_id", offsetof(Record, maas_id)},
-    {"maas_mirrored", offsetof(Record, maas_mirrored)},
+} text_fields[] =
+    {
+        {"step", offsetof(Record, step)},
+        {"waiting", offsetof(Record, waiting)},
+        {"serial", offsetof(Record, serial)},
+        {"uuid", offsetof(Record, uuid)},
+        {"bmc_certificate", offsetof(Record, bmc_certificate)},
+        {"ssh_key", offsetof(Record, ssh_key)},
+        {"bmc_address", offsetof(Record, bmc_address)},
+        {"bmc_password", offsetof(Record, bmc_password)},
+        {"load_id", offsetof(Record, load_id)},
+        {"bios_job", offsetof(Record, bios_job)},
+        {"os_id", offsetof(Record, os_id)},
+        {"maas_id", offsetof(Record, maas_id)},
+        {"maas_mirrored", offsetof(Record, maas_mirrored)},
+        {"drain", offsetof(Record, drain)},
+},
+  json_fields[] = {
+      {"checks", offsetof(Record, checks)},
+      {"traits", offsetof(Record, traits)},
+      {"shape", offsetof(Record, shape)},
+      {"durations", offsetof(Record, durations)},
+      {"replacements", offsetof(Record, replacements)},
+      {"ports", offsetof(Record, ports)},
+      {"counters", offsetof(Record, counters)},
+      {"parts", offsetof(Record, parts)},
 };
 
 Record *record_new(const char *name)
@@ -29,6 +41,10 @@ Record *record_new(const char *name)
                      .counters = json_object(),
                      .traits = json_object(),
                      .ports = json_object(),
+                     .parts = json_object(),
+                     .replacements = json_array(),
+                     .shape = json_object(),
+                     .durations = json_object(),
                      .findings = findings_new()};
     return g_memdup2(&record, sizeof record);
 }
@@ -55,10 +71,8 @@ void record_free(Record *record)
     hardware_free(record->hardware);
     g_strfreev(record->root_disks);
     install_free(record->install);
-    json_decref(record->checks);
-    json_decref(record->counters);
-    json_decref(record->traits);
-    json_decref(record->ports);
+    for (size_t i = 0; i < G_N_ELEMENTS(json_fields); i++)
+        json_decref(G_STRUCT_MEMBER(json_t *, record, json_fields[i].offset));
     g_ptr_array_unref(record->findings);
     g_free(record);
 }
@@ -74,8 +88,18 @@ bool record_is_stopped(const Record *record)
     return findings_worst(record->findings) >= (record->has_os ? RESULT_UNKNOWN : RESULT_FAIL);
 }
 
+const Finding *record_stopper(const Record *record)
+{
+    FOR_EACH (const Finding, finding, record_is_stopped(record) ? record->findings : NULL)
+        if (finding->result == findings_worst(record->findings))
+            return finding;
+    return NULL;
+}
+
 const char *record_state(const Record *record)
 {
+    if (record->drain && !record->install)
+        return "drained";
     /* A usable host has such findings only while its removal from the pool awaits confirmation. */
     return record->stage != STAGE_USABLE && record_is_stopped(record) ? "faulted" : stage_name(record->stage);
 }
@@ -144,15 +168,32 @@ static Install *install_from_json(const json_t *json)
 
 json_t *record_details(const Record *record)
 {
-    json_t *details = json_pack(
-        "{so sb so so so*}", "hardware", hardware_to_json(record->hardware), "has_os", record->has_os,
-        "root_disks", json_from_words((const char *const *)record->root_disks), "checks",
-        json_deep_copy(record->checks), "install", record->install ? install_to_json(record->install) : NULL);
-    json_object_update_new(details, json_pack("{sO sO sO}", "counters", record->counters, "traits",
-                                              record->traits, "ports", record->ports));
+    const Hardware *all = record->hardware;
+    Hardware brief = {all->manufacturer,        all->model, all->serial,
+                      all->service_tag,         all->uuid,  all->power,
+                      .firmware = all->firmware};
+    json_t *details =
+        json_pack("{so sb so so* si sI sI sO sO sO sO sO}", "hardware", hardware_to_json(&brief), "has_os",
+                  record->has_os, "root_disks", json_from_words((const char *const *)record->root_disks),
+                  "install", record->install ? install_to_json(record->install) : NULL, "clean_rounds",
+                  record->clean_rounds, "removed_at", (json_int_t)record->removed_at, "refused_at",
+                  (json_int_t)record->refused_at, "checks", record->checks, "traits", record->traits, "shape",
+                  record->shape, "durations", record->durations, "replacements", record->replacements);
     for (size_t i = 0; i < G_N_ELEMENTS(text_fields); i++)
         json_put(details, text_fields[i].key, G_STRUCT_MEMBER(char *, record, text_fields[i].offset));
     return details;
+}
+
+json_t *record_bulk(const Record *record, Bulk part)
+{
+    if (part != BULK_HARDWARE)
+        return json_incref(part == BULK_PORTS      ? record->ports
+                           : part == BULK_COUNTERS ? record->counters
+                                                   : record->parts);
+    Hardware rest = *record->hardware;
+    rest.manufacturer = rest.model = rest.serial = rest.service_tag = rest.uuid = rest.power = NULL;
+    rest.firmware = NULL;
+    return hardware_to_json(&rest);
 }
 
 void record_set_details(Record *record, const json_t *details)
@@ -164,10 +205,17 @@ void record_set_details(Record *record, const json_t *details)
     record->has_os = json_is_true(json_at(details, "has_os"));
     g_strfreev(record->root_disks);
     record->root_disks = json_to_words(json_at(details, "root_disks"));
-    json_object_update(record->checks, json_at(details, "checks"));
-    json_object_update(record->counters, json_at(details, "counters"));
-    json_object_update(record->traits, json_at(details, "traits"));
-    json_object_update(record->ports, json_at(details, "ports"));
+    for (size_t i = 0; i < G_N_ELEMENTS(json_fields); i++) {
+        json_t **field = G_STRUCT_MEMBER_P(record, json_fields[i].offset),
+               *stored = json_object_get(details, json_fields[i].key);
+        if (stored && json_typeof(stored) == json_typeof(*field)) {
+            json_decref(*field);
+            *field = json_incref(stored);
+        }
+    }
+    record->clean_rounds = (int)json_int(details, "clean_rounds");
+    record->removed_at = (double)json_int(details, "removed_at");
+    record->refused_at = (double)json_int(details, "refused_at");
     install_free(record->install);
     record->install =
         json_text(details, "install/id") ? install_from_json(json_at(details, "install")) : NULL;

@@ -74,7 +74,27 @@ typedef struct {
     json_t *traits;      /* names to texts that its peers should share, and to throughputs */
     json_t *ports;       /* what its system saw of its cables; see validate/sightings.h */
     GPtrArray *findings; /* the open ones */
+
+    char *drain;          /* why an operator keeps it out of the pool */
+    int clean_rounds;     /* in a row, that `watch` has seen since it left the pool */
+    double removed_at;    /* when a fault last took it out of the pool, with nobody to confirm it */
+    double refused_at;    /* when its BMC last refused a login; 0 once one has worked */
+    json_t *parts;        /* see pool/replacements.h */
+    json_t *replacements; /* likewise */
+    json_t *shape;        /* what a scheduler asks: threads, sockets, cores, memory_mib and gpus */
+    json_t *durations;    /* the milliseconds that each step of its last install took */
 } Record;
+
+/* The bulky parts of a record, which a reader may leave out. */
+typedef enum {
+    BULK_NONE = 0,
+    BULK_HARDWARE = 1,
+    BULK_PORTS = 2,
+    BULK_COUNTERS = 4,
+    BULK_PARTS = 8,
+    BULK_ALL = 15
+} Bulk;
+#define BULK_NAMES "hardware", "ports", "counters", "parts"
 
 Record *record_new(const char *name);
 void record_free(Record *record);
@@ -87,6 +107,9 @@ const char *record_state(const Record *record);
 /* Whether a finding stops the host: `fail` always, `unknown` once it has a system. */
 bool record_is_stopped(const Record *record);
 
+/* The first of the gravest findings that stop the host, or NULL. */
+const Finding *record_stopper(const Record *record);
+
 /* Whether one check has an open finding that is a failure. */
 bool record_has_failure(const Record *record, const char *check);
 
@@ -94,6 +117,10 @@ bool record_has_failure(const Record *record, const char *check);
  * A check that ended `unknown` has not passed, so it closes no failure. */
 void record_set_findings(Record *record, const char *check, const GPtrArray *found);
 
-/* All but the name, stage and findings, as the ledger stores it. */
+/* As the ledger stores it: all but the name, stage, findings and bulky parts. Of the hardware, that is its
+ * identity and firmware. */
 json_t *record_details(const Record *record);
+json_t *record_bulk(const Record *record, Bulk part);
+
+/* The bulky parts may be among the details, each under its name. */
 void record_set_details(Record *record, const json_t *details);

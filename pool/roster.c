@@ -94,7 +94,7 @@ static GPtrArray *find_moves(Ledger *ledger)
         if (named && (!column_text(row, 2) || same(named->bmc.address, column_text(row, 2))))
             continue;
         gint64 id = sqlite3_column_int64(row, 0);
-        g_autoptr(Record) record = ledger_load_row(ledger, id, column_text(row, 1));
+        g_autoptr(Record) record = ledger_load_row(ledger, id, column_text(row, 1), BULK_NONE);
         const Host *host = new_host_of(ledger, id, record, by_address);
         if (host && g_hash_table_add(taken, (Host *)host))
             add_move(moves, id, record->name, host->name);
@@ -108,8 +108,8 @@ static bool make_way(Ledger *ledger, GPtrArray *moves, Move *move, GHashTable *m
     gint64 id = ledger_host_id(ledger, move->to);
     if (!id || g_hash_table_contains(moving, &id))
         return true;
-    g_autoptr(Record) ours = ledger_load_row(ledger, move->id, move->from),
-                      theirs = ledger_load_row(ledger, id, move->to);
+    g_autoptr(Record) ours = ledger_load_row(ledger, move->id, move->from, BULK_NONE),
+                      theirs = ledger_load_row(ledger, id, move->to, BULK_NONE);
     bool same_machine = !theirs->serial || same_nocase(theirs->serial, ours->serial);
     if (same_machine && !theirs->has_os && !theirs->os_id && !theirs->install) {
         move->absorbs = id;
@@ -139,7 +139,8 @@ static void delete_row(Ledger *ledger, gint64 id)
 {
     static const char *const statements[] = {
         "DELETE FROM events WHERE host = ?", "DELETE FROM findings WHERE host = ?",
-        "DELETE FROM identities WHERE host = ?", "DELETE FROM hosts WHERE id = ?"};
+        "DELETE FROM identities WHERE host = ?", "DELETE FROM facts WHERE host = ?",
+        "DELETE FROM hosts WHERE id = ?"};
     for (size_t i = 0; i < G_N_ELEMENTS(statements); i++)
         database_run(ledger->database, statements[i], "i", id);
 }
@@ -196,7 +197,7 @@ GPtrArray *roster_dropped(Ledger *ledger)
     sqlite3_stmt *row = database_query(ledger->database, "SELECT name FROM hosts ORDER BY name", "");
     while (database_next(ledger->database, row))
         if (!site_find_host(ledger->site, column_text(row, 0)) && ledger_host_id(ledger, column_text(row, 0)))
-            g_ptr_array_add(records, ledger_load(ledger, column_text(row, 0)));
+            g_ptr_array_add(records, ledger_peek(ledger, column_text(row, 0), BULK_NONE));
     return records;
 }
 

@@ -9,7 +9,7 @@ GPtrArray *cables_load_records(const Site *site, Ledger *ledger, const char *sna
 {
     GPtrArray *records = g_ptr_array_new_with_free_func((GDestroyNotify)record_free);
     FOR_EACH (const Host, host, site->hosts) {
-        Record *record = ledger_load(ledger, host->name);
+        Record *record = ledger_peek(ledger, host->name, BULK_HARDWARE | BULK_PORTS);
         g_autofree char *directory = snapshots ? g_build_filename(snapshots, host->name, NULL) : NULL;
         g_autoptr(Snapshot) snapshot = directory ? snapshot_load(directory, NULL) : NULL;
         if (snapshot)
@@ -39,17 +39,25 @@ static json_t *compare(Wiring *wiring)
                      "unseen", unseen / 2, "moves", moves_find(wiring));
 }
 
-json_t *cables_report(const Site *site, Ledger *ledger, const char *snapshots, bool learn, GError **error)
+Wiring *cables_wiring(const Site *site, Ledger *ledger, const char *snapshots, GError **error)
 {
     g_autoptr(GPtrArray) records = cables_load_records(site, ledger, snapshots);
     g_autoptr(json_t) fabric = readings_load(ledger, FABRIC_READING), guids = cables_guids(records);
     if (!ledger_check(ledger, error))
         return NULL;
-    g_autoptr(Wiring) wiring = wiring_new(site);
+    Wiring *wiring = wiring_new(site);
     g_autofree Witness *witnesses = g_new(Witness, records->len);
     FOR_EACH (const Record, record, records)
         witnesses[record_i] = (Witness){site->hosts->pdata[record_i], record->hardware, record->ports};
     sightings_add(wiring, witnesses, records->len);
     fabric_see(wiring, fabric, guids);
+    return wiring;
+}
+
+json_t *cables_report(const Site *site, Ledger *ledger, const char *snapshots, bool learn, GError **error)
+{
+    g_autoptr(Wiring) wiring = cables_wiring(site, ledger, snapshots, error);
+    if (!wiring)
+        return NULL;
     return learn ? json_pack("{so}", "cables", wiring_learn(wiring)) : compare(wiring);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pool/ledger.h"
+#include "validate/wiring.h"
 
 #define FABRIC_READING "fabric"
 
@@ -11,6 +12,9 @@ GPtrArray *cables_load_records(const Site *site, Ledger *ledger, const char *sna
 
 /* By host, the GUIDs of its InfiniBand adapters. */
 json_t *cables_guids(const GPtrArray *records);
+
+/* The plan, with all that has been seen of it. */
+Wiring *cables_wiring(const Site *site, Ledger *ledger, const char *snapshots, GError **error);
 
 /* How many cables are `planned`, `right` and `unseen`, and the `moves`; or with `learn`, the `cables` that
  * were seen. */

@@ -80,6 +80,7 @@ static void bind_once(char **bound, const char *seen)
 static void note_password_works(Task *task)
 {
     task->bmc_answered = true;
+    task->record->refused_at = 0;
     bind_once(&task->record->bmc_certificate, bmc_certificate(task->bmc));
     if (contact_has_two_passwords(task))
         set_text(&task->record->bmc_password, task->login.on_initial ? PASSWORD_FACTORY : PASSWORD_OURS);
@@ -116,6 +117,7 @@ Outcome contact_bmc_failed(Task *task, const GError *error)
         if (try_login_again(task))
             return OUTCOME_WAIT;
         task->bmc_refused = true;
+        task->record->refused_at = clock_wall();
         code = CODE_BMC_LOGIN;
         break;
     case ERR_PASSWORD:

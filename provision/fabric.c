@@ -84,9 +84,10 @@ bool fabric_apply(Job *job, Ledger *ledger, FabricVerdict *verdict, const Observ
             g_ptr_array_add(hosts, host);
     job->fabric = verdict;
     g_autoptr(Run) run = run_new(job, ledger, hosts, 0, error);
-    if (!run || !run_steps(run, STEPS(&fabric_step), observer, error))
+    if (!run || !run_steps(run, STEPS(&fabric_step), observer, error) ||
+        (!job->dry && verdict->reading && !readings_store(ledger, FABRIC_READING, verdict->reading, error)) ||
+        !run_finish(run, error))
         return false;
-    run_finish(run);
     g_autoptr(json_t) report = run_report(run);
     json_t *concerned = json_array();
     JSON_EACH (host, json_at(report, "hosts"))
@@ -94,5 +95,5 @@ bool fabric_apply(Job *job, Ledger *ledger, FabricVerdict *verdict, const Observ
             json_array_append(concerned, host);
     json_object_update_new(verdict->result,
                            json_pack("{so sO*}", "hosts", concerned, "alarms", json_at(report, "alarms")));
-    return job->dry || !verdict->reading || readings_store(ledger, FABRIC_READING, verdict->reading, error);
+    return true;
 }

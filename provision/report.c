@@ -1,6 +1,8 @@
 #include "provision/report.h"
 
+#include "base/text.h"
 #include "inventory/waiver.h"
+#include "pool/replacements.h"
 #include "pool/roster.h"
 #include "validate/peers.h"
 #include "validate/swaps.h"
@@ -74,7 +76,7 @@ static void compare_peers(Report *report)
     FOR_EACH (const Host, host, report->ledger ? report->site->hosts : NULL)
         if (host->profile && g_hash_table_contains(report->peers, host->profile) &&
             !g_hash_table_contains(report->shown, host)) {
-            g_autoptr(Record) record = ledger_load(report->ledger, host->name);
+            g_autoptr(Record) record = ledger_peek(report->ledger, host->name, BULK_NONE);
             add_peer(report, host, record, NULL);
         }
     GHashTableIter profiles;
@@ -99,9 +101,9 @@ void report_add(Report *report, const Host *host, const Record *record, const GP
     json_t *json = json_pack("{ss ss ss* ss* so* ss*}", "name", host->name, "state", record_state(record),
                              "profile", host->profile, "rack", host->rack, "unit",
                              host->unit ? json_integer(host->unit) : NULL, "address", host->address);
-    g_autoptr(GDateTime) since = record->since ? g_date_time_new_from_unix_utc((gint64)record->since) : NULL;
-    g_autofree char *since_text = since ? g_date_time_format_iso8601(since) : NULL;
-    json_put(json, "since", since_text);
+    json_give(json, "since", record->since ? text_from_time(record->since) : NULL);
+    json_put(json, "drain_reason", record->drain);
+    json_object_set_new(json, "replaced", replacements_describe(record));
     json_put(json, "step", record->step);
     json_put(json, "maas_id", record->maas_id);
     g_autoptr(json_t) hardware = hardware_to_json(record->hardware);
@@ -134,7 +136,7 @@ static json_t *describe_dropped(Ledger *ledger)
 json_t *report_finish(Report *report)
 {
     g_autoptr(GPtrArray) others =
-        report->ledger ? ledger_with_finding(report->ledger, CODE_CABLING_WRONG_PORT) : NULL;
+        report->ledger ? ledger_with_finding(report->ledger, code_info(CODE_CABLING_WRONG_PORT)->code) : NULL;
     FOR_EACH (const Record, record, others) {
         const Host *host = site_find_host(report->site, record->name);
         if (host && !g_hash_table_contains(report->shown, host))
@@ -168,15 +170,17 @@ char *report_next_action(const json_t *host)
                        ? g_strdup(remedy)
                        : g_strdup_printf("%s Then run `rackwake up %s`.", remedy, name);
     }
+    if (json_text(host, "drain_reason"))
+        return g_strdup_printf("When it may go back to work, run `rackwake pool resume %s`.", name);
     return same(json_text(host, "state"), "usable") ? g_strdup("Nothing: it is in the pool.")
                                                     : g_strdup_printf("Run `rackwake up %s`.", name);
 }
 
-json_t *report_status(const Site *site, Ledger *ledger, const GPtrArray *hosts, GError **error)
+json_t *report_status(const Site *site, Ledger *ledger, const GPtrArray *hosts, Bulk bulk, GError **error)
 {
     g_autoptr(Report) report = report_new(site, ledger);
     FOR_EACH (const Host, host, hosts) {
-        g_autoptr(Record) record = ledger_load(ledger, host->name);
+        g_autoptr(Record) record = ledger_peek(ledger, host->name, bulk);
         g_autoptr(json_t) live = json_object();
         int holder = record->step || record->waiting ? ledger_holder(ledger, host->name) : 0;
         if (holder) {

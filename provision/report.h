@@ -20,4 +20,4 @@ json_t *report_finish(Report *report);
 char *report_next_action(const json_t *host);
 
 /* The stored state of these hosts, with the process that is working on each. */
-json_t *report_status(const Site *site, Ledger *ledger, const GPtrArray *hosts, GError **error);
+json_t *report_status(const Site *site, Ledger *ledger, const GPtrArray *hosts, Bulk bulk, GError **error);

@@ -1,11 +1,14 @@
 #include "provision/run.h"
 
 #include "base/range.h"
+#include "base/signals.h"
+#include "provision/courier.h"
 #include "provision/maas/maas.h"
 #include "provision/netboot/netboot.h"
 #include "provision/report.h"
 #include "provision/seed.h"
 #include "provision/steps.h"
+#include "provision/work.h"
 
 #include <sys/socket.h>
 
@@ -13,6 +16,7 @@ struct Run {
     Job *job;
     Ledger *ledger;
     GPtrArray *tasks, *alarms, *steps;
+    Courier *courier;
 };
 
 typedef struct {
@@ -112,7 +116,7 @@ static bool fetch_credentials(const Run *run, Needs needs, GError **error)
             continue;
         /* Once it has been changed, the factory password need not be kept, until the BMC is reset or
          * replaced. */
-        Secret *initial = same(task->record->bmc_password, PASSWORD_OURS) &&
+        Secret *initial = same(task->record->bmc_password, PASSWORD_OURS) && !run->job->replaced &&
                                   !findings_find(task->record->findings, CODE_IDENTITY_CERTIFICATE)
                               ? NULL
                               : task->host->bmc.initial_password;
@@ -137,15 +141,24 @@ static Task *load_task(Run *run, const Host *host)
                      holder > 0 ? "another run holds it (process %d)" : "another run holds it", holder);
         task->giving_up = task->busy = true;
         task->installing = false;
+    } else if (run->job->spares_drained && task->record->drain) {
+        task->giving_up = task->spared = true;
+        task->installing = false;
     }
+    if (run->job->remove_failed) /* the operator has confirmed what went before, too */
+        task->record->removed_at = 0;
     return task;
 }
 
 Run *run_new(Job *job, Ledger *ledger, const GPtrArray *hosts, Needs needs, GError **error)
 {
     g_autoptr(Run) run = g_new(Run, 1);
-    *run = (Run){job, ledger, g_ptr_array_new_with_free_func((GDestroyNotify)task_free),
-                 g_ptr_array_new_with_free_func(g_free), g_ptr_array_new()};
+    *run = (Run){job,
+                 ledger,
+                 g_ptr_array_new_with_free_func((GDestroyNotify)task_free),
+                 g_ptr_array_new_with_free_func(g_free),
+                 g_ptr_array_new(),
+                 NULL};
     job->wakeups = g_async_queue_new();
     if (!job->dry) {
         ledger_begin(ledger);
@@ -165,6 +178,7 @@ void run_free(Run *run)
     if (!run)
         return;
     Job *job = run->job;
+    courier_free(run->courier);
     if (job->installer)
         job->installer->free(job->installer);
     g_async_queue_unref(job->wakeups);
@@ -194,13 +208,13 @@ bool run_start_installer(Run *run, GError **error)
         return true;
     if (!job->dry && !seed_prepare(job, hosts, error))
         return false;
-    scheduler_hold_signals(true); /* the installer's threads inherit this */
+    signals_hold(true); /* the installer's threads inherit this */
     job->installer = maas ? maas_start(job, hosts, error) : netboot_start(job, hosts, error);
-    scheduler_hold_signals(false);
+    signals_hold(false);
     return job->installer;
 }
 
-void run_finish(Run *run)
+bool run_finish(Run *run, GError **error)
 {
     Job *job = run->job;
     char *alarm = job->installer && job->installer->alarm ? job->installer->alarm(job->installer) : NULL;
@@ -208,6 +222,11 @@ void run_finish(Run *run)
         alarm = mirror_after_run(job, run->ledger, run->tasks);
     if (alarm)
         g_ptr_array_add(run->alarms, alarm);
+    if (!job->dry && !work_store(job->site, run->ledger, error))
+        return false;
+    if (run->courier)
+        courier_finish(run->courier, run->alarms);
+    return true;
 }
 
 static void append_steps(GPtrArray *list, const Step *const *steps)
@@ -218,21 +237,26 @@ static void append_steps(GPtrArray *list, const Step *const *steps)
 
 const Step *const *run_steps_to_pool(Run *run)
 {
-    append_steps(run->steps, STEPS(&password_step, &discover_step, &retry_step, &triage_step, &claim_step,
+    /* A new BMC may show its machine only once its factory password has been changed. */
+    append_steps(run->steps, run->job->replaced ? STEPS(&trust_step, &password_step, &trust_step)
+                                                : STEPS(&password_step));
+    append_steps(run->steps, STEPS(&discover_step, &retry_step, &parts_step, &triage_step, &claim_step,
                                    &survey_step, &configure_step));
     if (run->job->installer)
         append_steps(run->steps, run->job->installer->steps);
-    append_steps(run->steps, STEPS(&first_boot_step, &bios_drift_step, &wake_step, &validate_step, &load_step,
-                                   &judge_load_step, &mirror_step));
+    append_steps(run->steps, STEPS(&first_boot_step, &bios_drift_step, &wake_step, &boot_entry_step,
+                                   &validate_step, &load_step, &judge_load_step, &mirror_step));
     g_ptr_array_add(run->steps, NULL);
     return (const Step *const *)run->steps->pdata;
 }
 
 bool run_steps(Run *run, const Step *const *steps, const Observer *observer, GError **error)
 {
-    scheduler_hold_signals(true);
+    signals_hold(true);
+    if (!run->job->dry && !run->courier)
+        run->courier = courier_start(run->job->site, run->ledger);
     bool stored = scheduler_run(run->ledger, run->job, run->tasks, steps, observer, run->alarms, error);
-    scheduler_hold_signals(false);
+    signals_hold(false);
     return stored;
 }
 

@@ -31,8 +31,8 @@ const Step *const *run_steps_to_pool(Run *run);
 /* May be called again: hosts that have stopped stay stopped. */
 bool run_steps(Run *run, const Step *const *steps, const Observer *observer, GError **error);
 
-/* After the last steps: brings an installer that mirrors the ledger up to date. */
-void run_finish(Run *run);
+/* After the last steps: brings the repairs, the hooks and an installer that mirrors the ledger up to date. */
+bool run_finish(Run *run, GError **error);
 
 /* The command's result; see provision/report.h. */
 json_t *run_report(const Run *run);

@@ -1,12 +1,12 @@
 #include "provision/scheduler.h"
 
 #include "base/clock.h"
+#include "base/signals.h"
 #include "provision/contact.h"
 #include "provision/gate.h"
 #include "provision/steps.h"
 #include "provision/verdict.h"
 
-#include <signal.h>
 #include <sys/resource.h>
 
 #define TICK_SECONDS 0.2
@@ -20,7 +20,7 @@ typedef struct {
     Progress *progress;
     const Step *const *step; /* in the run's list */
     Outcome outcome;
-    double wake_at;
+    double wake_at, began_at;
     GSequenceIter *timer; /* while it sleeps */
     bool woken;           /* news came while it did not */
     bool has_slot, was_usable;
@@ -38,26 +38,11 @@ typedef struct {
     GQueue ready;      /* turns that may run once the ledger is committed; connected ones first */
     GSequence *timers; /* waiting turns, soonest first */
     GPtrArray *usable; /* the tasks whose hosts were usable at the start */
+    const GPtrArray *tasks;
     GPtrArray *alarms;
     GHashTable *turns; /* by task */
     guint active, active_usable, connected, max_connected, turned_away;
 } Scheduler;
-
-static sigset_t stop_signals(void)
-{
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGHUP);
-    return signals;
-}
-
-void scheduler_hold_signals(bool hold)
-{
-    sigset_t signals = stop_signals();
-    pthread_sigmask(hold ? SIG_BLOCK : SIG_UNBLOCK, &signals, NULL);
-}
 
 static guint worker_limit(void)
 {
@@ -132,7 +117,7 @@ static int by_wake_time(const void *a, const void *b, G_GNUC_UNUSED void *data)
 static void note_waiting(Scheduler *scheduler, Turn *turn, const char *for_what)
 {
     Task *task = turn->task;
-    if (same(task->record->waiting, for_what) && task->notes->len == 0)
+    if (same(task->record->waiting, for_what) && json_array_size(task->events) == 0)
         return;
     g_autofree char *doing = g_strconcat("waiting for ", for_what, NULL);
     if (!same(task->record->waiting, for_what))
@@ -169,7 +154,7 @@ static void finish(Scheduler *scheduler, Turn *turn)
     show(turn, NULL);
     scheduler->active--;
     if (turn->was_usable && --scheduler->active_usable == 0) {
-        char *alarm = verdict_on_pool(scheduler->ledger, scheduler->usable);
+        char *alarm = verdict_on_pool(scheduler->ledger, scheduler->usable, scheduler->tasks);
         if (alarm)
             g_ptr_array_add(scheduler->alarms, alarm);
     }
@@ -179,6 +164,7 @@ static void begin_step(Scheduler *scheduler, Turn *turn)
 {
     Task *task = turn->task;
     task_begin_step(task);
+    turn->began_at = clock_now();
     set_text(&task->record->waiting, NULL);
     if (!task->giving_up)
         set_text(&task->record->step, (*turn->step)->name);
@@ -263,6 +249,8 @@ static void take_result(Scheduler *scheduler, Turn *turn)
     } else if (outcome != OUTCOME_WAIT && !task->giving_up && verdict_has_twin(scheduler->ledger, task)) {
         stop(scheduler, turn, code_info(CODE_IDENTITY_DUPLICATE)->code);
     } else if (outcome == OUTCOME_DONE) {
+        if (task->installing)
+            task_add_duration(task, (*turn->step)->name, clock_now() - turn->began_at);
         enter(scheduler, turn, turn->step + 1);
         verdict_store(scheduler->ledger, task);
     } else if (outcome == OUTCOME_INTENT) {
@@ -347,15 +335,6 @@ static void dispatch(Scheduler *scheduler)
     }
 }
 
-static void watch_signals(Job *job)
-{
-    sigset_t signals = stop_signals();
-    if (sigtimedwait(&signals, NULL, &(struct timespec){0}) > 0) {
-        g_atomic_int_set(&job->cancelled, true);
-        scheduler_hold_signals(false);
-    }
-}
-
 /* One round takes in all that has happened, in one transaction, and only then lets anything go on. */
 static void play_round(Scheduler *scheduler, Turn *first_result)
 {
@@ -388,7 +367,10 @@ static void play(Scheduler *scheduler, const Observer *observer, const Progress 
         double until = soonest(scheduler) ? MIN(soonest(scheduler)->wake_at, next_tick) : next_tick;
         result =
             g_async_queue_timeout_pop(scheduler->results, (guint64)(MAX(until - now, 0) * G_USEC_PER_SEC));
-        watch_signals(scheduler->job);
+        if (signals_await(0)) {
+            g_atomic_int_set(&scheduler->job->cancelled, true);
+            signals_hold(false);
+        }
     }
 }
 
@@ -420,6 +402,7 @@ bool scheduler_run(Ledger *ledger, Job *job, const GPtrArray *tasks, const Step 
                            .timers = timers,
                            .turns = by_task,
                            .usable = usable,
+                           .tasks = tasks,
                            .alarms = alarms,
                            .max_connected = worker_limit(),
                            .workers = g_thread_pool_new(work, results, -1, FALSE, NULL)};

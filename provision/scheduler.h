@@ -20,9 +20,6 @@ typedef struct {
     void *data;
 } Observer;
 
-/* Call this before the process starts any thread, so that only the scheduler sees those signals. */
-void scheduler_hold_signals(bool hold);
-
 /* Skips tasks that have already stopped. Adds to `alarms` what the operator must know of the run as a whole.
  * Fails only when the ledger does. */
 bool scheduler_run(Ledger *ledger, Job *job, const GPtrArray *tasks, const Step *const *steps,

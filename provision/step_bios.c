@@ -1,5 +1,6 @@
 /* BIOS settings. Before an install they are staged, and share the network boot's power-on.
  * On an installed host a difference is a warning, unless the operator allows a restart. */
+#include "pool/replacements.h"
 #include "provision/contact.h"
 #include "provision/steps.h"
 #include "redfish/boot.h"
@@ -83,14 +84,23 @@ static Outcome warn_of_drift(Task *task)
     g_autoptr(BiosDiff) diff = bios_read_diff(task, task->host->bios, false, &outcome);
     if (diff)
         report_differences(task, diff, CODE_BIOS_DRIFT);
-    return outcome;
+    if (!diff || task->found->len == 0 || !task->job->replaced ||
+        !replacements_find(task->record, "part", "board"))
+        return outcome;
+    Finding *finding =
+        findings_add(task->found, CODE_HOST_RUNNING, "power",
+                     "the new board's BIOS settings can be restored only by a restart, and the host is on");
+    set_text(&finding->remedy,
+             "If nothing runs on it, allow the restart with `rackwake up HOST --replaced --reboot`.");
+    return OUTCOME_STOP;
 }
 
 static Outcome drift(Task *task)
 {
     if (!task->host->bmc.address)
         return OUTCOME_DONE;
-    if (!task->job->reboot)
+    bool ours_to_start = task->job->replaced && (task->tries || same(task->record->hardware->power, "off"));
+    if (!task->job->reboot && !ours_to_start)
         return warn_of_drift(task);
     Outcome outcome =
         task->needs_restart && task->tries ? OUTCOME_DONE : bios_converge(task, task->host->bios, false);

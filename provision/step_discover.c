@@ -1,7 +1,9 @@
 /* Reads the machine's facts from its BMC, and judges them. It changes nothing on the BMC. */
+#include "base/clock.h"
 #include "inventory/waiver.h"
 #include "provision/contact.h"
 #include "provision/steps.h"
+#include "provision/verdict.h"
 #include "redfish/recording.h"
 #include "validate/triage.h"
 
@@ -21,6 +23,7 @@ static void forget_mistaken_identity(Task *task)
     set_text(&record->bmc_certificate, NULL);
     hardware_free(record->hardware);
     record->hardware = hardware_new();
+    json_object_clear(record->parts);
 }
 
 /* Links and fan speeds mean something only beside the power state that they were read in. So when they were
@@ -63,6 +66,7 @@ Outcome discover_read(Task *task, FactParts parts, bool lenient)
         return outcome;
     if (!facts_read_parts(task->bmc, system, parts, lenient, task->record->hardware, &error))
         return contact_bmc_failed(task, error);
+    task_see_parts(task, NULL, NULL, NULL);
     judge_facts(task, parts);
     return OUTCOME_DONE;
 }
@@ -104,5 +108,19 @@ static Outcome triage(Task *task)
     return task->host->bmc.address && record_has_failure(task->record, "bmc") ? OUTCOME_STOP : OUTCOME_DONE;
 }
 
+/* Trouble with the BMC goes on record, and does not keep the system from being looked at. */
+static Outcome glance(Task *task)
+{
+    if (task->job->clean_rounds && task->record->refused_at &&
+        ABS(clock_wall() - task->record->refused_at) < task->job->site->timeouts.login_rest)
+        return OUTCOME_DONE;
+    Outcome outcome = discover(task);
+    if (outcome == OUTCOME_WAIT)
+        return outcome;
+    verdict_take_findings(task, &discover_step, outcome);
+    return OUTCOME_DONE;
+}
+
+const Step glance_step = {"discover", glance, false, NULL};
 const Step triage_step = {"triage", triage, false, NULL};
 const Step discover_step = {"discover", discover, false, WORDS("bmc", "identity")};

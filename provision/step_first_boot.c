@@ -47,7 +47,7 @@ static Outcome finish(Task *task)
     record->has_os = true;
     install_end(record);
     task->just_started = true;
-    /* A ledger may hold findings of the old system, from before its checks were cleared. */
+    /* `validate` may have looked at the host while the install was open. */
     for (const Check *const *check = all_checks; *check; check++)
         record_set_findings(record, (*check)->name, NULL);
     discover_judge_again(task);

@@ -1,11 +1,14 @@
 /* Probe, parse, judge; a host that has a system and passes every check becomes usable. */
 #include "base/clock.h"
+#include "pool/replacements.h"
+#include "pool/trades.h"
 #include "provision/install.h"
 #include "provision/probing.h"
 #include "provision/steps.h"
 #include "validate/learn.h"
 #include "validate/load.h"
 #include "validate/lsblk.h"
+#include "validate/makeup.h"
 #include "validate/sightings.h"
 
 static Evidence evidence_of(const Task *task, const Snapshot *snapshot)
@@ -72,21 +75,60 @@ static void record_root_disks(Record *record, const Snapshot *snapshot)
     record->root_disks = g_strv_builder_end(ids);
 }
 
-static void promote(const Task *task)
+static bool has_passed(const Task *task)
 {
-    Record *record = task->record;
+    const Record *record = task->record;
     g_autoptr(json_t) asked = checks_unknown(task->host, &(Choice){0});
     const char *name;
     json_t *result;
     json_object_foreach (asked, name, result)
         if (same(json_string_value(result), result_name(RESULT_UNKNOWN)) &&
             !json_object_get(record->checks, name))
-            return;
+            return false;
     json_object_foreach (record->checks, name, result)
         if (!same(name, "bmc") && result_from_name(json_string_value(result)) >= RESULT_UNKNOWN)
-            return;
-    if (record->has_os && !record->install && !record_is_stopped(record) && !load_is_owed(task))
-        record->stage = STAGE_USABLE;
+            return false;
+    return record->has_os && !record->install && !record_is_stopped(record) && !load_is_owed(task);
+}
+
+static void promote(Task *task)
+{
+    Record *record = task->record;
+    if (!has_passed(task))
+        return;
+    replacements_settle(record);
+    if (record->drain && task->job->resumes) {
+        set_text(&record->drain, NULL);
+        task_add_event(task, "drain", "resumed");
+    }
+    if (record->drain || (record->stage != STAGE_USABLE && ++record->clean_rounds < task->job->clean_rounds))
+        return;
+    record->stage = STAGE_USABLE;
+    record->clean_rounds = 0;
+    record->removed_at = 0;
+}
+
+/* A restart wipes what a vendor would ask to see. */
+static void keep_evidence(Task *task, const Snapshot *snapshot)
+{
+    FOR_EACH (const Finding, finding, task->found)
+        if (!task->evidence && finding->result == RESULT_FAIL &&
+            !findings_have(task->record->findings, finding) &&
+            (work_for(finding->code)->who != TRADE_OPERATOR || same(work_for(finding->code)->part, "GPU")))
+            task->evidence = json_pack("{sf so}", "time", clock_wall(), "files", snapshot_files(snapshot));
+}
+
+static void see_machine(Task *task, const Snapshot *snapshot)
+{
+    g_autoptr(json_t) disks = makeup_disks(snapshot), gpus = makeup_gpus(snapshot), adapters = json_object();
+    const char *name;
+    json_t *guid;
+    json_object_foreach (json_at(task->record->ports, "guids"), name, guid)
+        json_put(adapters, json_string_value(guid), name);
+    task_see_parts(task, "system_disks", "drive", disks);
+    task_see_parts(task, "system_gpus", "GPU", gpus);
+    task_see_parts(task, "system_adapters", "InfiniBand adapter", adapters);
+    makeup_shape(snapshot, task->record->hardware, task->record->shape);
 }
 
 static void save(Task *task, const Snapshot *snapshot)
@@ -124,6 +166,8 @@ static Outcome judge_live(Task *task, const Snapshot *snapshot)
     if (task->loaded)
         set_text(&record->load_id, NULL);
     drop_former_checks(task);
+    see_machine(task, snapshot);
+    keep_evidence(task, snapshot);
     Outcome outcome = keep_results(task, results);
     promote(task);
     if (load_is_owed(task) && !task->job->may_install && !task->job->load && !task->job->only_checks)

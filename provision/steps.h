@@ -6,7 +6,13 @@
 /* step_password.c */
 extern const Step password_step;
 /* step_discover.c */
-extern const Step discover_step, triage_step;
+extern const Step discover_step, glance_step, triage_step;
+/* step_replaced.c */
+extern const Step parts_step, boot_entry_step;
+/* step_drain.c */
+extern const Step drain_step;
+/* step_locate.c */
+extern const Step locate_step;
 /* step_survey.c */
 extern const Step survey_step;
 /* step_trust.c */

@@ -1,6 +1,7 @@
 #include "provision/task.h"
 
 #include "base/clock.h"
+#include "pool/replacements.h"
 
 Task *task_new(Job *job, const Host *host, Record *record)
 {
@@ -11,13 +12,17 @@ Task *task_new(Job *job, const Host *host, Record *record)
         .report = json_object(),
         .report_findings = findings_new(),
         .found = findings_new(),
-        .notes = g_ptr_array_new_with_free_func(g_free),
+        .events = json_array(),
+        .was_stopped = record_is_stopped(record),
         /* A machine that is already on record has been logged in to before. */
         .login.on_initial =
             host->bmc.initial_password &&
             (record->bmc_password ? same(record->bmc_password, PASSWORD_FACTORY) : !record->serial),
         .installing = job->may_install && (job->reprovision || !record->has_os || record->install),
     };
+    if (json_object_size(record->parts) ==
+        0) /* what the ledger has is what later readings are compared with */
+        replacements_see_hardware(record, NULL);
     return g_memdup2(&task, sizeof task);
 }
 
@@ -32,7 +37,8 @@ void task_free(Task *task)
     json_decref(task->report);
     g_ptr_array_unref(task->report_findings);
     g_ptr_array_unref(task->found);
-    g_ptr_array_unref(task->notes);
+    json_decref(task->events);
+    json_decref(task->evidence);
     g_free(task->intent);
     g_free(task->waiting);
     g_free(task->power.refusal);
@@ -55,6 +61,16 @@ void task_begin_step(Task *task)
     task->granted = false;
 }
 
+void task_add_duration(Task *task, const char *step, double seconds)
+{
+    json_t *durations = task->record->durations;
+    if (!task->timed)
+        json_object_clear(durations);
+    task->timed = true;
+    json_object_set_new(durations, step,
+                        json_integer(json_int(durations, step) + (json_int_t)(seconds * 1000)));
+}
+
 bool task_overdue(const Task *task, double seconds)
 {
     return clock_now() - task->step_since > seconds;
@@ -64,8 +80,25 @@ void task_note(Task *task, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    g_ptr_array_add(task->notes, g_strdup_vprintf(format, args));
+    g_autofree char *text = g_strdup_vprintf(format, args);
     va_end(args);
+    task_add_event(task, "note", text);
+}
+
+void task_add_event(Task *task, const char *kind, const char *text)
+{
+    json_array_append_new(task->events, json_pack("{ss so}", "kind", kind, "text", json_from_text(text)));
+}
+
+void task_see_parts(Task *task, const char *source, const char *part, json_t *listed)
+{
+    g_autoptr(GPtrArray) news = g_ptr_array_new_with_free_func(g_free);
+    if (source)
+        replacements_see(task->record, source, part, listed, news);
+    else
+        replacements_see_hardware(task->record, news);
+    FOR_EACH (const char, text, news)
+        task_add_event(task, "replaced", text);
 }
 
 Outcome task_wait(Task *task, double least, const char *for_what)

@@ -34,7 +34,13 @@ typedef struct {
     bool dry; /* takes no lock, and stores nothing */
     bool may_install;
     bool reboot, reprovision, erase_existing, erase_data, graceful, remove_failed, clear_jobs;
-    bool load; /* a burn-in, whatever the profile requires */
+    bool replaced;       /* accepts new parts */
+    bool spares_drained; /* leaves drained hosts alone */
+    bool resumes;        /* a host that passes is drained no longer */
+    bool lights;         /* the LED goes on, not off */
+    int clean_rounds;    /* for `watch`: how many in a row let a host back in */
+    const char *drain;   /* the reason */
+    bool load;           /* a burn-in, whatever the profile requires */
     const char *const *erase_disks;
     FactParts parts;
     const char *const *only_checks;
@@ -77,7 +83,8 @@ struct Task {
 
     /* What a step hands to the scheduler. */
     GPtrArray *found; /* findings */
-    GPtrArray *notes; /* texts for the history */
+    json_t *events;   /* {kind, text}, for the history */
+    json_t *evidence; /* the snapshot that shows a new fault; may be NULL */
     char *intent, *waiting;
     bool intent_powers_on, granted;
     double delay;
@@ -96,9 +103,11 @@ struct Task {
     bool just_started;      /* it powered on in this run, so silence may be POST */
     bool installer_at_work; /* on this install, since an earlier run; so the BMC is left alone */
     bool loaded;            /* a burn-in has ended, and is yet to be judged */
-    bool mirrored;          /* in this run */
+    bool mirrored, timed;   /* in this run */
     bool giving_up, interrupted;
-    bool busy; /* another run holds the host */
+    bool busy;        /* another run holds the host */
+    bool spared;      /* the job leaves it alone */
+    bool was_stopped; /* when the run began */
     void *installer_state;
     GDestroyNotify free_installer_state;
 
@@ -119,10 +128,19 @@ void task_begin_step(Task *task);
 /* Allows another restart within the step. */
 void task_reset_power(Task *task);
 
+/* Adds to the time that this run has spent on steps of this name, and puts that on record. */
+void task_add_duration(Task *task, const char *step, double seconds);
+
 /* Whether the step has gone on for longer than this. */
 bool task_overdue(const Task *task, double seconds);
 
 void task_note(Task *task, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+void task_add_event(Task *task, const char *kind, const char *text);
+
+/* Records the replacements that the hardware shows or, with a `source`, that these parts do; see
+ * pool/replacements.h. */
+void task_see_parts(Task *task, const char *source, const char *part, json_t *listed);
 
 /* Looks again after a pause that grows with the wait, from `least` to ten times that. */
 Outcome task_wait(Task *task, double least, const char *for_what);

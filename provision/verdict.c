@@ -1,13 +1,34 @@
 #include "provision/verdict.h"
 
+#include "base/clock.h"
 #include "base/range.h"
+#include "pool/causes.h"
 
-/* About 3% of a fleet fails in a week, and a swap takes two hosts. */
-#define MANY_HOSTS 3
-#define MANY_SHARE 0.2
+#define LATELY_SECONDS (24 * 3600)
+
+static bool is_lost_contact(const Finding *finding)
+{
+    for (Code code = CODE_BMC_UNREACHABLE; code <= CODE_BMC_ERROR; code++)
+        if (finding_is(finding, code))
+            return true;
+    return false;
+}
+
+/* A BMC that could not be read has not shown that its failed parts are mended. */
+static void keep_failed_parts(Task *task)
+{
+    bool lost = false;
+    FOR_EACH (const Finding, finding, task->found)
+        lost |= is_lost_contact(finding);
+    FOR_EACH (const Finding, open, lost ? task->record->findings : NULL)
+        if (finding_of_check(open, "bmc") && open->result == RESULT_FAIL && !is_lost_contact(open) &&
+            !findings_have(task->found, open))
+            g_ptr_array_add(task->found, finding_copy(open));
+}
 
 static void take_own_checks(Task *task)
 {
+    keep_failed_parts(task);
     FOR_EACH (const Finding, finding, task->found) {
         g_autofree char *check = g_strndup(finding->code, strcspn(finding->code, "."));
         record_set_findings(task->record, check, task->found);
@@ -35,12 +56,17 @@ void verdict_take_findings(Task *task, const Step *step, Outcome outcome)
 
 void verdict_store(Ledger *ledger, Task *task)
 {
+    if (record_is_stopped(task->record))
+        task->record->clean_rounds = 0;
     if (!task->job->dry) {
-        FOR_EACH (const char, note, task->notes)
-            ledger_add_event(ledger, task->host->name, "note", note);
+        JSON_EACH (event, task->events)
+            ledger_add_event(ledger, task->host->name, json_text(event, "kind"), json_text(event, "text"));
+        if (task->evidence)
+            ledger_save_evidence(ledger, task->host->name, task->evidence);
         ledger_save(ledger, task->record);
     }
-    g_ptr_array_set_size(task->notes, 0);
+    json_array_clear(task->events);
+    g_clear_pointer(&task->evidence, json_delete);
 }
 
 bool verdict_has_twin(Ledger *ledger, Task *task)
@@ -53,8 +79,19 @@ bool verdict_has_twin(Ledger *ledger, Task *task)
     return twin;
 }
 
-char *verdict_on_pool(Ledger *ledger, const GPtrArray *were_usable)
+/* Trouble on our side may creep over the hosts, a few in each round of `watch`. */
+static guint count_lately_removed(const GPtrArray *tasks)
 {
+    guint count = 0;
+    FOR_EACH (const Task, task, tasks)
+        count += task->job->clean_rounds && task->was_stopped && task->record->stage != STAGE_USABLE &&
+                 task->record->removed_at && clock_wall() - task->record->removed_at < LATELY_SECONDS;
+    return count;
+}
+
+char *verdict_on_pool(Ledger *ledger, const GPtrArray *were_usable, const GPtrArray *tasks)
+{
+    const Job *job = ((Task *)were_usable->pdata[0])->job;
     g_autoptr(GPtrArray) failed = g_ptr_array_new();
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     FOR_EACH (Task, task, were_usable)
@@ -62,21 +99,25 @@ char *verdict_on_pool(Ledger *ledger, const GPtrArray *were_usable)
             g_ptr_array_add(failed, task);
             g_ptr_array_add(names, task->record->name);
         }
-    bool many = failed->len >= MANY_HOSTS && failed->len >= MANY_SHARE * were_usable->len &&
-                !((Task *)failed->pdata[0])->job->remove_failed;
+    guint earlier = count_lately_removed(tasks), count = failed->len + earlier;
+    bool many = failed->len && count >= MANY_HOSTS && count >= MANY_SHARE * (were_usable->len + earlier) &&
+                !job->remove_failed;
     FOR_EACH (Task, task, failed) {
-        if (many)
-            task_note(task, "kept in the pool, because %u hosts failed together", failed->len);
-        else
+        if (!many)
             task_leave_pool(task);
+        else if (!task->was_stopped)
+            task_note(task, "kept in the pool, because %u hosts failed together", count);
+        task->record->removed_at = !many && job->clean_rounds && !job->remove_failed ? clock_wall() : 0;
         verdict_store(ledger, task);
     }
     if (!many)
         return NULL;
-    g_autofree char *range = range_compress(names);
+    g_autofree char *range = range_compress(names),
+                    *before = earlier ? g_strdup_printf(", after %u others in the last day", earlier) : NULL;
     return g_strdup_printf(
-        "%u of %u usable hosts failed together (%s). The cause may be on this side: a key, the network, or a "
-        "profile. "
-        "None was taken out of the pool; if they really are broken, repeat the command with --remove-failed.",
-        failed->len, were_usable->len, range);
+        "%u of %u usable hosts failed together (%s)%s. The cause may be on this side: a key, the network, or "
+        "a "
+        "profile. None was taken out of the pool; if they really are broken, %s --remove-failed.",
+        failed->len, were_usable->len, range, before ? before : "",
+        job->clean_rounds ? "run `rackwake watch --once` with" : "repeat the command with");
 }

@@ -6,8 +6,6 @@
 #define SECRET_KEYS                                                                                          \
     "passw|passphrase|secret|token|credential|community|user_?name|key$|keys$|CertificateString"
 #define PERSONAL_MESSAGES "log(ged)? ?(in|on|off|out)|\\buser\\b|account|session|password"
-/* A shorter password is found inside ordinary words, and blanking those would give it away. */
-#define SHORTEST_SOUGHT 6
 
 typedef struct {
     GRegex *secret_keys;
@@ -50,10 +48,10 @@ static void put_expanded(json_t *resources, const char *uri, json_t *page)
     put_resource(resources, plain, page);
 }
 
-bool recording_save(json_t *read, const char *password, const char *path, GError **error)
+json_t *recording_scrub(json_t *read, const char *password)
 {
     g_autoptr(GRegex) secret_keys = g_regex_new(SECRET_KEYS, G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
-    g_autoptr(json_t) resources = json_object();
+    json_t *resources = json_object();
     const char *uri;
     json_t *read_body;
     json_object_foreach (read, uri, read_body) {
@@ -61,6 +59,12 @@ bool recording_save(json_t *read, const char *password, const char *path, GError
         scrub(&(Scrubber){secret_keys, password}, body, false);
         (g_str_has_suffix(uri, "?$expand=.") ? put_expanded : put_resource)(resources, uri, body);
     }
+    return resources;
+}
+
+bool recording_save(json_t *read, const char *password, const char *path, GError **error)
+{
+    g_autoptr(json_t) resources = recording_scrub(read, password);
     g_autofree char *text = json_dumps(resources, JSON_INDENT(1));
     return g_file_set_contents(path, text, -1, error);
 }

@@ -3,6 +3,10 @@
 
 #include "base/json.h"
 
-/* Writes one JSON object, from each resource's path to its body. Expanded members become resources of their
+/* A shorter password is found inside ordinary words, and blanking those would give it away. */
+#define SHORTEST_SOUGHT 6
+
+/* One JSON object, from each resource's path to its body. Expanded members become resources of their
  * own. Passwords, keys, tokens, user names and log entries about logins are blanked. */
+json_t *recording_scrub(json_t *read, const char *password);
 bool recording_save(json_t *read, const char *password, const char *path, GError **error);

@@ -1,8 +1,9 @@
 #!/bin/sh
 # Installs those of packages.txt that are missing.
 set -eu
+top=$(cd "$(dirname "$0")/.." && pwd)
 missing=
-wanted=$(sed 's/#.*//' "$(dirname "$0")/../packages.txt")
+wanted=$(sed 's/#.*//' "$top/packages.txt")
 for package in $wanted; do
     [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing="$missing $package"
 done
@@ -15,11 +16,14 @@ if [ -n "$missing" ]; then
     $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing >&2
 fi
 
-# Installing opensm would start a subnet manager on any real fabric of this machine, so the tests' copy is only unpacked.
-unpacked=$(dirname "$0")/../build/opensm
-if [ ! -x "$unpacked/usr/sbin/opensm" ]; then
-    mkdir -p "$unpacked"
-    cd "$unpacked"
-    apt-get download -qq opensm 2>/dev/null || { $sudo apt-get update -qq && apt-get download -qq opensm; }
-    dpkg-deb -x opensm_*.deb .
-fi
+# Installing these would start their servers, opensm on any real fabric of this machine. So the tests' copies are only
+# unpacked.
+unpacked=$top/build/unpacked
+mkdir -p "$unpacked"
+cd "$unpacked"
+for package in opensm slurmctld slurm-client slurm-wlm-basic-plugins prometheus; do
+    [ ! -e "$package.done" ] || continue
+    apt-get download -qq "$package" 2>/dev/null || { $sudo apt-get update -qq && apt-get download -qq "$package"; }
+    dpkg-deb -x "$package"_*.deb .
+    mv "$package"_*.deb "$package.done"
+done

@@ -19,7 +19,7 @@ if [ "$part" = ramdisk ]; then
         --extract-hook='download /out/kernel kernel' --extract-hook='download /out/initrd initrd' "$@"
     mv kernel initrd "$out"
 else
-    system=systemd-sysv,udev,dbus,systemd-resolved,initramfs-tools,grub-efi-amd64-bin,e2fsprogs,zstd
+    system=systemd-sysv,udev,dbus,systemd-resolved,initramfs-tools,grub-efi-amd64-bin,efibootmgr,e2fsprogs,zstd
     services=openssh-server,sudo,cloud-init,cloud-guest-utils,fdisk,netplan.io,iproute2,lldpd,chrony
     mmdebstrap --variant=apt --include="$kernel,$system,$services,ca-certificates" \
         --dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-exclude=/usr/share/locale/*' \

@@ -90,7 +90,7 @@ class Simulator:
     def start_manager(self):
         places = [f"{name}={self.site.directory}" for name in ("OSM_TMP_DIR", "OSM_CACHE_DIR")]
         log = self.site.write("opensm.log", "")
-        command = ["ibsim-run", TOP / "build/opensm/usr/sbin/opensm", "-F", "/dev/null", "-s", 0, "-d", 2, "-f", log]
+        command = ["ibsim-run", TOP / "build/unpacked/usr/sbin/opensm", "-F", "/dev/null", "-s", 0, "-d", 2, "-f", log]
         self.site.spawn("env", *places, *command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         wait_for(lambda: "SUBNET UP" in log.read_text(errors="replace"), 300)
 

@@ -16,6 +16,7 @@ TOP = Path(__file__).resolve().parent.parent
 BUILD = TOP / os.environ.get("RACKWAKE_BUILD", "build/sanitized")
 RACKWAKE = BUILD / "rackwake"
 LAB = BUILD / "rackwake-lab"
+UNPACKED = TOP / "build/unpacked"
 PASSWORD = "s3cret-Of-The-Lab"
 SANITIZER_EXIT = 99
 DISKS = [{"serial": "DATA", "size": "4TB"}, {"serial": "BOOT", "size": "480GB"}]
@@ -248,3 +249,9 @@ class MaasUser:
         reply = self.send(method=method, path=f"/MAAS/api/2.0/{path}", user=user, form=form)
         assert reply["status"] < 300, reply
         return reply["body"]
+
+
+def plan_cables(site, *cables):
+    """Each is the two ends of a cable or a range of them."""
+    site.write("cabling.yaml", {"cables": [{"a": a, "z": z} for a, z in cables]})
+    site.edit(cabling="cabling.yaml")

@@ -1,54 +1,17 @@
 """The simulated site of `make sim`: it finds exactly the injected faults, and all hosts return once repaired."""
 
-import shutil
-import subprocess
 import time
 
 import pytest
 
-from harness import TOP, Lab
-
-CODES = {
-    "dead-bmc": "bmc.unreachable",
-    "wrong-password": "bmc.login",
-    "failed-psu": "bmc.psu",
-    "unplugged": "cabling.no-link",
-    "swap": "cabling.swapped",
-    "missing-drive": "bmc.drive",
-    "narrow-link": "pcie.narrow",
-    "clock": "clock.skew",
-    "fails-deployment": "maas.deployment-failed",
-    "gpu-ecc": "gpu.ecc",
-    "gpu-remap": "gpu.remap-pending",
-    "gpu-throttled": "gpu.throttled",
-    "nvlink-down": "nvlink.down",
-    "fabric-manager-down": "nvlink.fabric-manager",
-    "xid": "kernel-log.xid",
-    "ib-down": "infiniband.down",
-    "ib-slow": "infiniband.slow",
-    "no-peermem": "infiniband.gpudirect",
-    "slow-link": "pcie.slow",
-    "acs-on": "pcie.acs",
-    "hung-drive": "disks.hung",
-    "worn-drive": "disks.smart",
-    "full-disk": "disks.full",
-    "capped-cpu": "cpu.capped",
-    "lost-memory": "memory.missing",
-    "degraded-pool": "zfs.degraded",
-    "dead-service": "software.service",
-}
-
+from simulated_site import CODES, start
 
 def pool(lab):
     return {name for name, machine in lab.machines.items() if machine["pool"] == "usable"}
 
 
 def play(site, seed, quick):
-    shutil.copytree(TOP / "examples/sim", site.directory, dirs_exist_ok=True)
-    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", site.directory / "id_ed25519"], check=True)
-    site.write("lab.yaml", (site.directory / "lab.yaml").read_text().replace("seed: 1,", f"seed: {seed},"))
-    lab = Lab(site, None)
-    try:
+    with start(site, seed) as lab:
         faults = {
             name: [CODES[fault] for fault in host["faults"]] for name, host in lab.hosts.items() if host["faults"]
         }
@@ -68,9 +31,6 @@ def play(site, seed, quick):
         assert len(site("pool", "list").hosts) == len(pool(lab)) == 511
         assert not any(machine["tags"] for machine in lab.machines.values())
         assert {host["installs"] for host in lab.hosts.values()} == {1}
-    finally:
-        site.close()
-        lab.close()
 
 
 @pytest.mark.slow

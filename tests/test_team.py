@@ -154,7 +154,7 @@ def test_a_ledger_of_format_1_opens_whole(site):
     assert hosts["n1"]["hardware"]["drives"] == [{"serial": "DISK0001-0", "model": "QEMU NVMe Ctrl", "bytes": 4 << 30}]
     assert (hosts["n2"]["state"], hosts["n2"]["findings"][0]["code"]) == ("faulted", "bmc.psu")
     assert "adopted as it is" in [event["text"] for event in hosts["n1"]["history"]]
-    assert sqlite3.connect(site.directory / "site.db").execute("PRAGMA user_version").fetchone() == (2,)
+    assert sqlite3.connect(site.directory / "site.db").execute("PRAGMA user_version").fetchone() == (3,)
 
 
 @pytest.mark.slow

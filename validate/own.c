@@ -5,14 +5,14 @@
 void own_check_append(GString *script, const OwnCheck *check)
 {
     g_autofree char *quoted = g_shell_quote(check->script);
-    g_string_append_printf(script, "section check-%s.txt own_check %.0f %s\n", check->name, check->timeout,
-                           quoted);
+    g_string_append_printf(script, "section " OWN_CHECK_PREFIX "%s.txt own_check %.0f %s\n", check->name,
+                           check->timeout, quoted);
 }
 
 /* A plugin's first line is its message, up to the figures after "|". */
 static char *message_of(const OwnCheck *check, const Snapshot *snapshot, const char *output, int status)
 {
-    g_autofree char *name = g_strdup_printf("check-%s.txt", check->name);
+    g_autofree char *name = g_strdup_printf(OWN_CHECK_PREFIX "%s.txt", check->name);
     const char *start = output + strspn(output, " \t\r\n");
     g_autofree char *first = g_strstrip(g_strndup(start, MIN(strcspn(start, "|\n"), 400)));
     g_autofree char *said = *first ? g_steal_pointer(&first) : text_tail(snapshot_errors(snapshot, name), 2);
@@ -24,7 +24,7 @@ static char *message_of(const OwnCheck *check, const Snapshot *snapshot, const c
 
 void own_check_judge(const OwnCheck *check, const Snapshot *snapshot, GPtrArray *findings)
 {
-    g_autofree char *name = g_strdup_printf("check-%s.txt", check->name);
+    g_autofree char *name = g_strdup_printf(OWN_CHECK_PREFIX "%s.txt", check->name);
     int status;
     const char *output = snapshot_output(snapshot, name, &status);
     bool judged = output && snapshot_has_statuses(snapshot);

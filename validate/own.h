@@ -3,6 +3,8 @@
 
 #include "validate/checks.h"
 
+#define OWN_CHECK_PREFIX "check-" /* of their files in a snapshot */
+
 /* Adds the probe's lines that run it. */
 void own_check_append(GString *script, const OwnCheck *check);
 

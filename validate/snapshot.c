@@ -10,6 +10,7 @@
 #define STATUS_FILE "status.json"
 #define EARLIER "earlier-"
 #define MAX_COUNTERS (256 << 10) /* of one file; they are kept in the ledger */
+#define MAX_KEPT (1 << 20)
 #define AS_ROOT                                                                                              \
     "sh -c 'if [ \"$(id -u)\" != 0 ] && sudo -n true 2>/dev/null </dev/null; then exec sudo -n sh -s; fi; "  \
     "exec sh -s'"
@@ -232,6 +233,17 @@ char *snapshot_value(const Snapshot *snapshot, const char *name, const char *key
             return *value ? g_utf8_make_valid(value, -1) : NULL;
         }
     return NULL;
+}
+
+json_t *snapshot_files(const Snapshot *snapshot)
+{
+    json_t *json = json_object();
+    GHashTableIter files;
+    void *name, *text;
+    for (g_hash_table_iter_init(&files, snapshot->files); g_hash_table_iter_next(&files, &name, &text);)
+        json_put(json, name, (char *)text + MAX((gssize)strlen(text) - MAX_KEPT, 0));
+    json_give(json, STATUS_FILE, json_dumps(snapshot->statuses, JSON_INDENT(2)));
+    return json;
 }
 
 static bool write_file(const char *directory, const char *name, const char *text, GError **error)

@@ -54,6 +54,9 @@ bool snapshot_expects(const Snapshot *snapshot, const char *name);
 /* The value of a "key=value" line, trimmed; NULL when there is none. */
 char *snapshot_value(const Snapshot *snapshot, const char *name, const char *key);
 
+/* The files that snapshot_save would write, by name. Of one past 1 MiB, only the end is kept. */
+json_t *snapshot_files(const Snapshot *snapshot);
+
 /* As DIR/NAME for each file, and DIR/status.json. A directory made by hand needs no status.json. */
 bool snapshot_save(const Snapshot *snapshot, const char *directory, GError **error);
 Snapshot *snapshot_load(const char *directory, GError **error);

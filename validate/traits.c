@@ -1,4 +1,5 @@
 /* What identical hosts share. It comes from system.txt and pci.txt, which every probe makes. */
+#include "base/text.h"
 #include "validate/host_side.h"
 #include "validate/pci.h"
 #include "validate/printout.h"
@@ -11,11 +12,6 @@ static const struct {
     {"bios", "/bios_version:(.*\\S)"},
     {"cpu", "/cpuinfo:model name\\s*:(.+)$"},
 };
-
-static int by_text(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
 
 /* Bus numbers move with the BIOS version and speeds with the load, so the digest is of each card's id and
  * width, and the ids of the bridges above it. */
@@ -39,7 +35,7 @@ static char *pcie_layout(json_t *tree)
         }
         g_ptr_array_add(places, g_string_free(place, FALSE));
     }
-    g_ptr_array_sort(places, by_text);
+    g_ptr_array_sort(places, text_compare);
     g_ptr_array_add(places, NULL);
     g_autofree char *all = g_strjoinv("\n", (char **)places->pdata);
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, all, -1);
@@ -47,25 +43,19 @@ static char *pcie_layout(json_t *tree)
                            counts[PCI_NVSWITCH], counts[PCI_FAST_NIC], counts[PCI_NVME], digest);
 }
 
-static void put_owned(json_t *traits, const char *trait, char *text)
-{
-    json_put(traits, trait, text);
-    g_free(text);
-}
-
 void host_traits(const Snapshot *snapshot, json_t *traits)
 {
     const char *system = printout_read(snapshot, "system.txt", NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
-        put_owned(traits, texts[i].trait, printout_find(system, texts[i].pattern));
+        json_give(traits, texts[i].trait, printout_find(system, texts[i].pattern));
     g_autofree char *online = printout_find(system, "/cpu/online:(.+)$");
     if (online)
-        put_owned(traits, "threads", g_strdup_printf("%d", printout_count_ranges(online)));
+        json_give(traits, "threads", g_strdup_printf("%d", printout_count_ranges(online)));
     double total = 1024 * printout_number(system, "MemTotal: *(\\d+) kB");
     if (total > 0)
-        put_owned(traits, "memory",
+        json_give(traits, "memory",
                   memory_fitted(total, printout_number(system, "/kexec_crash_size:(\\d+)")));
     g_autoptr(json_t) tree = sysfs_read(snapshot, "pci.txt", NULL);
     if (tree)
-        put_owned(traits, "pcie", pcie_layout(tree));
+        json_give(traits, "pcie", pcie_layout(tree));
 }

@@ -125,9 +125,14 @@ static const struct {
     {"boot.txt", this_boot},
 };
 
-static char *run_tool(const Machine *machine, const char *file, int *status)
+static char *run_tool(Machine *machine, const char *file, int *status)
 {
     char *output = NULL;
+    if (same(file, "boot-entry.txt")) {
+        output = g_strdup(machine->lacks_boot_entry ? "entry=made\n" : "entry=there\n");
+        machine->lacks_boot_entry = false;
+        return output;
+    }
     if ((output = answers_host(machine, file, status)) || (output = answers_gpu(machine, file, status)) ||
         (output = answers_load(machine, file, status)))
         return output;
@@ -137,7 +142,7 @@ static char *run_tool(const Machine *machine, const char *file, int *status)
     return NULL;
 }
 
-char *answer_command(const Machine *machine, const char *command, const char *input)
+char *answer_command(Machine *machine, const char *command, const char *input)
 {
     if (same(command, "date +%s.%N"))
         return g_strdup_printf("%.9f\n", clock_wall() + (double)machine->clock_offset);

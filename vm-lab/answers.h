@@ -5,4 +5,4 @@
 #include "vm-lab/lab.h"
 
 /* NULL for a command that it does not know. Call with the machine locked. */
-char *answer_command(const Machine *machine, const char *command, const char *input);
+char *answer_command(Machine *machine, const char *command, const char *input);

@@ -116,6 +116,8 @@ static char *full_report(const Machine *machine, const GArray *gpus)
                                "<gpu id=\"00000000:%02X:00.0\">\n<product_name>" MODEL
                                "</product_name>\n<vbios_version>%s</vbios_version>\n",
                                card_bus(number), safe_vbios);
+        g_string_append_printf(xml, "<serial>165%02d%05u%03u</serial>\n",
+                               ((Card *)machine->cards->pdata[number])->generation, machine->index, number);
         add_link(xml, machine->cards->pdata[number]);
         add_reasons(xml, strikes(machine, "gpu-throttled", gpus, i));
         add_memory(xml, strikes(machine, "gpu-ecc", gpus, i) ? 2 : 0, strikes(machine, "gpu-remap", gpus, i));

@@ -5,6 +5,7 @@
 #include "vm-lab/faults.h"
 #include "vm-lab/maas/api.h"
 #include "vm-lab/machine.h"
+#include "vm-lab/spares.h"
 
 #include <errno.h>
 #include <sys/socket.h>
@@ -24,7 +25,7 @@ static json_t *describe(Machine *machine)
         json_array_append_new(disks, json_pack("{ss si ss*}", "serial", drive->serial, "wipes", drive->wipes,
                                                "path", machine->is_vm ? drive->path : NULL));
     return json_pack(
-        "{ss ss ss ss so so so* so so so s{ss ss} si si si si si si si si so so}", "name", machine->name,
+        "{ss ss ss ss so so so* so so so s{ss ss} si si si si si si si si so so sb}", "name", machine->name,
         "bmc", machine->bmc_address, "serial", machine->serial, "power",
         machine_is_on(machine) ? "on" : "off", "ports", ports, "disks", disks, "console",
         machine->is_vm ? json_sprintf("%s/%s.console", machine->lab->directory, machine->name) : NULL,
@@ -34,7 +35,7 @@ static json_t *describe(Machine *machine)
         machine->netboots, "requests", machine->requests, "sessions",
         (int)json_object_size(machine->sessions), "refused_logins", machine->refused_logins, "connections",
         machine->connections, "early_requests", machine->early_requests, "jobs", jobs_describe(machine),
-        "writes", json_deep_copy(machine->writes));
+        "writes", json_deep_copy(machine->writes), "led", machine->led);
 }
 
 static void complain(Request *request, guint status, const char *message)
@@ -58,6 +59,18 @@ static void answer_for(const Lab *lab, Request *request, const char *name, const
         request_reply_json(request, 200, machine ? describe(machine) : api_describe(region));
 }
 
+static void answer_replacement(const Lab *lab, Request *request, const char *name, const char *part)
+{
+    Machine *machine = lab_find(lab, name);
+    g_autoptr(GError) error = NULL;
+    if (!machine)
+        complain(request, 404, "the lab has no such host");
+    else if (!spares_fit(machine, part, request->body->len ? request->body->str : NULL, &error))
+        complain(request, 400, error->message);
+    else
+        request_reply_json(request, 200, describe(machine));
+}
+
 static void answer(Request *request, void *data)
 {
     const Lab *lab = data;
@@ -74,6 +87,8 @@ static void answer(Request *request, void *data)
         answer_for(lab, request, parts[1], NULL);
     } else if (changes && count == 4 && same(parts[2], "faults")) {
         answer_for(lab, request, parts[1], parts[3]);
+    } else if (same(request->method, "POST") && count == 4 && same(parts[2], "parts")) {
+        answer_replacement(lab, request, parts[1], parts[3]);
     } else {
         complain(request, 404, "there is no such route");
     }

@@ -243,6 +243,7 @@ static void read_inventory(const Reader *reader, Machine *machine, const Node *e
     const Node *memory = node_get(entry, "memory");
     g_autofree char *password = read_ranged(reader, node_get(entry, "password"));
     machine->password = g_strdup(password ? password : reader->lab->bmc.password);
+    machine->factory_password = g_strdup(machine->password);
     machine->is_neighbour = node_get(entry, "bmc_mac");
     read_mac(reader, node_get(entry, "bmc_mac"), &machine->bmc_mac);
     node_int(problems, node_get(entry, "cpus"), 1, 1024, &machine->cpus);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "vm-lab/bmc/quirks.h"
+#include "vm-lab/machine.h"
 #include "vm-lab/platform.h"
 
 static void set_flag(Machine *machine, const char *name, const char *value, bool present)
@@ -13,18 +14,9 @@ static void set_flag(Machine *machine, const char *name, const char *value, bool
         json_object_del(machine->faults, name);
 }
 
-static Port *find_port(const Machine *machine, const char *id, GError **error)
-{
-    FOR_EACH (Port, port, machine->ports)
-        if (!id || same_nocase(port->id, id))
-            return port;
-    return fail_null(error, ERR_INPUT, "%s has no port '%s'; its ports are NIC.1 to NIC.%u", machine->name,
-                     id, machine->ports->len);
-}
-
 static bool unplug(Machine *machine, const char *id, bool present, GError **error)
 {
-    if (id && !find_port(machine, id, error))
+    if (id && !machine_find_port(machine, id, error))
         return false;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&machine->mutex);
     FOR_EACH (Port, port, machine->ports)
@@ -49,8 +41,8 @@ static bool swap(Machine *machine, const char *value, bool present, GError **err
     if (!other)
         return fail(error, ERR_INPUT,
                     "swap needs the name of a machine, as in 'swap vm2' or 'swap vm2:NIC.2'");
-    Port *ours = find_port(machine, other == machine ? NULL : parts[1], error),
-         *theirs = ours ? find_port(other, parts[1], error) : NULL;
+    Port *ours = machine_find_port(machine, other == machine ? NULL : parts[1], error),
+         *theirs = ours ? machine_find_port(other, parts[1], error) : NULL;
     if (!theirs)
         return false;
     move_cable(machine, ours, present ? theirs->planned : ours->planned);
@@ -89,6 +81,8 @@ static bool replace_board(Machine *machine, const char *value, bool present, GEr
     machine->uuid[strlen(machine->uuid) - 1] = present ? '2' : '1';
     FOR_EACH (Port, port, machine->ports)
         port->mac[strlen("52:54:0")] = present ? '1' : '0';
+    if (machine->backend)
+        machine->backend->set_link(machine, NULL);
     return true;
 }
 
@@ -97,6 +91,7 @@ const Fault machine_faults[] = {
     {"busy-bmc", .meaning = "the BMC answers 503"},
     {"wrong-password", .meaning = "the BMC refuses every login"},
     {"new-certificate", .meaning = "the BMC shows another certificate"},
+    {"bmc-model", "TEXT", .meaning = "the BMC reports this model"},
     {"bmc-serial", "SERIAL",
      .meaning = "the BMC reports this serial and another UUID; the machine keeps its own"},
     {"failed-psu", .meaning = "the second power supply is critical"},

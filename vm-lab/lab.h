@@ -33,13 +33,15 @@ typedef struct {
 typedef struct {
     char id[sizeof "10de:2330"];
     int width;
-    double speed; /* in GT/s */
+    double speed;   /* in GT/s */
+    int generation; /* how often it has been replaced */
 } Card;
 
 /* The system installed on a simulated machine. */
 typedef struct {
     char *address, *user, *authorized_keys;
     char *instance; /* cloud-init's */
+    char *macs;     /* that its network is tied to; NULL when it takes any */
     const Drive *root;
     double configured_at; /* when cloud-init finishes */
     char *host_keys[2];   /* made on first use; the second is for the fault new-ssh-key */
@@ -76,7 +78,7 @@ struct Machine {
 
     GMutex mutex; /* guards the rest, and the ports' cables */
     void *backend_state;
-    char *password;
+    char *password, *factory_password;
     System *system;
     json_t *faults; /* names to values */
     json_t *marks;  /* how far each fault has got, by its name */
@@ -85,7 +87,8 @@ struct Machine {
     json_t *bios_before_job; /* only while a job runs */
     double job_ends;
     char *boot_target, *boot_enabled;
-    bool boots_legacy;
+    bool boots_legacy, lacks_boot_entry, led;
+    int boards;        /* how often it has had a new one */
     double last_reset; /* by the wall clock */
     double posted_at;  /* when it first got, or will get, through POST; 0 for never */
     int power_epoch;   /* the state of power that the quirk odd-power saw last */

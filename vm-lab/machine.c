@@ -14,6 +14,7 @@ void system_free(System *system)
     g_free(system->user);
     g_free(system->authorized_keys);
     g_free(system->instance);
+    g_free(system->macs);
     g_free(system->host_keys[0]);
     g_free(system->host_keys[1]);
     g_free(system);
@@ -85,6 +86,7 @@ void machine_free(Machine *machine)
     g_free(machine->bmc_address);
     g_free(machine->bmc_mac);
     g_free(machine->password);
+    g_free(machine->factory_password);
     json_decref(machine->platform);
     json_decref(machine->firmware);
     json_decref(machine->free_bios);
@@ -247,4 +249,13 @@ bool machine_has_drive(const Machine *machine, const Drive *drive)
 {
     return !machine_fault(machine, "missing-drive") ||
            drive != machine->drives->pdata[machine->drives->len - 1];
+}
+
+Port *machine_find_port(const Machine *machine, const char *id, GError **error)
+{
+    FOR_EACH (Port, port, machine->ports)
+        if (!id || same_nocase(port->id, id))
+            return port;
+    return fail_null(error, ERR_INPUT, "%s has no port '%s'; its ports are NIC.1 to NIC.%u", machine->name,
+                     id, machine->ports->len);
 }

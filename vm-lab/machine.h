@@ -36,6 +36,9 @@ const char *machine_bmc_version(const Machine *machine);
 /* The Redfish id of a port. They count from 0. */
 char *machine_port_id(const Machine *machine, guint index);
 
+/* By its short id, such as "NIC.2"; the first one for NULL. */
+Port *machine_find_port(const Machine *machine, const char *id, GError **error);
+
 bool card_is_gpu(const Card *card);
 
 /* The card that the GPU faults strike, or NULL. */

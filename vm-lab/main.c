@@ -36,7 +36,9 @@ static void print_help(FILE *to)
         "  exec [--] COMMAND...          run a command inside the running lab\n"
         "  status [HOST]                 print the machines' state as JSON\n"
         "  fault HOSTS FAULT [VALUE]     inject a fault\n"
-        "  repair HOSTS FAULT [VALUE]    repair it; FAULT may be \"all\"\n\n"
+        "  repair HOSTS FAULT [VALUE]    repair it; FAULT may be \"all\"\n"
+        "  replace HOSTS PART [WHICH]    switch off, and fit a new board, nic [PORT], drive [SERIAL] or "
+        "gpu\n\n"
         "NAME tells several labs apart. The default is $RACKWAKE_LAB, or else \"lab\".\n\nFaults:\n%s\n"
         "Quirks of a BMC, which are set and repaired like faults:\n%s\n"
         "Faults of the host \"maas\", which is the MAAS stand-in:\n%s\n"
@@ -124,13 +126,14 @@ static int print_status(const char *directory, const char *host, GError **error)
     return 0;
 }
 
-static int set_faults(const char *directory, const char *method, char **words, GError **error)
+static int change_hosts(const char *directory, const char *method, const char *route, char **words,
+                        GError **error)
 {
     g_autoptr(GPtrArray) hosts = range_expand_list(words[0], error);
     FOR_EACH (const char, host, hosts) {
         g_autofree char *name = g_uri_escape_string(host, NULL, FALSE),
                         *fault = g_uri_escape_string(words[1], NULL, FALSE);
-        g_autofree char *path = g_strdup_printf("/hosts/%s/faults/%s", name, fault);
+        g_autofree char *path = g_strdup_printf("/hosts/%s/%s/%s", name, route, fault);
         g_autoptr(json_t) reply = control_call(directory, method, path, words[2] ? words[2] : "", error);
         if (!reply)
             return EXIT_NOT_STARTED;
@@ -169,7 +172,9 @@ static int dispatch(char **words, GError **error)
     if (!help && same(verb, "status") && count <= 2)
         return print_status(directory, words[1], error);
     if ((same(verb, "fault") || same(verb, "repair")) && (count == 3 || count == 4))
-        return set_faults(directory, same(verb, "fault") ? "PUT" : "DELETE", words + 1, error);
+        return change_hosts(directory, same(verb, "fault") ? "PUT" : "DELETE", "faults", words + 1, error);
+    if (same(verb, "replace") && (count == 3 || count == 4))
+        return change_hosts(directory, "POST", "parts", words + 1, error);
     if (same(verb, "--version"))
         return puts("rackwake-lab " RW_VERSION) < 0;
     print_help(help ? stdout : stderr);

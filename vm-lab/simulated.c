@@ -30,7 +30,8 @@ static bool is_connected(const Machine *machine)
 {
     Wiring wiring = boot_wiring(machine);
     FOR_EACH (const Port, port, machine->ports)
-        if (wiring.ports >> port_i & 1 && !port->unplugged)
+        if (wiring.ports >> port_i & 1 && !port->unplugged &&
+            (!machine->system->macs || strstr(machine->system->macs, port->mac)))
             return racks_carry(machine, wiring.vlan, machine->system->address);
     return false;
 }

@@ -31,6 +31,8 @@ Outcome holding_was_deployed(Task *task, bool *deployed);
 extern const Step maas_enlist_step, maas_commission_step, maas_prepare_step, maas_deploy_step;
 Outcome enlist_release(Task *task, const json_t *machine);
 Outcome enlist_put_back(Task *task);
+/* Gives a deployed machine its host's present MACs, name and power settings. */
+Outcome enlist_restore(Task *task, const json_t *machine);
 
 /* mirror.c: a usable host is in the configured pool; any other is outside it, tagged with what stops it. */
 Outcome mirror_host(Task *task);

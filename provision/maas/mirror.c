@@ -16,6 +16,8 @@ static char **wanted_tags(const Record *record)
             !g_ptr_array_find_with_equal_func(tags, tag, g_str_equal, NULL))
             g_ptr_array_add(tags, g_steal_pointer(&tag));
     }
+    if (record->drain)
+        g_ptr_array_add(tags, g_strdup(TAG_PREFIX "drained"));
     g_ptr_array_add(tags, NULL);
     return (char **)g_ptr_array_free(g_steal_pointer(&tags), FALSE);
 }
@@ -100,7 +102,10 @@ static Outcome mirror(Task *task)
     if (outcome || !machine)
         return outcome;
     set_text(&task->record->maas_id, json_text(machine, "system_id"));
-    outcome = set_pool(task, machine);
+    if (task->job->replaced && !task->installing && !task->bmc_refused &&
+        (outcome = enlist_restore(task, machine)))
+        return outcome;
+    outcome = set_pool(task, machine_state(task)->machine);
     return outcome ? outcome : set_tags(task, machine_state(task)->machine);
 }
 
@@ -135,7 +140,7 @@ char *mirror_after_run(Job *job, Ledger *ledger, const GPtrArray *tasks)
 {
     g_autoptr(GPtrArray) due = g_ptr_array_new();
     FOR_EACH (Task, task, tasks)
-        if (!task->busy && is_due(task))
+        if (!task->busy && !task->spared && is_due(task))
             g_ptr_array_add(due, task);
     g_autoptr(GError) error = NULL;
     if (due->len == 0)

@@ -57,6 +57,30 @@ static Outcome set_identity(Task *task, const json_t *machine)
     return outcome;
 }
 
+/* Of a deployed machine's ports, MAAS lets only the name and the MAC be changed. */
+Outcome enlist_restore(Task *task, const json_t *machine)
+{
+    JSON_EACH (replacement, task->record->replacements) {
+        const char *mac = json_text(replacement, "new");
+        json_t *port = machine_interface(machine, json_text(replacement, "old"));
+        if (!port || machine_interface(machine, mac))
+            continue;
+        g_autofree char *path =
+            g_strdup_printf("nodes/ID/interfaces/%" G_GINT64_FORMAT "/", json_int(port, "id"));
+        Outcome outcome = machine_call(task, "PUT", path, WORDS("mac_address", mac), NULL);
+        if (outcome)
+            return outcome;
+        json_put(port, "mac_address", mac);
+        task_note(task, "gave MAAS the new MAC %s", mac);
+    }
+    if (!maas_owns_power(task) || !task->bmc_answered || !task->bmc_memory.system)
+        return OUTCOME_DONE;
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    add_identity(task, builder);
+    g_auto(GStrv) fields = g_strv_builder_end(builder);
+    return machine_call(task, "PUT", "machines/ID/", (const char *const *)fields, NULL);
+}
+
 static Outcome delete_machine(Task *task, const char *intent)
 {
     Outcome outcome = machine_change(task, intent, "DELETE", "machines/ID/", NULL);

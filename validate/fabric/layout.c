@@ -1,5 +1,6 @@
 /* Missing switches and islands, and links that are miswired, missing or unplanned. */
 #include "base/range.h"
+#include "base/text.h"
 #include "inventory/cabling.h"
 #include "validate/fabric/survey.h"
 #include "validate/moves.h"
@@ -12,11 +13,6 @@ static bool is_planned(const Socket *socket)
 static bool is_on_missing_switch(const Survey *survey, const Socket *socket)
 {
     return is_planned(socket) && naming_is_switch(socket) && !naming_has_found(survey->naming, socket);
-}
-
-static int by_text(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
 /* The missing switches that the plan joins to this one are one fault. Their hosts are judged only if the plan
@@ -37,7 +33,7 @@ static void report_missing(const Survey *survey, Socket *first, GHashTable *repo
                 g_ptr_array_add(group, socket->planned);
         }
     }
-    g_ptr_array_sort(names, by_text);
+    g_ptr_array_sort(names, text_compare);
     Spot spot = cabling_spot(survey->evidence->site, first->end.device);
     g_autofree char *range = range_compress(names),
                     *rack = spot.rack ? g_strdup_printf(" in rack %s", spot.rack) : g_strdup("");

@@ -47,7 +47,8 @@ static void route(Bmcs *bmcs, int connection)
         return;
     }
     g_mutex_lock(&machine->mutex);
-    bool dead = machine_fault(machine, "dead-bmc"), renewed = machine_fault(machine, "new-certificate"),
+    bool dead = machine_fault(machine, "dead-bmc"),
+         renewed = !machine_fault(machine, "new-certificate") != !(machine->boards % 2),
          old = machine_fault(machine, "old-tls");
     machine->connections++;
     g_mutex_unlock(&machine->mutex);

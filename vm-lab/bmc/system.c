@@ -1,6 +1,7 @@
 /* The top of the tree: the service root, and the Systems, Managers and Chassis. */
 #include "base/clock.h"
 #include "vm-lab/bmc/boot.h"
+#include "vm-lab/bmc/indicator.h"
 #include "vm-lab/bmc/resources.h"
 #include "vm-lab/bmc/sessions.h"
 
@@ -19,6 +20,7 @@ static json_t *with_identity(json_t *fields, const View *view, const char *seria
     const Vendor *vendor = view->vendor;
     json_put(fields, "Manufacturer", vendor->manufacturer);
     json_put(fields, "Model", vendor->model ? vendor->model : view->machine->is_vm ? "Lab VM" : "Lab server");
+    json_put(fields, "Model", machine_fault(view->machine, "bmc-model"));
     json_put(fields, vendor->idrac ? "SKU" : "SerialNumber", serial);
     if (vendor->idrac)
         json_object_set_new(fields, "SerialNumber", json_sprintf("CNLAB%08X", g_str_hash(serial)));
@@ -94,6 +96,7 @@ static json_t *host_system(const View *view)
                *foreign = machine_fault(machine, "foreign-links");
     json_t *fields =
         bootable_system(view, path, machine_is_on(machine), machine_fault(machine, "bmc-serial") ? 'f' : 0);
+    indicator_describe(machine, fields);
     json_put(fields, "BiosVersion", machine_bios_version(machine));
     json_object_set_new(
         fields, "LastResetTime",

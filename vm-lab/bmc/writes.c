@@ -4,6 +4,7 @@
 #include "vm-lab/bmc/accounts.h"
 #include "vm-lab/bmc/bios.h"
 #include "vm-lab/bmc/boot.h"
+#include "vm-lab/bmc/indicator.h"
 #include "vm-lab/bmc/jobs.h"
 
 #define ODD_WORDS "the lab says no"
@@ -85,6 +86,8 @@ static bool patch(Exchange *exchange)
         return refuse_oddly(exchange, style);
     if (machine_fault(machine, "ignores-writes"))
         return exchange_reply(exchange, 204, NULL);
+    if (same(exchange->path, system) && indicator_patch(exchange))
+        return true;
     if (same(exchange->path, system) || same(path_below(exchange->path, system), boot_settings_id(machine)))
         return boot_patch(exchange, !same(exchange->path, system));
     if (same(exchange->path, OWN_ACCOUNT))

@@ -15,13 +15,19 @@ static bool may_change(Call *call)
     return !call->request->response;
 }
 
-static Interface *interface_to_change(Call *call)
+static Interface *find_interface(Call *call)
 {
     FOR_EACH (Interface, interface, call->node->interfaces)
         if (interface->id == call_number(call->part))
-            return may_change(call) ? interface : NULL;
+            return interface;
     call_say(call, 404, "No Interface matches the given query.");
     return NULL;
+}
+
+static Interface *interface_to_change(Call *call)
+{
+    Interface *interface = find_interface(call);
+    return interface && may_change(call) ? interface : NULL;
 }
 
 static bool has_field(const Call *call, const char *name)
@@ -62,8 +68,31 @@ static void show_interface(Call *call, const Interface *interface)
     request_reply_json(call->request, 200, render_interface(call->region, call->node, interface));
 }
 
+/* The form for a deployed machine has the MAC and the name, and ignores the rest. */
+static void update_deployed(Call *call)
+{
+    Interface *interface = find_interface(call);
+    g_autofree char *mac = text_parse_mac(call_field(call, "mac_address"));
+    if (!interface)
+        return;
+    if (mac && !same(mac, interface->mac) && same(interface->type, "physical")) {
+        if (g_hash_table_contains(call->region->by_mac, mac)) {
+            call_reject(call, "mac_address", "This MAC address is already in use.");
+            return;
+        }
+        g_hash_table_remove(call->region->by_mac, interface->mac);
+        set_text(&interface->mac, mac);
+        g_hash_table_insert(call->region->by_mac, interface->mac, call->node);
+    }
+    show_interface(call, interface);
+}
+
 void interface_update(Call *call)
 {
+    if (call->node->status == NODE_DEPLOYED && call_field(call, "mac_address")) {
+        update_deployed(call);
+        return;
+    }
     Interface *interface = interface_to_change(call);
     if (!interface || !is_valid_mtu(call))
         return;

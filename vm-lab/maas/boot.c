@@ -211,8 +211,12 @@ static System *make_system(const MaasNode *node, const char *address, const Driv
     g_autoptr(GMatchInfo) match = NULL;
     char *user =
         g_regex_match(pattern, user_data, 0, &match) ? g_match_info_fetch(match, 1) : g_strdup("ubuntu");
-    System system = {g_strdup(address),  user, g_strdup(user_data),
-                     g_strdup(node->id), root, .configured_at = G_MAXDOUBLE};
+    System system = {g_strdup(address),  user,         g_strdup(user_data),
+                     g_strdup(node->id), .root = root, .configured_at = G_MAXDOUBLE};
+    GString *macs = g_string_new(NULL);
+    FOR_EACH (const Interface, interface, node->interfaces)
+        g_string_append_printf(macs, "%s ", interface->mac);
+    system.macs = g_string_free(macs, FALSE);
     return g_memdup2(&system, sizeof system);
 }
 
@@ -238,6 +242,7 @@ static bool install(Region *region, MaasNode *node, Machine *machine)
     system_free(machine->system);
     machine->system = make_system(node, wire_up(region, node, machine), root);
     machine->installs++;
+    machine->lacks_boot_entry = false;
     region_add_event(region, node, "INFO", "Image Deployed", "");
     return true;
 }

@@ -1,0 +1,100 @@
+"""Eight weeks in the life of the simulated site of 511 hosts, by a faked wall clock."""
+
+import json
+import random
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import ENVIRONMENT
+from simulated_site import CODES, start
+
+WEEKS, WEEKLY = 8, 15
+# Each with the part that mends it, if any.
+FAULTS = {
+    "failed-psu": None,
+    "narrow-link": "board",
+    "gpu-ecc": "gpu",
+    "gpu-remap": None,
+    "nvlink-down": "gpu",
+    "ib-down": None,
+    "missing-drive": "drive",
+    "worn-drive": "drive",
+    "lost-memory": None,
+    "dead-service": None,
+}
+
+
+@pytest.fixture
+def set_day(tmp_path, monkeypatch):
+    """Moves the clock of rackwake and of the lab alike."""
+    file = tmp_path / "faketime"
+    (library,) = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
+    settings = {
+        "LD_PRELOAD": library,
+        "FAKETIME_TIMESTAMP_FILE": file,
+        "FAKETIME_CACHE_DURATION": 1,
+        "FAKETIME_DONT_FAKE_MONOTONIC": 1,
+        "FAKETIME_DISABLE_SHM": 1,
+        "NO_FAKE_STAT": 1,
+        "ASAN_OPTIONS": ENVIRONMENT["ASAN_OPTIONS"] + ":verify_asan_link_order=0",
+    }
+    for name, value in settings.items():
+        monkeypatch.setitem(ENVIRONMENT, name, str(value))
+
+    def move(day):
+        file.with_suffix(".new").write_text(f"+{day}d\n")
+        shutil.move(file.with_suffix(".new"), file)
+        time.sleep(2.1)  # past the library's cache
+
+    move(0)
+    return move
+
+
+@pytest.mark.slow
+def test_eight_weeks(site, set_day):
+    dice = random.Random(8)
+    with start(site, quick=True, faults=False) as lab:
+        hosts = set(site("up").hosts)
+        with open(site.directory / "site.yaml", "a") as file:
+            file.write('hooks: [{name: log, command: "cat >>repairs", events: [repair-opened, repair-closed]}]\n')
+        offenders = set(dice.sample(sorted(hosts), 3))
+        others = dice.sample(sorted(hosts - offenders), WEEKS * WEEKLY)
+        injected = []
+
+        for week in range(WEEKS):
+            set_day(7 * week + 5)
+            # The offenders' last faults are not the site's last, so that age alone does not rank them.
+            failing = sorted(offenders) if week in (0, 2, 3, 5) else []
+            faults = {host: dice.choice(list(FAULTS)) for host in failing + [others.pop() for _ in range(WEEKLY - len(failing))]}
+            for host, fault in faults.items():
+                lab("fault", host, fault)
+            injected += faults
+            site.text("watch", "--once", "--report", "site.html")
+            assert set(site.text("pool", "list").out.split()) == hosts - set(faults)
+            repairs = site("repairs").json["repairs"]
+            assert sorted(item["device"] for item in repairs) == sorted(faults)
+            assert all(CODES[faults[item["device"]]] in item["evidence"] for item in repairs)
+
+            set_day(7 * week + 7)
+            lab("repair", ",".join(faults), "all")
+            with_new_parts = [host for host, fault in faults.items() if FAULTS[fault]]
+            for host in with_new_parts:
+                which = [lab[host]["disks"][-1]["serial"]] if FAULTS[faults[host]] == "drive" else []
+                lab("replace", host, FAULTS[faults[host]], *which)
+            returned = site("up", ",".join(with_new_parts), "--replaced").hosts
+            assert all(returned[host]["replaced"][-1]["part"].lower() == FAULTS[faults[host]] for host in with_new_parts)
+            site.text("watch", "--in", "faulted,installed", "--rounds", "3", "--interval", "10ms")
+            assert set(site.text("pool", "list").out.split()) == hosts
+
+        heard = [json.loads(line) for line in (site.directory / "repairs").read_text().splitlines()]
+        for event in ("repair-opened", "repair-closed"):
+            assert sorted(one["repair"]["device"] for one in heard if one["event"] == event) == sorted(injected)
+        assert {host["installs"] for host in lab.hosts.values()} == {1}
+        ranking = site("pool", "rank").json["hosts"]
+        assert {host["name"] for host in ranking[-3:]} == {host["name"] for host in ranking if host["repeat_offender"]} == offenders
+        assert {host["name"]: host["faults"] for host in ranking} == {host: injected.count(host) for host in hosts}
+        assert ranking[0]["clean_seconds"] // 86400 == 7 * WEEKS
+        assert not set(site("pool", "pick", "500").hosts) & offenders
