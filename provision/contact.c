@@ -96,7 +96,7 @@ static Outcome try_login_again(Task *task)
         return task_wait(task, 0.5, "a login with the BMC's other password");
     }
     /* Some BMCs now and then refuse a password that they have just taken. */
-    if (task->bmc_answered && task->login_retries++ < MAX_LOGIN_RETRIES)
+    if ((task->bmc_answered || task->bmc_memory.accepted) && task->login_retries++ < MAX_LOGIN_RETRIES)
         return keep_quiet(task, clock_now() + task->job->site->timeouts.login_retry,
                           "a while, after a stray refusal of the login");
     if (same(record->bmc_password, PASSWORD_OURS)) /* it may have been reset, so the next run tries both */

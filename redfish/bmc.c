@@ -196,6 +196,7 @@ static json_t *take_resource(Bmc *bmc, const Call *call, GError **error)
         json_object_set_new(bmc->memory->recording, call->uri, json_deep_copy(bmc->body));
     if (!check_reply(bmc, call, error))
         return NULL;
+    bmc->memory->accepted |= !call->anonymous;
     return json_is_object(bmc->body)
                ? json_incref(bmc->body)
                : fail_null(error, ERR_REFUSED, "GET %.120s did not give a JSON object", call->uri);

@@ -14,6 +14,7 @@ typedef struct {
     char *tray;         /* the URI of the Chassis that names a System that has no serial */
     bool no_expand, no_reuse;
     json_t *recording; /* if set, it gets the body of every GET, by URI */
+    bool accepted;     /* it has answered a request that carried the login */
 } BmcMemory;
 
 void bmc_memory_clear(BmcMemory *memory);

@@ -14,7 +14,12 @@ FLAGS = "--headless --disable-gpu --disable-quic --no-first-run --disable-backgr
 def opened(page, size="1400,1000"):
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
-    for flag in [*FLAGS.split(), "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND", f"--window-size={size}"]:
+    for flag in [
+        *FLAGS.split(),
+        "--disable-component-update",
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+        f"--window-size={size}",
+    ]:
         options.add_argument(flag)
     if os.geteuid() == 0:
         options.add_argument("--no-sandbox")
@@ -27,5 +32,7 @@ def opened(page, size="1400,1000"):
 
 def texts(browser, selector):
     """Of the elements that can be seen."""
-    script = "return [...document.querySelectorAll(arguments[0])].filter(e => e.checkVisibility()).map(e => e.textContent)"
+    script = (
+        "return [...document.querySelectorAll(arguments[0])].filter(e => e.checkVisibility()).map(e => e.textContent)"
+    )
     return browser.execute_script(script, selector)

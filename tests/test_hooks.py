@@ -39,7 +39,10 @@ def test_a_command_hears_of_states_and_repairs(site, pool):
     ]
     assert states[0]["reason"].startswith("bmc.psu: ") and states[0]["service_tag"] == "LAB0001"
     assert states[-1]["reason"] == "$(touch pwned); 'x'" and not (site.directory / "pwned").exists()
-    assert [(one["event"], one["repair"]["id"]) for one in heard if "repair" in one] == [("repair-opened", 1), ("repair-closed", 1)]
+    assert [(one["event"], one["repair"]["id"]) for one in heard if "repair" in one] == [
+        ("repair-opened", 1),
+        ("repair-closed", 1),
+    ]
     assert len({message["id"] for message in heard}) == len(heard)
     assert site("hooks").json == {"hooks": []}
 
@@ -85,7 +88,11 @@ def test_a_webhook_that_is_down_gets_its_messages_later_and_its_secrets_stay_sec
     down.unlink()
     assert site("hooks", "send").status == 0
     request = heard()
-    assert (request["path"], request["login"], request["body"]["state"]) == ("/hook/T0PS3CRET", "Bearer T0K3N", "drained")
+    assert (request["path"], request["login"], request["body"]["state"]) == (
+        "/hook/T0PS3CRET",
+        "Bearer T0K3N",
+        "drained",
+    )
 
 
 def test_the_ticket_example(site, pool):
@@ -99,8 +106,15 @@ def test_the_ticket_example(site, pool):
     lab("repair", "n1", "all")
     assert site("up").status == 0
     opened, closed = heard(), heard()
-    assert (opened["login"], opened["body"]["title"], opened["body"]["queue"]) == ("Token abc", "n1: power supply", "technician")
-    assert [(one["body"]["key"], one["body"]["status"]) for one in (opened, closed)] == [("test-1", "open"), ("test-1", "closed")]
+    assert (opened["login"], opened["body"]["title"], opened["body"]["queue"]) == (
+        "Token abc",
+        "n1: power supply",
+        "technician",
+    )
+    assert [(one["body"]["key"], one["body"]["status"]) for one in (opened, closed)] == [
+        ("test-1", "open"),
+        ("test-1", "closed"),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ def test_a_finding_closes_only_when_its_own_check_passes(site, pool):
     lab("repair", "n1", "unplugged")
     assert site("validate").states == {"n1": "usable"}
     history = [event["text"] for event in site("why", "n1").hosts["n1"]["history"]]
-    assert history[-1] == "usable" and "clock.skew clock: closed" in history
+    assert history[-2:] == ["usable", "repair 1 closed: clock"] and "clock.skew clock: closed" in history
 
 
 def test_silence_takes_a_host_out_of_the_pool(site, pool):

@@ -40,6 +40,7 @@ hosts:
     bmc: {mac: "B0-7B-25-00-00-03", initial_password: {file: not-here}}
     root_disk: {wwn: eui.0123}
   - {name: login1}
+hooks: [{name: scheduler, command: "touch hooked"}]
 """
 CABLES = {
     "cables": [
@@ -74,7 +75,7 @@ def test_a_site_comes_up_with_none_of_its_secrets_and_its_ledger_is_untouched(si
         "pass",
         "7XK2P93",
     )
-    assert "changing the BMC's factory password" in result.err
+    assert "changing the BMC's factory password" in result.err and not (site.directory / "hooked").exists()
     assert (site.directory / "real.db").read_bytes() == before
     outside = site("up", "-f", "site.yaml", "-f", "lab.yaml")
     assert outside.status == 2 and "is not there" in outside.err
@@ -96,7 +97,7 @@ def test_the_real_ledger_is_out_of_reach_even_without_the_overlay(site, rehearse
 def test_it_refuses_to_write_over_a_file_of_the_users_or_to_play_a_broken_site(site, rehearse):
     result = rehearse("true", overlay="site.yaml")
     assert result.status == 2 and (site.directory / "site.yaml").read_text() == SITE
-    site.write("site.yaml", SITE + "  - {name: gpu1}\n")
+    site.write("site.yaml", SITE.replace("login1", "gpu1"))
     assert "duplicate host name" in rehearse("true").err
 
 

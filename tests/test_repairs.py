@@ -66,7 +66,9 @@ def test_sixteen_hosts_dark_behind_one_switch_point_at_the_switch(site, pool, po
     (item,) = [item for item in items(site) if item["part"] == "switch"]
     assert (item["device"], item["who"], len(item["hosts"])) == ("ab"[port - 1] + "1", "technician", 16)
     assert "16 hosts, n[1-16]" in item["evidence"]
-    assert not any(f["code"] in ("cabling.no-link", "ssh.unreachable") for i in items(site) if i != item for f in i["findings"])
+    assert not any(
+        f["code"] in ("cabling.no-link", "ssh.unreachable") for i in items(site) if i != item for f in i["findings"]
+    )
 
 
 def test_a_few_dark_hosts_do_not_blame_their_switch_and_a_dead_switch_is_no_hosts_fault(site, pool):
@@ -132,7 +134,9 @@ def test_a_bundle_has_what_a_vendor_asks_for_even_after_a_restart(site, pool):
     files = unpack(site.directory / "n1.tar.gz")
     assert json.loads(files["inventory.json"])["hardware"]["serial"] == "LAB0001"
     assert "Critical" in files["bmc-log.txt"] and "kernel-log.off-bus" in files["timeline.txt"]
-    (at_fault,) = [text for name, text in files.items() if name.startswith("snapshot-at") and name.endswith("/dmesg.txt")]
+    (at_fault,) = [
+        text for name, text in files.items() if name.startswith("snapshot-at") and name.endswith("/dmesg.txt")
+    ]
     assert "Xid" in at_fault and "Xid" not in files["snapshot/dmesg.txt"]
     assert not [name for name, text in files.items() if PASSWORD in text]
     assert (site("why", "n1").hosts["n1"]["history"], lab.writes("n1")) == (history, [])

@@ -41,7 +41,11 @@ def test_a_new_board_that_is_running_is_not_restarted_unasked(site, pool):
     site("trust", "n1")
     site("power", "on", "n1")
     result = site("up", "n1", "--replaced", "--yes")
-    assert (result.states, result.codes, lab.writes("n1")) == ({"n1": "faulted"}, {"n1": ["bios.drift", "host.running"]}, ["On"])
+    assert (result.states, result.codes, lab.writes("n1")) == (
+        {"n1": "faulted"},
+        {"n1": ["bios.drift", "host.running"]},
+        ["On"],
+    )
     assert site("up", "n1", "--replaced", "--reboot", "--yes").codes == {}
 
 
@@ -70,7 +74,9 @@ def test_a_drive_and_a_gpu_are_recorded_once_though_they_were_out_for_a_while(si
     assert site("status").states == {"n1": "usable"}
 
 
-@pytest.mark.parametrize(("part", "cause"), [(["nic"], "tied to the MAC 52:54:00:00:01:01"), (["drive", "BOOT"], "disk BOOT")])
+@pytest.mark.parametrize(
+    ("part", "cause"), [(["nic"], "tied to the MAC 52:54:00:00:01:01"), (["drive", "BOOT"], "disk BOOT")]
+)
 def test_a_system_that_cannot_come_up_points_to_reprovision(site, maas, part, cause):
     lab = maas(disks=[{"serial": "DATA", "size": "4TB", "holds": "filesystem"}, {"serial": "BOOT", "size": "480GB"}])
     site.edit(profiles={"p": {"root_disk": {"serial": None, "size": "480GB"}}})

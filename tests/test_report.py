@@ -24,7 +24,10 @@ def test_the_page_shows_the_site_and_a_bmcs_script_stays_text(site, maas):
     with opened(site.directory / "out/site.html") as page:
         assert texts(page, ".rack h3") == ["<i>r2", "r1"]
         assert texts(page, ".host") == ["n5 drained", "n4 usable", "n3 usable", "n2 faulted", "n1 faulted"]
-        assert len({tile.value_of_css_property("background-color") for tile in page.find_elements(By.CLASS_NAME, "host")}) == 3
+        assert (
+            len({tile.value_of_css_property("background-color") for tile in page.find_elements(By.CLASS_NAME, "host")})
+            == 3
+        )
         assert "deploy" in texts(page, "#steps span") and texts(page, "#causes span") == ["cabling.swapped", "", "1, 1"]
         assert len(texts(page, "#pool path")) == 2
         assert texts(page, "#moves li") == [move["text"] for move in site("cabling").json["moves"]] != []
@@ -39,7 +42,9 @@ def test_the_page_shows_the_site_and_a_bmcs_script_stays_text(site, maas):
         (story,) = texts(page, "#story")
         assert MODEL in story and "repair 1 opened: cable" in story
         assert page.title == "test"
-        assert page.execute_script("return [document.scripts.length, document.images.length, performance.getEntriesByType('resource')]") == [2, 0, []]
+        assert page.execute_script(
+            "return [document.scripts.length, document.images.length, performance.getEntriesByType('resource')]"
+        ) == [2, 0, []]
 
         page.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": "print"})
         assert texts(page, "h2") == ["Repairs", "Miswired cables"]

@@ -6,6 +6,7 @@ import pytest
 
 from simulated_site import CODES, start
 
+
 def pool(lab):
     return {name for name, machine in lab.machines.items() if machine["pool"] == "usable"}
 

@@ -207,6 +207,27 @@ def test_with_a_lost_or_stale_ledger_a_running_host_is_left_alone(site, lab):
     assert ssh(site, "cat kept") == "precious\n"
 
 
+def test_a_new_board_gets_a_boot_entry_and_keeps_the_system(site, lab):
+    site.edit(hosts=[host_entry(1)])
+    lab("replace", "n1", "board")
+    host = site("up", "n1", "--replaced").hosts["n1"]
+    assert (host["state"], host["changes"][-1]) == ("usable", "made a boot entry for the root disk")
+    assert lab["n1"]["bios"]["SysProfile"] == "Performance"
+    assert "rackwake" in ssh(site, "sudo efibootmgr") and ssh(site, "cat kept") == "precious\n"
+
+
+def test_a_new_nic_and_root_disk_need_a_reinstall_which_why_shows(site, lab):
+    site.edit(profiles={"p": {"root_disk": {"serial": None, "size": "4GiB"}}})
+    lab("replace", "n1", "nic", "NIC.1")
+    lab("replace", "n1", "drive", "BOOT")
+    assert "reprovision n1 --replaced" in site("up", "n1", "--replaced").finding("n1")["remedy"]
+    host = site("reprovision", "n1", "--replaced", "--yes").hosts["n1"]
+    assert (host["state"], host["root_disks"], disk(lab, 1).stat().st_blocks) == ("usable", ["BOOT-R1"], 0)
+    story = site.text("why", "n1").out
+    assert "replaced drive" in story and "replaced NIC" in story
+    ssh(site, "echo precious >kept; sync")
+
+
 def test_reprovision_by_http_boot_erases_the_root_disk_with_a_compressed_image(site, lab):
     subprocess.run(["zstd", "-q1", "images/debian-12.raw", "-o", "packed"], cwd=site.directory, check=True)
     site.edit(profiles={"p": {"image": "packed", "boot": {"method": "http"}}})
