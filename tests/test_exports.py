@@ -149,7 +149,7 @@ def test_slurm_takes_the_nodes_and_the_topology_and_the_hook_drains_and_resumes(
     assert export(site, "slurm-nodes", "n1").endswith(" Gres=gpu:2\n")  # shown only once a slurmd has registered
 
     site.edit(hooks=[{"name": "slurm", "command": f"{TOP}/examples/hooks/slurm.sh"}])
-    scontrol("update", "NodeName=n[1-2]", "State=IDLE")  # as their slurmd would
+    scontrol("update", "NodeName=n1", "State=DOWN", "Reason=Not responding")
     scontrol("update", "NodeName=n2", "State=DRAIN", "Reason=mine")
     assert site("pool", "drain", "n[1-2]", "--reason", "fan noise").status == 0
     assert "Reason=rackwake: fan noise" in scontrol("show", "node", "n1")

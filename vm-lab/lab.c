@@ -44,9 +44,10 @@ static void read_maas(Lab *lab, Problems *problems, const Node *node)
 {
     Region *region = lab->region = region_new(lab);
     const Node *subnets = node_get(node, "subnets");
-    node_map(problems, node, WORDS("port", "latency", "subnets"));
+    node_map(problems, node, WORDS("port", "latency", "workers", "subnets"));
     node_int(problems, node_get(node, "port"), 1, 65535, &region->port);
     node_seconds(problems, node_get(node, "latency"), &region->latency);
+    node_int(problems, node_get(node, "workers"), 1, MAX_WORKERS, &region->workers);
     for (guint i = 0; i < node_count(subnets); i++) {
         const char *cidr;
         Address subnet;

@@ -211,6 +211,16 @@ static void lose_reply(Call *call)
         call_say(call, 503, "Unable to connect to any rack controller.");
 }
 
+/* Gives the time until the answer: the wait for a free worker, and its work. */
+static double book_worker(Region *region)
+{
+    double now = clock_now(), *soonest = region->backlog;
+    for (int i = 1; i < region->workers; i++)
+        soonest = region->backlog[i] < *soonest ? &region->backlog[i] : soonest;
+    *soonest = (region->workers ? MAX(*soonest, now) : now) + region->latency;
+    return *soonest - now;
+}
+
 static void answer(Request *request, void *data)
 {
     Region *region = data;
@@ -220,8 +230,9 @@ static void answer(Request *request, void *data)
     region->requests++;
     region->in_flight++;
     region->most_in_flight = MAX(region->most_in_flight, region->in_flight);
+    double delay = book_worker(region);
     g_mutex_unlock(&region->mutex);
-    clock_sleep(region->latency);
+    clock_sleep(delay);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&region->mutex);
     region->in_flight--;
     if (!json_at(region->faults, "down") && authenticate(&call)) {

@@ -76,10 +76,13 @@ typedef struct {
     int changes;     /* requests that tried to change it */
 } MaasNode;
 
+#define MAX_WORKERS 64
+
 typedef struct Region {
     Lab *lab;
     int port;
     double latency;
+    int workers; /* 0 for no limit */
     char **series;
     GPtrArray *subnets;
     struct Httpd *httpd;
@@ -96,6 +99,7 @@ typedef struct Region {
     GCond power_done;
     int power_pending;
     int last_id;
+    double backlog[MAX_WORKERS]; /* when each worker is next free */
     int requests, full_listings, in_flight, most_in_flight;
 } Region;
 
