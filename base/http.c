@@ -125,6 +125,9 @@ Http *http_new(const HttpOptions *options)
                    .timeout = options->timeout};
     CURL *curl = http->curl;
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    /* There may be thousands of handles. */
+    curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, 4096L);
+    curl_easy_setopt(curl, CURLOPT_UPLOAD_BUFFERSIZE, 16384L);
     curl_easy_setopt(curl, CURLOPT_PROXY, "");
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);

@@ -35,8 +35,9 @@ char *json_dup_trimmed(const json_t *object, const char *path)
 
 json_t *json_from_text(const char *text)
 {
-    g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
-    return json_string(valid);
+    json_t *json = json_string(text);
+    g_autofree char *valid = text && !json ? g_utf8_make_valid(text, -1) : NULL;
+    return valid ? json_string(valid) : json;
 }
 
 json_t *json_from_words(const char *const *words)

@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include "base/regex.h"
+
 #include <fnmatch.h>
 #include <sys/stat.h>
 
@@ -121,7 +123,7 @@ char *text_parse_mac(const char *text)
 
 bool text_matches(const char *text, const char *pattern)
 {
-    return text && g_regex_match_simple(pattern, text, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+    return text && regex_finds(pattern, text, G_REGEX_CASELESS | G_REGEX_RAW);
 }
 
 bool text_fits_glob(const char *text, const char *glob)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import statistics
+import time
 
 from fleet import COSTS, RACKWAKE, Cost, Keys, fleet, show
 
@@ -24,10 +25,11 @@ def bring_up(count: int, maas: Keys = QUICK_MAAS, requests: int = 32, hanging: b
         hung = [place.name for place in site.places[5::10]] if hanging else []
         if hung:
             site.ask_lab("fault", ",".join(hung), "dead-bmc")
+        began = time.time()
         cost = site.measure(RACKWAKE, "up", status=int(hanging))
         with site.ledger() as ledger:
-            query = "SELECT time - (SELECT min(time) FROM events) FROM events WHERE kind = 'state' AND text = 'usable'"
-            times = [seconds for (seconds,) in ledger.execute(query)]
+            query = "SELECT time FROM events WHERE kind = 'state' AND text = 'usable'"
+            times = [moment - began for (moment,) in ledger.execute(query)]
         assert len(times) == count - len(hung)
         cost.out = f"{json.loads(site.ask_lab('status', 'maas'))['requests'] / count:.1f}"
         return cost, times

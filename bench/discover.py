@@ -9,6 +9,8 @@ from fleet import COSTS, PROFILE, RACKWAKE, SERVER, Cost, Fleet, fleet, show
 
 HOSTS, DRIVES = 511, 9
 DELL = {**SERVER, "vendor": "idrac9", "disks": [{"size": "3.84TB"}] * (DRIVES - 1) + [{"size": "480GB"}]}
+# Python would load the system's CA bundle for each connection, even with verification off.
+NO_BUNDLE = ["env", "-u", "REQUESTS_CA_BUNDLE", "-u", "CURL_CA_BUNDLE", "SSL_CERT_FILE=/dev/null"]
 ANSIBLE_HOSTS = 64  # it takes too long for them all
 
 
@@ -20,9 +22,8 @@ def ours(site: Fleet) -> Cost:
 
 
 def sushy(site: Fleet, threads: int) -> Cost:
-    peer = ["env", "-u", "REQUESTS_CA_BUNDLE", "-u", "CURL_CA_BUNDLE", "/usr/bin/python3"]
     addresses = [place.address("127") for place in site.places]
-    cost = site.measure(*peer, Path(__file__).with_name("with_sushy.py"), str(threads), *addresses)
+    cost = site.measure(*NO_BUNDLE, "/usr/bin/python3", Path(__file__).with_name("with_sushy.py"), str(threads), *addresses)
     assert [len(host["drives"]) for host in json.loads(cost.out)] == [DRIVES] * HOSTS
     return cost
 
@@ -34,7 +35,7 @@ def ansible(site: Fleet) -> Cost:
     settings = ["LC_ALL=C.UTF-8", f"ANSIBLE_HOME={site.directory}/ansible", "ANSIBLE_PIPELINING=1"]
     task = "category=Systems command=GetSystemInventory,GetNicInventory,GetDiskInventory baseuri={{bmc}} username=root password=lab timeout=90"
     module = ["-m", "community.general.redfish_info", "-a", task]
-    cost = site.measure("env", *settings, "ansible", "all", "-i", "inventory.json", "-f", str(ANSIBLE_HOSTS), *module)
+    cost = site.measure(*NO_BUNDLE, *settings, "ansible", "all", "-i", "inventory.json", "-f", str(ANSIBLE_HOSTS), *module)
     assert cost.out.count('"CapacityBytes"') == DRIVES * ANSIBLE_HOSTS
     return cost
 

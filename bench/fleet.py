@@ -99,7 +99,7 @@ class Fleet:
         cables = [{"a": f"{p.name}:NIC.{n}", "z": p.cable(s)} for p in self.places for n, s in ((1, "a"), (2, "b"))]
         self.write("cabling.yaml", {"cables": cables})
         site = {"version": 1, "cabling": "cabling.yaml", "ssh": {"user": "ops", "key": "key"}}
-        self.write("site.yaml", {**site, "networks": [{"subnet": "10.77.0.0/16"}], "profiles": {"p": profile}, "hosts": hosts, **more})
+        self.write("site.yaml", {**site, "networks": [{"subnet": "10.64.0.0/10"}], "profiles": {"p": profile}, "hosts": hosts, **more})
 
     def start(self, server: Keys = SERVER, installed: bool = False, **more: Any) -> None:
         def entry(place: Place) -> Keys:
@@ -122,7 +122,8 @@ class Fleet:
 
     def measure(self, *command: str | Path, status: int = 0) -> Cost:
         """CPU counts the command's children too. Memory is the peak of its largest process."""
-        timer = ["/usr/bin/time", "--quiet", "--output", "cost", "--format", "%e %U %S %M"]
+        # OpenSSL's own defaults, for every client, so that a machine's choice of curves is not what is measured.
+        timer = ["env", "OPENSSL_CONF=/dev/null", "/usr/bin/time", "--quiet", "--output", "cost", "--format", "%e %U %S %M"]
         before = tree_cpu(self.lab.pid) if self.lab else 0
         inside = [*self.client, "exec"] if self.lab else []
         with open(self.directory / "out", "w") as out, open(self.directory / "err", "w") as err:

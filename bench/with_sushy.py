@@ -16,11 +16,13 @@ def read(address: str) -> dict[str, Any]:
     connector = sushy.connector.Connector(f"https://{address}", verify=False)
     connector._session.headers["Connection"] = "keep-alive"
     system = sushy.Sushy(f"https://{address}", auth=login, connector=connector).get_system()
-    return {
+    facts = {
         "serial": system.serial_number,
         "macs": [port.mac_address for port in system.ethernet_interfaces.get_members()],
         "drives": [drive.serial_number for storage in system.storage.get_members() for drive in storage.drives],
     }
+    connector.close()
+    return facts
 
 
 warnings.simplefilter("ignore")

@@ -131,7 +131,7 @@ json_t *launch_quietly(Cli *cli, Launch *launch, int *status, GError **error)
     if (!show_steps(run, launch->steps ? launch->steps : run_steps_to_pool(run), error) ||
         !run_finish(run, error))
         return NULL;
-    json_t *result = run_report(run);
+    json_t *result = run_report(run, cli->json || launch->writes_parts ? BULK_HARDWARE : BULK_NONE);
     *status = status_of(run, launch, result);
     return result;
 }

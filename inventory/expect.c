@@ -1,5 +1,6 @@
 #include "inventory/expect.h"
 
+#include "base/regex.h"
 #include "base/text.h"
 
 /* A number, with or without its unit. 0 when it is absent or wrong. */
@@ -56,7 +57,7 @@ static void *read_pcie_device(Site *site, Problems *problems, const Node *node)
     if (!node_text(problems, node_need(problems, node, "id"), &id))
         return device;
     device->id = site_own(site, g_ascii_strdown(id, -1), g_free);
-    if (!g_regex_match_simple("^[0-9a-f]{4}:[0-9a-f]{4}$", device->id, G_REGEX_DOLLAR_ENDONLY, 0))
+    if (!regex_finds("^[0-9a-f]{4}:[0-9a-f]{4}$", device->id, G_REGEX_DOLLAR_ENDONLY))
         problems_add(problems, node_get(node, "id")->place,
                      "expected a PCI id such as \"10de:2330\", not '%s'", id);
     return device;

@@ -1,5 +1,6 @@
 #include "inventory/own_checks.h"
 
+#include "base/regex.h"
 #include "inventory/finding.h"
 
 #define DEFAULT_SECONDS 30
@@ -13,7 +14,7 @@ static void check_name(Problems *problems, const Node *node, const char *name, c
         taken |= g_str_has_prefix(code_info(code)->code, prefix);
     FOR_EACH (const OwnCheck, other, others)
         taken |= same(other->name, name);
-    if (!g_regex_match_simple("^[a-z][a-z0-9_-]{0,39}$", name, G_REGEX_DOLLAR_ENDONLY, 0))
+    if (!regex_finds("^[a-z][a-z0-9_-]{0,39}$", name, G_REGEX_DOLLAR_ENDONLY))
         problems_add(problems, node->place,
                      "a check's name is up to 40 lower-case letters, digits and dashes, not '%.60s'", name);
     else if (taken)

@@ -1,5 +1,6 @@
 #include "inventory/sheet.h"
 
+#include "base/regex.h"
 #include "base/csv.h"
 #include "base/range.h"
 #include "inventory/sheet_fields.h"
@@ -204,7 +205,7 @@ Sheet *sheet_read(const char *path, const SheetOptions *options, GError **error)
     g_autoptr(Sheet) sheet = g_new(Sheet, 1);
     *sheet = (Sheet){json_array(), json_object(), json_array()};
     g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GRegex) rounded = g_regex_new("^\\d+([.,]\\d+E\\+?|E\\+)\\d+$", G_REGEX_CASELESS, 0, NULL);
+    g_autoptr(GRegex) rounded = regex_get("^\\d+([.,]\\d+E\\+?|E\\+)\\d+$", G_REGEX_CASELESS);
     Reader reader = {options, problems,       sheet,          csv,
                      chosen,  .names = names, .taken = taken, .rounded = rounded};
     if (csv && read_header(&reader))

@@ -1,5 +1,6 @@
 #include "inventory/site.h"
 
+#include "base/regex.h"
 #include "inventory/cabling.h"
 #include "inventory/hooks.h"
 #include "inventory/hosts.h"
@@ -114,7 +115,7 @@ Host *site_find_host(const Site *site, const char *name)
 static void read_matching(Problems *problems, const Node *node, const char *pattern, const char *what,
                           const char **value)
 {
-    if (node_text(problems, node, value) && !g_regex_match_simple(pattern, *value, G_REGEX_DOLLAR_ENDONLY, 0))
+    if (node_text(problems, node, value) && !regex_finds(pattern, *value, G_REGEX_DOLLAR_ENDONLY))
         problems_add(problems, node->place, "expected %s", what);
 }
 

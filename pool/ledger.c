@@ -233,22 +233,29 @@ static void save_findings(Ledger *ledger, const Record *record, gint64 id)
     }
 }
 
-static void add_identity(Ledger *ledger, const Record *record, gint64 id, const char *kind, const char *value)
+static void add_identity(GString *lines, const char *kind, const char *value)
 {
-    if (identity_is_real(value))
-        database_run(ledger->database, "INSERT OR IGNORE INTO identities VALUES (?, ? || ' ' || ?, ?)",
-                     "ittt", id, kind, value, record->bmc_address);
+    g_autofree char *line = identity_is_real(value) ? g_strdelimit(g_strdup(value), "\n", ' ') : NULL;
+    if (line)
+        g_string_append_printf(lines, "\n%s %s", kind, line);
 }
 
-static void save_identities(Ledger *ledger, const Record *record, gint64 id)
+static void save_identities(Ledger *ledger, Record *record, gint64 id)
 {
-    database_run(ledger->database, "DELETE FROM identities WHERE host = ?", "i", id);
-    add_identity(ledger, record, id, "serial", record->hardware->serial);
-    add_identity(ledger, record, id, "UUID", record->hardware->uuid);
+    g_autoptr(GString) lines = g_string_new(record->bmc_address);
+    add_identity(lines, "serial", record->hardware->serial);
+    add_identity(lines, "UUID", record->hardware->uuid);
     /* The USB link to a BMC has the same MAC in every server of some models. */
     FOR_EACH (const Nic, nic, record->hardware->nics)
         if (!same(nic->kind, "bmc-link"))
-            add_identity(ledger, record, id, "MAC", nic->mac);
+            add_identity(lines, "MAC", nic->mac);
+    if (same(record->identities, lines->str))
+        return;
+    set_text(&record->identities, lines->str);
+    database_run(ledger->database, "DELETE FROM identities WHERE host = ?", "i", id);
+    g_auto(GStrv) values = g_strsplit(lines->str, "\n", -1);
+    for (guint i = 1; values[0] && values[i]; i++)
+        database_run(ledger->database, "INSERT OR IGNORE INTO identities VALUES (?, ?, ?)", "itt", id, values[i], record->bmc_address);
 }
 
 void ledger_save(Ledger *ledger, Record *record)
@@ -268,9 +275,11 @@ void ledger_save(Ledger *ledger, Record *record)
     }
     Bulk part = 1;
     for (const char *const *kind = WORDS(BULK_NAMES); *kind; kind++, part <<= 1) {
-        g_autoptr(json_t) value = record_bulk(record, part);
-        save_fact(ledger, id, *kind, value);
+        g_autoptr(json_t) value = record->unsaved & part ? record_bulk(record, part) : NULL;
+        if (value)
+            save_fact(ledger, id, *kind, value);
     }
+    record->unsaved = BULK_NONE;
     g_autoptr(json_t) details = record_details(record);
     g_autofree char *text = json_to_text(details);
     database_run(ledger->database,
@@ -316,7 +325,7 @@ static bool still_planned(const Ledger *ledger, const char *name, const char *bm
     return host && same(host->bmc.address, bmc_address);
 }
 
-void ledger_find_twins(Ledger *ledger, const Record *record, GPtrArray *findings)
+void ledger_find_twins(Ledger *ledger, Record *record, GPtrArray *findings)
 {
     const char *host = record->name;
     save_identities(ledger, record, ledger_host_id(ledger, host));

@@ -59,4 +59,4 @@ void ledger_save_evidence(Ledger *ledger, const char *host, const json_t *eviden
 
 /* Stores the host's serial, UUID and MACs, and adds a finding for each other host of the site that was last
  * seen with one of them. */
-void ledger_find_twins(Ledger *ledger, const Record *record, GPtrArray *findings);
+void ledger_find_twins(Ledger *ledger, Record *record, GPtrArray *findings);

@@ -48,6 +48,17 @@ typedef struct {
     double consent_until;
 } Install;
 
+/* The bulky parts of a record, which a reader may leave out. */
+typedef enum {
+    BULK_NONE = 0,
+    BULK_HARDWARE = 1,
+    BULK_PORTS = 2,
+    BULK_COUNTERS = 4,
+    BULK_PARTS = 8,
+    BULK_ALL = 15
+} Bulk;
+#define BULK_NAMES "hardware", "ports", "counters", "parts"
+
 typedef struct {
     char *name;
     Stage stage;
@@ -83,18 +94,11 @@ typedef struct {
     json_t *replacements; /* likewise */
     json_t *shape;        /* what a scheduler asks: threads, sockets, cores, memory_mib and gpus */
     json_t *durations;    /* the milliseconds that each step of its last install took */
-} Record;
 
-/* The bulky parts of a record, which a reader may leave out. */
-typedef enum {
-    BULK_NONE = 0,
-    BULK_HARDWARE = 1,
-    BULK_PORTS = 2,
-    BULK_COUNTERS = 4,
-    BULK_PARTS = 8,
-    BULK_ALL = 15
-} Bulk;
-#define BULK_NAMES "hardware", "ports", "counters", "parts"
+    /* Not stored. */
+    Bulk unsaved; /* whoever changes a bulky part adds it here */
+    char *identities; /* as they were last stored */
+} Record;
 
 Record *record_new(const char *name);
 void record_free(Record *record);
@@ -117,9 +121,10 @@ bool record_has_failure(const Record *record, const char *check);
  * A check that ended `unknown` has not passed, so it closes no failure. */
 void record_set_findings(Record *record, const char *check, const GPtrArray *found);
 
-/* As the ledger stores it: all but the name, stage, findings and bulky parts. Of the hardware, that is its
- * identity and firmware. */
+/* As the ledger stores it: all but the name, stage, findings and bulky parts. */
 json_t *record_details(const Record *record);
+/* What the details hold of the hardware: its identity and firmware. */
+json_t *record_brief_hardware(const Record *record);
 json_t *record_bulk(const Record *record, Bulk part);
 
 /* The bulky parts may be among the details, each under its name. */

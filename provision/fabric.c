@@ -88,7 +88,7 @@ bool fabric_apply(Job *job, Ledger *ledger, FabricVerdict *verdict, const Observ
         (!job->dry && verdict->reading && !readings_store(ledger, FABRIC_READING, verdict->reading, error)) ||
         !run_finish(run, error))
         return false;
-    g_autoptr(json_t) report = run_report(run);
+    g_autoptr(json_t) report = run_report(run, BULK_HARDWARE);
     json_t *concerned = json_array();
     JSON_EACH (host, json_at(report, "hosts"))
         if (is_concerned(host))

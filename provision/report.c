@@ -10,6 +10,7 @@
 struct Report {
     const Site *site;
     Ledger *ledger;
+Bulk bulk;
     json_t *hosts;
     GArray *findings;  /* HostFindings: one for each of `hosts`, then those lent by others */
     GHashTable *shown; /* Host */
@@ -26,10 +27,9 @@ static void clear_peer(void *data)
     json_decref(((Peer *)data)->traits);
 }
 
-Report *report_new(const Site *site, Ledger *ledger)
+Report *report_new(const Site *site, Ledger *ledger, Bulk bulk)
 {
-    Report report = {site,
-                     ledger,
+    Report report = {site, ledger, bulk,
                      json_array(),
                      g_array_new(FALSE, FALSE, sizeof(HostFindings)),
                      g_hash_table_new(NULL, NULL),
@@ -106,7 +106,7 @@ void report_add(Report *report, const Host *host, const Record *record, const GP
     json_object_set_new(json, "replaced", replacements_describe(record));
     json_put(json, "step", record->step);
     json_put(json, "maas_id", record->maas_id);
-    g_autoptr(json_t) hardware = hardware_to_json(record->hardware);
+    g_autoptr(json_t) hardware = report->bulk & BULK_HARDWARE ? hardware_to_json(record->hardware) : record_brief_hardware(record);
     if (json_object_size(hardware))
         json_object_set(json, "hardware", hardware);
     if (record->root_disks && *record->root_disks)
@@ -178,7 +178,7 @@ char *report_next_action(const json_t *host)
 
 json_t *report_status(const Site *site, Ledger *ledger, const GPtrArray *hosts, Bulk bulk, GError **error)
 {
-    g_autoptr(Report) report = report_new(site, ledger);
+    g_autoptr(Report) report = report_new(site, ledger, bulk);
     FOR_EACH (const Host, host, hosts) {
         g_autoptr(Record) record = ledger_peek(ledger, host->name, bulk);
         g_autoptr(json_t) live = json_object();

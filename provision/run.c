@@ -160,6 +160,9 @@ Run *run_new(Job *job, Ledger *ledger, const GPtrArray *hosts, Needs needs, GErr
                  g_ptr_array_new(),
                  NULL};
     job->wakeups = g_async_queue_new();
+    job->processors = g_async_queue_new();
+    for (guint i = 0; i < g_get_num_processors(); i++)
+        g_async_queue_push(job->processors, job);
     if (!job->dry) {
         ledger_begin(ledger);
         FOR_EACH (const Host, host, hosts)
@@ -182,6 +185,7 @@ void run_free(Run *run)
     if (job->installer)
         job->installer->free(job->installer);
     g_async_queue_unref(job->wakeups);
+g_async_queue_unref(job->processors);
     sshkey_free(job->ssh_key);
     jump_free(job->jump);
     g_strfreev(job->authorized_keys);
@@ -260,9 +264,9 @@ bool run_steps(Run *run, const Step *const *steps, const Observer *observer, GEr
     return stored;
 }
 
-json_t *run_report(const Run *run)
+json_t *run_report(const Run *run, Bulk bulk)
 {
-    g_autoptr(Report) report = report_new(run->job->site, run->job->judge_from ? NULL : run->ledger);
+    g_autoptr(Report) report = report_new(run->job->site, run->job->judge_from ? NULL : run->ledger, bulk);
     FOR_EACH (const Task, task, run->tasks) {
         if (task->interrupted)
             json_object_set_new(task->report, "interrupted", json_true());

@@ -1,5 +1,6 @@
 #include "provision/seed.h"
 
+#include "base/regex.h"
 #include "base/template.h"
 #include "base/text.h"
 #include "inventory/link.h"
@@ -16,7 +17,7 @@ static bool read_keys(const char *path, GStrvBuilder *keys, GError **error)
     for (guint i = 0; lines[i]; i++) {
         if (!*g_strstrip(lines[i]) || *lines[i] == '#')
             continue;
-        if (!g_regex_match_simple("(^| )(ssh|ecdsa|sk)-\\S+ +AAAA", lines[i], G_REGEX_RAW, 0))
+        if (!regex_finds("(^| )(ssh|ecdsa|sk)-\\S+ +AAAA", lines[i], G_REGEX_RAW))
             return fail(error, ERR_INPUT, "%s:%u: expected a public SSH key", path, i + 1);
         g_strv_builder_add(keys, lines[i]);
     }

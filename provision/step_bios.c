@@ -48,6 +48,7 @@ static Outcome await_values(Task *task, bool for_install, double seconds)
         job->state == JOB_RUNNING || (same(job->id, task->record->bios_job) && job->state != JOB_COMPLETED);
     if (!job_in_way && json_object_size(diff->changes) == 0) {
         task->needs_restart = false;
+        task->bios_confirmed = for_install;
         return OUTCOME_DONE;
     }
     if (job->state != JOB_FAILED && !task_overdue(task, seconds))
@@ -97,7 +98,7 @@ static Outcome warn_of_drift(Task *task)
 
 static Outcome drift(Task *task)
 {
-    if (!task->host->bmc.address)
+    if (!task->host->bmc.address || task->bios_confirmed)
         return OUTCOME_DONE;
     bool ours_to_start = task->job->replaced && (task->tries || same(task->record->hardware->power, "off"));
     if (!task->job->reboot && !ours_to_start)

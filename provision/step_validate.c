@@ -145,12 +145,13 @@ static json_t *judge(Task *task, const Snapshot *snapshot)
     Choice choice = probing_choice(task);
     learn_traits(snapshot, task->record->traits);
     sightings_keep(snapshot, task->record->ports);
+task->record->unsaved |= BULK_PORTS;
     if (choice.load)
         load_measure(&evidence, task->record->traits);
     return checks_run(&evidence, &choice, task->found);
 }
 
-static Outcome judge_live(Task *task, const Snapshot *snapshot)
+static Outcome take_in(Task *task, const Snapshot *snapshot)
 {
     Record *record = task->record;
     if (task->tries++ == 0)
@@ -159,6 +160,7 @@ static Outcome judge_live(Task *task, const Snapshot *snapshot)
     if (should_settle(task))
         return task_wait(task, 2, "LLDP and the time daemon to settle");
     json_object_update_new(record->counters, snapshot_counters(snapshot));
+record->unsaved |= BULK_COUNTERS;
     if (task->job->save_to)
         save(task, snapshot);
     if (record->has_os && !(record->root_disks && *record->root_disks))
@@ -176,10 +178,20 @@ static Outcome judge_live(Task *task, const Snapshot *snapshot)
     return outcome;
 }
 
+/* Takes the snapshot. */
+static Outcome judge_live(Task *task, Snapshot *snapshot)
+{
+    task_take_processor(task);
+    Outcome outcome = take_in(task, snapshot);
+    snapshot_free(snapshot);
+    task_leave_processor(task);
+    return outcome;
+}
+
 static Outcome validate(Task *task)
 {
     Outcome outcome;
-    g_autoptr(Snapshot) snapshot = probe(task, &outcome);
+    Snapshot *snapshot = probe(task, &outcome);
     return snapshot ? judge_live(task, snapshot) : outcome;
 }
 
@@ -201,7 +213,7 @@ static Outcome adopt(Task *task)
     record_root_disks(record, snapshot);
     for (const char *const *check = retry_step.judges; *check; check++)
         record_set_findings(record, *check, NULL);
-    return judge_live(task, snapshot);
+    return judge_live(task, g_steal_pointer(&snapshot));
 }
 
 /* What the ledger holds against the host is set aside, since the result speaks of the snapshot alone. */

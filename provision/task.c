@@ -71,6 +71,16 @@ void task_add_duration(Task *task, const char *step, double seconds)
                         json_integer(json_int(durations, step) + (json_int_t)(seconds * 1000)));
 }
 
+void task_take_processor(Task *task)
+{
+    g_async_queue_pop(task->job->processors);
+}
+
+void task_leave_processor(Task *task)
+{
+    g_async_queue_push(task->job->processors, task->job);
+}
+
 bool task_overdue(const Task *task, double seconds)
 {
     return clock_now() - task->step_since > seconds;

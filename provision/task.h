@@ -53,6 +53,7 @@ typedef struct {
     char **authorized_keys;
     Installer *installer;
     GAsyncQueue *wakeups; /* any thread may push a task here to end its wait early */
+    GAsyncQueue *processors; /* a token for each; see task_take_processor */
     gint cancelled;
 } Job;
 
@@ -100,6 +101,7 @@ struct Task {
     bool claimed;           /* it was found free to install, in this run */
     bool os_answered;       /* a system was running then, which deserves a clean shutdown */
     bool needs_restart;     /* BIOS changes wait for one */
+bool bios_confirmed; /* its settings were read back as wanted after the network boot */
     bool just_started;      /* it powered on in this run, so silence may be POST */
     bool installer_at_work; /* on this install, since an earlier run; so the BMC is left alone */
     bool loaded;            /* a burn-in has ended, and is yet to be judged */
@@ -130,6 +132,10 @@ void task_reset_power(Task *task);
 
 /* Adds to the time that this run has spent on steps of this name, and puts that on record. */
 void task_add_duration(Task *task, const char *step, double seconds);
+
+/* Around work that only computes. More threads than processors would end no sooner, and all hold their memory at once. */
+void task_take_processor(Task *task);
+void task_leave_processor(Task *task);
 
 /* Whether the step has gone on for longer than this. */
 bool task_overdue(const Task *task, double seconds);

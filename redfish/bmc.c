@@ -1,5 +1,6 @@
 #include "redfish/bmc.h"
 
+#include "base/regex.h"
 #include "base/clock.h"
 #include "redfish/message.h"
 
@@ -103,7 +104,7 @@ static json_t *parse_body(const GString *text)
     json_t *body = json_loadb(text->str, text->len, 0, &problem);
     if (body || json_error_code(&problem) != json_error_numeric_overflow)
         return body;
-    g_autoptr(GRegex) wide = g_regex_new("(\":\\s*-?[0-9]{19,})(?=\\s*[,}])", G_REGEX_RAW, 0, NULL);
+    g_autoptr(GRegex) wide = regex_get("(\":\\s*-?[0-9]{19,})(?=\\s*[,}])", G_REGEX_RAW);
     g_autofree char *narrowed = g_regex_replace(wide, text->str, -1, 0, "\\1.0", 0, NULL);
     return json_loads(narrowed, 0, NULL);
 }
@@ -198,7 +199,7 @@ static json_t *take_resource(Bmc *bmc, const Call *call, GError **error)
         return NULL;
     bmc->memory->accepted |= !call->anonymous;
     return json_is_object(bmc->body)
-               ? json_incref(bmc->body)
+               ? g_steal_pointer(&bmc->body)
                : fail_null(error, ERR_REFUSED, "GET %.120s did not give a JSON object", call->uri);
 }
 

@@ -14,21 +14,22 @@ static const struct {
     Reader read;
     bool may_be_empty;
     bool taken_at_post; /* so it may be partial until POST ends */
+    bool rereads; /* the lists of the row before; the others' are freed, as they are most of a walk's memory */
 } lists[] = {
-    {"nics", "nics", read_nics, false, true},
-    {"nics", "adapters", read_adapters, true, false},
-    {"drives", "drives", read_drives, false, true},
-    {"drives", "lost_drives", read_lost_drives, true, false},
-    {"cpus", "cpus", read_cpus, false, true},
-    {"memory", "dimms", read_dimms, false, true},
-    {"gpus", "gpus", read_gpus, false, true},
-    {"pcie", "pcie", read_pcie, false, true},
-    {"power-supplies", "power_supplies", read_supplies, false, false},
-    {"cooling", "fans", read_fans, false, false},
-    {"cooling", "temperatures", read_temperatures, false, false},
-    {"firmware", "firmware", read_firmware, false, false},
-    {"neighbours", "neighbours", read_neighbours, true, false},
-    {"log", "alerts", read_alerts, true, false},
+    {"nics", "nics", read_nics, false, true, false},
+    {"nics", "adapters", read_adapters, true, false, true},
+    {"neighbours", "neighbours", read_neighbours, true, false, true},
+    {"drives", "drives", read_drives, false, true, false},
+    {"drives", "lost_drives", read_lost_drives, true, false, true},
+    {"cpus", "cpus", read_cpus, false, true, false},
+    {"gpus", "gpus", read_gpus, false, true, true},
+    {"memory", "dimms", read_dimms, false, true, false},
+    {"pcie", "pcie", read_pcie, false, true, false},
+    {"power-supplies", "power_supplies", read_supplies, false, false, false},
+    {"cooling", "fans", read_fans, false, false, false},
+    {"cooling", "temperatures", read_temperatures, false, false, true},
+    {"firmware", "firmware", read_firmware, false, false, false},
+    {"log", "alerts", read_alerts, true, false, false},
 };
 
 const char *health_of(const json_t *resource)
@@ -107,7 +108,9 @@ bool facts_read_parts(Bmc *bmc, const json_t *system, FactParts parts, bool leni
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
         if (!is_chosen(parts, lists[i].part))
             continue;
-        g_autoptr(GPtrArray) found = parts_new();
+        if (!lists[i].rereads)
+tree_forget_lists(tree);
+g_autoptr(GPtrArray) found = parts_new();
         lists[i].read(tree, system, found);
         if (!tree_check(tree, false, error))
             return false;

@@ -1,5 +1,6 @@
 #include "redfish/message.h"
 
+#include "base/regex.h"
 #include "base/text.h"
 
 #define MAX_PAGE_TEXT 4096
@@ -100,7 +101,7 @@ ErrorCode reply_error_code(const HttpReply *reply, const json_t *body)
 
 static char *text_of_page(const char *page)
 {
-    g_autoptr(GRegex) markup = g_regex_new("(\\s|<[^>]*>)+", G_REGEX_RAW, 0, NULL);
+    g_autoptr(GRegex) markup = regex_get("(\\s|<[^>]*>)+", G_REGEX_RAW);
     return g_regex_replace_literal(markup, page, (gssize)strnlen(page, MAX_PAGE_TEXT), 0, " ", 0, NULL);
 }
 

@@ -31,7 +31,7 @@ static void add_drive(GPtrArray *drives, const json_t *resource)
 void read_drives(Tree *tree, const json_t *system, GPtrArray *drives)
 {
     JSON_EACH (storage, tree_list(tree, system, "Storage"))
-        JSON_EACH (drive, tree_list(tree, storage, "Drives"))
+        JSON_EACH (drive, tree_list_within(tree, storage, "Drives"))
             add_drive(drives, drive);
     /* It has no serials, and lists the BMC's virtual media too. */
     JSON_EACH (storage, drives->len ? NULL : tree_list(tree, system, "SimpleStorage"))
@@ -46,7 +46,7 @@ void read_drives(Tree *tree, const json_t *system, GPtrArray *drives)
 void read_lost_drives(Tree *tree, const json_t *system, GPtrArray *lost)
 {
     JSON_EACH (storage, tree_list(tree, system, "Storage"))
-        JSON_EACH (resource, tree_list(tree, storage, "Drives")) {
+        JSON_EACH (resource, tree_list_within(tree, storage, "Drives")) {
             Part drive = drive_of(resource);
             if (!is_absent(resource) && !drive.serial && drive.bytes == 0 && same(drive.health, "critical"))
                 parts_add(lost, &(Part){.name = drive.name,

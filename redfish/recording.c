@@ -1,5 +1,6 @@
 #include "redfish/recording.h"
 
+#include "base/regex.h"
 #include "base/text.h"
 #include "redfish/bmc.h"
 
@@ -50,7 +51,7 @@ static void put_expanded(json_t *resources, const char *uri, json_t *page)
 
 json_t *recording_scrub(json_t *read, const char *password)
 {
-    g_autoptr(GRegex) secret_keys = g_regex_new(SECRET_KEYS, G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
+    g_autoptr(GRegex) secret_keys = regex_get(SECRET_KEYS, G_REGEX_CASELESS | G_REGEX_RAW);
     json_t *resources = json_object();
     const char *uri;
     json_t *read_body;

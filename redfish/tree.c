@@ -4,6 +4,7 @@
 
 #define LOG_ENTRIES 200
 #define LONG_COLLECTION 16
+#define FEW_LINKS 3
 
 /* A resource or a list, with what it lacks. */
 typedef struct {
@@ -50,6 +51,12 @@ void tree_free(Tree *tree)
 void tree_be_lenient(Tree *tree)
 {
     tree->lenient = true;
+}
+
+void tree_forget_lists(Tree *tree)
+{
+    g_hash_table_remove_all(tree->collections);
+    json_array_clear(tree->lists);
 }
 
 Bmc *tree_bmc(const Tree *tree)
@@ -139,6 +146,11 @@ static bool offers_expand(Tree *tree)
            !bmc_memory(tree->bmc)->no_expand;
 }
 
+static bool is_ami(Tree *tree)
+{
+    return json_at(tree_root(tree), "Oem/Ami") || same_nocase(json_text(tree_root(tree), "Vendor"), "AMI");
+}
+
 /* AMI's firmware may leave fields out when it expands. So only a long collection is expanded, and that is
  * believed only if its first member has all that it has when read alone. */
 static json_t *fetch_warily(Tree *tree, const char *uri, const char *expanded, GError **gap)
@@ -161,7 +173,7 @@ static json_t *fetch_first_page(Tree *tree, const char *uri, GError **gap)
     if (!offers_expand(tree))
         return fetch(tree, uri, gap);
     g_autofree char *expanded = g_strconcat(uri, "?$expand=.", NULL);
-    if (json_at(tree_root(tree), "Oem/Ami") || same_nocase(json_text(tree_root(tree), "Vendor"), "AMI"))
+    if (is_ami(tree))
         return fetch_warily(tree, uri, expanded, gap);
     g_autoptr(GError) refusal = NULL;
     json_t *page = fetch(tree, expanded, &refusal);
@@ -220,6 +232,18 @@ const json_t *tree_list(Tree *tree, const json_t *resource, const char *path)
     Kept list = {json_array(), NULL};
     add_members(tree, json_at(resource, path), seen, &list);
     return lend(tree, &list);
+}
+
+const json_t *tree_list_within(Tree *tree, const json_t *resource, const char *path)
+{
+    if (json_array_size(json_at(resource, path)) < FEW_LINKS || !offers_expand(tree) || is_ami(tree))
+        return tree_list(tree, resource, path);
+    g_autofree char *uri = g_strconcat(uri_of(resource), "?$expand=.", NULL);
+    g_autoptr(GError) refusal = NULL;
+    const json_t *expanded = read_resource(tree, uri, &refusal);
+    bmc_memory(tree->bmc)->no_expand |= g_error_matches(tree->end, RW_ERROR, ERR_CONNECT);
+    bool whole = json_array_size(json_at(expanded, path)) == json_array_size(json_at(resource, path));
+    return tree_list(tree, whole ? expanded : resource, path);
 }
 
 const json_t *tree_list_below(Tree *tree, const char *uri, const char *name)

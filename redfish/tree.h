@@ -20,6 +20,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tree, tree_free)
 /* From now on a busy resource, and one that hangs, also leave only a gap. */
 void tree_be_lenient(Tree *tree);
 
+/* Frees every list that has been lent. */
+void tree_forget_lists(Tree *tree);
+
 Bmc *tree_bmc(const Tree *tree);
 const json_t *tree_root(Tree *tree);
 
@@ -31,6 +34,9 @@ const json_t *tree_follow(Tree *tree, const json_t *resource, const char *path);
 
 /* The resources of the collection linked at this path, or of the list of links there. */
 const json_t *tree_list(Tree *tree, const json_t *resource, const char *path);
+
+/* The same for a list of links in a resource that is cheap to expand, which may save a request for each. */
+const json_t *tree_list_within(Tree *tree, const json_t *resource, const char *path);
 
 /* The resources of a collection that nothing links to. If it is not there, that is no gap. */
 const json_t *tree_list_below(Tree *tree, const char *uri, const char *name);

@@ -1,4 +1,5 @@
 /* The host's clock against ours, and against its own time daemon's servers. */
+#include "base/regex.h"
 #include "validate/checks.h"
 
 #include <math.h>
@@ -40,7 +41,7 @@ static Offset against_chrony(const char *tracking, bool *synced)
     };
     for (size_t i = 0; i < G_N_ELEMENTS(forms); i++) {
         g_autoptr(GRegex) form =
-            g_regex_new(forms[i], G_REGEX_MULTILINE | G_REGEX_DOTALL | G_REGEX_RAW, 0, NULL);
+            regex_get(forms[i], G_REGEX_MULTILINE | G_REGEX_DOTALL | G_REGEX_RAW);
         g_autoptr(GMatchInfo) match = NULL;
         if (!g_regex_match(form, tracking, 0, &match))
             continue;
@@ -67,9 +68,9 @@ static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
 {
     const char *tracking = snapshot_read(evidence->snapshot, "chrony.txt", NULL);
     const char *timedatectl = snapshot_read(evidence->snapshot, "timedatectl.txt", NULL);
-    bool synced = timedatectl && g_regex_match_simple("synchroni[sz]ed: yes", timedatectl, G_REGEX_RAW, 0);
+    bool synced = timedatectl && regex_finds("synchroni[sz]ed: yes", timedatectl, G_REGEX_RAW);
     bool daemon_known =
-        synced || (timedatectl && g_regex_match_simple("synchroni[sz]ed: no", timedatectl, G_REGEX_RAW, 0));
+        synced || (timedatectl && regex_finds("synchroni[sz]ed: no", timedatectl, G_REGEX_RAW));
     Offset ours = against_ours(evidence->snapshot),
            daemon = tracking ? against_chrony(tracking, &synced) : (Offset){0};
     daemon_known |= daemon.known;

@@ -248,7 +248,7 @@ static bool explain_failure(const Snapshot *snapshot, GError **error)
     int status;
     const char *text = snapshot_output(snapshot, SMI_FILE, &status);
     g_autoptr(GError) trouble = NULL;
-    g_autoptr(json_t) report = snapshot_read(snapshot, SMI_FILE, &trouble) ? smi_parse(text, &trouble) : NULL;
+    g_autoptr(json_t) report = snapshot_read(snapshot, SMI_FILE, &trouble) ? smi_read(snapshot, &trouble) : NULL;
     g_autofree char *said = text_tail(text && !strchr(text, '<') ? text : "", 2);
     return fail(error, ERR_INPUT, "%s%s%.300s", trouble->message, *said ? ": " : "", said);
 }
@@ -261,7 +261,7 @@ static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
     const char *text = snapshot_output(snapshot, SMI_FILE, &status);
     judge_messages(text, findings);
     judge_messages(snapshot_errors(snapshot, SMI_FILE), findings);
-    g_autoptr(json_t) report = smi_parse(text, NULL);
+    g_autoptr(json_t) report = smi_read(snapshot, NULL);
     JSON_EACH (gpu, json_at(report, "gpus"))
         judge_gpu(evidence->host, gpu, findings);
     if (report)
@@ -292,8 +292,7 @@ const Check gpu_check = {"gpu", profile_has_gpus, judge, CODE_GPU_UNKNOWN};
 
 static json_t *report_with_gpus(const Snapshot *snapshot)
 {
-    int status;
-    g_autoptr(json_t) report = smi_parse(snapshot_output(snapshot, SMI_FILE, &status), NULL);
+    g_autoptr(json_t) report = smi_read(snapshot, NULL);
     return json_array_size(json_at(report, "gpus")) ? g_steal_pointer(&report) : NULL;
 }
 

@@ -1,3 +1,4 @@
+#include "base/regex.h"
 #include "base/text.h"
 #include "validate/gpu_side.h"
 #include "validate/load.h"
@@ -31,7 +32,7 @@ static void judge_figure(const Evidence *evidence, const char *key, const char *
 
 static char *first_match(const char *text, const char *pattern)
 {
-    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW | G_REGEX_MULTILINE, 0, NULL);
+    g_autoptr(GRegex) regex = regex_get(pattern, G_REGEX_RAW | G_REGEX_MULTILINE);
     g_autoptr(GMatchInfo) match = NULL;
     return g_regex_match(regex, text, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
 }

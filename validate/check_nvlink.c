@@ -189,7 +189,7 @@ static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
     int status;
     const char *xml = snapshot_output(snapshot, SMI_FILE, &status);
     g_autoptr(GError) no_report = NULL;
-    g_autoptr(json_t) report = xml ? smi_parse(xml, &no_report) : NULL;
+    g_autoptr(json_t) report = xml ? smi_read(snapshot, &no_report) : NULL;
     /* Each part is judged whatever the others lack; the first trouble is the one told. */
     bool read = judge_status(evidence, report, findings, error);
     read &= judge_counters(snapshot, findings, read ? error : NULL);

@@ -1,8 +1,10 @@
 #include "validate/line_form.h"
 
+#include "base/regex.h"
+
 GRegex *line_form_new(const char *pattern)
 {
-    return g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
+    return regex_get(pattern, G_REGEX_RAW);
 }
 
 char **line_form_match(const GRegex *form, const char *line)

@@ -1,5 +1,6 @@
 #include "validate/lsblk.h"
 
+#include "base/regex.h"
 #include "base/text.h"
 
 /* Old versions quote their numbers, and without -b sizes read "894.3G". */
@@ -32,7 +33,7 @@ static bool is_fixed_disk(const json_t *device, const char *name)
     /* A SATA port that allows hot-plugging may mark its disk removable. */
     return same(json_text(device, "type"), "disk") && read_number(device, "size") > 0 &&
            !same(transport, "usb") && (!removable || same(transport, "sata")) &&
-           !g_regex_match_simple("^(zram|zd|ram|nbd|rbd)[0-9]|^nvme[0-9]+c[0-9]", name, 0, 0);
+           !regex_finds("^(zram|zd|ram|nbd|rbd)[0-9]|^nvme[0-9]+c[0-9]", name, 0);
 }
 
 GPtrArray *lsblk_read(const Snapshot *snapshot, GError **error)

@@ -18,7 +18,7 @@ json_t *makeup_disks(const Snapshot *snapshot)
 json_t *makeup_gpus(const Snapshot *snapshot)
 {
     json_t *listed = json_object();
-    g_autoptr(json_t) report = smi_parse(snapshot_read(snapshot, SMI_FILE, NULL), NULL);
+    g_autoptr(json_t) report = snapshot_read(snapshot, SMI_FILE, NULL) ? smi_read(snapshot, NULL) : NULL;
     JSON_EACH (gpu, json_at(report, "gpus")) {
         const char *id = json_text(gpu, identity_is_real(json_text(gpu, "serial")) ? "serial" : "uuid");
         /* A GPU that the driver has lost has "Unknown Error" for both. */

@@ -1,5 +1,7 @@
 #include "validate/printout.h"
 
+#include "base/regex.h"
+
 bool printout_is_whole(const char *text)
 {
     return g_str_has_suffix(text, g_str_has_prefix(text, "begin\n") ? "\nend\n" : "\n");
@@ -15,7 +17,7 @@ GPtrArray *printout_rows(const char *text, const char *pattern)
 {
     GPtrArray *rows = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
     g_autoptr(GRegex) regex =
-        g_regex_new(pattern, G_REGEX_MULTILINE | G_REGEX_RAW | G_REGEX_NEWLINE_ANYCRLF, 0, NULL);
+        regex_get(pattern, G_REGEX_MULTILINE | G_REGEX_RAW | G_REGEX_NEWLINE_ANYCRLF);
     g_autoptr(GMatchInfo) match = NULL;
     int groups = g_regex_get_capture_count(regex);
     for (g_regex_match(regex, text ? text : "", 0, &match); g_match_info_matches(match);

@@ -62,8 +62,9 @@ static GString *without_processes(const char *start, const char *end)
     return g_string_append_len(xml, start, end - start);
 }
 
-json_t *smi_parse(const char *text, GError **error)
+static json_t *parse(const Snapshot *snapshot, const char *name, GError **error)
 {
+const char *text = snapshot_output(snapshot, name, &(int){0});
     /* Starting at the root leaves out the DOCTYPE, and so every entity. */
     const char *start = text ? strstr(text, "<nvidia_smi_log>") : NULL;
     const char *end = start ? strstr(start, "</nvidia_smi_log>") : NULL;
@@ -79,6 +80,11 @@ json_t *smi_parse(const char *text, GError **error)
                          root ? "gives no count of GPUs" : "is not well-formed");
     json_object_set_new(report, "gpus", gpus_of(root));
     return g_steal_pointer(&report);
+}
+
+json_t *smi_read(const Snapshot *snapshot, GError **error)
+{
+return snapshot_parse(snapshot, SMI_FILE, parse, error);
 }
 
 gint64 smi_number(const json_t *object, const char *path)

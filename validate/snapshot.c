@@ -18,11 +18,12 @@
 struct Snapshot {
     GHashTable *files;
     json_t *statuses; /* NULL when the snapshot was put together by hand */
+ json_t *parsed; /* by file */
 };
 
 Snapshot *snapshot_new(void)
 {
-    Snapshot snapshot = {g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free), json_object()};
+    Snapshot snapshot = {g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free), json_object(), json_object()};
     return g_memdup2(&snapshot, sizeof snapshot);
 }
 
@@ -32,12 +33,14 @@ void snapshot_free(Snapshot *snapshot)
         return;
     g_hash_table_unref(snapshot->files);
     json_decref(snapshot->statuses);
+json_decref(snapshot->parsed);
     g_free(snapshot);
 }
 
 void snapshot_put(Snapshot *snapshot, const char *name, const char *text, int status)
 {
     g_hash_table_insert(snapshot->files, g_strdup(name), g_strdup(text));
+json_object_del(snapshot->parsed, name);
     json_object_set_new(snapshot->statuses, name, json_integer(status));
 }
 
@@ -120,7 +123,14 @@ const char *snapshot_read(const Snapshot *snapshot, const char *name, GError **e
     return text[strspn(text, " \t\r\n")] ? text : fail_null(error, ERR_INPUT, "%s is empty", name);
 }
 
-json_t *snapshot_read_json(const Snapshot *snapshot, const char *name, GError **error)
+json_t *snapshot_parse(const Snapshot *snapshot, const char *name, SnapshotParser parse, GError **error)
+{
+    if (!json_object_get(snapshot->parsed, name))
+        json_object_set_new(snapshot->parsed, name, parse(snapshot, name, error));
+    return json_incref(json_object_get(snapshot->parsed, name));
+}
+
+static json_t *parse_json(const Snapshot *snapshot, const char *name, GError **error)
 {
     const char *text = snapshot_read(snapshot, name, error);
     if (!text)
@@ -131,6 +141,11 @@ json_t *snapshot_read_json(const Snapshot *snapshot, const char *name, GError **
     return json
                ? json
                : fail_null(error, ERR_INPUT, "%s is cut short, or is not JSON (line %d)", name, trouble.line);
+}
+
+json_t *snapshot_read_json(const Snapshot *snapshot, const char *name, GError **error)
+{
+    return snapshot_parse(snapshot, name, parse_json, error);
 }
 
 bool snapshot_expects(const Snapshot *snapshot, const char *name)

@@ -12,7 +12,7 @@ static char *find_value(char *line)
     return NULL;
 }
 
-json_t *sysfs_read(const Snapshot *snapshot, const char *name, GError **error)
+static json_t *parse(const Snapshot *snapshot, const char *name, GError **error)
 {
     const char *text = snapshot_read(snapshot, name, error);
     if (!text)
@@ -32,4 +32,9 @@ json_t *sysfs_read(const Snapshot *snapshot, const char *name, GError **error)
     }
     return json_object_size(tree) ? g_steal_pointer(&tree)
                                   : fail_null(error, ERR_INPUT, "%s has no path:value lines", name);
+}
+
+json_t *sysfs_read(const Snapshot *snapshot, const char *name, GError **error)
+{
+    return snapshot_parse(snapshot, name, parse, error);
 }

@@ -1,5 +1,6 @@
 #include "vm-lab/entries.h"
 
+#include "base/regex.h"
 #include "base/text.h"
 #include "vm-lab/bmc/recording.h"
 #include "vm-lab/faults.h"
@@ -47,7 +48,7 @@ static char *read_serial(const Reader *reader, const Machine *machine, const Nod
     if (!serial)
         return usual;
     g_free(usual);
-    if (machine->is_vm && !g_regex_match_simple("^[A-Za-z0-9_.-]{1,20}$", serial, G_REGEX_DOLLAR_ENDONLY, 0))
+    if (machine->is_vm && !regex_finds("^[A-Za-z0-9_.-]{1,20}$", serial, G_REGEX_DOLLAR_ENDONLY))
         problems_add(reader->problems, node->place, "a serial is up to 20 letters, digits, dots and dashes");
     return serial;
 }
@@ -112,7 +113,7 @@ static void read_port(const Reader *reader, Machine *machine, const Node *node)
     if (node->kind == NODE_MAP)
         node = read_port_keys(reader, node, &port);
     if (node && !same(node->text, "none") && (port.planned = read_ranged(reader, node)) &&
-        !g_regex_match_simple("^[^:]{1,100}:.{1,100}$", port.planned, 0, 0))
+        !regex_finds("^[^:]{1,100}:.{1,100}$", port.planned, 0))
         problems_add(reader->problems, node->place,
                      "expected a switch port such as \"leaf01:Ethernet1/1\", or none");
     port.cable = g_strdup(port.planned);
@@ -132,7 +133,7 @@ static void read_cards(const Reader *reader, Machine *machine, const Node *node)
     card.speed = g_ascii_strtod(speed, NULL);
     if (!node_text(reader->problems, node_need(reader->problems, node, "id"), &id))
         return;
-    if (!g_regex_match_simple("^[0-9a-f]{4}:[0-9a-f]{4}$", id, 0, 0) ||
+    if (!regex_finds("^[0-9a-f]{4}:[0-9a-f]{4}$", id, 0) ||
         machine->cards->len + count > MAX_CARDS || machine->is_vm) {
         problems_add(reader->problems, node->place,
                      "a simulated machine takes up to %d cards, with ids such as \"10de:2330\"", MAX_CARDS);

@@ -1,5 +1,6 @@
 #include "vm-lab/faults.h"
 
+#include "base/regex.h"
 #include "base/text.h"
 #include "vm-lab/bmc/quirks.h"
 #include "vm-lab/machine.h"
@@ -165,7 +166,7 @@ static bool check_value(const Fault *fault, const char *value, GError **error)
                     fault->value ? fault->value : "no value");
     g_autofree char *whole = value && fault->pattern ? g_strdup_printf("^(%s)$", fault->pattern) : NULL;
     if (whole &&
-        !(g_utf8_validate(value, -1, NULL) && g_regex_match_simple(whole, value, G_REGEX_DOLLAR_ENDONLY, 0)))
+        !(g_utf8_validate(value, -1, NULL) && regex_finds(whole, value, G_REGEX_DOLLAR_ENDONLY)))
         return fail(error, ERR_INPUT, "the fault %s cannot take '%s'; with %s, %s", fault->name, value,
                     fault->value, fault->meaning);
     return true;

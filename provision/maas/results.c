@@ -1,5 +1,6 @@
 #include "provision/maas/results.h"
 
+#include "base/regex.h"
 #include "base/text.h"
 
 #define SCRIPT_FAILED 3
@@ -67,7 +68,7 @@ static char *whole_disk_signature(const json_t *results, const Disk *disk)
 {
     g_autofree char *text = output_of(results, SUPPORT_SCRIPT), *name = g_regex_escape_string(disk->name, -1);
     g_autofree char *pattern = g_strdup_printf("^%s +[0-9]+:[0-9]+ +([A-Za-z]\\S*) +[0-9]+ ", name);
-    g_autoptr(GRegex) row = g_regex_new(pattern, G_REGEX_MULTILINE, 0, NULL);
+    g_autoptr(GRegex) row = regex_get(pattern, G_REGEX_MULTILINE);
     g_autoptr(GMatchInfo) match = NULL;
     return text && g_regex_match(row, text, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
 }

@@ -1,5 +1,6 @@
 #include "validate/fabric/topology.h"
 
+#include "base/regex.h"
 #include "base/text.h"
 #include "validate/line_form.h"
 
@@ -146,14 +147,14 @@ Topology *topology_parse(const char *text, GError **error)
     g_autoptr(Topology) topology = g_new(Topology, 1);
     *topology = (Topology){g_ptr_array_new_with_free_func(node_free), g_ptr_array_new(),
                            g_hash_table_new(g_int64_hash, g_int64_equal)};
-    g_autoptr(GRegex) node_form = g_regex_new(
+    g_autoptr(GRegex) node_form = regex_get(
                           "^(?:Switch|Ca|Rt)\\s+\\d+\\s+\"([SHR]-[0-9a-f]{16})\"\\s+# \"(.*)\"(.*)$",
-                          G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL),
-                      port_form = g_regex_new("^\\[(\\d+)\\](?:\\[ext "
+                          G_REGEX_RAW | G_REGEX_OPTIMIZE),
+                      port_form = regex_get("^\\[(\\d+)\\](?:\\[ext "
                                               "\\d+\\])?(?:\\((\\w+)\\))?\\s+\"([SHR]-[0-9a-f]{16})\"\\[(\\d+"
                                               ")\\](?:\\[ext \\d+\\])?(?:\\((\\w+)\\))?"
                                               "\\s+#.*\" lid \\d+ (\\d+x\\S+)",
-                                              G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
+                                              G_REGEX_RAW | G_REGEX_OPTIMIZE);
     Reader reader = {.topology = topology, .node_form = node_form, .port_form = port_form};
     g_auto(GStrv) lines = g_strsplit_set(text_after_bom(text), "\n", -1);
     for (guint i = 0; lines[i]; i++)

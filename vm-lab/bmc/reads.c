@@ -141,6 +141,16 @@ static void cut_page(const Exchange *exchange, json_t *collection, bool endless)
                             json_sprintf("%s?$skip=%u", exchange->path, skip + 1));
 }
 
+/* $expand takes in the links of any resource. Beside a collection's, these are the ones that are of use. */
+static void expand_drives(Machine *machine, json_t *links)
+{
+    JSON_EACH (link, links) {
+        g_autoptr(json_t) drive = resource_get(machine, json_text(link, "@odata.id"));
+        if (drive)
+            json_array_set_new(links, link_i, same(machine_fault(machine, "expand"), "lossy") ? lossy_member(machine, drive) : json_incref(drive));
+    }
+}
+
 static bool read_simulated(Exchange *exchange, bool expands)
 {
     Machine *machine = exchange->machine;
@@ -163,6 +173,8 @@ static bool read_simulated(Exchange *exchange, bool expands)
         /* The server sends no header of no length, and a client trims the space. */
         exchange_header(exchange, "ETag", "%s", *tag ? tag : " ");
         blur_power(machine, resource);
+        if (expands)
+            expand_drives(machine, json_at(resource, "Drives"));
     }
     return exchange_reply(exchange, 200, resource);
 }

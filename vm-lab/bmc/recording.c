@@ -1,5 +1,6 @@
 #include "vm-lab/bmc/recording.h"
 
+#include "base/regex.h"
 #include "base/process.h"
 #include "vm-lab/bmc/vendor.h"
 
@@ -23,7 +24,7 @@ static char *fold(const char *path)
 
 static char *replace(const char *text, const char *pattern, const char *replacement)
 {
-    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
+    g_autoptr(GRegex) regex = regex_get(pattern, G_REGEX_RAW);
     char *changed = g_regex_replace(regex, text, -1, 0, replacement, 0, NULL);
     return changed ? changed : g_strdup(text);
 }
@@ -116,16 +117,17 @@ guint recording_status(const json_t *body)
 
 json_t *recording_expand(const Recording *recording, json_t *collection)
 {
-    if (!json_is_array(json_at(collection, "Members")))
+    const char *key = json_at(collection, "Drives") ? "Drives" : "Members";
+    if (!json_is_array(json_at(collection, key)))
         return json_incref(collection);
     json_t *copy = json_copy(collection), *members = json_array(), *member;
     size_t index;
-    json_array_foreach (json_at(collection, "Members"), index, member) {
+    json_array_foreach (json_at(collection, key), index, member) {
         const char *path = json_text(member, "@odata.id");
         json_t *body = path ? recording_get(recording, path) : NULL;
         json_array_append(members, body && recording_status(body) == 200 ? body : member);
     }
-    json_object_set_new(copy, "Members", members);
+    json_object_set_new(copy, key, members);
     return copy;
 }
 

@@ -1,4 +1,5 @@
 /* The calls that concern no one machine. */
+#include "base/regex.h"
 #include "vm-lab/maas/call.h"
 #include "vm-lab/maas/render.h"
 
@@ -81,7 +82,7 @@ void site_events(Call *call)
 static const char *add_named(Call *call, json_t *names, const char *pattern, const char *kind)
 {
     const char *name = call_field(call, "name");
-    if (!name || !g_regex_match_simple(pattern, name, 0, 0))
+    if (!name || !regex_finds(pattern, name, 0))
         call_reject(call, "name", "Enter a valid value.");
     else if (json_object_get(names, name))
         call_reject(call, "name", "%s with this Name already exists.", kind);

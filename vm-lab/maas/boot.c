@@ -1,5 +1,6 @@
 #include "vm-lab/maas/boot.h"
 
+#include "base/regex.h"
 #include "vm-lab/machine.h"
 #include "vm-lab/racks.h"
 
@@ -207,7 +208,7 @@ static System *make_system(const MaasNode *node, const char *address, const Driv
     const char *user_data =
         node->user_data && g_str_has_prefix(node->user_data, "#cloud-config") ? node->user_data : "";
     g_autoptr(GRegex) pattern =
-        g_regex_new("^users:\\s+- name: \"?([^\"\\s]+)", G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
+        regex_get("^users:\\s+- name: \"?([^\"\\s]+)", G_REGEX_MULTILINE | G_REGEX_RAW);
     g_autoptr(GMatchInfo) match = NULL;
     char *user =
         g_regex_match(pattern, user_data, 0, &match) ? g_match_info_fetch(match, 1) : g_strdup("ubuntu");
