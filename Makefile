@@ -13,7 +13,9 @@ LIBRARIES = glib-2.0 jansson yaml-0.1 libcurl libssh libmicrohttpd sqlite3 libxm
 INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null))
 SOURCE_FLAGS = -std=c11 -D_GNU_SOURCE -I. $(INCLUDES)
 WARNINGS = -Wall -Wextra -Werror -Wshadow -Wmissing-prototypes -Wvla
-LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $^ -lm
+# With a thousand threads, glibc's malloc takes a third of the CPU time. A sanitizer brings its own.
+ALLOCATOR = $(if $(findstring -fsanitize,$(CFLAGS)),,-ljemalloc)
+LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--no-as-needed $(ALLOCATOR) -Wl,--as-needed -o $@ $^ -lm
 SANITIZE = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$1)))

@@ -196,7 +196,7 @@ HttpReply *http_send(Http *http, const char *method, const char *link, const cha
     const char *path = http_own_path(http, link);
     if (!path)
         return fail_null(error, ERR_REFUSED, "the link '%.80s' leads away from %s", link, http->origin);
-    g_autoptr(HttpReply) reply = g_new0(HttpReply, 1);
+    g_autoptr(HttpReply) reply = g_rc_box_new0(HttpReply);
     reply->body = g_string_new(NULL);
     reply->headers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autofree char *url = g_strconcat(http->origin, path, NULL);
@@ -238,13 +238,22 @@ HttpReply *http_send(Http *http, const char *method, const char *link, const cha
     return g_steal_pointer(&reply);
 }
 
-void http_reply_free(HttpReply *reply)
+static void reply_clear(void *data)
 {
-    if (!reply)
-        return;
+    HttpReply *reply = data;
     g_string_free(reply->body, TRUE);
     g_hash_table_unref(reply->headers);
-    g_free(reply);
+}
+
+HttpReply *http_reply_share(HttpReply *reply)
+{
+    return g_rc_box_acquire(reply);
+}
+
+void http_reply_free(HttpReply *reply)
+{
+    if (reply)
+        g_rc_box_release_full(reply, reply_clear);
 }
 
 const char *http_header(const HttpReply *reply, const char *lower_case_name)

@@ -43,6 +43,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Http, http_free)
 /* Any status is a reply; NULL means that there was none. `headers` and `body` may be NULL. */
 HttpReply *http_send(Http *http, const char *method, const char *link, const char *const *headers,
                      const char *body, GError **error);
+/* Each holder frees it. */
+HttpReply *http_reply_share(HttpReply *reply);
 void http_reply_free(HttpReply *reply);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(HttpReply, http_reply_free)
 

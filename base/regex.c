@@ -30,7 +30,8 @@ GRegex *regex_get(const char *pattern, GRegexCompileFlags flags)
         return g_regex_ref(regex);
     regex = g_regex_new(pattern, flags, 0, NULL);
     if (g_hash_table_size(kept) < MAX_KEPT)
-        g_hash_table_insert(kept, g_memdup2(&(Key){g_regex_get_pattern(regex), flags}, sizeof(Key)), g_regex_ref(regex));
+        g_hash_table_insert(kept, g_memdup2(&(Key){g_regex_get_pattern(regex), flags}, sizeof(Key)),
+                            g_regex_ref(regex));
     return regex;
 }
 

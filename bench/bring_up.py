@@ -8,7 +8,7 @@ import time
 
 from fleet import COSTS, RACKWAKE, Cost, Keys, fleet, show
 
-TIMING = {"post": "6s", "commission": "8s", "deploy": "14s", "cloud_init": "3s"}
+TIMING = {"post": "6s", "commission": "8s", "deploy": "18s", "cloud_init": "3s"}
 QUICK_MAAS: Keys = {"latency": "20ms"}
 SLOW_MAAS: Keys = {"latency": "400ms", "workers": 4}
 

@@ -23,7 +23,7 @@ static int check(Cli *cli, GError **error)
     if (!cli_parse(cli, options, error))
         return EXIT_NOT_STARTED;
     g_autoptr(Problems) problems = problems_new();
-    g_autoptr(Site) site = site_load(cli_site_files(cli), problems);
+    g_autoptr(Site) site = site_load(cli_site_files(cli), true, problems);
     if (site && host)
         return write_user_data(site, host, error);
     g_autoptr(GError) mistakes = NULL;

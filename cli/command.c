@@ -141,7 +141,7 @@ static bool prepare_ledger(const Cli *cli, bool writable, GError **error)
 bool cli_open(Cli *cli, bool writable, GError **error)
 {
     g_autoptr(Problems) problems = problems_new();
-    cli->site = site_load(cli_site_files(cli), problems);
+    cli->site = site_load(cli_site_files(cli), !cli->ignores_plan, problems);
     if (!problems_check(problems, error) || !choose_by_plan(cli, error))
         return false;
     cli->ledger_path = cli->state ? cli->state : cli->site->state;

@@ -19,6 +19,7 @@ typedef struct {
     char *state;
     gboolean json, all, yes, new_ledger;
     bool ledger_is_optional; /* the command only borrows facts from it */
+    bool ignores_plan;       /* the cabling plan is not read */
     bool needs_hosts;        /* the command never defaults to all of them */
 
     /* Set by cli_open. */

@@ -80,7 +80,8 @@ static int discover(Cli *cli, GError **error)
                   &(Launch){.job = {.parts = parts, .record_to = record, .remove_failed = remove_failed},
                             .needs = NEED_BMC,
                             .steps = STEPS(&discover_step, &triage_step),
-                            .writer = write_hardware, .writes_parts = true,
+                            .writer = write_hardware,
+                            .writes_parts = true,
                             .own_work_only = true},
                   error);
 }

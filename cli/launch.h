@@ -14,7 +14,7 @@ typedef struct Launch {
     bool (*check)(const Cli *cli, const struct Launch *launch, GError **error);
     bool (*takes)(const Record *record); /* narrows the chosen hosts; may be NULL */
     TextWriter writer;
-bool writes_parts; /* the writer reads the hardware's lists */
+    bool writes_parts;  /* the writer reads the hardware's lists */
     const char *junit;  /* a file to write the result to as well; may be NULL */
     bool to_pool;       /* a host is fine only if it ends up usable, or is drained */
     bool own_work_only; /* the exit status ignores findings that this run did not raise */

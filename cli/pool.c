@@ -25,6 +25,7 @@ static int show(const Cli *cli, json_t *result, TextWriter writer, GError **erro
 
 static int list(Cli *cli, G_GNUC_UNUSED const Options *options, GError **error)
 {
+    cli->ignores_plan = true;
     if (!cli->states)
         cli->states = g_strdupv((char **)WORDS("usable"));
     Bulk bulk = cli->json ? BULK_HARDWARE : BULK_NONE;
@@ -145,6 +146,7 @@ static int export(Cli *cli, const Options *options, GError **error)
     const Export *format = export_find(options->format, error);
     if (format && (options->port < 0 || options->port > G_MAXUINT16))
         g_set_error(error, RW_ERROR, ERR_INPUT, "--port takes a number from 1 to %d", G_MAXUINT16);
+    cli->ignores_plan = format && !format->has_switches;
     if (*error || !cli_open(cli, false, error))
         return EXIT_NOT_STARTED;
     g_autoptr(json_t) result = offer_members(cli->site, cli->ledger, cli->hosts, format->has_all_hosts);

@@ -1,8 +1,8 @@
 #include "inventory/sheet.h"
 
-#include "base/regex.h"
 #include "base/csv.h"
 #include "base/range.h"
+#include "base/regex.h"
 #include "inventory/sheet_fields.h"
 #include "inventory/site.h"
 

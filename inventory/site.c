@@ -58,7 +58,7 @@ static Site *site_new(void)
         .ssh = {.user = "rackwake", .port = 22},
         .netboot = {.port = 8680},
         .maas = {.pool = "usable", .requests = 5, .poll = 5},
-        .limits = {.installs = 100, .first_failures = 5, .power_on_spacing = 2},
+        .limits = {.installs = 100, .connections = 1024, .first_failures = 5, .power_on_spacing = 2},
         .networks = g_ptr_array_new(),
         .hosts = g_ptr_array_new(),
         .hooks = g_ptr_array_new_with_free_func(g_free),
@@ -254,9 +254,10 @@ static void read_timeouts(Site *site, Problems *problems, const Node *node)
 
 static void read_limits(Site *site, Problems *problems, const Node *node)
 {
-    if (!node_map(problems, node, WORDS("installs", "power_on_spacing", "first_failures")))
+    if (!node_map(problems, node, WORDS("installs", "connections", "power_on_spacing", "first_failures")))
         return;
     node_int(problems, node_get(node, "installs"), 1, SITE_MAX_HOSTS, &site->limits.installs);
+    node_int(problems, node_get(node, "connections"), 1, 4096, &site->limits.connections);
     node_int(problems, node_get(node, "first_failures"), 0, SITE_MAX_HOSTS, &site->limits.first_failures);
     node_seconds(problems, node_get(node, "power_on_spacing"), &site->limits.power_on_spacing);
 }
@@ -289,7 +290,7 @@ static char *default_state(const char *last_file)
     return g_strdup_printf("%.*s.db", (int)(dot ? dot - last_file : (long)strlen(last_file)), last_file);
 }
 
-Site *site_load(const char *const *paths, Problems *problems)
+Site *site_load(const char *const *paths, bool with_plan, Problems *problems)
 {
     g_autoptr(Site) site = site_new();
     g_autoptr(GPtrArray) roots = g_ptr_array_new();
@@ -316,7 +317,7 @@ Site *site_load(const char *const *paths, Problems *problems)
         site->state = site_own(site, default_state(paths[files - 1]), g_free);
     hosts_read(site, roots, problems);
     link_check_boot_addresses(site, problems);
-    cabling_read(site, cabling, problems);
+    cabling_read(site, with_plan ? cabling : NULL, problems);
     FOR_EACH (const Node, root, roots)
         waivers_read(site, problems, node_get(root, "waivers"));
     return problems_count(problems) ? NULL : g_steal_pointer(&site);

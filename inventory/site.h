@@ -128,7 +128,7 @@ typedef struct {
 } Timeouts;
 
 typedef struct {
-    int installs, first_failures;
+    int installs, connections, first_failures;
     double power_on_spacing;
 } Limits;
 
@@ -171,8 +171,9 @@ typedef struct {
     GArray *owned;
 } Site;
 
-/* Reads the files, each over the ones before. NULL, with every mistake in `problems`, unless all is well. */
-Site *site_load(const char *const *paths, Problems *problems);
+/* Reads the files, each over the ones before. NULL, with every mistake in `problems`, unless all is well. The
+ * cabling plan is most of the work. */
+Site *site_load(const char *const *paths, bool with_plan, Problems *problems);
 void site_free(Site *site);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Site, site_free)
 

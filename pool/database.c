@@ -120,6 +120,11 @@ bool database_commit(Database *database, GError **error)
     return database_check(database, error);
 }
 
+void database_hold_view(Database *database, bool hold)
+{
+    run_script(database, hold ? "SAVEPOINT view" : "RELEASE view");
+}
+
 static int read_number(Database *database, const char *sql)
 {
     int number = 0;

@@ -27,6 +27,7 @@ json_t *database_json(Database *database, sqlite3_stmt *row, int column);
 #define database_run(database, ...) database_next(database, database_query(database, __VA_ARGS__))
 
 bool database_check(Database *database, GError **error);
+void database_hold_view(Database *database, bool hold);
 void database_begin(Database *database);
 /* On failure nothing of the transaction is kept. */
 bool database_commit(Database *database, GError **error);

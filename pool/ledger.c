@@ -67,6 +67,11 @@ bool ledger_check(Ledger *ledger, GError **error)
     return database_check(ledger->database, error);
 }
 
+void ledger_hold_view(Ledger *ledger, bool hold)
+{
+    database_hold_view(ledger->database, hold);
+}
+
 void ledger_begin(Ledger *ledger)
 {
     database_begin(ledger->database);
@@ -113,11 +118,14 @@ static GPtrArray *load_findings(Ledger *ledger, gint64 id)
     return findings;
 }
 
-static json_t *load_fact(Ledger *ledger, gint64 id, const char *kind)
+static json_t *load_fact(Ledger *ledger, gint64 id, const char *kind, bool only_nics)
 {
     json_t *value = NULL;
-    sqlite3_stmt *row = database_query(ledger->database,
-                                       "SELECT value FROM facts WHERE host = ? AND kind = ?", "it", id, kind);
+    sqlite3_stmt *row = database_query(
+        ledger->database,
+        "SELECT iif(?, json_object('nics', value -> 'nics', 'neighbours', value -> 'neighbours'), value)"
+        " FROM facts WHERE host = ? AND kind = ?",
+        "iit", (gint64)only_nics, id, kind);
     while (database_next(ledger->database, row))
         value = database_json(ledger->database, row, 0);
     return value;
@@ -134,7 +142,7 @@ static void save_fact(Ledger *ledger, gint64 id, const char *kind, const json_t 
 
 json_t *ledger_load_evidence(Ledger *ledger, const char *host)
 {
-    return load_fact(ledger, ledger_host_id(ledger, host), "evidence");
+    return load_fact(ledger, ledger_host_id(ledger, host), "evidence", false);
 }
 
 void ledger_save_evidence(Ledger *ledger, const char *host, const json_t *evidence)
@@ -144,8 +152,10 @@ void ledger_save_evidence(Ledger *ledger, const char *host, const json_t *eviden
 
 static void add_bulk(Ledger *ledger, gint64 id, Bulk parts, json_t *details)
 {
-    for (const char *const *kind = WORDS(BULK_NAMES); *kind; kind++, parts >>= 1) {
-        g_autoptr(json_t) value = parts & 1 ? load_fact(ledger, id, *kind) : NULL;
+    Bulk part = 1;
+    for (const char *const *kind = WORDS(BULK_NAMES); *kind; kind++, part <<= 1) {
+        bool only_nics = part == BULK_HARDWARE && parts & BULK_NICS;
+        g_autoptr(json_t) value = parts & part || only_nics ? load_fact(ledger, id, *kind, only_nics) : NULL;
         if (value && json_object_update(json_object_get(details, *kind), value) < 0)
             json_object_set(details, *kind, value);
     }
@@ -255,7 +265,8 @@ static void save_identities(Ledger *ledger, Record *record, gint64 id)
     database_run(ledger->database, "DELETE FROM identities WHERE host = ?", "i", id);
     g_auto(GStrv) values = g_strsplit(lines->str, "\n", -1);
     for (guint i = 1; values[0] && values[i]; i++)
-        database_run(ledger->database, "INSERT OR IGNORE INTO identities VALUES (?, ?, ?)", "itt", id, values[i], record->bmc_address);
+        database_run(ledger->database, "INSERT OR IGNORE INTO identities VALUES (?, ?, ?)", "itt", id,
+                     values[i], record->bmc_address);
 }
 
 void ledger_save(Ledger *ledger, Record *record)

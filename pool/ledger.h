@@ -9,6 +9,9 @@ typedef struct Ledger Ledger;
 
 /* Refuses the ledger of a site of another name. Without `writable` it creates nothing. */
 Ledger *ledger_open(const char *path, const Site *site, bool writable, GError **error);
+/* Around many reads, which then see one moment and share one lock. */
+void ledger_hold_view(Ledger *ledger, bool hold);
+
 void ledger_close(Ledger *ledger);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ledger, ledger_close)
 

@@ -68,7 +68,7 @@ void record_free(Record *record)
     for (size_t i = 0; i < G_N_ELEMENTS(text_fields); i++)
         g_free(G_STRUCT_MEMBER(char *, record, text_fields[i].offset));
     g_free(record->name);
-g_free(record->identities);
+    g_free(record->identities);
     hardware_free(record->hardware);
     g_strfreev(record->root_disks);
     install_free(record->install);
@@ -170,18 +170,19 @@ static Install *install_from_json(const json_t *json)
 json_t *record_brief_hardware(const Record *record)
 {
     const Hardware *all = record->hardware;
-    return hardware_to_json(&(Hardware){all->manufacturer, all->model, all->serial, all->service_tag, all->uuid,  all->power, .firmware = all->firmware});
+    return hardware_to_json(&(Hardware){all->manufacturer, all->model, all->serial, all->service_tag,
+                                        all->uuid, all->power, .firmware = all->firmware});
 }
 
 json_t *record_details(const Record *record)
 {
-    json_t *details =
-        json_pack("{so sb so so* si sI sI sO sO sO sO sO}", "hardware", record_brief_hardware(record), "has_os",
-                  record->has_os, "root_disks", json_from_words((const char *const *)record->root_disks),
-                  "install", record->install ? install_to_json(record->install) : NULL, "clean_rounds",
-                  record->clean_rounds, "removed_at", (json_int_t)record->removed_at, "refused_at",
-                  (json_int_t)record->refused_at, "checks", record->checks, "traits", record->traits, "shape",
-                  record->shape, "durations", record->durations, "replacements", record->replacements);
+    json_t *details = json_pack(
+        "{so sb so so* si sI sI sO sO sO sO sO}", "hardware", record_brief_hardware(record), "has_os",
+        record->has_os, "root_disks", json_from_words((const char *const *)record->root_disks), "install",
+        record->install ? install_to_json(record->install) : NULL, "clean_rounds", record->clean_rounds,
+        "removed_at", (json_int_t)record->removed_at, "refused_at", (json_int_t)record->refused_at, "checks",
+        record->checks, "traits", record->traits, "shape", record->shape, "durations", record->durations,
+        "replacements", record->replacements);
     for (size_t i = 0; i < G_N_ELEMENTS(text_fields); i++)
         json_put(details, text_fields[i].key, G_STRUCT_MEMBER(char *, record, text_fields[i].offset));
     return details;
@@ -217,7 +218,7 @@ void record_set_details(Record *record, const json_t *details)
         }
     }
     record->unsaved = json_at(details, "shape") ? BULK_NONE : BULK_ALL; /* format 2 had them all in here */
-record->clean_rounds = (int)json_int(details, "clean_rounds");
+    record->clean_rounds = (int)json_int(details, "clean_rounds");
     record->removed_at = (double)json_int(details, "removed_at");
     record->refused_at = (double)json_int(details, "refused_at");
     install_free(record->install);

@@ -55,7 +55,8 @@ typedef enum {
     BULK_PORTS = 2,
     BULK_COUNTERS = 4,
     BULK_PARTS = 8,
-    BULK_ALL = 15
+    BULK_ALL = 15,
+    BULK_NICS = 16, /* of the hardware, only its ports and their neighbours */
 } Bulk;
 #define BULK_NAMES "hardware", "ports", "counters", "parts"
 
@@ -96,7 +97,7 @@ typedef struct {
     json_t *durations;    /* the milliseconds that each step of its last install took */
 
     /* Not stored. */
-    Bulk unsaved; /* whoever changes a bulky part adds it here */
+    Bulk unsaved;     /* whoever changes a bulky part adds it here */
     char *identities; /* as they were last stored */
 } Record;
 

@@ -115,7 +115,8 @@ static json_t *collect(Run *run, Ledger *ledger, const GPtrArray *hosts, json_t 
         json_array_append_new(missing, json_from_text(no_system));
     add_snapshot(files, "snapshot", json_at(task->report, "snapshot"));
     json_object_del(task->report, "snapshot");
-    g_autoptr(json_t) report = run_report(run, BULK_HARDWARE), repairs = work_list(task->job->site, ledger, hosts);
+    g_autoptr(json_t) report = run_report(run, BULK_HARDWARE),
+                      repairs = work_list(task->job->site, ledger, hosts);
     add_json(files, "inventory.json", json_array_get(json_at(report, "hosts"), 0));
     add_json(files, "repairs.json", repairs);
     add_history(files, ledger, task->host);

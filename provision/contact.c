@@ -51,6 +51,7 @@ Bmc *contact_bmc_unpinned(Task *task)
 void contact_hang_up(Task *task)
 {
     g_clear_pointer(&task->bmc, bmc_free);
+    g_clear_pointer(&task->ssh, ssh_close);
 }
 
 static Outcome certificate_changed(Task *task)

@@ -63,7 +63,7 @@ static void forget_system(Record *record)
         record_set_findings(record, check, NULL);
     json_object_clear(record->checks);
     json_object_clear(record->counters);
-record->unsaved |= BULK_COUNTERS;
+    record->unsaved |= BULK_COUNTERS;
     json_object_clear(record->traits);
     set_text(&record->ssh_key, NULL);
     set_text(&record->load_id, NULL);

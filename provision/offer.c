@@ -17,6 +17,7 @@ static json_t *describe_place(const Host *host, const char *state)
 json_t *offer_members(const Site *site, Ledger *ledger, const GPtrArray *hosts, bool all)
 {
     json_t *members = json_array();
+    ledger_hold_view(ledger, true);
     FOR_EACH (const Host, host, hosts) {
         g_autoptr(Record) record = ledger_peek(ledger, host->name, BULK_NONE);
         if (!all && record->stage != STAGE_USABLE)
@@ -28,6 +29,7 @@ json_t *offer_members(const Site *site, Ledger *ledger, const GPtrArray *hosts, 
         json_object_update(member, record->shape);
         json_array_append_new(members, member);
     }
+    ledger_hold_view(ledger, false);
     return json_pack("{so s{ss si}}", "hosts", members, "ssh", "user", site->ssh.user, "port",
                      site->ssh.port);
 }

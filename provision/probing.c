@@ -16,6 +16,9 @@ static Outcome no_answer(Task *task, const GError *error)
 
 Ssh *probing_open(Task *task, Outcome *outcome)
 {
+    *outcome = OUTCOME_DONE;
+    if (task->ssh)
+        return g_steal_pointer(&task->ssh);
     g_autoptr(GError) error = NULL;
     g_autoptr(Ssh) ssh = contact_ssh(task, task->job->site->ssh.port, &error);
     if (ssh && (*outcome = contact_check_key(task, ssh)))

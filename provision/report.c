@@ -10,7 +10,7 @@
 struct Report {
     const Site *site;
     Ledger *ledger;
-Bulk bulk;
+    Bulk bulk;
     json_t *hosts;
     GArray *findings;  /* HostFindings: one for each of `hosts`, then those lent by others */
     GHashTable *shown; /* Host */
@@ -29,7 +29,9 @@ static void clear_peer(void *data)
 
 Report *report_new(const Site *site, Ledger *ledger, Bulk bulk)
 {
-    Report report = {site, ledger, bulk,
+    Report report = {site,
+                     ledger,
+                     bulk,
                      json_array(),
                      g_array_new(FALSE, FALSE, sizeof(HostFindings)),
                      g_hash_table_new(NULL, NULL),
@@ -59,6 +61,14 @@ static void add_findings(Report *report, const Host *host, const Record *record,
     g_array_append_val(report->findings, entry);
 }
 
+/* Takes `own`. Most hosts are like the one before, and one copy is far quicker to go through than thousands.
+ */
+static json_t *shared(json_t *own, json_t *before)
+{
+    g_autoptr(json_t) taken = own;
+    return json_incref(json_equal(own, before) ? before : own);
+}
+
 static void add_peer(Report *report, const Host *host, const Record *record, GPtrArray *findings)
 {
     GArray *peers = g_hash_table_lookup(report->peers, host->profile);
@@ -67,7 +77,9 @@ static void add_peer(Report *report, const Host *host, const Record *record, GPt
                             peers = g_array_new(FALSE, FALSE, sizeof(Peer)));
         g_array_set_clear_func(peers, clear_peer);
     }
-    g_array_append_vals(peers, &(Peer){host, peer_traits(record->traits, record->hardware), findings}, 1);
+    json_t *before = peers->len ? g_array_index(peers, Peer, peers->len - 1).traits : NULL;
+    g_array_append_vals(
+        peers, &(Peer){host, shared(peer_traits(record->traits, record->hardware), before), findings}, 1);
 }
 
 /* The hosts that are shown are compared with all of their profile. */
@@ -106,12 +118,16 @@ void report_add(Report *report, const Host *host, const Record *record, const GP
     json_object_set_new(json, "replaced", replacements_describe(record));
     json_put(json, "step", record->step);
     json_put(json, "maas_id", record->maas_id);
-    g_autoptr(json_t) hardware = report->bulk & BULK_HARDWARE ? hardware_to_json(record->hardware) : record_brief_hardware(record);
+    g_autoptr(json_t) hardware =
+        report->bulk & BULK_HARDWARE ? hardware_to_json(record->hardware) : record_brief_hardware(record);
     if (json_object_size(hardware))
         json_object_set(json, "hardware", hardware);
     if (record->root_disks && *record->root_disks)
         json_object_set_new(json, "root_disks", json_from_words((const char *const *)record->root_disks));
-    json_object_set_new(json, "checks", json_copy(record->checks));
+    json_object_set_new(
+        json, "checks",
+        shared(json_copy(record->checks),
+               json_at(json_array_get(report->hosts, json_array_size(report->hosts) - 1), "checks")));
     json_object_set_new(json, "findings", json_array());
     json_object_update(json, more_keys);
     json_array_append_new(report->hosts, json);
@@ -179,6 +195,7 @@ char *report_next_action(const json_t *host)
 json_t *report_status(const Site *site, Ledger *ledger, const GPtrArray *hosts, Bulk bulk, GError **error)
 {
     g_autoptr(Report) report = report_new(site, ledger, bulk);
+    ledger_hold_view(ledger, true);
     FOR_EACH (const Host, host, hosts) {
         g_autoptr(Record) record = ledger_peek(ledger, host->name, bulk);
         g_autoptr(json_t) live = json_object();
@@ -190,5 +207,6 @@ json_t *report_status(const Site *site, Ledger *ledger, const GPtrArray *hosts, 
         report_add(report, host, record, NULL, live);
     }
     g_autoptr(json_t) json = report_finish(report);
+    ledger_hold_view(ledger, false);
     return ledger_check(ledger, error) ? g_steal_pointer(&json) : NULL;
 }

@@ -6,7 +6,8 @@
 
 typedef struct Report Report;
 
-/* With a ledger, hosts that are not in the report lend their findings too. Without BULK_HARDWARE, the hardware's lists are left out. */
+/* With a ledger, hosts that are not in the report lend their findings too. Without BULK_HARDWARE, the
+ * hardware's lists are left out. */
 Report *report_new(const Site *site, Ledger *ledger, Bulk bulk);
 void report_free(Report *report);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_free)

@@ -185,7 +185,7 @@ void run_free(Run *run)
     if (job->installer)
         job->installer->free(job->installer);
     g_async_queue_unref(job->wakeups);
-g_async_queue_unref(job->processors);
+    g_async_queue_unref(job->processors);
     sshkey_free(job->ssh_key);
     jump_free(job->jump);
     g_strfreev(job->authorized_keys);

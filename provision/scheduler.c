@@ -12,7 +12,6 @@
 #define TICK_SECONDS 0.2
 #define SPARE_DESCRIPTORS 32
 #define DESCRIPTORS_PER_TASK 5 /* a curl handle holds three */
-#define MAX_WORKERS 4096
 
 /* The scheduler's side of a task. */
 typedef struct {
@@ -24,9 +23,10 @@ typedef struct {
     GSequenceIter *timer; /* while it sleeps */
     bool woken;           /* news came while it did not */
     bool has_slot, was_usable;
-    bool booked;    /* it has waited for its turn to power on */
-    bool connected; /* it counts against the limit on workers until it hangs up */
-    char *failure;  /* the code that stopped it */
+    bool slots_suffice; /* there is one for every host of the run */
+    bool booked;        /* it has waited for its turn to power on */
+    bool connected;     /* it counts against the limit on workers until it hangs up */
+    char *failure;      /* the code that stopped it */
 } Turn;
 
 typedef struct {
@@ -44,13 +44,14 @@ typedef struct {
     guint active, active_usable, connected, max_connected, turned_away;
 } Scheduler;
 
-static guint worker_limit(void)
+static guint worker_limit(const Site *site)
 {
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);
     limit.rlim_cur = MIN(limit.rlim_max, 1 << 20);
     setrlimit(RLIMIT_NOFILE, &limit);
-    return CLAMP(((gint64)limit.rlim_cur - SPARE_DESCRIPTORS) / DESCRIPTORS_PER_TASK, 1, MAX_WORKERS);
+    return CLAMP(((gint64)limit.rlim_cur - SPARE_DESCRIPTORS) / DESCRIPTORS_PER_TASK, 1,
+                 site->limits.connections);
 }
 
 static const Step *current_step(const Turn *turn)
@@ -74,7 +75,7 @@ static bool goes_straight_on(const Turn *turn)
                task->job->site->limits.power_on_spacing == 0;
     const Step *next =
         turn->outcome == OUTCOME_DONE && !task->giving_up ? *first_that_applies(turn->step + 1, task) : NULL;
-    return next && (!next->installs || turn->has_slot);
+    return next && (!next->installs || turn->has_slot || turn->slots_suffice);
 }
 
 static void work(void *data, void *results)
@@ -83,6 +84,8 @@ static void work(void *data, void *results)
     Task *task = turn->task;
     if (task->giving_up && g_atomic_int_get(&task->job->cancelled))
         contact_hang_up(task); /* that connection obeys the interruption */
+    if (task->bmc && current_step(turn)->installs)
+        bmc_logout(task->bmc); /* an installer may keep it waiting */
     task->bmc_failed = false;
     turn->outcome = current_step(turn)->run(task);
     if (!task->bmc_failed && turn->outcome != OUTCOME_INTENT)
@@ -151,6 +154,7 @@ static void finish(Scheduler *scheduler, Turn *turn)
     if (!task->giving_up && !record_is_stopped(task->record))
         set_text(&task->record->step, NULL);
     verdict_store(scheduler->ledger, task);
+    task_rest(task);
     show(turn, NULL);
     scheduler->active--;
     if (turn->was_usable && --scheduler->active_usable == 0) {
@@ -233,7 +237,7 @@ static void take_result(Scheduler *scheduler, Turn *turn)
 {
     Task *task = turn->task;
     Outcome outcome = turn->outcome;
-    if (!task->bmc) {
+    if (!task->bmc && !task->ssh) {
         turn->connected = false;
         scheduler->connected--;
     }
@@ -404,7 +408,7 @@ bool scheduler_run(Ledger *ledger, Job *job, const GPtrArray *tasks, const Step 
                            .usable = usable,
                            .tasks = tasks,
                            .alarms = alarms,
-                           .max_connected = worker_limit(),
+                           .max_connected = worker_limit(job->site),
                            .workers = g_thread_pool_new(work, results, -1, FALSE, NULL)};
     ledger_watch(ledger, observer->event, observer->data);
     for (guint i = 0; i < tasks->len; i++) {
@@ -412,6 +416,7 @@ bool scheduler_run(Ledger *ledger, Job *job, const GPtrArray *tasks, const Step 
         rows[i] = (Progress){.host = task->host->name, .state = record_state(task->record)};
         turns[i] = (Turn){.task = task,
                           .progress = &rows[i],
+                          .slots_suffice = (int)tasks->len <= job->site->limits.installs,
                           .was_usable = task->record->stage == STAGE_USABLE && !job->dry};
         g_hash_table_insert(by_task, task, &turns[i]);
         if (task->giving_up)

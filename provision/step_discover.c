@@ -24,7 +24,7 @@ static void forget_mistaken_identity(Task *task)
     hardware_free(record->hardware);
     record->hardware = hardware_new();
     json_object_clear(record->parts);
-record->unsaved |= BULK_HARDWARE | BULK_PARTS;
+    record->unsaved |= BULK_HARDWARE | BULK_PARTS;
 }
 
 /* Links and fan speeds mean something only beside the power state that they were read in. So when they were
@@ -66,7 +66,7 @@ Outcome discover_read(Task *task, FactParts parts, bool lenient)
     if (!system)
         return outcome;
     task->record->unsaved |= BULK_HARDWARE;
-if (!facts_read_parts(task->bmc, system, parts, lenient, task->record->hardware, &error))
+    if (!facts_read_parts(task->bmc, system, parts, lenient, task->record->hardware, &error))
         return contact_bmc_failed(task, error);
     task_see_parts(task, NULL, NULL, NULL);
     judge_facts(task, parts);

@@ -41,8 +41,9 @@ static Outcome not_up_yet(Task *task, const GError *error)
     return outcome;
 }
 
-static Outcome finish(Task *task)
+static Outcome finish(Task *task, Ssh *ssh)
 {
+    task->ssh = ssh;
     Record *record = task->record;
     record->has_os = true;
     install_end(record);
@@ -77,7 +78,7 @@ static Outcome first_boot(Task *task)
         return task_stop(task, CODE_INSTALL_CLOUD_INIT, "cloud-init", "cloud-init has not finished in time");
     set_text(&record->ssh_key, ssh_host_key(ssh));
     if (json_array_size(json_at(result, "v1/errors")) == 0)
-        return finish(task);
+        return finish(task, g_steal_pointer(&ssh));
     g_autofree char *errors = json_to_text(json_at(result, "v1/errors")), *brief = text_tail(errors, 1);
     return task_stop(task, CODE_INSTALL_CLOUD_INIT, "cloud-init", "cloud-init reports %s", brief);
 }

@@ -41,7 +41,7 @@ static Outcome prepare(Task *task)
     if (!before)
         return outcome;
     json_object_update_new(record->counters, snapshot_counters(before));
-record->unsaved |= BULK_COUNTERS;
+    record->unsaved |= BULK_COUNTERS;
     g_free(record->load_id);
     record->load_id = g_strdup_printf("%.6f", clock_wall());
     task->tries = LOAD_PREPARED;

@@ -48,7 +48,7 @@ static Outcome trust_bmc(Task *task)
         /* What was known of, or allowed for, the old machine does not pass to this one. */
         hardware_free(record->hardware);
         record->hardware = g_steal_pointer(&seen);
-record->unsaved |= BULK_HARDWARE;
+        record->unsaved |= BULK_HARDWARE;
         task_leave_pool(task);
         if (record->install) {
             install_withdraw_consent(record->install);

@@ -145,7 +145,7 @@ static json_t *judge(Task *task, const Snapshot *snapshot)
     Choice choice = probing_choice(task);
     learn_traits(snapshot, task->record->traits);
     sightings_keep(snapshot, task->record->ports);
-task->record->unsaved |= BULK_PORTS;
+    task->record->unsaved |= BULK_PORTS;
     if (choice.load)
         load_measure(&evidence, task->record->traits);
     return checks_run(&evidence, &choice, task->found);
@@ -160,7 +160,7 @@ static Outcome take_in(Task *task, const Snapshot *snapshot)
     if (should_settle(task))
         return task_wait(task, 2, "LLDP and the time daemon to settle");
     json_object_update_new(record->counters, snapshot_counters(snapshot));
-record->unsaved |= BULK_COUNTERS;
+    record->unsaved |= BULK_COUNTERS;
     if (task->job->save_to)
         save(task, snapshot);
     if (record->has_os && !(record->root_disks && *record->root_disks))

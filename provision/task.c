@@ -26,13 +26,20 @@ Task *task_new(Job *job, const Host *host, Record *record)
     return g_memdup2(&task, sizeof task);
 }
 
+void task_rest(Task *task)
+{
+    if (task->installer_state)
+        task->free_installer_state(g_steal_pointer(&task->installer_state));
+    g_clear_pointer(&task->bmc_memory.root, json_decref);
+}
+
 void task_free(Task *task)
 {
     if (!task)
         return;
-    if (task->installer_state)
-        task->free_installer_state(task->installer_state);
+    task_rest(task);
     bmc_free(task->bmc);
+    ssh_close(task->ssh);
     record_free(task->record);
     json_decref(task->report);
     g_ptr_array_unref(task->report_findings);

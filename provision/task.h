@@ -52,7 +52,7 @@ typedef struct {
     Jump *jump;
     char **authorized_keys;
     Installer *installer;
-    GAsyncQueue *wakeups; /* any thread may push a task here to end its wait early */
+    GAsyncQueue *wakeups;    /* any thread may push a task here to end its wait early */
     GAsyncQueue *processors; /* a token for each; see task_take_processor */
     gint cancelled;
 } Job;
@@ -101,7 +101,7 @@ struct Task {
     bool claimed;           /* it was found free to install, in this run */
     bool os_answered;       /* a system was running then, which deserves a clean shutdown */
     bool needs_restart;     /* BIOS changes wait for one */
-bool bios_confirmed; /* its settings were read back as wanted after the network boot */
+    bool bios_confirmed;    /* its settings were read back as wanted after the network boot */
     bool just_started;      /* it powered on in this run, so silence may be POST */
     bool installer_at_work; /* on this install, since an earlier run; so the BMC is left alone */
     bool loaded;            /* a burn-in has ended, and is yet to be judged */
@@ -113,6 +113,7 @@ bool bios_confirmed; /* its settings were read back as wanted after the network 
     void *installer_state;
     GDestroyNotify free_installer_state;
 
+    Ssh *ssh; /* logged in, and left by one step for the next */
     Bmc *bmc;
     BmcMemory bmc_memory;
     const char *initial_password; /* NULL unless it may be needed */
@@ -126,6 +127,8 @@ bool bios_confirmed; /* its settings were read back as wanted after the network 
 /* Takes the record. */
 Task *task_new(Job *job, const Host *host, Record *record);
 void task_free(Task *task);
+/* After its last step: frees what could be read again. */
+void task_rest(Task *task);
 void task_begin_step(Task *task);
 /* Allows another restart within the step. */
 void task_reset_power(Task *task);
@@ -133,7 +136,8 @@ void task_reset_power(Task *task);
 /* Adds to the time that this run has spent on steps of this name, and puts that on record. */
 void task_add_duration(Task *task, const char *step, double seconds);
 
-/* Around work that only computes. More threads than processors would end no sooner, and all hold their memory at once. */
+/* Around work that only computes. More threads than processors would end no sooner, and all hold their memory
+ * at once. */
 void task_take_processor(Task *task);
 void task_leave_processor(Task *task);
 

@@ -1,8 +1,9 @@
 #include "redfish/bmc.h"
 
-#include "base/regex.h"
 #include "base/clock.h"
+#include "base/regex.h"
 #include "redfish/message.h"
+#include "redfish/recent.h"
 
 #define ROOT_URI "/redfish/v1/"
 #define MAX_REDIRECTS 3
@@ -17,6 +18,8 @@ struct Bmc {
     char *session;
     char *credential; /* a header: Basic, or the session's token */
     bool refused;     /* a login was refused; another could lock the account */
+
+    Recent recent;
 
     /* The last exchange. */
     HttpReply *reply;
@@ -117,6 +120,19 @@ static const char *redirect_of(const HttpReply *reply, const Call *call)
     return moved ? http_header(reply, "location") : NULL;
 }
 
+static HttpReply *send_or_recall(Bmc *bmc, const Call *call, const char *uri, const char *const *headers,
+                                 const char *text, GError **error)
+{
+    bool reads = same(call->method, "GET");
+    if (!reads)
+        recent_clear(&bmc->recent);
+    HttpReply *reply = recent_find(&bmc->recent, uri);
+    if (!reply && (reply = http_send(bmc->http, call->method, uri, headers, text, error)) && reads &&
+        !call->anonymous)
+        recent_add(&bmc->recent, uri, reply);
+    return reply;
+}
+
 /* True when there is a reply, of whatever status. */
 static bool exchange(Bmc *bmc, const Call *call, GError **error)
 {
@@ -132,7 +148,7 @@ static bool exchange(Bmc *bmc, const Call *call, GError **error)
         return fail(error, ERR_LOGIN, "the login of '%s' was refused", bmc->host->bmc.username);
     for (int hops = 0;; hops++) {
         forget_reply(bmc);
-        if (!(bmc->reply = http_send(bmc->http, call->method, uri, headers, text, error)))
+        if (!(bmc->reply = send_or_recall(bmc, call, uri, headers, text, error)))
             return false;
         if (!redirect_of(bmc->reply, call) || hops == MAX_REDIRECTS)
             break;
@@ -167,7 +183,7 @@ static bool check_reply(Bmc *bmc, const Call *call, GError **error)
 
 /* A session that is left behind holds one of a few slots for up to half an hour, so a quick failure is tried
  * again. A 401 means that it has already ended. */
-static void log_out(Bmc *bmc)
+void bmc_logout(Bmc *bmc)
 {
     for (int tries = 0; bmc->session && tries < LOGOUT_TRIES; tries++) {
         clock_sleep(CLAMP(bmc_last_retry_after(bmc), 0.5 * tries, LOGOUT_PAUSE_SECONDS));
@@ -184,8 +200,9 @@ void bmc_free(Bmc *bmc)
 {
     if (!bmc)
         return;
-    log_out(bmc);
+    bmc_logout(bmc);
     forget_reply(bmc);
+    recent_clear(&bmc->recent);
     http_free(bmc->http);
     g_free(bmc->credential);
     g_free(bmc);
@@ -261,7 +278,7 @@ static bool send_call(Bmc *bmc, const Call *call, GError **error)
         return false;
     if (!was_unauthorized(bmc) || !bmc->session)
         return true;
-    log_out(bmc); /* in case the token is alive after all */
+    bmc_logout(bmc); /* in case the token is alive after all */
     return bmc_login(bmc, error) && exchange(bmc, call, error);
 }
 

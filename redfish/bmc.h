@@ -36,6 +36,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Bmc, bmc_free)
 
 /* Opens a session, which makes many requests cheaper. With none to be had, it stays on Basic. */
 bool bmc_login(Bmc *bmc, GError **error);
+void bmc_logout(Bmc *bmc);
 
 const Host *bmc_host(const Bmc *bmc);
 BmcMemory *bmc_memory(const Bmc *bmc);

@@ -14,7 +14,8 @@ static const struct {
     Reader read;
     bool may_be_empty;
     bool taken_at_post; /* so it may be partial until POST ends */
-    bool rereads; /* the lists of the row before; the others' are freed, as they are most of a walk's memory */
+    bool
+        rereads; /* the lists of the row before; the others' are freed, as they are most of a walk's memory */
 } lists[] = {
     {"nics", "nics", read_nics, false, true, false},
     {"nics", "adapters", read_adapters, true, false, true},
@@ -109,8 +110,8 @@ bool facts_read_parts(Bmc *bmc, const json_t *system, FactParts parts, bool leni
         if (!is_chosen(parts, lists[i].part))
             continue;
         if (!lists[i].rereads)
-tree_forget_lists(tree);
-g_autoptr(GPtrArray) found = parts_new();
+            tree_forget_lists(tree);
+        g_autoptr(GPtrArray) found = parts_new();
         lists[i].read(tree, system, found);
         if (!tree_check(tree, false, error))
             return false;

@@ -40,8 +40,7 @@ static Offset against_chrony(const char *tracking, bool *synced)
         "^(?<id>\\w+),(?:[^,]*,){3}(?<way>-?)(?<by>[0-9.]+),.*,(?<leap>Not syn|Normal|Insert|Delete)",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(forms); i++) {
-        g_autoptr(GRegex) form =
-            regex_get(forms[i], G_REGEX_MULTILINE | G_REGEX_DOTALL | G_REGEX_RAW);
+        g_autoptr(GRegex) form = regex_get(forms[i], G_REGEX_MULTILINE | G_REGEX_DOTALL | G_REGEX_RAW);
         g_autoptr(GMatchInfo) match = NULL;
         if (!g_regex_match(form, tracking, 0, &match))
             continue;

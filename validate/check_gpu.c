@@ -248,7 +248,8 @@ static bool explain_failure(const Snapshot *snapshot, GError **error)
     int status;
     const char *text = snapshot_output(snapshot, SMI_FILE, &status);
     g_autoptr(GError) trouble = NULL;
-    g_autoptr(json_t) report = snapshot_read(snapshot, SMI_FILE, &trouble) ? smi_read(snapshot, &trouble) : NULL;
+    g_autoptr(json_t) report =
+        snapshot_read(snapshot, SMI_FILE, &trouble) ? smi_read(snapshot, &trouble) : NULL;
     g_autofree char *said = text_tail(text && !strchr(text, '<') ? text : "", 2);
     return fail(error, ERR_INPUT, "%s%s%.300s", trouble->message, *said ? ": " : "", said);
 }

@@ -16,8 +16,7 @@ const char *printout_read(const Snapshot *snapshot, const char *name, GError **e
 GPtrArray *printout_rows(const char *text, const char *pattern)
 {
     GPtrArray *rows = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
-    g_autoptr(GRegex) regex =
-        regex_get(pattern, G_REGEX_MULTILINE | G_REGEX_RAW | G_REGEX_NEWLINE_ANYCRLF);
+    g_autoptr(GRegex) regex = regex_get(pattern, G_REGEX_MULTILINE | G_REGEX_RAW | G_REGEX_NEWLINE_ANYCRLF);
     g_autoptr(GMatchInfo) match = NULL;
     int groups = g_regex_get_capture_count(regex);
     for (g_regex_match(regex, text ? text : "", 0, &match); g_match_info_matches(match);

@@ -64,7 +64,7 @@ static GString *without_processes(const char *start, const char *end)
 
 static json_t *parse(const Snapshot *snapshot, const char *name, GError **error)
 {
-const char *text = snapshot_output(snapshot, name, &(int){0});
+    const char *text = snapshot_output(snapshot, name, &(int){0});
     /* Starting at the root leaves out the DOCTYPE, and so every entity. */
     const char *start = text ? strstr(text, "<nvidia_smi_log>") : NULL;
     const char *end = start ? strstr(start, "</nvidia_smi_log>") : NULL;
@@ -84,7 +84,7 @@ const char *text = snapshot_output(snapshot, name, &(int){0});
 
 json_t *smi_read(const Snapshot *snapshot, GError **error)
 {
-return snapshot_parse(snapshot, SMI_FILE, parse, error);
+    return snapshot_parse(snapshot, SMI_FILE, parse, error);
 }
 
 gint64 smi_number(const json_t *object, const char *path)

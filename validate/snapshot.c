@@ -18,12 +18,13 @@
 struct Snapshot {
     GHashTable *files;
     json_t *statuses; /* NULL when the snapshot was put together by hand */
- json_t *parsed; /* by file */
+    json_t *parsed;   /* by file */
 };
 
 Snapshot *snapshot_new(void)
 {
-    Snapshot snapshot = {g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free), json_object(), json_object()};
+    Snapshot snapshot = {g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free), json_object(),
+                         json_object()};
     return g_memdup2(&snapshot, sizeof snapshot);
 }
 
@@ -33,14 +34,14 @@ void snapshot_free(Snapshot *snapshot)
         return;
     g_hash_table_unref(snapshot->files);
     json_decref(snapshot->statuses);
-json_decref(snapshot->parsed);
+    json_decref(snapshot->parsed);
     g_free(snapshot);
 }
 
 void snapshot_put(Snapshot *snapshot, const char *name, const char *text, int status)
 {
     g_hash_table_insert(snapshot->files, g_strdup(name), g_strdup(text));
-json_object_del(snapshot->parsed, name);
+    json_object_del(snapshot->parsed, name);
     json_object_set_new(snapshot->statuses, name, json_integer(status));
 }
 

@@ -26,7 +26,8 @@ Snapshot *snapshot_from_stream(const char *stream, const char *boundary);
 /* A file's text, lent. Fails, saying why, when it is missing or empty or its tool did not succeed. */
 const char *snapshot_read(const Snapshot *snapshot, const char *name, GError **error);
 
-/* A file has one parser, and is parsed once however many checks read it. So the result must not be changed. */
+/* A file has one parser, and is parsed once however many checks read it. So the result must not be changed.
+ */
 typedef json_t *(*SnapshotParser)(const Snapshot *snapshot, const char *name, GError **error);
 json_t *snapshot_parse(const Snapshot *snapshot, const char *name, SnapshotParser parse, GError **error);
 json_t *snapshot_read_json(const Snapshot *snapshot, const char *name, GError **error);

@@ -133,8 +133,8 @@ static void read_cards(const Reader *reader, Machine *machine, const Node *node)
     card.speed = g_ascii_strtod(speed, NULL);
     if (!node_text(reader->problems, node_need(reader->problems, node, "id"), &id))
         return;
-    if (!regex_finds("^[0-9a-f]{4}:[0-9a-f]{4}$", id, 0) ||
-        machine->cards->len + count > MAX_CARDS || machine->is_vm) {
+    if (!regex_finds("^[0-9a-f]{4}:[0-9a-f]{4}$", id, 0) || machine->cards->len + count > MAX_CARDS ||
+        machine->is_vm) {
         problems_add(reader->problems, node->place,
                      "a simulated machine takes up to %d cards, with ids such as \"10de:2330\"", MAX_CARDS);
         return;

@@ -165,8 +165,7 @@ static bool check_value(const Fault *fault, const char *value, GError **error)
         return fail(error, ERR_INPUT, "the fault %s takes %s", fault->name,
                     fault->value ? fault->value : "no value");
     g_autofree char *whole = value && fault->pattern ? g_strdup_printf("^(%s)$", fault->pattern) : NULL;
-    if (whole &&
-        !(g_utf8_validate(value, -1, NULL) && regex_finds(whole, value, G_REGEX_DOLLAR_ENDONLY)))
+    if (whole && !(g_utf8_validate(value, -1, NULL) && regex_finds(whole, value, G_REGEX_DOLLAR_ENDONLY)))
         return fail(error, ERR_INPUT, "the fault %s cannot take '%s'; with %s, %s", fault->name, value,
                     fault->value, fault->meaning);
     return true;

@@ -46,7 +46,8 @@ static void copy_keys(json_t *to, const json_t *from, const char *const *keys)
         json_object_set(to, *keys, json_object_get(from, *keys));
 }
 
-/* Thousands are kept at once, so only what is read is. An install reads the devices only between its operations. */
+/* Thousands are kept at once, so only what is read is. An install reads the devices only between its
+ * operations. */
 static void keep(Task *task, const json_t *machine)
 {
     MachineState *state = machine_state(task);
@@ -54,8 +55,9 @@ static void keep(Task *task, const json_t *machine)
     state->machine = machine ? json_object() : NULL;
     state->read_at = clock_now();
     copy_keys(state->machine, machine,
-              WORDS("system_id", "hostname", "status", "status_name", "owner", "locked", "pool", "tag_names", "power_type",
-                    "hardware_uuid", "hardware_info", "current_commissioning_result_id", "current_installation_result_id"));
+              WORDS("system_id", "hostname", "status", "status_name", "owner", "locked", "pool", "tag_names",
+                    "power_type", "hardware_uuid", "hardware_info", "current_commissioning_result_id",
+                    "current_installation_result_id"));
     if (!task->installing || (!machine_is_working(machine) && machine_status(machine) != STATUS_DEPLOYED))
         copy_keys(state->machine, machine, WORDS("interface_set", "physicalblockdevice_set", "boot_disk"));
 }

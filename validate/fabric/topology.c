@@ -151,10 +151,10 @@ Topology *topology_parse(const char *text, GError **error)
                           "^(?:Switch|Ca|Rt)\\s+\\d+\\s+\"([SHR]-[0-9a-f]{16})\"\\s+# \"(.*)\"(.*)$",
                           G_REGEX_RAW | G_REGEX_OPTIMIZE),
                       port_form = regex_get("^\\[(\\d+)\\](?:\\[ext "
-                                              "\\d+\\])?(?:\\((\\w+)\\))?\\s+\"([SHR]-[0-9a-f]{16})\"\\[(\\d+"
-                                              ")\\](?:\\[ext \\d+\\])?(?:\\((\\w+)\\))?"
-                                              "\\s+#.*\" lid \\d+ (\\d+x\\S+)",
-                                              G_REGEX_RAW | G_REGEX_OPTIMIZE);
+                                            "\\d+\\])?(?:\\((\\w+)\\))?\\s+\"([SHR]-[0-9a-f]{16})\"\\[(\\d+"
+                                            ")\\](?:\\[ext \\d+\\])?(?:\\((\\w+)\\))?"
+                                            "\\s+#.*\" lid \\d+ (\\d+x\\S+)",
+                                            G_REGEX_RAW | G_REGEX_OPTIMIZE);
     Reader reader = {.topology = topology, .node_form = node_form, .port_form = port_form};
     g_auto(GStrv) lines = g_strsplit_set(text_after_bom(text), "\n", -1);
     for (guint i = 0; lines[i]; i++)

@@ -147,7 +147,9 @@ static void expand_drives(Machine *machine, json_t *links)
     JSON_EACH (link, links) {
         g_autoptr(json_t) drive = resource_get(machine, json_text(link, "@odata.id"));
         if (drive)
-            json_array_set_new(links, link_i, same(machine_fault(machine, "expand"), "lossy") ? lossy_member(machine, drive) : json_incref(drive));
+            json_array_set_new(links, link_i,
+                               same(machine_fault(machine, "expand"), "lossy") ? lossy_member(machine, drive)
+                                                                               : json_incref(drive));
     }
 }
 

@@ -1,7 +1,7 @@
 #include "vm-lab/bmc/recording.h"
 
-#include "base/regex.h"
 #include "base/process.h"
+#include "base/regex.h"
 #include "vm-lab/bmc/vendor.h"
 
 #define WIDE_MARK "wide-integer:"

@@ -29,14 +29,16 @@ void machines_list(Call *call)
         }
     }
     call->region->full_listings += json_object_size(call->fields) == 0;
-    json_t *found = json_array();
-    FOR_EACH (const MaasNode, node, call->region->nodes) {
-        bool has_mac = false;
-        FOR_EACH (const Interface, interface, node->interfaces)
-            has_mac |= passes_filter(call, "mac_address", interface->mac);
-        if (has_mac && passes_filter(call, "id", node->id) && passes_filter(call, "hostname", node->hostname))
-            json_array_append_new(found, render_node(call->region, node));
+    json_t *found = json_array(), *macs = json_at(call->fields, "mac_address");
+    g_autoptr(GPtrArray) with_mac = g_ptr_array_new();
+    JSON_EACH (mac, macs) {
+        MaasNode *node = g_hash_table_lookup(call->region->by_mac, json_string_value(mac));
+        if (node && !g_ptr_array_find(with_mac, node, NULL))
+            g_ptr_array_add(with_mac, node);
     }
+    FOR_EACH (const MaasNode, node, macs ? with_mac : call->region->nodes)
+        if (passes_filter(call, "id", node->id) && passes_filter(call, "hostname", node->hostname))
+            json_array_append_new(found, render_node(call->region, node));
     request_reply_json(call->request, 200, found);
 }
 
