@@ -35,16 +35,13 @@ void output(const Cli *cli, const json_t *result, TextWriter as_text)
 
 void write_state_ranges(const json_t *result)
 {
+    g_autoptr(json_t) by_state = json_object();
+    JSON_EACH (host, json_at(result, "hosts"))
+        json_append_to(by_state, shown(host, "state"), json_text(host, "name"));
     for (const char *const *state = WORDS(STATE_NAMES); *state; state++) {
-        g_autoptr(GPtrArray) names = g_ptr_array_new();
-        size_t i;
-        json_t *host;
-        json_array_foreach (json_at(result, "hosts"), i, host)
-            if (same(json_text(host, "state"), *state))
-                g_ptr_array_add(names, (char *)json_text(host, "name"));
-        g_autofree char *range = range_compress(names);
-        if (names->len)
-            say(stdout, "%-10s %5u  %s", *state, names->len, range);
+        g_autofree char *range = range_of(json_at(by_state, *state));
+        if (*range)
+            say(stdout, "%-10s %5zu  %s", *state, json_array_size(json_at(by_state, *state)), range);
     }
     if (json_array_size(json_at(result, "hosts")) == 0)
         say(stdout, "No host was chosen.");

@@ -45,10 +45,33 @@ struct Database {
     GHashTable *statements; /* by the address of their SQL */
 };
 
+static const char *advice_for(int code)
+{
+    switch (code) {
+    case SQLITE_FULL:
+    case SQLITE_IOERR:
+        return ". See whether its disk is full. What was stored is whole, and the next run goes on from there";
+    case SQLITE_READONLY:
+    case SQLITE_CANTOPEN:
+        return ". It and its directory must be writable, also for reading";
+    case SQLITE_CORRUPT:
+    case SQLITE_NOTADB:
+        return ". Restore a backup, or move it aside and run `rackwake adopt --all`; neither erases a host";
+    default:
+        return "";
+    }
+}
+
+static void fail_with(Database *database, int code, const char *message)
+{
+    if (!database->failure)
+        database->failure = g_strconcat(message, advice_for(code), NULL);
+}
+
 static void note(Database *database, int code)
 {
-    if (code != SQLITE_OK && code != SQLITE_ROW && code != SQLITE_DONE && !database->failure)
-        database->failure = g_strdup(sqlite3_errmsg(database->handle));
+    if (code != SQLITE_OK && code != SQLITE_ROW && code != SQLITE_DONE)
+        fail_with(database, code, sqlite3_errmsg(database->handle));
 }
 
 static void run_script(Database *database, const char *sql)
@@ -97,8 +120,8 @@ const char *column_text(sqlite3_stmt *row, int column)
 json_t *database_json(Database *database, sqlite3_stmt *row, int column)
 {
     json_t *json = json_loads(column_text(row, column), 0, NULL);
-    if (!json && !database->failure)
-        database->failure = g_strdup(sqlite3_errstr(SQLITE_CORRUPT));
+    if (!json)
+        fail_with(database, SQLITE_CORRUPT, sqlite3_errstr(SQLITE_CORRUPT));
     return json;
 }
 
@@ -190,6 +213,16 @@ static bool migrate(Database *database, const char *const *migrations, GError **
     return database_commit(database, error);
 }
 
+/* A write would spread the damage, and a run would meet it only halfway through its hosts. */
+static bool is_fit_to_write(Database *database, GError **error)
+{
+    if (sqlite3_db_readonly(database->handle, "main") == 1)
+        fail_with(database, SQLITE_READONLY, "it is read-only");
+    if (!read_number(database, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)"))
+        fail_with(database, SQLITE_CORRUPT, sqlite3_errstr(SQLITE_CORRUPT));
+    return database_check(database, error);
+}
+
 static void finalize(void *statement)
 {
     sqlite3_finalize(statement);
@@ -207,7 +240,7 @@ Database *database_open(const char *path, const char *const *migrations, bool cr
     note(database, sqlite3_open_v2(pretend ? ":memory:" : absolute, &database->handle,
                                    SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, NULL));
     sqlite3_busy_timeout(database->handle, BUSY_MS);
-    if (!migrate(database, migrations, error))
+    if ((create && !is_fit_to_write(database, error)) || !migrate(database, migrations, error))
         return NULL;
     if (create)
         switch_to_wal(database); /* a restored backup may be in another mode */

@@ -12,9 +12,11 @@ void install_withdraw_consent(Install *install)
     install->consent_until = 0;
 }
 
+/* With the clock set back to well before it was given, nobody knows how old it is. */
 bool install_has_consent(const Install *install)
 {
-    return install && clock_wall() < install->consent_until;
+    double left = install ? install->consent_until - clock_wall() : 0;
+    return left > 0 && left < CONSENT_SECONDS + 3600;
 }
 
 static void consent_to_reprovision(Task *task)

@@ -255,3 +255,24 @@ def plan_cables(site, *cables):
     """Each is the two ends of a cable or a range of them."""
     site.write("cabling.yaml", {"cables": [{"a": a, "z": z} for a, z in cables]})
     site.edit(cabling="cabling.yaml")
+
+
+class FakeClock:
+    """The wall clock of the programs that have `settings` in their environment."""
+
+    def __init__(self, site):
+        self.site = site
+        (library,) = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
+        self.settings = {
+            "LD_PRELOAD": str(library),
+            "FAKETIME_TIMESTAMP_FILE": str(site.write("faketime", "+0d\n")),
+            "FAKETIME_CACHE_DURATION": "1",
+            "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+            "FAKETIME_DISABLE_SHM": "1",
+            "NO_FAKE_STAT": "1",
+            "ASAN_OPTIONS": ENVIRONMENT["ASAN_OPTIONS"] + ":verify_asan_link_order=0",
+        }
+
+    def set_day(self, day):
+        self.site.write("faketime.new", f"{day:+}d\n").rename(self.site.directory / "faketime")
+        time.sleep(2.1)  # past the library's cache

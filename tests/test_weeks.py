@@ -2,13 +2,10 @@
 
 import json
 import random
-import shutil
-import time
-from pathlib import Path
 
 import pytest
 
-from harness import ENVIRONMENT
+from harness import ENVIRONMENT, FakeClock
 from simulated_site import CODES, start
 
 WEEKS, WEEKLY = 8, 15
@@ -27,34 +24,11 @@ FAULTS = {
 }
 
 
-@pytest.fixture
-def set_day(tmp_path, monkeypatch):
-    """Moves the clock of rackwake and of the lab alike."""
-    file = tmp_path / "faketime"
-    (library,) = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
-    settings = {
-        "LD_PRELOAD": library,
-        "FAKETIME_TIMESTAMP_FILE": file,
-        "FAKETIME_CACHE_DURATION": 1,
-        "FAKETIME_DONT_FAKE_MONOTONIC": 1,
-        "FAKETIME_DISABLE_SHM": 1,
-        "NO_FAKE_STAT": 1,
-        "ASAN_OPTIONS": ENVIRONMENT["ASAN_OPTIONS"] + ":verify_asan_link_order=0",
-    }
-    for name, value in settings.items():
-        monkeypatch.setitem(ENVIRONMENT, name, str(value))
-
-    def move(day):
-        file.with_suffix(".new").write_text(f"+{day}d\n")
-        shutil.move(file.with_suffix(".new"), file)
-        time.sleep(2.1)  # past the library's cache
-
-    move(0)
-    return move
-
-
 @pytest.mark.slow
-def test_eight_weeks(site, set_day):
+def test_eight_weeks(site, monkeypatch):
+    clock = FakeClock(site)
+    for name, value in clock.settings.items():  # for the lab too
+        monkeypatch.setitem(ENVIRONMENT, name, value)
     dice = random.Random(8)
     with start(site, quick=True, faults=False) as lab:
         hosts = set(site("up").hosts)
@@ -65,7 +39,7 @@ def test_eight_weeks(site, set_day):
         injected = []
 
         for week in range(WEEKS):
-            set_day(7 * week + 5)
+            clock.set_day(7 * week + 5)
             # The offenders' last faults are not the site's last, so that age alone does not rank them.
             failing = sorted(offenders) if week in (0, 2, 3, 5) else []
             faults = {
@@ -82,7 +56,7 @@ def test_eight_weeks(site, set_day):
             codes = {**CODES, "missing-drive": "disks.missing"}
             assert [item for item in repairs if codes[faults[item["device"]]] not in item["evidence"]] == []
 
-            set_day(7 * week + 7)
+            clock.set_day(7 * week + 7)
             lab("repair", ",".join(faults), "all")
             with_new_parts = [host for host, fault in faults.items() if FAULTS[fault]]
             for host in with_new_parts:

@@ -31,7 +31,7 @@ static void answer(Request *request, void *data)
     Machine *machine = g_hash_table_lookup(bmcs->by_address, address);
     clock_sleep(bmcs->lab->bmc.latency);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&machine->mutex);
-    if (!machine_fault(machine, "dead-bmc"))
+    if (!machine_fault(machine, "dead-bmc") && !machine_fault(machine, "restarting-bmc"))
         service_answer(machine, request);
 }
 
