@@ -2,20 +2,23 @@
 # make demo       bring up a rack of VMs
 # make sim        bring up a simulated site of 511 hosts through MAAS
 # make test       every test; make test-fast leaves the VMs out
-# make lint       clang-format, clang-tidy, shellcheck and ruff
+# make lint       clang-format, clang-tidy, shellcheck, ruff and mypy
+# make install    into DESTDIR and PREFIX; make deb gives Debian packages
+# make bench      the figures of docs/performance.md; make fuzz, tsan and seeds are in docs/testing.md
 
 BUILD ?= build
+PREFIX ?= /usr/local
+FUZZ_SECONDS ?= 120
 CFLAGS ?= -O2 -g
 PYTHON = /usr/bin/python3
+PYTEST = $(PYTHON) -m pytest
 JOBS = -j$(shell nproc)
 
 LIBRARIES = glib-2.0 jansson yaml-0.1 libcurl libssh libmicrohttpd sqlite3 libxml-2.0
 INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null))
 SOURCE_FLAGS = -std=c11 -D_GNU_SOURCE -I. $(INCLUDES)
 WARNINGS = -Wall -Wextra -Werror -Wshadow -Wmissing-prototypes -Wvla
-# With a thousand threads, glibc's malloc takes a third of the CPU time. A sanitizer brings its own.
-ALLOCATOR = $(if $(findstring -fsanitize,$(CFLAGS)),,-ljemalloc)
-LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--no-as-needed $(ALLOCATOR) -Wl,--as-needed -o $@ $^ -lm
+LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $^ -lm
 SANITIZE = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$1)))
@@ -24,7 +27,8 @@ CORE = $(call objects,inventory pool redfish validate validate/* provision provi
 UNIT_TESTS = $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 C_FILES = $(filter-out build/%,$(wildcard */*.[ch] */*/*.[ch]))
 
-.PHONY: all packages sanitized unit-tests demo sim sim-seeds test test-fast lint format docs clean
+.PHONY: all packages sanitized unit-tests demo sim seeds sim-seeds test test-fast fuzz tsan bench lint format docs clean
+.PHONY: install install-rackwake install-lab deb
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -40,6 +44,12 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(CORE)
 	@mkdir -p $(@D)
 	$(LINK) $(shell pkg-config --libs $(LIBRARIES) cmocka)
 
+$(BUILD)/fuzz: $(call objects,tests/fuzz) $(CORE)
+	$(LINK) -fsanitize=fuzzer -Wl,--wrap=http_send $(shell pkg-config --libs $(LIBRARIES))
+
+$(BUILD)/rackwake-tsan: $(call objects,cli tests/tsan) $(CORE)
+	$(LINK) $(patsubst %,-Xlinker --wrap=%,$(shell grep -oP '^WRAP.[^,]*, \K\w+' tests/tsan/glib.c)) $(shell pkg-config --libs $(LIBRARIES))
+
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	@echo "cc $<"
@@ -49,6 +59,32 @@ $(BUILD)/obj/templates.o: $(wildcard templates/*) scripts/embed.sh
 	@mkdir -p $(@D)
 	@sh scripts/embed.sh $(wildcard templates/*) >$(@:.o=.c)
 	@$(CC) $(SOURCE_FLAGS) $(CFLAGS) -c -o $@ $(@:.o=.c)
+
+ROOT = $(DESTDIR)$(PREFIX)
+
+install: install-rackwake install-lab
+
+install-rackwake: $(BUILD)/rackwake
+	install -D $< $(ROOT)/bin/rackwake
+	install -Dm 644 packaging/rackwake.bash $(ROOT)/share/bash-completion/completions/rackwake
+	install -Dm 644 -t $(ROOT)/share/doc/rackwake README.md
+	install -Dm 644 -t $(ROOT)/share/doc/rackwake/docs docs/*
+	install -d $(ROOT)/share/rackwake/examples
+	cp -R templates $(ROOT)/share/rackwake
+	cp -R examples/ci examples/h100 examples/hooks examples/systemd $(ROOT)/share/rackwake/examples
+	ln -sf ../../rackwake/examples ../../rackwake/templates $(ROOT)/share/doc/rackwake
+	sh packaging/man-pages.sh $< $(ROOT)/share/man/man1
+
+install-lab: $(BUILD)/rackwake-lab
+	install -D $< $(ROOT)/bin/rackwake-lab
+	install -d $(ROOT)/share/rackwake/examples
+	cp -R examples/demo examples/sim $(ROOT)/share/rackwake/examples
+	ln -sf ../share/rackwake/examples/demo/run.sh $(ROOT)/bin/rackwake-demo
+	sh packaging/man-pages.sh $< $(ROOT)/share/man/man1
+
+deb: packages
+	@$(MAKE) -s $(JOBS) all
+	sh packaging/deb.sh $(BUILD) $(BUILD)
 
 packages:
 	@sh scripts/install-packages.sh
@@ -60,34 +96,54 @@ sanitized: packages
 
 demo: packages
 	@$(MAKE) -s $(JOBS) all
-	@sh examples/demo/run.sh
+	@rm -rf build/demo
+	@PATH="$(abspath $(BUILD)):$$PATH" examples/demo/run.sh build/demo
 
 sim: packages
 	@$(MAKE) -s $(JOBS) all
-	@sh examples/sim/run.sh $(SEED)
+	@rm -rf build/sim
+	@PATH="$(abspath $(BUILD)):$$PATH" examples/sim/run.sh build/sim $(SEED)
 
-sim-seeds: packages
+seeds sim-seeds: packages
 	@$(MAKE) -s $(JOBS) all
-	RACKWAKE_BUILD=build $(PYTHON) -m pytest -rP --show-capture=stdout -m seeds
+	RACKWAKE_BUILD=build $(PYTEST) -rP --show-capture=stdout -m seeds
+
+bench: packages
+	@sh scripts/install-packages.sh bench/packages.txt
+	@$(MAKE) -s $(JOBS) all
+	@$(PYTHON) bench/run.py $(ONLY)
+
+fuzz: packages
+	@$(MAKE) -s $(JOBS) all
+	@$(MAKE) -s $(JOBS) CC=clang BUILD=build/fuzz CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link' WARNINGS= build/fuzz/fuzz
+	@RACKWAKE_BUILD=build PYTHONPATH=tests $(PYTHON) tests/fuzz/run.py $(FUZZ_SECONDS) $(ONLY)
+
+tsan: packages
+	@$(MAKE) -s $(JOBS) all
+	@$(MAKE) -s $(JOBS) CC=clang BUILD=build/tsan CFLAGS='-O1 -g -fsanitize=thread' WARNINGS= build/tsan/rackwake-tsan
+	ln -sf rackwake-tsan build/tsan/rackwake && ln -sf ../rackwake-lab build/tsan
+	RACKWAKE_BUILD=build/tsan $(PYTEST) -m 'not seeds' tests/test_sim.py tests/test_hooks.py tests/test_watch.py tests/test_up.py
 
 test-fast: sanitized
-	$(PYTHON) -m pytest -n 4 -m 'not (vm or slow or seeds)'
+	sh scripts/as-user.sh $(PYTEST) -n 4 -m 'not (vm or slow or seeds)'
 
 test: test-fast
-	$(PYTHON) -m pytest -n 2 -m slow
+	@$(MAKE) -s $(JOBS) all
+	sh scripts/as-user.sh $(PYTEST) -n 2 -m slow
 	build/sanitized/rackwake image --kernel cloud
-	$(PYTHON) -m pytest -n 2 --dist loadfile -m vm
+	$(PYTEST) -n 2 --dist loadfile -m vm
 
 lint: packages
 	clang-format --dry-run -Werror $(C_FILES)
 	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(shell nproc) -n 8 sh -c 'clang-tidy --quiet "$$@" -- $(SOURCE_FLAGS)' sh
-	shellcheck .ci/run scripts/*.sh templates/*.sh examples/*/*.sh
-	ruff check tests
-	ruff format --check tests
+	shellcheck .ci/run scripts/*.sh templates/*.sh examples/*/*.sh packaging/*sh
+	ruff check tests bench
+	ruff format --check tests bench
+	mypy --strict --ignore-missing-imports --cache-dir build/mypy bench
 
 format:
 	clang-format -i $(C_FILES)
-	ruff format tests
+	ruff format tests bench
 
 docs:
 	sh scripts/findings-page.sh >docs/findings.md

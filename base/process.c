@@ -12,11 +12,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* For jemalloc, which the Makefile links. By default it caches so much for each thread that a thousand take a
- * gigabyte. */
-const char *malloc_conf =
-    "narenas:1,tcache_max:256,tcache_nslots_small_min:8,tcache_nslots_small_max:20,dirty_decay_ms:300";
-
 typedef struct {
     pid_t parent;
     int death_signal;

@@ -13,7 +13,9 @@ QUICK_MAAS: Keys = {"latency": "20ms"}
 SLOW_MAAS: Keys = {"latency": "400ms", "workers": 4}
 
 
-def bring_up(count: int, maas: Keys = QUICK_MAAS, requests: int = 32, hanging: bool = False) -> tuple[Cost, list[float]]:
+def bring_up(
+    count: int, maas: Keys = QUICK_MAAS, requests: int = 32, hanging: bool = False
+) -> tuple[Cost, list[float]]:
     """Also gives the seconds that each healthy host took to become usable."""
     with fleet(count) as site:
         installer = {"url": "http://127.0.0.1:5240/MAAS", "api_key": "admin:token:secret", "series": "jammy"}
@@ -38,7 +40,13 @@ def bring_up(count: int, maas: Keys = QUICK_MAAS, requests: int = 32, hanging: b
 def table(title: str, runs: dict[str, tuple[Cost, list[float]]]) -> None:
     header = ["Hosts", *COSTS, "CPU a host", "Usable after (median, last)", "MAAS requests a host"]
     rows = [
-        [name, *cost.cells(), f"{cost.cpu / len(times) * 1000:.1f} ms", f"{statistics.median(times):.1f} s, {max(times):.1f} s", cost.out]
+        [
+            name,
+            *cost.cells(),
+            f"{cost.cpu / len(times) * 1000:.1f} ms",
+            f"{statistics.median(times):.1f} s, {max(times):.1f} s",
+            cost.out,
+        ]
         for name, (cost, times) in runs.items()
     ]
     show(title, header, rows)

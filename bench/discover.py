@@ -23,7 +23,9 @@ def ours(site: Fleet) -> Cost:
 
 def sushy(site: Fleet, threads: int) -> Cost:
     addresses = [place.address("127") for place in site.places]
-    cost = site.measure(*NO_BUNDLE, "/usr/bin/python3", Path(__file__).with_name("with_sushy.py"), str(threads), *addresses)
+    cost = site.measure(
+        *NO_BUNDLE, "/usr/bin/python3", Path(__file__).with_name("with_sushy.py"), str(threads), *addresses
+    )
     assert [len(host["drives"]) for host in json.loads(cost.out)] == [DRIVES] * HOSTS
     return cost
 
@@ -35,7 +37,9 @@ def ansible(site: Fleet) -> Cost:
     settings = ["LC_ALL=C.UTF-8", f"ANSIBLE_HOME={site.directory}/ansible", "ANSIBLE_PIPELINING=1"]
     task = "category=Systems command=GetSystemInventory,GetNicInventory,GetDiskInventory baseuri={{bmc}} username=root password=lab timeout=90"
     module = ["-m", "community.general.redfish_info", "-a", task]
-    cost = site.measure(*NO_BUNDLE, *settings, "ansible", "all", "-i", "inventory.json", "-f", str(ANSIBLE_HOSTS), *module)
+    cost = site.measure(
+        *NO_BUNDLE, *settings, "ansible", "all", "-i", "inventory.json", "-f", str(ANSIBLE_HOSTS), *module
+    )
     assert cost.out.count('"CapacityBytes"') == DRIVES * ANSIBLE_HOSTS
     return cost
 

@@ -99,7 +99,10 @@ class Fleet:
         cables = [{"a": f"{p.name}:NIC.{n}", "z": p.cable(s)} for p in self.places for n, s in ((1, "a"), (2, "b"))]
         self.write("cabling.yaml", {"cables": cables})
         site = {"version": 1, "cabling": "cabling.yaml", "ssh": {"user": "ops", "key": "key"}}
-        self.write("site.yaml", {**site, "networks": [{"subnet": "10.64.0.0/10"}], "profiles": {"p": profile}, "hosts": hosts, **more})
+        self.write(
+            "site.yaml",
+            {**site, "networks": [{"subnet": "10.64.0.0/10"}], "profiles": {"p": profile}, "hosts": hosts, **more},
+        )
 
     def start(self, server: Keys = SERVER, installed: bool = False, **more: Any) -> None:
         def entry(place: Place) -> Keys:
@@ -108,7 +111,9 @@ class Fleet:
             return {**keys, **server, **({"power": "on", "system": system} if installed else {})}
 
         self.write("lab.yaml", {"version": 1, "hosts": [entry(place) for place in self.places], **more})
-        self.lab = subprocess.Popen([*self.client, "up", "lab.yaml"], cwd=self.directory, stdout=subprocess.PIPE, text=True)
+        self.lab = subprocess.Popen(
+            [*self.client, "up", "lab.yaml"], cwd=self.directory, stdout=subprocess.PIPE, text=True
+        )
         assert self.lab.stdout and "ready" in self.lab.stdout.readline()
 
     def stop(self) -> None:
@@ -123,15 +128,32 @@ class Fleet:
     def measure(self, *command: str | Path, status: int = 0) -> Cost:
         """CPU counts the command's children too. Memory is the peak of its largest process."""
         # OpenSSL's own defaults, for every client, so that a machine's choice of curves is not what is measured.
-        timer = ["env", "OPENSSL_CONF=/dev/null", "/usr/bin/time", "--quiet", "--output", "cost", "--format", "%e %U %S %M"]
+        timer = [
+            "env",
+            "OPENSSL_CONF=/dev/null",
+            "/usr/bin/time",
+            "--quiet",
+            "--output",
+            "cost",
+            "--format",
+            "%e %U %S %M",
+        ]
         before = tree_cpu(self.lab.pid) if self.lab else 0
         inside = [*self.client, "exec"] if self.lab else []
         with open(self.directory / "out", "w") as out, open(self.directory / "err", "w") as err:
-            ended = subprocess.run([*inside, *timer, *command], cwd=self.directory, stdout=out, stderr=err, stdin=subprocess.DEVNULL)
+            ended = subprocess.run(
+                [*inside, *timer, *command], cwd=self.directory, stdout=out, stderr=err, stdin=subprocess.DEVNULL
+            )
         printed = (self.directory / "out").read_text()
         assert ended.returncode == status, (command, printed[-2000:], (self.directory / "err").read_text()[-2000:])
         seconds, user, system, kilobytes = map(float, (self.directory / "cost").read_text().split())
-        return Cost(seconds, user + system, kilobytes * 1024 / 1e6, (tree_cpu(self.lab.pid) if self.lab else 0) - before, printed)
+        return Cost(
+            seconds,
+            user + system,
+            kilobytes * 1024 / 1e6,
+            (tree_cpu(self.lab.pid) if self.lab else 0) - before,
+            printed,
+        )
 
     def ledger(self) -> contextlib.closing[sqlite3.Connection]:
         return contextlib.closing(sqlite3.connect(self.directory / "site.db"))

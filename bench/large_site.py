@@ -6,7 +6,13 @@ import shutil
 
 from fleet import RACKWAKE, Fleet, fleet, show
 
-COMMANDS = ["check", "status", "pool export --format ansible", "pool export --format slurm-nodes", "pool export --format slurm-topology"]
+COMMANDS = [
+    "check",
+    "status",
+    "pool export --format ansible",
+    "pool export --format slurm-nodes",
+    "pool export --format slurm-topology",
+]
 RAILS = 7
 
 
@@ -14,7 +20,9 @@ def write_cables(site: Fleet) -> int:
     """A line for each cable, with no ranges: two Ethernet ports and the rails of each host, and the leaves' uplinks."""
     rows = [(f"{p.name}:NIC.{n}", p.cable(side), "ethernet") for p in site.places for n, side in ((1, "a"), (2, "b"))]
     rows += [(f"{p.name}:mlx5_{n}", f"ib{p.rack}-{n}:{p.unit}", "ib") for p in site.places for n in range(RAILS)]
-    rows += [(f"ib{i // RAILS}-{i % RAILS}:33", f"spine{i // 64}:{i % 64 + 1}", "ib") for i in range(len(site.places) // 11)]
+    rows += [
+        (f"ib{i // RAILS}-{i % RAILS}:33", f"spine{i // 64}:{i % 64 + 1}", "ib") for i in range(len(site.places) // 11)
+    ]
     lines = [f'  - {{a: "{a}", z: "{z}", protocol: {protocol}}}\n' for a, z, protocol in rows]
     (site.directory / "cabling.yaml").write_text("cables:\n" + "".join(lines))
     return len(rows)
@@ -23,7 +31,10 @@ def write_cables(site: Fleet) -> int:
 def copy_host(site: Fleet) -> None:
     with site.ledger() as ledger, ledger:
         for number, place in enumerate(site.places[1:], 2):
-            ledger.execute("INSERT INTO hosts SELECT ?, ?, stage, state, since, details FROM hosts WHERE id = 1", (number, place.name))
+            ledger.execute(
+                "INSERT INTO hosts SELECT ?, ?, stage, state, since, details FROM hosts WHERE id = 1",
+                (number, place.name),
+            )
             renamed = "replace(replace(value, 'leaf0', ?), 'Ethernet1/1', ?)"
             ledger.execute(
                 f"INSERT INTO facts SELECT ?, kind, {renamed} FROM facts WHERE host = 1",
@@ -46,7 +57,9 @@ def run() -> None:
                 shutil.copy(first.directory / "site.db", site.directory)
                 copy_host(site)
                 for row, command in zip(rows, COMMANDS, strict=True):
-                    costs = sorted((site.measure(RACKWAKE, *command.split()) for _ in range(3)), key=lambda cost: cost.seconds)
+                    costs = sorted(
+                        (site.measure(RACKWAKE, *command.split()) for _ in range(3)), key=lambda cost: cost.seconds
+                    )
                     assert str(count) in costs[1].out
                     row.append(f"{costs[1].seconds:.2f} s, {costs[1].megabytes:.0f} MB")
     show("A large site", header, rows)

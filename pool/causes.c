@@ -158,11 +158,10 @@ static void blame_our_side(const Site *site, json_t *items, const char *code, co
     if (count < MANY_HOSTS || count < (dark ? DARK_SHARE : MANY_SHARE) * site->hosts->len ||
         g_hash_table_size(places) == 1)
         return;
-    g_autofree char
-        *cause = g_strconcat("site ", code, NULL),
-        *remedy = g_strconcat(
-            "Look first for what they share: the network from here, a key or password, or the profile. ",
-            first->finding->remedy, NULL);
+    g_autofree char *cause = g_strconcat("site ", code, NULL),
+                    *remedy = g_strconcat("Look first for what they share: the network from here, this "
+                                          "machine's clock, a key or password, or the profile. ",
+                                          first->finding->remedy, NULL);
     json_t *item = json_ensure(
         items, cause,
         item_new(site->name ? site->name : "site", "many hosts", TRADE_OPERATOR, (Spot){0}, remedy));

@@ -50,7 +50,8 @@ static const char *advice_for(int code)
     switch (code) {
     case SQLITE_FULL:
     case SQLITE_IOERR:
-        return ". See whether its disk is full. What was stored is whole, and the next run goes on from there";
+        return ". See whether its disk is full. What was stored is whole, and the next run goes on from "
+               "there";
     case SQLITE_READONLY:
     case SQLITE_CANTOPEN:
         return ". It and its directory must be writable, also for reading";

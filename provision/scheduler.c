@@ -50,8 +50,10 @@ static guint worker_limit(const Site *site)
     getrlimit(RLIMIT_NOFILE, &limit);
     limit.rlim_cur = MIN(limit.rlim_max, 1 << 20);
     setrlimit(RLIMIT_NOFILE, &limit);
-    gint64 others = (site->installer == INSTALLER_MAAS ? site->maas.requests : 0) + 2 * (gint64)site->hooks->len;
-    return CLAMP(((gint64)limit.rlim_cur - SPARE_DESCRIPTORS) / DESCRIPTORS_PER_TASK - others, 1, site->limits.connections);
+    gint64 others =
+        (site->installer == INSTALLER_MAAS ? site->maas.requests : 0) + 2 * (gint64)site->hooks->len;
+    return CLAMP(((gint64)limit.rlim_cur - SPARE_DESCRIPTORS) / DESCRIPTORS_PER_TASK - others, 1,
+                 site->limits.connections);
 }
 
 static const Step *current_step(const Turn *turn)

@@ -114,10 +114,10 @@ char *verdict_on_pool(Ledger *ledger, const GPtrArray *were_usable, const GPtrAr
         return NULL;
     g_autofree char *range = range_compress(names),
                     *before = earlier ? g_strdup_printf(", after %u others in the last day", earlier) : NULL;
-    return g_strdup_printf(
-        "%u of %u usable hosts failed together (%s)%s. The cause may be on this side: a key, the network, or "
-        "a "
-        "profile. None was taken out of the pool; if they really are broken, %s --remove-failed.",
-        failed->len, were_usable->len, range, before ? before : "",
-        job->clean_rounds ? "run `rackwake watch --once` with" : "repeat the command with");
+    return g_strdup_printf("%u of %u usable hosts failed together (%s)%s. The cause may be on this side: a "
+                           "key, the network, the clock or a profile. None was taken out of the pool; if "
+                           "they really are broken, %s --remove-failed.",
+                           failed->len, were_usable->len, range, before ? before : "",
+                           job->clean_rounds ? "run `rackwake watch --once` with"
+                                             : "repeat the command with");
 }

@@ -1,9 +1,9 @@
 #!/bin/sh
-# Installs those of packages.txt that are missing.
+# install-packages.sh [LIST]: installs those of the packages in LIST, or in packages.txt, that are missing.
 set -eu
 top=$(cd "$(dirname "$0")/.." && pwd)
 missing=
-wanted=$(sed 's/#.*//' "$top/packages.txt")
+wanted=$(sed 's/#.*//' "${1:-$top/packages.txt}")
 for package in $wanted; do
     [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing="$missing $package"
 done

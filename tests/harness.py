@@ -25,6 +25,7 @@ ENVIRONMENT = {
     **os.environ,
     "ASAN_OPTIONS": f"exitcode={SANITIZER_EXIT}",
     "UBSAN_OPTIONS": f"exitcode={SANITIZER_EXIT}:print_stacktrace=1",
+    "TSAN_OPTIONS": f"exitcode={SANITIZER_EXIT}:ignore_noninstrumented_modules=1:report_thread_leaks=0",
     "G_DEBUG": "fatal-warnings",
     "G_SLICE": "always-malloc",
     "BMC_PASSWORD": PASSWORD,

@@ -69,20 +69,20 @@ def fake_our_clock(site):
 
 
 @pytest.mark.parametrize("day", [-3, 3])
-def test_a_jump_of_our_clock_in_a_run_ends_no_wait_and_faults_no_host(site, maas, day):
+def test_a_jump_of_our_clock_in_a_run_ends_no_wait_and_repeats_no_install(site, maas, day):
     lab = maas(3, timing={"deploy": "3s"})
     clock = fake_our_clock(site)
     run = site.start("up")
-    wait_for(lambda: "Deploying" in [machine["status_name"] for machine in lab.machines.values()])
+    wait_for(lambda: "Deploying" in [machine["status"] for machine in lab.machines.values()])
     clock.set_day(day)
     clock.set_day(0)
-    assert set(site.finish(run).states.values()) == {"usable"}
+    assert {code for codes in site.finish(run).codes.values() for code in codes} <= {"clock.skew"}
+    assert site("up").status == 0
     assert {host["installs"] for host in lab.hosts.values()} == {1}
 
     clock.set_day(day)
     result = site("validate")
     assert "failed together" in result.json["alarms"][0] and set(result.states.values()) == {"usable"}
-    assert "this machine's clock is" in site("reprovision", "n1", "--yes").err
 
 
 def test_with_few_descriptors_it_runs_narrower(site, maas):

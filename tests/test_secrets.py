@@ -44,7 +44,9 @@ def traced(site, *arguments):
     tracer = ["strace", "--seccomp-bpf", "-f", "-qq", "-s", "100000", "-e", "trace=execve", "-A", "-o", "argv.log"]
     settings = f"ASAN_OPTIONS={ENVIRONMENT['ASAN_OPTIONS']}:detect_leaks=0"  # that needs ptrace too
     with open(site.directory / "printed.log", "a") as log:
-        return site.spawn("env", settings, "G_MESSAGES_DEBUG=all", *tracer, RACKWAKE, *arguments, stdout=log, stderr=log)
+        return site.spawn(
+            "env", settings, "G_MESSAGES_DEBUG=all", *tracer, RACKWAKE, *arguments, stdout=log, stderr=log
+        )
 
 
 @pytest.mark.slow
@@ -56,7 +58,9 @@ def test_no_command_shows_a_secret(site, maas):
     plan_cables(site, ("n[1-3]:NIC.1", "leaf:Eth[1-3]"))
     hooks = [{"name": "down", "url": f"http://127.0.0.1:9/{HOOK_PATH}", "token": HOOK_TOKEN}]
     site.edit(
-        profiles={"p": {"bmc": {"initial_password": {"command": "cat factory"}}, "expect": {"load": {"duration": "1s"}}}},
+        profiles={
+            "p": {"bmc": {"initial_password": {"command": "cat factory"}}, "expect": {"load": {"duration": "1s"}}}
+        },
         hosts=[host_entry(i, serial=f"LAB000{i}") for i in (1, 2, 3)],
         hooks=[*hooks, {"name": "log", "command": "cat >>messages"}],
     )
@@ -81,9 +85,27 @@ def test_netboot_serves_none(site, rack):
     site.edit(timeouts={"boot": "3s"})
     run = traced(site, "up")
     wait_for(lambda: "On" in lab.writes("n1"))
-    paths = ["boot.ipxe", *(f"hosts/{lab['n1']['ports'][0]['mac']}/{name}" for name in ("host.ipxe", "key", "kernel", "initrd", "image"))]
+    paths = [
+        "boot.ipxe",
+        *(f"hosts/{lab['n1']['ports'][0]['mac']}/{name}" for name in ("host.ipxe", "key", "kernel", "initrd", "image")),
+    ]
     urls = [f"http://10.77.0.1:8680/{path}" for path in paths]
-    assert site.spawn("curl", "--silent", "--noproxy", "*", "--fail", "--fail-early", "--remote-name-all", "--output-dir", "served", "--create-dirs", *urls).wait() == 0
+    assert (
+        site.spawn(
+            "curl",
+            "--silent",
+            "--noproxy",
+            "*",
+            "--fail",
+            "--fail-early",
+            "--remote-name-all",
+            "--output-dir",
+            "served",
+            "--create-dirs",
+            *urls,
+        ).wait()
+        == 0
+    )
     assert run.wait() == 1
     assert "dnsmasq" in (site.directory / "argv.log").read_text()
     assert leaks(site) == []

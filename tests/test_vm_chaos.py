@@ -21,8 +21,12 @@ def marker(machine):
 def test_chaos_on_vms(vm_site):
     site = vm_site
     site.write("cabling.yaml", {"cables": [{"a": "n[1-2]:NIC.1", "z": "leaf:Eth[1-2]"}]})
-    site.edit(cabling="cabling.yaml", hosts=[host_entry(1), host_entry(2)], profiles={"p": {"root_disk": {"serial": "BOOT"}}})
-    machines = [{"name": f"n{i}", "bmc": f"127.77.0.{i}", "disks": DISKS, "cables": [f"leaf:Eth{2 * i - 1}"]} for i in (1, 2)]
+    site.edit(
+        cabling="cabling.yaml", hosts=[host_entry(1), host_entry(2)], profiles={"p": {"root_disk": {"serial": "BOOT"}}}
+    )
+    machines = [
+        {"name": f"n{i}", "bmc": f"127.77.0.{i}", "disks": DISKS, "cables": [f"leaf:Eth{2 * i - 1}"]} for i in (1, 2)
+    ]
     lab = Lab(site, machines)
     try:
         chaos = Chaos(site, lab, random.Random(1), bad=["n2"], has_maas=False)

@@ -87,7 +87,8 @@ static bool replace_board(Machine *machine, const char *value, bool present, GEr
     return true;
 }
 
-static bool lose_sessions(Machine *machine, G_GNUC_UNUSED const char *value, G_GNUC_UNUSED bool present, G_GNUC_UNUSED GError **error)
+static bool lose_sessions(Machine *machine, G_GNUC_UNUSED const char *value, G_GNUC_UNUSED bool present,
+                          G_GNUC_UNUSED GError **error)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&machine->mutex);
     json_object_clear(machine->sessions);
@@ -96,8 +97,9 @@ static bool lose_sessions(Machine *machine, G_GNUC_UNUSED const char *value, G_G
 
 const Fault machine_faults[] = {
     {"dead-bmc", .meaning = "the BMC takes connections, and never answers"},
-    {"restarting-bmc", NULL, "the BMC drops every connection, and loses its sessions", .apply = lose_sessions},
-{"busy-bmc", .meaning = "the BMC answers 503"},
+    {"restarting-bmc", NULL, "the BMC drops every connection, and loses its sessions",
+     .apply = lose_sessions},
+    {"busy-bmc", .meaning = "the BMC answers 503"},
     {"wrong-password", .meaning = "the BMC refuses every login"},
     {"new-certificate", .meaning = "the BMC shows another certificate"},
     {"bmc-model", "TEXT", .meaning = "the BMC reports this model"},

@@ -159,6 +159,10 @@ static int dispatch(char **words, GError **error)
     g_setenv("RACKWAKE_LAB", name, TRUE);
     guint count = g_strv_length(words);
     const char *verb = words[0];
+    if (same(verb, "--version")) {
+        puts("rackwake-lab " RW_VERSION);
+        return 0;
+    }
     bool help = same(verb, "--help") || same(verb, "-h") || (count == 2 && same(words[1], "--help"));
     if (!help && same(verb, "up") && count == 2)
         return serve(words[1], directory, NULL, error);

@@ -1,6 +1,6 @@
 #!/bin/sh
-# Brings up the rack in lab.yaml, repairs its cables, and brings it up again. It fails unless each host
-# ends as it should. The site and its ledger stay in build/demo.
+# run.sh [DIRECTORY]: brings up the rack in lab.yaml, repairs its cables, and brings it up again. It fails unless each
+# host ends as it should. The site and its ledger stay in DIRECTORY, which must be new; the default is rackwake-demo.
 set -eu
 
 step() {
@@ -18,21 +18,19 @@ findings() {
     rackwake status --json "$1" | sed -n 's/.*"code": "\(.*\)",/\1/p' | grep -v -e clock.unsynced -e clock.drift | xargs
 }
 
-if [ "${1-}" != inside ]; then
-    here=$(cd "$(dirname "$0")" && pwd)
-    top=$(cd "$here/../.." && pwd)
-    PATH=$top/build:$PATH
+case ${1-} in -*) sed -n '2,3s/^# //p' "$0" && exit ;; esac
+if [ -z "${DEMO_STARTED-}" ]; then
+    here=$(dirname "$(readlink -f "$0")")
     DEMO_STARTED=$(date +%s)
     export DEMO_STARTED
-    rm -rf "$top/build/demo"
-    mkdir -p "$top/build/demo"
-    cd "$top/build/demo"
+    mkdir "${1:-rackwake-demo}"
+    cd "${1:-rackwake-demo}"
     cp "$here"/*.yaml .
     ssh-keygen -q -t ed25519 -N '' -C demo -f id_ed25519
     step "Building the ramdisk and the image, unless they are cached"
     paths=$(rackwake image --kernel cloud)
     ln -s "$(echo "$paths" | sed -n 's/^ramdisk: //p')" images
-    exec rackwake-lab --name demo run lab.yaml sh "$here/run.sh" inside
+    exec rackwake-lab --name demo run lab.yaml sh "$here/run.sh"
 fi
 
 step "rackwake check"

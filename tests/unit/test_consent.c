@@ -76,6 +76,8 @@ TEST(stored_consent_covers_no_later_install_and_lapses)
     assert_string_equal(verdict(task, &root, &later_system), "install.other-disk");
     task->record->install->consent_until = clock_wall() - 1;
     assert_string_equal(verdict(task, &root, &old_system), "install.other-disk");
+    task->record->install->consent_until = clock_wall() + 3 * 86400; /* the clock has been set back */
+    assert_string_equal(verdict(task, &root, &old_system), "install.other-disk");
     task_free(task);
 }
 

@@ -1,0 +1,140 @@
+"""run.py SECONDS [TARGET]...: seeds each target from the lab, and fuzzes it for that long in build/fuzz/work."""
+
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+from fabrics import Fabric, fat_tree, plan
+from harness import ENVIRONMENT, MAAS, TOP, Lab, MaasUser, Site, host_entry, netboot_site
+
+WORK = TOP / "build/fuzz/work"
+VENDORS = ["generic", "idrac9", "idrac10", "ilo", "xcc", "supermicro", "ami", "openbmc"]
+PLATFORM = {
+    "gpus": {"count": 1, "nvlinks": 2},
+    "infiniband": {"count": 1},
+    "zfs": {"pools": ["tank"]},
+    "software": {"services": ["docker"]},
+}
+CARDS = [{"id": "10de:2330", "count": 1}, {"id": "15b3:1021", "count": 1}]
+TYPED = {
+    "values": [
+        "gpu[001-016,020],login1",
+        "https://[fd00::17]:8443",
+        "10.1.1.0/24",
+        "3.84 TB",
+        "15m",
+        "B0-7B-25-00-00-03",
+        "2026-01-31T08:00:00+01:00",
+    ],
+    "template": ["{{a}} {{b|sh}} {{#l}}{{a|json}}{{/l}} {{#t}}{{n}}{{/t}}"],
+    "plan-yaml": [
+        'cables: [{a: "n[1-2]:mlx5_0", z: "s:[1-2]", protocol: ib}]\ndevices: [{name: s, rack: r1, unit: 4}]'
+    ],
+    "plan-csv": [
+        'Plan\r\nA Device;A Port;Z Device;Z Port;Type\r\nn1;"eno1";s;Eth1/1;ib\r\n',
+        "Source,Destination\nn1:eno1,s:1\n",
+    ],
+    "plan-dot": ['graph g { /* a */ "n1":"eno1" -- "s":"swp1" [label=x]; n2:e -> s:p // b\n subgraph { n3 } }'],
+    "sheet": [
+        "Delivery\nName,Serial,BMC MAC,BMC IP,Password,Rack,Position\nn1,F54P1G3,B0-7B-25-00-00-03,10.0.0.1/24,x,r1,12\n"
+    ],
+}
+
+
+def stream(files):
+    return "".join(f"\nB begin {name}\n{text}\nB end 0\n" for name, text in files.items())
+
+
+def snapshot_seeds(directory):
+    """The whole, and each file with the few that every check reads."""
+    files = {path.name: path.read_text() for path in directory.iterdir() if path.name != "status.json"}
+    common = {name: files[name] for name in ("boot.txt", "net.txt")}
+    return [stream(files)] + [stream({**common, name: text}) for name, text in files.items()]
+
+
+def from_the_lab(site):
+    netboot_site(site, 0)
+    cables = fat_tree(2, 2)
+    site.write("cabling.yaml", {"cables": plan(cables)["cables"][:40] + [{"a": "n1:NIC.1", "z": "leaf:1"}]})
+    expect = {**PLATFORM, "pcie": CARDS, "cpu": {"count": 2}, "memory": {"size": "64GB"}, "load": {"duration": "1s"}}
+    site.edit(
+        cabling="cabling.yaml",
+        install={"netboot": None, "maas": MAAS},
+        profiles={"p": {"bios": {"NumLock": "Off"}, "boot": {"port": "NIC.1"}, "expect": expect}},
+        hosts=[host_entry(i + 1) for i in range(len(VENDORS))],
+    )
+    machine = {
+        "machine": "simulated",
+        "pcie": CARDS,
+        "platform": PLATFORM,
+        "cables": ["leaf:1"],
+        "memory": {"dimms": 2, "each": "32GiB"},
+    }
+    lab = Lab(
+        site,
+        [{"name": f"n{i}", "bmc": f"127.77.0.{i}", "vendor": v, **machine} for i, v in enumerate(VENDORS, 1)],
+        maas={},
+    )
+    try:
+        path = f"machines/{site('up', 'n1').hosts['n1']['maas_id']}/"
+        maas = MaasUser(site)
+        results = maas("GET", path.replace("machines", "nodes") + "results/current-commissioning/?include_output=1")
+        seeds = {"maas": [json.dumps({"machine": maas("GET", path), "results": results})]}
+        site("validate", "--long", "n1", "--yes", "--save", "saved")
+        site("discover", "--record", "recorded")
+    finally:
+        site.close()
+        lab.close()
+    recordings = [json.loads(path.read_text()) for path in (site.directory / "recorded").iterdir()]
+    seeds["redfish"] = [
+        "".join(f"\n{uri} {json.dumps(body, separators=(',', ':'))}" for uri, body in one.items()) for one in recordings
+    ]
+    seeds["snapshot"] = snapshot_seeds(site.directory / "saved/n1")
+    fabric = Fabric(cables[:24], described=True)
+    errors = fabric.errors({cables[0][1]: {"SymbolErrorCounter": 9, "LinkDownedCounter": 3}})
+    seeds["fabric"] = [stream({"ibnetdiscover.txt": fabric.text(), "ibqueryerrors.txt": errors})]
+    seeds["site"] = [
+        json.dumps({**site.content, "cabling": []}, indent=1),
+        (TOP / "examples/demo/site.yaml").read_text(),
+    ]
+    seeds["record"] = [
+        details for (details,) in sqlite3.connect(site.directory / "site.db").execute("SELECT details FROM hosts")
+    ]
+    return seeds
+
+
+def fuzz(target, seconds):
+    options = [
+        f"-max_total_time={seconds}",
+        "-timeout=25",
+        "-rss_limit_mb=4096",
+        "-print_final_stats=1",
+        f"-artifact_prefix={target}-",
+    ]
+    environment = {**ENVIRONMENT, "FUZZ_TARGET": target, "G_DEBUG": "fatal-criticals"}
+    with open(WORK / f"{target}.log", "w") as log:
+        status = subprocess.run(
+            [WORK.parent / "fuzz", *options, f"corpus/{target}"], cwd=WORK, env=environment, stderr=log
+        ).returncode
+    lines = (WORK / f"{target}.log").read_text(errors="replace").splitlines()
+    runs = [line.split()[-1] for line in lines if "number_of_executed_units" in line]
+    print(f"{target}: {f'FAILED; see {WORK}/{target}.log' if status else f'{runs[0]} inputs, no failure'}", flush=True)
+    return status
+
+
+def main(seconds, *chosen):
+    subprocess.run(["rm", "-rf", *WORK.glob("site.*"), *WORK.glob("key*"), WORK / "scratch"], check=True)
+    WORK.mkdir(parents=True, exist_ok=True)
+    site = Site(WORK)
+    seeds = {**TYPED, **from_the_lab(site)}
+    for target, texts in seeds.items():
+        for number, text in enumerate(texts):
+            site.write(f"corpus/{target}/seed{number}", text)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return any(list(pool.map(lambda target: fuzz(target, seconds), chosen or seeds)))
+
+
+sys.exit(main(*sys.argv[1:]))
