@@ -182,7 +182,8 @@ static void explain(const Http *http, CURLcode code, GError **error)
         g_set_error(error, RW_ERROR, ERR_CONNECT, "connection failed: %s", detail);
 }
 
-const char *http_own_path(const Http *http, const char *link)
+/* The path and query of a link, relative or absolute, to this server. NULL for a link to any other. */
+static const char *own_path(const Http *http, const char *link)
 {
     size_t length = strlen(http->origin);
     if (g_ascii_strncasecmp(link, http->origin, length) == 0)
@@ -193,7 +194,7 @@ const char *http_own_path(const Http *http, const char *link)
 HttpReply *http_send(Http *http, const char *method, const char *link, const char *const *headers,
                      const char *body, GError **error)
 {
-    const char *path = http_own_path(http, link);
+    const char *path = own_path(http, link);
     if (!path)
         return fail_null(error, ERR_REFUSED, "the link '%.80s' leads away from %s", link, http->origin);
     g_autoptr(HttpReply) reply = g_rc_box_new0(HttpReply);

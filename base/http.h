@@ -50,8 +50,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(HttpReply, http_reply_free)
 
 const char *http_header(const HttpReply *reply, const char *lower_case_name);
 
-/* The path and query of a link, relative or absolute, to this server. NULL for a link to any other. */
-const char *http_own_path(const Http *http, const char *link);
-
 /* The SHA-256 of the certificate last shown in TLS_PIN mode, accepted or not. */
 const char *http_fingerprint(const Http *http);

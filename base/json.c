@@ -51,8 +51,10 @@ json_t *json_from_words(const char *const *words)
 char **json_to_words(const json_t *array)
 {
     char **words = g_new0(char *, json_array_size(array) + 1);
-    for (size_t i = 0; i < json_array_size(array); i++)
-        words[i] = g_strdup(json_string_value(json_array_get(array, i)));
+    size_t count = 0;
+    JSON_EACH (word, array)
+        if (json_is_string(word))
+            words[count++] = g_strdup(json_string_value(word));
     return words;
 }
 

@@ -18,10 +18,7 @@ void output(const Cli *cli, const json_t *result, TextWriter as_text);
 /* Each host's findings, with their remedies. */
 void write_findings(const json_t *result);
 
-/* The hosts of each state as a range. */
-void write_state_ranges(const json_t *result);
-
-/* What has changed, write_state_ranges, the reasons for drains, and write_findings. */
+/* What has changed, the hosts of each state as a range, the reasons for drains, and write_findings. */
 void write_states(const json_t *result);
 
 /* A host on each line. */

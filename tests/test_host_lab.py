@@ -8,6 +8,7 @@ import time
 import pytest
 
 from harness import DISKS, TOP, by_case, with_faults
+from simulated_site import CODES
 
 CARDS = [{"id": "10de:2330", "count": 2}, {"id": "15b3:1021", "count": 2}]
 PLATFORM = {
@@ -25,18 +26,11 @@ PLATFORM = {
     },
 }
 FAULTS = {
-    "slow-link": "pcie.slow",
-    "aer-errors": "pcie.errors",
-    "acs-on": "pcie.acs",
-    "hung-drive": "disks.hung",
-    "worn-drive": "disks.smart",
-    "full-disk": "disks.full",
-    "capped-cpu": "cpu.capped",
-    "lost-memory": "memory.missing",
-    "degraded-pool": "zfs.degraded",
-    "dead-service": "software.service",
-    "other-kernel": "software.kernel",
+    fault: code
+    for fault, code in CODES.items()
+    if code.split(".")[0] in ("pcie", "disks", "cpu", "memory", "zfs", "software")
 }
+FAULTS |= {"aer-errors": "pcie.errors", "other-kernel": "software.kernel"}
 
 
 def test_each_fault_raises_its_code_and_no_other(site, rack):

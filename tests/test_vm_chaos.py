@@ -31,14 +31,14 @@ def test_chaos_on_vms(vm_site):
     try:
         chaos = Chaos(site, lab, random.Random(1), bad=["n2"], has_maas=False)
         written = {}
-        while chaos.kills < 14:
-            states = chaos.kill("up", longest=24)
+        for _ in range(30):
+            states = chaos.kill("up", longest=25 if written else 60)  # a network boot needs half a minute in one piece
             markers = {name: marker(machine) for name, machine in lab.hosts.items()}
             print(chaos.kills, states, markers)
             for name, now in markers.items():
                 if name in written or (now and now[1] != "writing"):
                     assert written.setdefault(name, now[0]) == now[0] and now[1] != "writing"
-            if states == {"n1": "usable", "n2": "faulted"}:
+            if states["n1"] == "usable" and chaos.kills >= 10:
                 break
         result = site("up")
         assert (chaos.check(), result.codes["n2"][0]) == ({"n1": "usable", "n2": "faulted"}, "cabling.wrong-port")

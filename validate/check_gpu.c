@@ -5,6 +5,7 @@
 #include "validate/line_form.h"
 #include "validate/smi.h"
 #include "validate/sysfs.h"
+#include "validate/versions.h"
 
 #define MOST_REMAPPED_ROWS 512 /* Azure's node health checks, and sichek */
 #define EXIT_CORRUPT_INFOROM 14

@@ -4,6 +4,7 @@
 #include "validate/gpu_side.h"
 #include "validate/ib_ports.h"
 #include "validate/sysfs.h"
+#include "validate/versions.h"
 
 #define PORTS_FILE "infiniband.txt"
 #define COUNTERS_FILE "counters-infiniband.txt"

@@ -1,10 +1,10 @@
 /* The kernel, OS, services, modules and Docker are as the profile says. Only what it names is judged. */
 #include "base/text.h"
 #include "validate/checks.h"
-#include "validate/gpu_profile.h"
 #include "validate/host_side.h"
 #include "validate/pci.h"
 #include "validate/printout.h"
+#include "validate/versions.h"
 
 /* The modules that matter to a GPU host, of those that a known-good one has loaded. */
 static const char *const notable_modules[] = {"nvidia",  "nvidia_peermem", "nv_peer_mem", "gdrdrv",

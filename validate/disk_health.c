@@ -10,7 +10,7 @@
     "^(squashfs|erofs|iso9660|udf|cramfs|(dev)?tmpfs|udev|efivarfs|overlay|nfs.*|cifs|lustre|fuse\\..*|"     \
     "snapfuse)$"
 
-const Disk *disks_find(const GPtrArray *disks, const char *name)
+static const Disk *disks_find(const GPtrArray *disks, const char *name)
 {
     FOR_EACH (const Disk, disk, disks)
         if (same(disk->name, name))

@@ -8,6 +8,3 @@ typedef bool DiskJudge(const Evidence *evidence, const char *file, const GPtrArr
                        GPtrArray *findings, GError **error);
 
 DiskJudge disks_judge_space, disks_judge_arrays, disks_judge_reads, disks_judge_smart;
-
-/* The disk of this kernel name, or NULL. */
-const Disk *disks_find(const GPtrArray *disks, const char *name);

@@ -11,13 +11,6 @@ bool profile_has_gpus(const Host *host);
 /* The entry of expect.pcie for this id, or NULL. */
 const PcieExpect *profile_pcie(const Host *host, const char *id);
 
-/* Whether a list of versions, which may hold * and ?, has this one. No list allows all. */
-bool versions_allow(const json_t *allowed, const char *version);
-/* Adds a text to a list, unless it is NULL or there already. */
-void versions_add(json_t *list, const char *version);
-/* Sorted, and joined by commas. */
-char *versions_text(const json_t *list);
-
 typedef struct {
     int gpus, nvswitches;
 } NvidiaCount;

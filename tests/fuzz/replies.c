@@ -60,7 +60,7 @@ HttpReply *answer(Http *http, const char *method, const char *link) __asm__("__w
 
 HttpReply *answer(G_GNUC_UNUSED Http *http, G_GNUC_UNUSED const char *method, const char *link)
 {
-    g_autofree char *start = g_strconcat("\n", link, " ", NULL);
+    g_autofree char *key = uri_key(link), *start = g_strconcat("\n", key, " ", NULL);
     const char *line = strstr(resources, start), *body = line ? line + strlen(start) : "";
     HttpReply reply = {.status = strstr(body, "{\"error\"") == body ? 400
                                  : line                             ? 200

@@ -90,7 +90,8 @@ def from_the_lab(site):
         lab.close()
     recordings = [json.loads(path.read_text()) for path in (site.directory / "recorded").iterdir()]
     seeds["redfish"] = [
-        "".join(f"\n{uri} {json.dumps(body, separators=(',', ':'))}" for uri, body in one.items()) for one in recordings
+        "".join(f"\n{uri.lower().rstrip('/')} {json.dumps(body, separators=(',', ':'))}" for uri, body in one.items())
+        for one in recordings
     ]
     seeds["snapshot"] = snapshot_seeds(site.directory / "saved/n1")
     fabric = Fabric(cables[:24], described=True)
