@@ -18,7 +18,9 @@ LIBRARIES = glib-2.0 jansson yaml-0.1 libcurl libssh libmicrohttpd sqlite3 libxm
 INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null))
 SOURCE_FLAGS = -std=c11 -D_GNU_SOURCE -I. $(INCLUDES)
 WARNINGS = -Wall -Wextra -Werror -Wshadow -Wmissing-prototypes -Wvla
-LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $^ -lm
+# At 3,072 hosts glibc's malloc takes a third more memory; see base/allocator.c. A sanitizer brings its own.
+JEMALLOC = -Wl,--undefined=malloc,--wrap=clock_gettime,--wrap=pthread_cond_init -l:libjemalloc_pic.a
+LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $^ $(if $(findstring -fsanitize,$(CFLAGS)),,$(JEMALLOC)) -lm
 SANITIZE = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$1)))

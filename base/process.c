@@ -4,7 +4,6 @@
 #include "base/text.h"
 
 #include <errno.h>
-#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -37,9 +36,7 @@ void process_set_up(void)
 {
     signal(SIGPIPE, SIG_IGN);
     json_set_alloc_funcs(g_malloc, g_free);
-    /* With a thousand threads, the usual fast bins and eight arenas a core only scatter the heap. */
-    mallopt(M_MXFAST, 0);
-    mallopt(M_ARENA_MAX, 2 * (int)g_get_num_processors());
+
     /* Pool threads cannot be joined, and one that ends during exit races with OpenSSL's clean-up. So none
      * ends. */
     g_thread_pool_set_max_unused_threads(-1);

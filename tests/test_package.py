@@ -72,3 +72,9 @@ def test_the_installed_programs_rehearse_the_installed_example(root):
     script = f"cp -R usr/share/rackwake/examples/h100 . && cd h100 && RACKWAKE_LAB=p{os.getpid()} sh ../usr/share/rackwake/examples/ci/rehearse.sh"
     assert "usable 8 gpu[1-8]" in " ".join(shell(root, script).split())
     assert "repairs its cables" in shell(root, "rackwake-demo --help")
+
+
+def test_the_allocator_starts_under_libfaketime(root):
+    for library in ("libfaketime", "libfaketimeMT"):
+        preload = f"LD_PRELOAD=$(echo /usr/lib/*/faketime/{library}.so.1) FAKETIME=+1d"
+        assert shell(root, f"timeout 20 env {preload} rackwake --version").startswith("rackwake ")
