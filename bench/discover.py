@@ -35,7 +35,8 @@ def ansible(site: Fleet) -> Cost:
     variables = {"ansible_connection": "local", "ansible_python_interpreter": "/usr/bin/python3"}
     site.write("inventory.json", {"all": {"hosts": hosts, "vars": variables}})
     settings = ["LC_ALL=C.UTF-8", f"ANSIBLE_HOME={site.directory}/ansible", "ANSIBLE_PIPELINING=1"]
-    task = "category=Systems command=GetSystemInventory,GetNicInventory,GetDiskInventory baseuri={{bmc}} username=root password=lab timeout=90"
+    task = "category=Systems command=GetSystemInventory,GetNicInventory,GetDiskInventory"
+    task += " baseuri={{bmc}} username=root password=lab timeout=90"
     module = ["-m", "community.general.redfish_info", "-a", task]
     cost = site.measure(
         *NO_BUNDLE, *settings, "ansible", "all", "-i", "inventory.json", "-f", str(ANSIBLE_HOSTS), *module

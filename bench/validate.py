@@ -6,7 +6,10 @@ from fleet import COSTS, RACKWAKE, TOP, Cost, Fleet, fleet, show
 
 HOSTS = 511
 # The quickest that both ends have, and no file to read or write but the key.
-SSH = "-F none -i key -l ops -oBatchMode=yes -oStrictHostKeyChecking=no -oUserKnownHostsFile=/dev/null -oGlobalKnownHostsFile=/dev/null -oLogLevel=ERROR -oKexAlgorithms=curve25519-sha256 -caes128-gcm@openssh.com"
+SSH = (
+    "-F none -i key -l ops -oBatchMode=yes -oStrictHostKeyChecking=no -oUserKnownHostsFile=/dev/null"
+    " -oGlobalKnownHostsFile=/dev/null -oLogLevel=ERROR -oKexAlgorithms=curve25519-sha256 -caes128-gcm@openssh.com"
+)
 
 
 def median(site: Fleet, command: str, each_host_prints: str) -> Cost:

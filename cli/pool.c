@@ -144,10 +144,14 @@ static int pick(Cli *cli, const Options *options, GError **error)
 static int export(Cli *cli, const Options *options, GError **error)
 {
     const Export *format = export_find(options->format, error);
-    if (format && (options->port < 0 || options->port > G_MAXUINT16))
+    if (!format)
+        return EXIT_NOT_STARTED;
+    if (options->port < 0 || options->port > G_MAXUINT16) {
         g_set_error(error, RW_ERROR, ERR_INPUT, "--port takes a number from 1 to %d", G_MAXUINT16);
-    cli->ignores_plan = format && !format->has_switches;
-    if (*error || !cli_open(cli, false, error))
+        return EXIT_NOT_STARTED;
+    }
+    cli->ignores_plan = !format->has_switches;
+    if (!cli_open(cli, false, error))
         return EXIT_NOT_STARTED;
     g_autoptr(json_t) result = offer_members(cli->site, cli->ledger, cli->hosts, format->has_all_hosts);
     if (options->port)

@@ -96,7 +96,7 @@ static int list(Cli *cli, const char *format, const char *who, GError **error)
     g_auto(GStrv) formats =
         cli_words("--format", format ? format : "text", WORDS("text", "markdown", "csv", "json"), error);
     g_auto(GStrv) trades = formats && who ? cli_words("--who", who, WORDS(TRADE_NAMES), error) : NULL;
-    if (*error || !cli_open(cli, false, error))
+    if (!formats || (who && !trades) || !cli_open(cli, false, error))
         return EXIT_NOT_STARTED;
     g_autoptr(json_t) all = work_list(cli->site, cli->ledger, cli->hosts),
                       result = json_pack("{s[]}", "repairs");

@@ -43,7 +43,7 @@ static void read_hook(Site *site, Problems *problems, const Node *node)
         problems_add(problems, node->place, "give either 'command' or 'url'");
     else if (hook.command && (hook.token || hook.ca_file))
         problems_add(problems, node->place, "'token' and 'ca' go only with 'url'");
-    if (hook.url && secret_value(hook.url) && !text_matches(secret_value(hook.url), HOOK_URL_FORM))
+    if (url && hook.url && secret_value(hook.url) && !text_matches(secret_value(hook.url), HOOK_URL_FORM))
         problems_add(problems, url->place, "expected an http or https URL with no password in it");
     if (node_seconds(problems, timeout, &hook.timeout) && (hook.timeout < 0.1 || hook.timeout > MAX_SECONDS))
         problems_add(problems, timeout->place, "a hook's timeout is from 100ms to 10m");
@@ -54,7 +54,7 @@ void hooks_read(Site *site, Problems *problems, const Node *list)
 {
     if (list)
         g_ptr_array_set_size(site->hooks, 0);
-    if (node_count(list) > MAX_HOOKS) {
+    if (list && node_count(list) > MAX_HOOKS) {
         problems_add(problems, list->place, "that is past the limit of %d hooks", MAX_HOOKS);
         return;
     }

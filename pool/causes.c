@@ -205,9 +205,9 @@ static bool explains(const Clue *other, const Clue *clue)
  * first. */
 static void blame_parts(json_t *items, const GPtrArray *clues)
 {
-    for (int turn = 0; turn < 9; turn++)
+    for (guint turn = 0; turn < 9; turn++)
         FOR_EACH (Clue, clue, clues) {
-            if (clue->item || 3 * (int)clue->work->follows + (int)clue->work->who != turn)
+            if (clue->item || clue->work->follows != turn / 3 || clue->work->who != turn % 3)
                 continue;
             json_t *item = NULL;
             FOR_EACH (const Clue, other, clues)

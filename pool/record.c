@@ -91,7 +91,9 @@ bool record_is_stopped(const Record *record)
 
 const Finding *record_stopper(const Record *record)
 {
-    FOR_EACH (const Finding, finding, record_is_stopped(record) ? record->findings : NULL)
+    if (!record_is_stopped(record))
+        return NULL;
+    FOR_EACH (const Finding, finding, record->findings)
         if (finding->result == findings_worst(record->findings))
             return finding;
     return NULL;

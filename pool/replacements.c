@@ -99,7 +99,8 @@ static void see_list(Record *record, const char *key, const char *part, const GP
                      GPtrArray *news)
 {
     g_autoptr(json_t) listed = json_object();
-    FOR_EACH (const Part, one, json_at(record->hardware->unknown, key) ? NULL : list) {
+    bool is_known = !json_at(record->hardware->unknown, key);
+    FOR_EACH (const Part, one, is_known ? list : NULL) {
         const char *id = one->mac ? one->mac : one->serial, *slot = one->id ? one->id : one->name;
         if (identity_is_real(id) && !same(one->kind, "bmc-link"))
             json_put(listed, id, slot ? slot : "");

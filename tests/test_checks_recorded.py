@@ -3,10 +3,10 @@
 import re
 
 import pytest
-from test_host_checks import framed, judge_all, summary
 
 from harness import reference
 from snapshots import codes, judge
+from test_host_checks import framed, judge_all, summary
 
 
 def sample(path):

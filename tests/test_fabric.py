@@ -3,8 +3,8 @@
 import re
 
 import pytest
-from fabrics import Fabric, fat_tree, plan
 
+from fabrics import Fabric, fat_tree, plan
 from harness import reference
 
 TREE = fat_tree(4, 8)

@@ -6,8 +6,8 @@ import re
 import time
 
 import pytest
-from fabrics import RATE, Fabric, Simulator, fat_tree, plan, text
 
+from fabrics import RATE, Fabric, Simulator, fat_tree, plan, text
 from harness import Lab, netboot_site
 
 KINDS = ["swap", "move", "missing", "extra", "narrow", "slow", "errors", "flaps"]

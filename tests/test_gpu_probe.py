@@ -4,9 +4,8 @@ import os
 import re
 import subprocess
 
-from test_gpu_checks import CX7, H100, TWO, UP, judge_all, links, sxid, under_gpus, xid
-
 from harness import TOP, by_case, with_faults
+from test_gpu_checks import CX7, H100, TWO, UP, judge_all, links, sxid, under_gpus, xid
 
 
 def probe(site, part, tools, sysfs=None):

@@ -2,9 +2,8 @@
 
 import re
 
-from test_gpu_checks import assert_outcomes, fabric, gpu, gpus, planned, port, smi
-
 from harness import reference
+from test_gpu_checks import assert_outcomes, fabric, gpu, gpus, planned, port, smi
 
 
 def sample(path):

@@ -62,7 +62,8 @@ def test_a_message_outlives_kill_9_during_its_delivery(site, pool):
 
 def test_a_failing_message_holds_up_only_its_own_host_and_hook(site, pool):
     pool(5)
-    picky = 'm=$(cat); case $m in *\'"host":"n\'[1-3]*) test -e mended || { echo no such node; exit 3; };; esac; echo "$m" >>messages'
+    picky = 'm=$(cat); case $m in *\'"host":"n\'[1-3]*) test -e mended || { echo no such node; exit 3; };; esac'
+    picky += '; echo "$m" >>messages'
     site.edit(hooks=[{"name": "picky", "command": picky}, {"name": "hung", "command": "sleep 60", "timeout": "100ms"}])
     result = site("pool", "drain", "--all")
     assert result.status == 1 and "status 3: no such node" in result.err and "within 0.1s" in result.err

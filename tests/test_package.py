@@ -69,7 +69,8 @@ def test_completion(root, line, offered):
 
 
 def test_the_installed_programs_rehearse_the_installed_example(root):
-    script = f"cp -R usr/share/rackwake/examples/h100 . && cd h100 && RACKWAKE_LAB=p{os.getpid()} sh ../usr/share/rackwake/examples/ci/rehearse.sh"
+    script = "cp -R usr/share/rackwake/examples/h100 . && cd h100"
+    script += f" && RACKWAKE_LAB=p{os.getpid()} sh ../usr/share/rackwake/examples/ci/rehearse.sh"
     assert "usable 8 gpu[1-8]" in " ".join(shell(root, script).split())
     assert "repairs its cables" in shell(root, "rackwake-demo --help")
 

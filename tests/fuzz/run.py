@@ -39,7 +39,8 @@ TYPED = {
     ],
     "plan-dot": ['graph g { /* a */ "n1":"eno1" -- "s":"swp1" [label=x]; n2:e -> s:p // b\n subgraph { n3 } }'],
     "sheet": [
-        "Delivery\nName,Serial,BMC MAC,BMC IP,Password,Rack,Position\nn1,F54P1G3,B0-7B-25-00-00-03,10.0.0.1/24,x,r1,12\n"
+        "Delivery\nName,Serial,BMC MAC,BMC IP,Password,Rack,Position\n"
+        "n1,F54P1G3,B0-7B-25-00-00-03,10.0.0.1/24,x,r1,12\n"
     ],
 }
 
