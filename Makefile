@@ -127,13 +127,13 @@ tsan: packages
 	RACKWAKE_BUILD=build/tsan $(PYTEST) -m 'not seeds' tests/test_sim.py tests/test_hooks.py tests/test_watch.py tests/test_up.py
 
 test-fast: sanitized
-	sh scripts/as-user.sh $(PYTEST) -n 4 -m 'not (vm or slow or seeds)'
+	sh scripts/as-user.sh $(PYTEST) -n 4 -m 'not (vm or root or slow or seeds)'
 
 test: test-fast
 	@$(MAKE) -s $(JOBS) all
 	sh scripts/as-user.sh $(PYTEST) -n 2 -m slow
 	build/sanitized/rackwake image --kernel cloud
-	$(PYTEST) -n 2 --dist loadfile -m vm
+	$(PYTEST) -n 2 --dist loadfile -m 'vm or root'
 
 lint: packages
 	clang-format --dry-run -Werror $(C_FILES)

@@ -36,6 +36,7 @@ def open_directory():
     shutil.rmtree(directory)
 
 
+@pytest.mark.root
 @pytest.mark.skipif(os.getuid() != 0, reason="only root can act as two users")
 @pytest.mark.parametrize("mode", [0o2770, 0o770], ids=["setgid", "plain"])
 def test_two_users_work_on_one_ledger_at_once_and_why_shows_who_did_what(site, rack, open_directory, mode):

@@ -133,8 +133,8 @@ def test_a_second_run_waits_for_the_interface_and_names_who_has_it(site, rack, e
     assert site.finish(patient, 20).codes == {"n2": ["boot.no-dhcp"]}
 
 
-@pytest.mark.skipif(os.getuid() != 0, reason="it acts as two users")
-@pytest.mark.slow
+@pytest.mark.root
+@pytest.mark.skipif(os.getuid() != 0, reason="only root can act as two users")
 def test_two_users_of_one_directory_install_in_turn(site):
     """Their own groups differ, and the directory does not pass its group on."""
     with tempfile.TemporaryDirectory() as name:
