@@ -56,7 +56,8 @@ typedef enum {
     BULK_COUNTERS = 4,
     BULK_PARTS = 8,
     BULK_ALL = 15,
-    BULK_NICS = 16, /* of the hardware, only its ports and their neighbours */
+    BULK_NICS = 16,  /* of the hardware, only its ports and their neighbours */
+    BULK_BRIEF = 32, /* not even the checks, traits, durations and firmware, which are half of the rest */
 } Bulk;
 #define BULK_NAMES "hardware", "ports", "counters", "parts"
 

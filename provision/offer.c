@@ -19,7 +19,7 @@ json_t *offer_members(const Site *site, Ledger *ledger, const GPtrArray *hosts, 
     json_t *members = json_array();
     ledger_hold_view(ledger, true);
     FOR_EACH (const Host, host, hosts) {
-        g_autoptr(Record) record = ledger_peek(ledger, host->name, BULK_NONE);
+        g_autoptr(Record) record = ledger_peek(ledger, host->name, BULK_BRIEF);
         if (!all && record->stage != STAGE_USABLE)
             continue;
         json_t *member = describe_place(host, record_state(record));
@@ -96,7 +96,7 @@ json_t *offer_ranking(Ledger *ledger, const GPtrArray *hosts)
     json_t *list = json_array();
     for (guint i = 0; i < standings->len; i++) {
         const Standing *standing = &g_array_index(standings, Standing, i);
-        g_autoptr(Record) record = ledger_peek(ledger, standing->host->name, BULK_NONE);
+        g_autoptr(Record) record = ledger_peek(ledger, standing->host->name, BULK_BRIEF);
         if (standing->has_served)
             json_array_append_new(
                 list, describe_standing(standing, record_state(record), json_array_size(list) + 1));
@@ -109,7 +109,7 @@ static GPtrArray *find_sound(Ledger *ledger, const GPtrArray *hosts)
 {
     GPtrArray *sound = g_ptr_array_new();
     FOR_EACH (Host, host, hosts) {
-        g_autoptr(Record) record = ledger_peek(ledger, host->name, BULK_NONE);
+        g_autoptr(Record) record = ledger_peek(ledger, host->name, BULK_BRIEF);
         if (record->stage == STAGE_USABLE && !record_is_stopped(record))
             g_ptr_array_add(sound, host);
     }

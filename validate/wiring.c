@@ -2,13 +2,29 @@
 
 #include "inventory/cabling.h"
 
+static guint end_hash(const void *data)
+{
+    const CableEnd *end = data;
+    guint hash = 0;
+    for (const char *const *text = WORDS(end->device, end->port); *text; text++)
+        for (const char *at = *text; *at; at++)
+            hash = hash * 131 + (guchar)g_ascii_tolower(*at);
+    return hash;
+}
+
+static gboolean end_equal(const void *a, const void *b)
+{
+    const CableEnd *one = a, *other = b;
+    return same_nocase(one->device, other->device) && same_nocase(one->port, other->port);
+}
+
 Wiring *wiring_new(const Site *site)
 {
     Wiring *wiring = g_new(Wiring, 1);
     *wiring = (Wiring){site,
                        g_ptr_array_new_with_free_func(g_free),
                        g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
-                       g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                       g_hash_table_new(end_hash, end_equal),
                        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                        g_string_chunk_new(1 << 16)};
     FOR_EACH (const Cable, cable, site->cables) {
@@ -45,8 +61,7 @@ static GPtrArray *sockets_of(Wiring *wiring, const char *device)
 
 Socket *wiring_socket(Wiring *wiring, const CableEnd *end, Protocol protocol)
 {
-    g_autofree char *text = cable_end_text(end), *key = g_ascii_strdown(text, -1);
-    Socket *socket = g_hash_table_lookup(wiring->by_name, key);
+    Socket *socket = g_hash_table_lookup(wiring->by_name, end);
     if (socket)
         return socket;
     socket = g_new(Socket, 1);
@@ -57,7 +72,7 @@ Socket *wiring_socket(Wiring *wiring, const CableEnd *end, Protocol protocol)
                        .on_host = site_find_host(wiring->site, end->device)};
     g_ptr_array_add(socket->siblings, socket);
     g_ptr_array_add(wiring->sockets, socket);
-    g_hash_table_insert(wiring->by_name, g_steal_pointer(&key), socket);
+    g_hash_table_insert(wiring->by_name, &socket->end, socket);
     return socket;
 }
 
