@@ -4,6 +4,7 @@
 #include "pool/ledger_private.h"
 
 #define DAY 86400.0
+#define POOL_SIZES 2000
 
 /* A stay out of the pool. */
 typedef struct {
@@ -93,13 +94,14 @@ GArray *standings_read(Ledger *ledger, const GPtrArray *hosts)
 json_t *standings_pool_sizes(Ledger *ledger)
 {
     json_t *sizes = json_array();
-    sqlite3_stmt *row = database_query(ledger->database,
-                                       "SELECT max(time), sum(sum(change)) OVER (ORDER BY max(time)) FROM"
-                                       " (SELECT time, (text = 'usable') - lag(text = 'usable', 1, 0) OVER "
-                                       "(PARTITION BY host ORDER BY id) AS change"
-                                       "  FROM events WHERE kind = 'state')"
-                                       " GROUP BY CAST(time / 60 AS INTEGER) ORDER BY 1",
-                                       "");
+    sqlite3_stmt *row = database_query(
+        ledger->database,
+        "SELECT max(time), sum(sum(change)) OVER (ORDER BY max(time)) FROM"
+        " (SELECT time, (text = 'usable') - lag(text = 'usable', 1, 0) OVER "
+        "(PARTITION BY host ORDER BY id) AS change"
+        "  FROM events WHERE kind = 'state')"
+        " GROUP BY CAST(time * ? / (SELECT max(time) - min(time) + 1 FROM events) AS INTEGER) ORDER BY 1",
+        "i", (gint64)POOL_SIZES);
     while (database_next(ledger->database, row))
         json_array_append_new(
             sizes, json_pack("[I i]", (json_int_t)sqlite3_column_int64(row, 0), sqlite3_column_int(row, 1)));

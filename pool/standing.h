@@ -24,5 +24,6 @@ bool standing_is_offender(const Standing *standing);
  */
 GArray *standings_read(Ledger *ledger, const GPtrArray *hosts);
 
-/* How many hosts the pool has held, as [seconds since 1970, count] at each minute in which that changed. */
+/* How many hosts the pool has held, as [seconds since 1970, count]: at most some thousands, over its whole
+ * history. */
 json_t *standings_pool_sizes(Ledger *ledger);

@@ -20,6 +20,8 @@ def test_the_page_shows_the_site_and_a_bmcs_script_stays_text(site, maas):
     site("pool", "drain", "n5", "--reason", "<script>alert(2)</script>")
     assert site.text("report", "-o", "out/site.html").status == 0
     assert site.text("report").out.startswith("<!DOCTYPE html>")
+    sizes = [count for _, count in site("report").json["pool"]]
+    assert (sizes[0], max(sizes), sizes[-1]) == (0, 3, 2)
 
     with opened(site.directory / "out/site.html") as page:
         assert texts(page, ".rack h3") == ["<i>r2", "r1"]
