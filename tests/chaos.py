@@ -4,6 +4,8 @@ import contextlib
 import sqlite3
 import time
 
+from harness import wait_for
+
 PASSING = ["restarting-bmc", "busy-bmc"]
 LASTING = ["resets-connections", "lost-reply", "expiring-tokens"]
 
@@ -27,9 +29,10 @@ class Chaos:
         for fault in away:
             self.lab("repair", *fault)
 
-    def kill(self, *command, longest):
-        """Now and then a second run is after the same hosts."""
+    def kill(self, *command, longest, once=lambda: True):
+        """Within `longest` seconds of `once` being true. Now and then a second run is after the same hosts."""
         runs = [self.site.start(*command) for _ in range(1 + (self.dice.random() < 0.2))]
+        wait_for(once, 400)
         moment = self.dice.uniform(0, longest)
         time.sleep(moment * 0.6)
         self.disturb(moment * 0.4)

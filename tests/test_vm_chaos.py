@@ -1,5 +1,6 @@
 """kill -9 and restarting BMCs, over the netboot installer and real VMs."""
 
+import functools
 import random
 from pathlib import Path
 
@@ -9,12 +10,18 @@ from chaos import Chaos
 from harness import Lab, host_entry
 
 DISKS = [{"serial": "DATA", "size": "8GiB"}, {"serial": "BOOT", "size": "4GiB"}]
+# Chance alone would seldom hit these, which are short and where a mistake costs most.
+WAITS = ["POST and a DHCP request", "iPXE", "the ramdisk's kernel", "the disk write"]
 
 
 def marker(machine):
     with open(machine["disks"][1]["path"], "rb") as file:
         file.seek(-2 << 20, 2)
         return file.read(64).rstrip(b"\0").decode().split()[1:]
+
+
+def waits_for(site, waits):
+    return any(host.get("waiting") in waits for host in site("status").hosts.values())
 
 
 @pytest.mark.seeds
@@ -30,6 +37,9 @@ def test_chaos_on_vms(vm_site):
     lab = Lab(site, machines)
     try:
         chaos = Chaos(site, lab, random.Random(1), bad=["n2"], has_maas=False)
+        for i in range(len(WAITS)):
+            reached = functools.partial(waits_for, site, WAITS[i:])
+            print(chaos.kill("up", longest=2, once=reached), WAITS[i], [marker(m) for m in lab.hosts.values()])
         written = {}
         for _ in range(30):
             states = chaos.kill("up", longest=25 if written else 60)  # a network boot needs half a minute in one piece
