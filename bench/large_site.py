@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 
 from fleet import RACKWAKE, Fleet, fleet, show
@@ -56,6 +57,7 @@ def run() -> None:
                 header.append(f"{count:,} hosts, {write_cables(site):,} cables")
                 shutil.copy(first.directory / "site.db", site.directory)
                 copy_host(site)
+                os.sync()  # or writing the ledger out would share the cores with the first command
                 for row, command in zip(rows, COMMANDS, strict=True):
                     costs = sorted(
                         (site.measure(RACKWAKE, *command.split()) for _ in range(3)), key=lambda cost: cost.seconds

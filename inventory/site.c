@@ -58,7 +58,7 @@ static Site *site_new(void)
         .ssh = {.user = "rackwake", .port = 22},
         .netboot = {.port = 8680},
         .maas = {.pool = "usable", .requests = 5, .poll = 5},
-        .limits = {.installs = 100, .connections = 1024, .first_failures = 5, .power_on_spacing = 2},
+        .limits = {.installs = 100, .connections = 768, .first_failures = 5, .power_on_spacing = 2},
         .networks = g_ptr_array_new(),
         .hosts = g_ptr_array_new(),
         .hooks = g_ptr_array_new_with_free_func(g_free),
