@@ -71,8 +71,11 @@ static void fail_with(Database *database, int code, const char *message)
 
 static void note(Database *database, int code)
 {
-    if (code != SQLITE_OK && code != SQLITE_ROW && code != SQLITE_DONE)
-        fail_with(database, code, sqlite3_errmsg(database->handle));
+    if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE)
+        return;
+    const char *message = sqlite3_errmsg(database->handle);
+    /* SQLite has no code for that, and all the JSON that it is given is of our storing. */
+    fail_with(database, same(message, "malformed JSON") ? SQLITE_CORRUPT : code, message);
 }
 
 static void run_script(Database *database, const char *sql)
