@@ -33,7 +33,7 @@ static void consent_to_reprovision(Task *task)
     install->erase_data = task->job->erase_data;
     install->consent_until = clock_wall() + CONSENT_SECONDS;
     install->phase = PHASE_PREPARING;
-    set_text(&install->replaces, record->os_id);
+    set_text(&install->replaces, task->deployment ? task->deployment : record->os_id);
     g_clear_pointer(&install->id, g_free);
 }
 

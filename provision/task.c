@@ -46,6 +46,7 @@ void task_free(Task *task)
     g_ptr_array_unref(task->found);
     json_decref(task->events);
     json_decref(task->evidence);
+    g_free(task->deployment);
     g_free(task->intent);
     g_free(task->waiting);
     g_free(task->power.refusal);

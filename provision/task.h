@@ -104,6 +104,7 @@ struct Task {
     bool bios_confirmed;    /* its settings were read back as wanted after the network boot */
     bool just_started;      /* it powered on in this run, so silence may be POST */
     bool installer_at_work; /* on this install, since an earlier run; so the BMC is left alone */
+    char *deployment;       /* the installer's own id for the system that the claim found, if it has one */
     bool loaded;            /* a burn-in has ended, and is yet to be judged */
     bool mirrored, timed;   /* in this run */
     bool giving_up, interrupted;

@@ -337,6 +337,21 @@ def test_killed_and_interrupted_again_and_again_it_installs_each_host_once(site,
     assert {shown(lab, name)[:2] for name in lab.hosts} == {("Deployed", "usable")}
 
 
+def test_up_resumes_a_reprovision_that_was_killed_before_the_release_and_only_once(site, maas):
+    lab = maas()
+    site("up")
+    lab("fault", "n1", "stuck-power")
+    run = site.start("reprovision", "n1", "--yes")
+    wait_for(lambda: "shutting down" in [event["text"] for event in site("why", "n1").hosts["n1"]["history"]])
+    run.kill()
+    run.communicate()
+    lab("repair", "n1", "stuck-power")
+    site.copy_ledger("site.db", "stale.db")
+    assert (site("up").states, lab["n1"]["installs"]) == ({"n1": "usable"}, 2)
+    site.copy_ledger("stale.db", "site.db")
+    assert (site("up").codes, lab["n1"]["installs"]) == ({"n1": ["host.in-use"]}, 2)
+
+
 @pytest.mark.slow
 def test_a_stale_ledger_deploys_over_no_finished_install(site, maas):
     lab = maas(timing={"deploy": "2s"})

@@ -15,11 +15,15 @@ Outcome holding_was_deployed(Task *task, bool *deployed)
     return outcome;
 }
 
-/* Each deployment has a result set of its own, which tells the one that the operator agreed to erase. */
+char *holding_deployment(const json_t *machine)
+{
+    return json_to_text(json_at(machine, "current_installation_result_id"));
+}
+
 static bool consent_covers(const Task *task, const json_t *machine)
 {
     const Install *install = task->record->install;
-    g_autofree char *deployment = json_to_text(json_at(machine, "current_installation_result_id"));
+    g_autofree char *deployment = holding_deployment(machine);
     bool holds_system =
         machine_status(machine) == STATUS_DEPLOYED || machine_status(machine) == STATUS_DEPLOYING;
     return install && install_has_consent(install) && !install->erase_foreign &&
@@ -101,6 +105,8 @@ Outcome holding_check(Task *task)
     if (resumed && status == STATUS_DEPLOYED && record->install->phase == PHASE_WRITING)
         install_set_phase(record, PHASE_WRITTEN, NULL);
     bool deploying = status == STATUS_DEPLOYING || status == STATUS_DEPLOYED;
+    g_free(task->deployment);
+    task->deployment = deploying ? holding_deployment(machine) : NULL;
     task->installer_at_work =
         resumed && (deploying ? record->install->phase != PHASE_PREPARING
                               : machine_is_working(machine) && json_text(machine, "owner"));

@@ -24,6 +24,8 @@ const json_t *maas_subnet_of(const Maas *maas, const Host *host);
 /* holding.c: stops the task when MAAS holds its machine for anyone or anything else. */
 Outcome holding_check(Task *task);
 Outcome holding_judge(Task *task, const json_t *machine);
+/* Each deployment has a result set of its own, whose id tells the one that the operator agreed to erase. */
+char *holding_deployment(const json_t *machine);
 /* Whether MAAS has finished a deployment since this install's began. */
 Outcome holding_was_deployed(Task *task, bool *deployed);
 

@@ -112,7 +112,7 @@ Outcome enlist_release(Task *task, const json_t *machine)
                          json_text(machine, "status_name"));
     if (task->job->reprovision && record->install->phase == PHASE_PREPARING) {
         g_free(record->install->replaces);
-        record->install->replaces = json_to_text(json_at(machine, "current_installation_result_id"));
+        record->install->replaces = holding_deployment(machine);
     }
     follow_begin(task);
     /* A released machine is no installed host, although its disk is as yet untouched. */
