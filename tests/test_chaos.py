@@ -24,6 +24,9 @@ def play(site, lab, chaos, command, kills):
     assert chaos.check() == dict.fromkeys(GOOD, "usable") | dict.fromkeys(BAD, "faulted")
     assert {lab.machines[host]["pool"] for host in GOOD} == {"usable"}
     assert {host["disks"][0]["wipes"] for host in lab.hosts.values()} == {0}
+    # A later run would clear such a refusal, and with it the consent to reprovision.
+    story = [event["text"] for host in GOOD for event in site("why", host).hosts[host]["history"]]
+    assert not [text for text in story if "host.in-use" in text]
     return {lab[host]["installs"] for host in GOOD}
 
 
