@@ -55,10 +55,8 @@ def test_pick_spans_few_leaves_and_among_those_takes_the_most_reliable(site, lab
     for _ in range(2):
         fail_and_return(site, lab, "n3")
     fail_and_return(site, lab, "n4")
-    assert [(host["name"], host["repeat_offender"]) for host in site("pool", "rank").json["hosts"][-2:]] == [
-        ("n4", False),
-        ("n3", True),
-    ]
+    ranked = site("pool", "rank", "--in", "usable").json["hosts"]
+    assert [(host["name"], host["repeat_offender"]) for host in ranked[-2:]] == [("n4", False), ("n3", True)]
     assert "n3" not in pick("6")[0] and "n3" in pick("7")[0]
 
 
