@@ -21,16 +21,35 @@ static const struct {
         {"maas_id", offsetof(Record, maas_id)},
         {"maas_mirrored", offsetof(Record, maas_mirrored)},
         {"drain", offsetof(Record, drain)},
+        {"system_serial", offsetof(Record, system_serial)},
+        {"system_uuid", offsetof(Record, system_uuid)},
+        {"address", offsetof(Record, address)},
+        {"planned_bmc", offsetof(Record, planned_bmc)},
+        {"passed_profile", offsetof(Record, passed_profile)},
+        {"removed_by", offsetof(Record, removed_by)},
 },
-  json_fields[] = {
-      {"checks", offsetof(Record, checks)},
-      {"traits", offsetof(Record, traits)},
-      {"shape", offsetof(Record, shape)},
-      {"durations", offsetof(Record, durations)},
-      {"replacements", offsetof(Record, replacements)},
-      {"ports", offsetof(Record, ports)},
-      {"counters", offsetof(Record, counters)},
-      {"parts", offsetof(Record, parts)},
+  json_fields[] =
+      {
+          {"checks", offsetof(Record, checks)},
+          {"traits", offsetof(Record, traits)},
+          {"shape", offsetof(Record, shape)},
+          {"durations", offsetof(Record, durations)},
+          {"replacements", offsetof(Record, replacements)},
+          {"ports", offsetof(Record, ports)},
+          {"counters", offsetof(Record, counters)},
+          {"parts", offsetof(Record, parts)},
+},
+  /* These are stored only when they are set. */
+    time_fields[] =
+        {
+            {"removed_at", offsetof(Record, removed_at)},       {"refused_at", offsetof(Record, refused_at)},
+            {"started_at", offsetof(Record, started_at)},       {"boot_stamp", offsetof(Record, boot_stamp)},
+            {"awaited_until", offsetof(Record, awaited_until)},
+},
+  flag_fields[] = {
+      {"switched_off", offsetof(Record, switched_off)},
+      {"restarting", offsetof(Record, restarting)},
+      {"resumed", offsetof(Record, resumed)},
 };
 
 Record *record_new(const char *name)
@@ -56,6 +75,8 @@ void install_free(Install *install)
     g_free(install->id);
     g_free(install->boot_mac);
     json_decref(install->bios_before);
+    json_decref(install->maas_before);
+    g_strfreev(install->old_roots);
     g_strfreev(install->erase_disks);
     g_free(install->replaces);
     g_free(install);
@@ -135,14 +156,15 @@ void record_set_findings(Record *record, const char *check, const GPtrArray *fou
 
 static json_t *install_to_json(const Install *install)
 {
-    return json_pack("{ss ss sb sb sb sO* so sb ss* sI sb sb sI ss* sb}", "id", install->id, "phase",
-                     phase_names[install->phase], "found_on", install->found_on, "started", install->started,
-                     "armed", install->armed, "bios_before", install->bios_before, "erase_disks",
-                     json_from_words((const char *const *)install->erase_disks), "erase_foreign",
-                     install->erase_foreign, "replaces", install->replaces, "consent_until",
-                     (json_int_t)install->consent_until, "booted", install->booted, "created",
-                     install->created, "maas_event", (json_int_t)install->maas_event, "boot_mac",
-                     install->boot_mac, "erase_data", install->erase_data);
+    return json_pack(
+        "{ss ss sb sb sb sO* so sb ss* sI sb sb sI ss* sb so sO*}", "id", install->id, "phase",
+        phase_names[install->phase], "found_on", install->found_on, "started", install->started, "armed",
+        install->armed, "bios_before", install->bios_before, "erase_disks",
+        json_from_words((const char *const *)install->erase_disks), "erase_foreign", install->erase_foreign,
+        "replaces", install->replaces, "consent_until", (json_int_t)install->consent_until, "booted",
+        install->booted, "created", install->created, "maas_event", (json_int_t)install->maas_event,
+        "boot_mac", install->boot_mac, "erase_data", install->erase_data, "old_roots",
+        json_from_words((const char *const *)install->old_roots), "maas_before", install->maas_before);
 }
 
 static Install *install_from_json(const json_t *json)
@@ -157,6 +179,8 @@ static Install *install_from_json(const json_t *json)
         .created = json_is_true(json_at(json, "created")),
         .maas_event = json_int(json, "maas_event"),
         .bios_before = json_deep_copy(json_at(json, "bios_before")),
+        .maas_before = json_deep_copy(json_at(json, "maas_before")),
+        .old_roots = json_to_words(json_at(json, "old_roots")),
         .erase_disks = json_to_words(json_at(json, "erase_disks")),
         .erase_foreign = json_is_true(json_at(json, "erase_foreign")),
         .erase_data = json_is_true(json_at(json, "erase_data")),
@@ -178,15 +202,22 @@ json_t *record_brief_hardware(const Record *record)
 
 json_t *record_details(const Record *record)
 {
-    json_t *details = json_pack(
-        "{so sb so so* si sI sI sO sO sO sO sO}", "hardware", record_brief_hardware(record), "has_os",
-        record->has_os, "root_disks", json_from_words((const char *const *)record->root_disks), "install",
-        record->install ? install_to_json(record->install) : NULL, "clean_rounds", record->clean_rounds,
-        "removed_at", (json_int_t)record->removed_at, "refused_at", (json_int_t)record->refused_at, "checks",
-        record->checks, "traits", record->traits, "shape", record->shape, "durations", record->durations,
-        "replacements", record->replacements);
+    json_t *details =
+        json_pack("{so sb so so* si sO sO sO sO sO}", "hardware", record_brief_hardware(record), "has_os",
+                  record->has_os, "root_disks", json_from_words((const char *const *)record->root_disks),
+                  "install", record->install ? install_to_json(record->install) : NULL, "clean_rounds",
+                  record->clean_rounds, "checks", record->checks, "traits", record->traits, "shape",
+                  record->shape, "durations", record->durations, "replacements", record->replacements);
     for (size_t i = 0; i < G_N_ELEMENTS(text_fields); i++)
         json_put(details, text_fields[i].key, G_STRUCT_MEMBER(char *, record, text_fields[i].offset));
+    for (size_t i = 0; i < G_N_ELEMENTS(time_fields); i++) {
+        double time = G_STRUCT_MEMBER(double, record, time_fields[i].offset);
+        if (time)
+            json_object_set_new(details, time_fields[i].key, json_integer((json_int_t)time));
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(flag_fields); i++)
+        if (G_STRUCT_MEMBER(bool, record, flag_fields[i].offset))
+            json_object_set_new(details, flag_fields[i].key, json_true());
     return details;
 }
 
@@ -221,8 +252,12 @@ void record_set_details(Record *record, const json_t *details)
     }
     record->unsaved = json_at(details, "shape") ? BULK_NONE : BULK_ALL; /* format 2 had them all in here */
     record->clean_rounds = (int)json_int(details, "clean_rounds");
-    record->removed_at = (double)json_int(details, "removed_at");
-    record->refused_at = (double)json_int(details, "refused_at");
+    for (size_t i = 0; i < G_N_ELEMENTS(time_fields); i++)
+        G_STRUCT_MEMBER(double, record, time_fields[i].offset) =
+            (double)json_int(details, time_fields[i].key);
+    for (size_t i = 0; i < G_N_ELEMENTS(flag_fields); i++)
+        G_STRUCT_MEMBER(bool, record, flag_fields[i].offset) =
+            json_is_true(json_at(details, flag_fields[i].key));
     install_free(record->install);
     record->install =
         json_text(details, "install/id") ? install_from_json(json_at(details, "install")) : NULL;

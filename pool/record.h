@@ -31,10 +31,13 @@ typedef enum {
 typedef struct {
     char *id; /* also on the disk, and cloud-init's instance id */
     Phase phase;
-    char *boot_mac; /* the port that was chosen by its link, which may come and go */
-    bool found_on;  /* the power state to go back to */
-    bool started;   /* we have cut or given power, so we may do so again */
-    bool armed;     /* a boot override of ours may be set */
+    char **old_roots; /* the root disks on record when a reprovision began; may be NULL */
+    json_t
+        *maas_before; /* what MAAS said of a machine that was taken over, to put it back; holds no secret */
+    char *boot_mac;   /* the port that was chosen by its link, which may come and go */
+    bool found_on;    /* the power state to go back to */
+    bool started;     /* we have cut or given power, so we may do so again */
+    bool armed;       /* a boot override of ours may be set */
     json_t *bios_before;
     bool booted;       /* the host has been network-booted for MAAS's present operation */
     bool created;      /* its machine in MAAS is of our making */
@@ -70,6 +73,15 @@ typedef struct {
 
     /* Bound on first use. */
     char *serial, *uuid, *bmc_certificate, *ssh_key;
+    char *system_serial, *system_uuid; /* the SMBIOS values that the system with that key last gave */
+    char *address, *planned_bmc;       /* as the site file last gave them, to follow a rename */
+
+    /* The present boot, if rackwake started it; see provision/boots.h. */
+    double started_at;    /* 0 when it did not */
+    double boot_stamp;    /* the BMC's time of that start; 0 when it is not known */
+    double awaited_until; /* the system may be silent until then, as it is still booting */
+    bool switched_off;    /* by `power off`, and not seen on since */
+    bool restarting;      /* rackwake has taken its power in order to give it back */
 
     Hardware *hardware;  /* never NULL */
     char *bmc_address;   /* where `hardware` was read */
@@ -89,6 +101,9 @@ typedef struct {
     GPtrArray *findings; /* the open ones */
 
     char *drain;          /* why an operator keeps it out of the pool */
+    bool resumed;         /* a drain has ended, and MAAS has yet to be told */
+    char *passed_profile; /* a digest of what the site file asked of it when it last passed */
+    char *removed_by;     /* the code of the fault at `removed_at` */
     int clean_rounds;     /* in a row, that `watch` has seen since it left the pool */
     double removed_at;    /* when a fault last took it out of the pool, with nobody to confirm it */
     double refused_at;    /* when its BMC last refused a login; 0 once one has worked */

@@ -31,6 +31,10 @@ static void consent_to_reprovision(Task *task)
     install_withdraw_consent(install);
     install->erase_disks = g_strv_builder_end(disks);
     install->erase_data = task->job->erase_data;
+    if (install->phase == PHASE_PREPARING || !install->old_roots || !*install->old_roots) {
+        g_strfreev(install->old_roots);
+        install->old_roots = g_strdupv(record->root_disks);
+    }
     install->consent_until = clock_wall() + CONSENT_SECONDS;
     install->phase = PHASE_PREPARING;
     set_text(&install->replaces, task->deployment ? task->deployment : record->os_id);
