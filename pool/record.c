@@ -25,13 +25,13 @@ static const struct {
         {"system_uuid", offsetof(Record, system_uuid)},
         {"address", offsetof(Record, address)},
         {"planned_bmc", offsetof(Record, planned_bmc)},
-        {"passed_profile", offsetof(Record, passed_profile)},
         {"removed_by", offsetof(Record, removed_by)},
 },
   json_fields[] =
       {
           {"checks", offsetof(Record, checks)},
           {"traits", offsetof(Record, traits)},
+          {"passed_plan", offsetof(Record, passed_plan)},
           {"shape", offsetof(Record, shape)},
           {"durations", offsetof(Record, durations)},
           {"replacements", offsetof(Record, replacements)},
@@ -50,6 +50,7 @@ static const struct {
       {"switched_off", offsetof(Record, switched_off)},
       {"restarting", offsetof(Record, restarting)},
       {"resumed", offsetof(Record, resumed)},
+      {"reprovision_owed", offsetof(Record, reprovision_owed)},
 };
 
 Record *record_new(const char *name)
@@ -59,6 +60,7 @@ Record *record_new(const char *name)
                      .checks = json_object(),
                      .counters = json_object(),
                      .traits = json_object(),
+                     .passed_plan = json_object(),
                      .ports = json_object(),
                      .parts = json_object(),
                      .replacements = json_array(),
@@ -156,15 +158,16 @@ void record_set_findings(Record *record, const char *check, const GPtrArray *fou
 
 static json_t *install_to_json(const Install *install)
 {
-    return json_pack(
-        "{ss ss sb sb sb sO* so sb ss* sI sb sb sI ss* sb so sO*}", "id", install->id, "phase",
-        phase_names[install->phase], "found_on", install->found_on, "started", install->started, "armed",
-        install->armed, "bios_before", install->bios_before, "erase_disks",
-        json_from_words((const char *const *)install->erase_disks), "erase_foreign", install->erase_foreign,
-        "replaces", install->replaces, "consent_until", (json_int_t)install->consent_until, "booted",
-        install->booted, "created", install->created, "maas_event", (json_int_t)install->maas_event,
-        "boot_mac", install->boot_mac, "erase_data", install->erase_data, "old_roots",
-        json_from_words((const char *const *)install->old_roots), "maas_before", install->maas_before);
+    return json_pack("{ss ss sb sb sb sO* so sb ss* sI sb sb sI ss* sb so sO* sb sb}", "id", install->id,
+                     "phase", phase_names[install->phase], "found_on", install->found_on, "started",
+                     install->started, "armed", install->armed, "bios_before", install->bios_before,
+                     "erase_disks", json_from_words((const char *const *)install->erase_disks),
+                     "erase_foreign", install->erase_foreign, "replaces", install->replaces, "consent_until",
+                     (json_int_t)install->consent_until, "booted", install->booted, "created",
+                     install->created, "maas_event", (json_int_t)install->maas_event, "boot_mac",
+                     install->boot_mac, "erase_data", install->erase_data, "old_roots",
+                     json_from_words((const char *const *)install->old_roots), "maas_before",
+                     install->maas_before, "had_os", install->had_os, "releasing", install->releasing);
 }
 
 static Install *install_from_json(const json_t *json)
@@ -175,6 +178,8 @@ static Install *install_from_json(const json_t *json)
         .found_on = json_is_true(json_at(json, "found_on")),
         .started = json_is_true(json_at(json, "started")),
         .armed = json_is_true(json_at(json, "armed")),
+        .had_os = json_is_true(json_at(json, "had_os")),
+        .releasing = json_is_true(json_at(json, "releasing")),
         .booted = json_is_true(json_at(json, "booted")),
         .created = json_is_true(json_at(json, "created")),
         .maas_event = json_int(json, "maas_event"),
@@ -218,6 +223,8 @@ json_t *record_details(const Record *record)
     for (size_t i = 0; i < G_N_ELEMENTS(flag_fields); i++)
         if (G_STRUCT_MEMBER(bool, record, flag_fields[i].offset))
             json_object_set_new(details, flag_fields[i].key, json_true());
+    if (json_object_size(record->passed_plan))
+        json_object_set(details, "passed_plan", record->passed_plan);
     return details;
 }
 

@@ -34,6 +34,8 @@ typedef struct {
     char **old_roots; /* the root disks on record when a reprovision began; may be NULL */
     json_t
         *maas_before; /* what MAAS said of a machine that was taken over, to put it back; holds no secret */
+    bool had_os;      /* the host had a system when the install began */
+    bool releasing;   /* MAAS may have been asked to release it */
     char *boot_mac;   /* the port that was chosen by its link, which may come and go */
     bool found_on;    /* the power state to go back to */
     bool started;     /* we have cut or given power, so we may do so again */
@@ -77,11 +79,12 @@ typedef struct {
     char *address, *planned_bmc;       /* as the site file last gave them, to follow a rename */
 
     /* The present boot, if rackwake started it; see provision/boots.h. */
-    double started_at;    /* 0 when it did not */
-    double boot_stamp;    /* the BMC's time of that start; 0 when it is not known */
-    double awaited_until; /* the system may be silent until then, as it is still booting */
-    bool switched_off;    /* by `power off`, and not seen on since */
-    bool restarting;      /* rackwake has taken its power in order to give it back */
+    double started_at;     /* 0 when it did not */
+    double boot_stamp;     /* the BMC's time of that start; 0 when it is not known */
+    double awaited_until;  /* the system may be silent until then, as it is still booting */
+    bool reprovision_owed; /* one was asked for, and has neither failed nor begun to erase */
+    bool switched_off;     /* by `power off`, and not seen on since */
+    bool restarting;       /* rackwake has taken its power in order to give it back */
 
     Hardware *hardware;  /* never NULL */
     char *bmc_address;   /* where `hardware` was read */
@@ -102,7 +105,7 @@ typedef struct {
 
     char *drain;          /* why an operator keeps it out of the pool */
     bool resumed;         /* a drain has ended, and MAAS has yet to be told */
-    char *passed_profile; /* a digest of what the site file asked of it when it last passed */
+    json_t *passed_plan;  /* check name to a digest of what the site file asked when it last passed */
     char *removed_by;     /* the code of the fault at `removed_at` */
     int clean_rounds;     /* in a row, that `watch` has seen since it left the pool */
     double removed_at;    /* when a fault last took it out of the pool, with nobody to confirm it */
