@@ -203,10 +203,11 @@ static void read_maas(Site *site, Problems *problems, const Node *node)
     MaasSettings *maas = &site->maas;
     const Node *key = node_get(node, "api_key"), *pool = node_get(node, "pool"),
                *poll = node_get(node, "poll");
-    int power;
+    int power, scripts;
     site->installer = INSTALLER_MAAS;
     if (!node_map(problems, node,
-                  WORDS("url", "api_key", "ca", "series", "pool", "power", "requests", "poll", "owners")))
+                  WORDS("url", "api_key", "ca", "series", "pool", "power", "requests", "poll", "owners",
+                        "site_scripts")))
         return;
     read_matching(problems, node_get(node, "url"), PLAIN_URL, &maas->url);
     if (key)
@@ -218,6 +219,8 @@ static void read_maas(Site *site, Problems *problems, const Node *node)
                      "the pool 'default' is where hosts that are not usable go; name another");
     if (node_choice(problems, node_get(node, "power"), WORDS("manual", "maas"), &power))
         maas->owns_power = power == 1;
+    if (node_choice(problems, node_get(node, "site_scripts"), WORDS("false", "true"), &scripts))
+        maas->site_scripts = scripts == 1;
     const Node *owners = node_get(node, "owners");
     if (owners)
         maas->owners = site_own(site, g_new0(const char *, node_count(owners) + 1), g_free);

@@ -118,6 +118,7 @@ typedef struct {
     Secret *api_key;
     const char **owners; /* other users whose machines count as ours; NULL-terminated, or NULL */
     bool owns_power;     /* MAAS drives the BMC while it works */
+    bool site_scripts;   /* the site's commissioning scripts run, once the root disk has been checked */
     int requests;        /* in flight, the event poll's included */
     double poll;
 } MaasSettings;
