@@ -86,6 +86,14 @@ bool disk_matches(const Disk *disk, const DiskMatch *match)
             fabs((double)(disk->bytes - match->bytes)) <= SIZE_TOLERANCE * (double)match->bytes);
 }
 
+bool disk_is_among(const Disk *disk, const char *const *ids)
+{
+    for (; ids && *ids; ids++)
+        if (disk_matches(disk, &(DiskMatch){.serial = *ids}) || disk_matches(disk, &(DiskMatch){.wwn = *ids}))
+            return true;
+    return false;
+}
+
 GPtrArray *disks_matching(const GPtrArray *disks, const DiskMatch *match)
 {
     GPtrArray *found = g_ptr_array_new();

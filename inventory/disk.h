@@ -29,5 +29,8 @@ bool disk_match_is_empty(const DiskMatch *match);
 char *disk_match_describe(const DiskMatch *match);
 bool disk_matches(const Disk *disk, const DiskMatch *match);
 
+/* Whether one of these serials or WWNs is the disk's. `ids` may be NULL. */
+bool disk_is_among(const Disk *disk, const char *const *ids);
+
 /* The disks that match, borrowed. */
 GPtrArray *disks_matching(const GPtrArray *disks, const DiskMatch *match);

@@ -16,6 +16,9 @@ struct Installer {
         Task *task);                 /* stops a host that the installer knows to be in use; changes nothing */
     Outcome (*put_back)(Task *task); /* undoes its part for a host that proved to be in use */
     Outcome (*mirror)(Task *task);   /* tells it the host's state */
+    /* Stops a reprovision that it would refuse for these disks. `with_fat` are those that may hold a loader.
+     */
+    Outcome (*check_disks)(Task *task, const Disk *root, const GPtrArray *disks, const GPtrArray *with_fat);
     char *(*alarm)(Installer *installer);
     const char *release_warning; /* what else a reprovision erases */
 };
