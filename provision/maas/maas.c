@@ -101,6 +101,7 @@ static void maas_free(Installer *installer)
     Maas *maas = (Maas *)installer;
     watch_stop(maas->watch);
     maas_client_free(maas->client);
+    maas_client_free(maas->undo_client);
     json_decref(maas->subnets);
     g_free(maas->username);
     g_free(maas);
@@ -118,7 +119,7 @@ Installer *maas_start(Job *job, const GPtrArray *hosts, GError **error)
                                  .free = maas_free},
                    .client = maas_client_new(job->site, &job->cancelled, error)};
     g_autoptr(GError) unreachable = NULL;
-    bool ready = maas->client;
+    bool ready = maas->client && (maas->undo_client = maas_client_new(job->site, NULL, error));
     if (ready && !hosts)
         check_key(maas, &unreachable);
     else if (ready)

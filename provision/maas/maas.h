@@ -8,8 +8,9 @@
 typedef struct {
     Installer installer;
     MaasClient *client;
-    Watch *watch;   /* NULL unless this run installs */
-    char *username; /* whose key we hold; NULL when MAAS could not be asked */
+    MaasClient *undo_client; /* ignores an interruption, so that machines can still be put back */
+    Watch *watch;            /* NULL unless this run installs */
+    char *username;          /* whose key we hold; NULL when MAAS could not be asked */
     json_t *subnets;
     bool erases_on_release;
 } Maas;

@@ -32,7 +32,10 @@ typedef struct {
     int following;         /* the status that we wait for it to leave, or 0 */
     double follow_since;   /* by maas_clock */
     gint64 results_before; /* its commissioning results when we last asked for new ones */
-    bool asked, power_set, commissioned, laid_out;
+    bool asked, power_set, commissioned, scripts_run, laid_out;
+    bool foreign_power; /* its power settings are not of our making */
+    bool release_allowed;
+    int aborts;
     int failures;        /* of the present step's operation */
     json_t *spare_disks; /* ids of block devices that the deployment must not see; NULL until inspected */
     char *root_disk;     /* its id in the ledger's sense */
@@ -40,6 +43,8 @@ typedef struct {
 } MachineState;
 
 Maas *maas_of(const Task *task);
+/* After an interruption, only a task that is undoing its work still reaches MAAS. */
+MaasClient *machine_client(const Task *task);
 MachineState *machine_state(Task *task);
 Status machine_status(const json_t *machine);
 bool machine_is_working(const json_t *machine);
