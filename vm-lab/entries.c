@@ -72,8 +72,8 @@ static void read_drive(const Reader *reader, Machine *machine, const Node *node)
                                 g_strdup_printf("DISK%04u-%u", machine->index, number));
     node_bytes(reader->problems, node_get(node, "size"), &drive->bytes);
     node_choice(reader->problems, node_get(node, "sector_size"), WORDS("512", "4096"), &large);
-    node_choice(reader->problems, node_get(node, "holds"), WORDS("nothing", "partitions", "filesystem"),
-                &holds);
+    node_choice(reader->problems, node_get(node, "holds"),
+                WORDS("nothing", "partitions", "filesystem", "system"), &holds);
     drive->holds = holds;
     drive->sector_size = large ? 4096 : 512;
     drive->bytes -= drive->bytes % 4096;

@@ -25,7 +25,8 @@ typedef struct {
     char *wwn; /* may be NULL */
     gint64 bytes;
     int sector_size;
-    enum { HOLDS_NOTHING, HOLDS_PARTITIONS, HOLDS_FILESYSTEM } holds; /* simulated only */
+    /* Simulated only. A system has an EFI partition with a boot loader. */
+    enum { HOLDS_NOTHING, HOLDS_PARTITIONS, HOLDS_FILESYSTEM, HOLDS_SYSTEM } holds;
     int wipes;
 } Drive;
 
