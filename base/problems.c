@@ -65,6 +65,19 @@ void problems_add_first(Problems *problems, Place place, const char *format, ...
     add(problems, place, format, message);
 }
 
+void problems_warn(json_t *warnings, Place place, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *text = g_strdup_vprintf(format, args);
+    va_end(args);
+    json_t *warning = json_pack("{so si si}", "file", json_from_text(place.file), "line", (int)place.line,
+                                "column", (int)place.column);
+    json_give(warning, "message",
+              g_strdup_printf("%s:%u:%u: %s", place.file, place.line, place.column, text));
+    json_array_append_new(warnings, warning);
+}
+
 guint problems_count(const Problems *problems)
 {
     return problems->list->len;

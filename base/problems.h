@@ -20,6 +20,10 @@ void problems_add(Problems *problems, Place place, const char *format, ...) G_GN
 /* Keeps only the first message of this format at this place: for a mistake that a range repeats. */
 void problems_add_first(Problems *problems, Place place, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
+/* Appends a {file, line, column, message} to a list, for what is no mistake and deserves a look. The message
+ * begins with the place. */
+void problems_warn(json_t *warnings, Place place, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
 guint problems_count(const Problems *problems);
 
 /* An array of {file, line, column, message}, in file order. */

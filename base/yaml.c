@@ -28,6 +28,7 @@ static void node_free(void *data)
 {
     Node *node = data;
     g_free(node->items);
+    g_free(node->merges);
     g_free(node);
 }
 
@@ -113,7 +114,7 @@ static void merge_into(GPtrArray *pairs, GHashTable *keys, const Node *source, P
 }
 
 /* The pairs of a map without its duplicates, and with its merge keys replaced by what they bring. */
-static GPtrArray *resolve_pairs(const GPtrArray *raw, Problems *problems)
+static GPtrArray *resolve_pairs(Node *map, const GPtrArray *raw, Problems *problems)
 {
     GPtrArray *pairs = g_ptr_array_sized_new(raw->len);
     g_autoptr(GHashTable) keys = g_hash_table_new(g_str_hash, g_str_equal);
@@ -139,6 +140,10 @@ static GPtrArray *resolve_pairs(const GPtrArray *raw, Problems *problems)
         for (guint i = 0; merge->kind == NODE_LIST && i < merge->count; i++)
             merge_into(pairs, keys, merge->items[i], problems);
     }
+    if (merges->len) {
+        g_ptr_array_add(merges, NULL);
+        map->merges = (const Node **)g_ptr_array_free(g_steal_pointer(&merges), FALSE);
+    }
     return pairs;
 }
 
@@ -163,7 +168,7 @@ static bool read_children(Loader *loader, Node *node, int depth)
         g_ptr_array_add(children, (Node *)child);
     }
     GPtrArray *items =
-        node->kind == NODE_MAP ? resolve_pairs(children, loader->problems) : g_steal_pointer(&children);
+        node->kind == NODE_MAP ? resolve_pairs(node, children, loader->problems) : g_steal_pointer(&children);
     node->count = node->kind == NODE_MAP ? items->len / 2 : items->len;
     node->items = (const Node **)g_ptr_array_free(items, FALSE);
     return true;

@@ -18,8 +18,9 @@ struct Node {
     guint count; /* of items, or of pairs */
     Place place;
     const char *text;
-    const Node **items; /* a map alternates keys and values */
-    guint weight;       /* the values in and below this one, with aliases expanded */
+    const Node **items;  /* a map alternates keys and values */
+    const Node **merges; /* the values of a map's `<<` keys, ending with NULL; or NULL */
+    guint weight;        /* the values in and below this one, with aliases expanded */
     NodeStyle style;
 };
 

@@ -28,6 +28,8 @@ static int check(Cli *cli, GError **error)
         return write_user_data(site, host, error);
     g_autoptr(GError) mistakes = NULL;
     g_autoptr(json_t) warnings = site ? plan_review(site) : json_array();
+    if (site)
+        json_array_extend(warnings, site->warnings);
     if (cli->json) {
         g_autoptr(json_t) result =
             site ? site_describe(site) : json_pack("{so}", "errors", problems_to_json(problems));

@@ -1,6 +1,7 @@
 #include "inventory/hosts.h"
 
 #include "base/text.h"
+#include "inventory/extends.h"
 #include "inventory/profile.h"
 
 #define MAX_INCLUDE_DEPTH 8
@@ -32,10 +33,11 @@ typedef struct {
     Site *site;
     Problems *problems;
     ProfileReader *profile_reader;
-    GHashTable *profiles; /* name to its layers */
-    GHashTable *drafts;   /* by host */
-    GHashTable *included; /* the roots of the host files that this site file has brought in */
-    GHashTable *taken;    /* "field value" to the draft that has it */
+    GHashTable *profiles;     /* name to its layers */
+    GPtrArray *profile_pairs; /* a name, then a layer as it was written */
+    GHashTable *drafts;       /* by host */
+    GHashTable *included;     /* the roots of the host files that this site file has brought in */
+    GHashTable *taken;        /* "field value" to the draft that has it */
     guint file, entries;
 } Reader;
 
@@ -54,14 +56,28 @@ static void read_profiles(Reader *reader, const Node *profiles)
         const Node *layer = node_value(profiles, i);
         if (!g_hash_table_contains(reader->profiles, name))
             g_hash_table_insert(reader->profiles, (char *)name, g_ptr_array_new());
-        if (!node_map(reader->problems, layer, WORDS(PROFILE_KEYS)))
+        if (!node_map(reader->problems, layer, WORDS("extends", PROFILE_KEYS)))
             continue;
         g_ptr_array_add(g_hash_table_lookup(reader->profiles, name), (Node *)layer);
-        profile_apply(reader->profile_reader, layer, &(Host){0}); /* an unused profile is checked too */
+        g_ptr_array_add(reader->profile_pairs, (char *)name);
+        g_ptr_array_add(reader->profile_pairs, (Node *)layer);
         const Node *own =
             profile_bmc_address(layer) ? profile_bmc_address(layer) : node_get(node_get(layer, "bmc"), "mac");
         if (own)
             problems_add(reader->problems, own->place, "a BMC's address belongs to a host, not to a profile");
+    }
+}
+
+/* An unused profile is checked too. One that extends another may be whole only with its parent. */
+static void finish_profiles(Reader *reader)
+{
+    extends_resolve(reader->site, reader->profiles, reader->problems);
+    for (guint i = 0; i < reader->profile_pairs->len; i += 2) {
+        const GPtrArray *layers = g_hash_table_lookup(reader->profiles, reader->profile_pairs->pdata[i]);
+        const Node *written = reader->profile_pairs->pdata[i + 1],
+                   *whole = node_get(layers->pdata[0], "extends") ? layers->pdata[0] : NULL;
+        profile_apply(reader->profile_reader, whole ? whole : written, &(Host){0});
+        extends_review_merges(reader->site, written, whole);
     }
 }
 
@@ -127,6 +143,7 @@ static bool read_entry(Reader *reader, const Node *entry)
         return false;
     }
     profile_apply(reader->profile_reader, entry, &(Host){0}); /* an entry with no valid host is checked too */
+    extends_review_merges(reader->site, entry, NULL);
     for (guint i = 0; names && i < names->len; i++) {
         Draft *draft = draft_for(reader, names->pdata[i], nodes[FIELD_NAME]->place);
         if (!draft)
@@ -292,7 +309,9 @@ void hosts_read(Site *site, const GPtrArray *roots, Problems *problems)
     g_autoptr(GHashTable) drafts = g_hash_table_new_full(NULL, NULL, NULL, draft_free);
     g_autoptr(GHashTable) included = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Reader reader = {site, problems, profile_reader, profiles, drafts, included, taken, 0, 0};
+    g_autoptr(GPtrArray) profile_pairs = g_ptr_array_new();
+    site->warnings = site_own(site, json_array(), (GDestroyNotify)json_delete);
+    Reader reader = {site, problems, profile_reader, profiles, profile_pairs, drafts, included, taken, 0, 0};
     FOR_EACH (const Node, root, roots) {
         reader.file++;
         reader.entries = 0;
@@ -301,6 +320,7 @@ void hosts_read(Site *site, const GPtrArray *roots, Problems *problems)
         if (!read_entries(&reader, node_get(root, "hosts"), 0))
             return;
     }
+    finish_profiles(&reader);
     FOR_EACH (Host, host, site->hosts)
         finish(&reader, g_hash_table_lookup(drafts, host));
 }

@@ -168,6 +168,7 @@ typedef struct {
     GHashTable *spots;             /* a device's name, in lower case, to the Spot that the plan gives it */
     GStringChunk *plan_texts;
     bool has_plan;
+    json_t *warnings; /* what `check` says of files that are valid, and may not mean what they seem to */
     Documents *documents;
     GArray *owned;
 } Site;
