@@ -64,6 +64,11 @@ static bool keep_by_field(Cli *cli, char **lists, const char *what, size_t offse
     return names != NULL;
 }
 
+bool choose_is_explicit(const Cli *cli)
+{
+    return *cli->arguments || cli->all || cli->racks || cli->profiles || cli->states;
+}
+
 bool choose_by_plan(Cli *cli, GError **error)
 {
     if (cli->all && *cli->arguments)
@@ -85,6 +90,8 @@ bool choose_by_state(Cli *cli, GError **error)
     g_auto(GStrv) states = cli_words("--in", list, WORDS(STATE_NAMES), error);
     if (!states)
         return false;
+    g_strfreev(cli->states);
+    cli->states = g_strdupv(states);
     g_autoptr(GPtrArray) before = g_steal_pointer(&cli->hosts);
     cli->hosts = g_ptr_array_new();
     FOR_EACH (Host, host, before) {

@@ -3,8 +3,11 @@
 
 #include "cli/command.h"
 
+/* Whether it has HOSTS, --all or a selector. */
+bool choose_is_explicit(const Cli *cli);
+
 /* Sets cli->hosts from HOSTS, --all, --rack and --profile. */
 bool choose_by_plan(Cli *cli, GError **error);
 
-/* Narrows them by --in. */
+/* Narrows them by --in, and leaves cli->states with a state in each word. */
 bool choose_by_state(Cli *cli, GError **error);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/choose.h"
+#include "pool/drains.h"
 #include "pool/roster.h"
 #include "pool/sharing.h"
 
@@ -149,7 +150,8 @@ bool cli_open(Cli *cli, bool writable, GError **error)
         !(cli->ledger = ledger_open(cli->ledger_path, cli->site, writable, error)))
         return false;
     roster_apply_addresses(cli->ledger, cli->site);
-    return roster_follow_renames(cli->ledger, writable, error) && choose_by_state(cli, error);
+    return drains_recall(cli->ledger, writable, error) &&
+           roster_follow_renames(cli->ledger, writable, error) && choose_by_state(cli, error);
 }
 
 void cli_close(Cli *cli)

@@ -1,11 +1,9 @@
 #include "cli/launch.h"
 
 #include "base/clock.h"
+#include "cli/confirm.h"
 #include "cli/junit.h"
 #include "cli/progress.h"
-#include "provision/install.h"
-
-#include <unistd.h>
 
 #define WATCH_SECONDS 600
 
@@ -18,66 +16,10 @@ static bool show_steps(Run *run, const Step *const *steps, GError **error)
     return stored;
 }
 
-/* A planned serial will do, since no other machine is written to. */
-static const char *label_of(const Task *task)
-{
-    const char *label = hardware_label(task->record->hardware);
-    return label ? label : task->host->serial;
-}
-
-static guint list_hosts(const Run *run, const Launch *launch)
-{
-    g_autoptr(GPtrArray) table = table_new(
-        WORDS(" ", "HOST", "SERVICE TAG", "BMC", "STATE", launch->job.reprovision ? "ROOT DISK" : NULL));
-    FOR_EACH (const Task, task, run_tasks(run)) {
-        const Record *record = task->record;
-        const char *label = label_of(task), *bmc = task->host->bmc.address;
-        g_autofree char *disks = record->root_disks && *record->root_disks
-                                     ? g_strjoinv(",", record->root_disks)
-                                     : g_strdup("(only a blank one)");
-        if (!task->giving_up)
-            table_add(table, WORDS(" ", record->name, label ? label : "(not read yet)", bmc ? bmc : "-",
-                                   record_state(record), launch->job.reprovision ? disks : NULL));
-    }
-    if (table->len > 1) {
-        say(stderr, "This will %s:", launch->warning);
-        table_write(table, stderr);
-        const Installer *installer = launch->job.installer;
-        if (launch->job.reprovision && installer && installer->release_warning)
-            say(stderr, "%s", installer->release_warning);
-    }
-    return table->len - 1;
-}
-
-static bool lacks_labels(const Run *run)
-{
-    FOR_EACH (const Task, task, run_tasks(run))
-        if (task->host->bmc.address && !label_of(task))
-            return true;
-    return false;
-}
-
-static bool confirm(const Cli *cli, Run *run, const Launch *launch, GError **error)
-{
-    bool asks = !cli->yes && isatty(STDIN_FILENO);
-    if (asks && lacks_labels(run) && !show_steps(run, STEPS(&discover_step), error))
-        return false;
-    guint count = list_hosts(run, launch);
-    if (cli->yes || count == 0)
-        return true;
-    if (!asks)
-        return fail(error, ERR_INPUT, "there is no terminal to ask on; give --yes to go ahead");
-    fprintf(stderr, "Go ahead with %u host%s? [y/N] ", count, count == 1 ? "" : "s");
-    char answer[16];
-    bool agreed = fgets(answer, sizeof answer, stdin) &&
-                  (same_nocase(g_strstrip(answer), "y") || same_nocase(answer, "yes"));
-    return agreed || fail(error, ERR_INPUT, "nothing was changed");
-}
-
 static int status_of(const Run *run, const Launch *launch, const json_t *result)
 {
     FOR_EACH (const Task, task, run_tasks(run))
-        if ((task->giving_up && !task->spared) ||
+        if (json_at(task->report, "error") || (task->giving_up && !task->spared) ||
             (launch->to_pool && task->record->stage != STAGE_USABLE &&
              (!task->record->drain || launch->job.resumes)) ||
             findings_find(task->record->findings, CODE_IDENTITY_DUPLICATE))
@@ -100,15 +42,26 @@ static void await_watch(const Cli *cli)
             }
 }
 
+/* A host that the job does not take is still loaded if MAAS has yet to be told of it. */
 static void narrow(Cli *cli, const Launch *launch)
 {
     g_autoptr(GPtrArray) before = g_steal_pointer(&cli->hosts);
     cli->hosts = g_ptr_array_new();
     FOR_EACH (Host, host, before) {
         g_autoptr(Record) record = ledger_peek(cli->ledger, host->name, BULK_NONE);
-        if (launch->takes(record) && !(launch->job.clean_rounds && ledger_holder(cli->ledger, host->name)))
+        if (launch->job.clean_rounds && ledger_holder(cli->ledger, host->name))
+            continue;
+        if (launch->job.takes(record) || run_is_behind(cli->site, record))
             g_ptr_array_add(cli->hosts, host);
     }
+}
+
+static void tell_left_out(const Run *run, const Job *job)
+{
+    FOR_EACH (const Task, task, job->states ? run_left_out(run) : NULL)
+        if (!g_strv_contains(job->states, record_state(task->record)))
+            say(stderr, "%s is left out, since it has become %s.", task->host->name,
+                record_state(task->record));
 }
 
 json_t *launch_quietly(Cli *cli, Launch *launch, int *status, GError **error)
@@ -120,12 +73,19 @@ json_t *launch_quietly(Cli *cli, Launch *launch, int *status, GError **error)
         ledger_mark_passing(cli->ledger);
     else if (!launch->job.dry)
         await_watch(cli);
-    if (launch->takes)
+    if (launch->job.takes)
         narrow(cli, launch);
     launch->job.site = cli->site;
+    launch->job.named = *cli->arguments;
+    launch->job.states = (const char *const *)cli->states;
+    launch->job.writes |= launch->job.may_install;
     launch->job.ledger_path = cli->ledger_path;
     g_autoptr(Run) run = run_new(&launch->job, cli->ledger, cli->hosts, launch->needs, error);
-    if (!run || !run_start_installer(run, error) || (launch->warning && !confirm(cli, run, launch, error)))
+    if (!run || !run_start_installer(run, error))
+        return NULL;
+    tell_left_out(run, &launch->job);
+    if (!confirm_run(cli, run, launch, error) ||
+        (launch->job.reprovision && !run_note_reprovisions(run, error)))
         return NULL;
     *status = EXIT_NOT_FINE;
     if (!show_steps(run, launch->steps ? launch->steps : run_steps_to_pool(run), error) ||

@@ -10,9 +10,9 @@ typedef struct Launch {
     Needs needs;
     const Step *const *steps; /* NULL for those of `up` */
     const char *warning;      /* what the operator must agree to; NULL when there is nothing to ask */
+    bool starts_hosts;        /* so it asks about those that are drained */
     /* Of the command line against the site, before anything is done; may be NULL. */
     bool (*check)(const Cli *cli, const struct Launch *launch, GError **error);
-    bool (*takes)(const Record *record); /* narrows the chosen hosts; may be NULL */
     TextWriter writer;
     bool writes_parts;  /* the writer reads the hardware's lists */
     const char *junit;  /* a file to write the result to as well; may be NULL */

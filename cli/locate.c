@@ -21,7 +21,7 @@ static int locate(Cli *cli, GError **error)
     if (!cli_parse(cli, options, error))
         return EXIT_NOT_STARTED;
     return launch(cli,
-                  &(Launch){.job = {.dry = true, .lights = !off},
+                  &(Launch){.job = {.dry = true, .lights = !off, .writes = true},
                             .needs = NEED_BMC,
                             .steps = STEPS(&locate_step),
                             .writer = write_lights,

@@ -18,7 +18,7 @@ static int plan(Cli *cli, GError **error)
                                     .clear_jobs = clear_jobs,
                                     .erase_existing = erase},
                             .needs = NEED_BMC_IF_ANY | NEED_ADDRESS,
-                            .steps = STEPS(&discover_step, &plan_step),
+                            .steps = STEPS(&discover_step, &take_up_step, &plan_step),
                             .writer = write_changes,
                             .own_work_only = true},
                   error);

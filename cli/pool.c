@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "cli/choose.h"
 #include "cli/exports.h"
 #include "cli/launch.h"
 #include "pool/sharing.h"
@@ -59,14 +60,15 @@ static bool is_drained(const Record *record)
 
 static int resume(Cli *cli, G_GNUC_UNUSED const Options *options, GError **error)
 {
-    return launch(cli,
-                  &(Launch){.job = {.resumes = true, .parts = FACTS_ALL},
-                            .needs = NEED_BMC_IF_ANY | NEED_SSH,
-                            .steps = STEPS(&glance_step, &validate_step),
-                            .takes = *cli->arguments ? NULL : is_drained,
-                            .to_pool = true,
-                            .writer = write_states},
-                  error);
+    cli->needs_hosts = !choose_is_explicit(cli);
+    return launch(
+        cli,
+        &(Launch){.job = {.resumes = true, .parts = FACTS_ALL, .takes = *cli->arguments ? NULL : is_drained},
+                  .needs = NEED_BMC_IF_ANY | NEED_SSH,
+                  .steps = STEPS(&glance_step, &validate_step),
+                  .to_pool = true,
+                  .writer = write_states},
+        error);
 }
 
 static void write_histories(const json_t *result)

@@ -1,3 +1,4 @@
+#include "cli/choose.h"
 #include "cli/launch.h"
 
 static void write_power(const json_t *result)
@@ -20,18 +21,30 @@ static int power(Cli *cli, GError **error)
                  {&power_on_step, NULL},
                  {&power_off_step, "power OFF"},
                  {&power_cycle_step, "power off, then on"}};
-    gboolean graceful = FALSE;
-    const GOptionEntry options[] = {{"graceful", 0, 0, G_OPTION_ARG_NONE, &graceful,
-                                     "Ask the OS to shut down, and cut power only after timeouts.shutdown",
-                                     NULL},
-                                    {0}};
+    gboolean graceful = FALSE, hard = FALSE;
+    const GOptionEntry options[] = {
+        {"hard", 0, 0, G_OPTION_ARG_NONE, &hard, "Cut the power at once, even under a running system", NULL},
+        {"graceful", 0, 0, G_OPTION_ARG_NONE, &graceful,
+         "Ask for a shutdown first, even where no system is known to run", NULL},
+        {0}};
     int verb =
         cli_parse(cli, options, error) ? cli_verb(cli, WORDS("status", "on", "off", "cycle"), error) : -1;
     if (verb < 0)
         return EXIT_NOT_STARTED;
+    if (graceful && hard) {
+        g_set_error(error, RW_ERROR, ERR_INPUT, "give either --graceful or --hard");
+        return EXIT_NOT_STARTED;
+    }
+    bool starts = verbs[verb].step == &power_on_step;
     cli->needs_hosts = verbs[verb].warning;
     return launch(cli,
-                  &(Launch){.job = {.dry = !verbs[verb].step, .parts = FACTS_IDENTITY, .graceful = graceful},
+                  &(Launch){.job = {.dry = !verbs[verb].step,
+                                    .parts = FACTS_IDENTITY,
+                                    .graceful = graceful,
+                                    .hard = hard,
+                                    .spares_drained = starts && !choose_is_explicit(cli),
+                                    .writes = verbs[verb].step},
+                            .starts_hosts = starts,
                             .needs = NEED_BMC,
                             .steps = STEPS(&discover_step, verbs[verb].step),
                             .warning = verbs[verb].warning,
@@ -40,10 +53,12 @@ static int power(Cli *cli, GError **error)
                   error);
 }
 
-const Command power_command = {"power",
-                               "status|on|off|cycle [HOSTS]",
-                               "Read or change power, and confirm it by reading it back.\nA host that loses "
-                               "power leaves the pool until it passes validation again.",
-                               "rackwake power cycle gpu017",
-                               TAKES_HOSTS | TAKES_YES,
-                               power};
+const Command power_command = {
+    "power",
+    "status|on|off|cycle [HOSTS]",
+    "Read or change power, and confirm it by reading it back.\n"
+    "A running system is shut down first, and has timeouts.shutdown for that.\nA host that loses "
+    "power leaves the pool until it passes validation again.",
+    "rackwake power cycle gpu017",
+    TAKES_HOSTS | TAKES_YES,
+    power};

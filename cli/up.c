@@ -1,3 +1,4 @@
+#include "cli/choose.h"
 #include "cli/launch.h"
 
 static int up(Cli *cli, GError **error)
@@ -14,7 +15,7 @@ static int up(Cli *cli, GError **error)
                                     {0}};
     if (!cli_parse(cli, options, error))
         return EXIT_NOT_STARTED;
-    cli->needs_hosts = replaced;
+    cli->needs_hosts = replaced || ((reboot || erase) && !choose_is_explicit(cli));
     const char *warnings[2][2] = {
         {NULL, "restart, where an install or a BIOS change needs it"},
         {"ERASE the root disk, if not yet installed, of",
@@ -30,6 +31,7 @@ static int up(Cli *cli, GError **error)
                                     .remove_failed = remove_failed},
                             .needs = NEED_BMC_IF_ANY | NEED_SSH,
                             .warning = warnings[!!erase][!!reboot],
+                            .starts_hosts = true,
                             .to_pool = true,
                             .writer = write_states},
                   error);
@@ -40,7 +42,8 @@ const Command up_command = {
     "[HOSTS]",
     "Bring hosts all the way into the pool.\n"
     "It discovers, configures, installs and validates, and picks up where an earlier run stopped.\n"
-    "By itself it writes only blank disks, and restarts no running host that it did not start.",
+    "By itself it writes only blank disks, and restarts no boot that it did not start.\n"
+    "It starts an installed host that is off only if that host is named.",
     "rackwake up 'gpu[001-016]'",
     TAKES_HOSTS | TAKES_YES,
     up};

@@ -54,10 +54,10 @@ static int play_round(Cli *cli, Watch *watch, GError **error)
 {
     Launch launch = {.job = {.parts = FACTS_ALL,
                              .clean_rounds = watch->clean_rounds,
-                             .remove_failed = watch->remove_failed},
+                             .remove_failed = watch->remove_failed,
+                             .takes = is_watched},
                      .needs = NEED_BMC_IF_ANY | NEED_SSH,
-                     .steps = STEPS(&glance_step, &validate_step),
-                     .takes = is_watched};
+                     .steps = STEPS(&glance_step, &await_boot_step, &validate_step)};
     int status;
     g_autoptr(json_t) result = launch_quietly(cli, &launch, &status, error);
     signals_hold(true);

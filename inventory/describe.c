@@ -49,7 +49,7 @@ static json_t *describe_link(const Link *link)
                      link->boot_subnet.prefix ? describe_subnet(&link->boot_subnet) : NULL);
 }
 
-static json_t *describe_host(const Host *host)
+json_t *host_describe(const Host *host)
 {
     json_t *bmc = json_pack("{ss* ss* ss* so*}", "address", host->bmc.address, "mac", host->bmc.mac,
                             "username", host->bmc.username, "has_initial_password",
@@ -78,7 +78,7 @@ json_t *site_describe(const Site *site)
     FOR_EACH (const Network, network, site->networks)
         json_array_append_new(networks, describe_network(network));
     FOR_EACH (const Host, host, site->hosts)
-        json_array_append_new(hosts, describe_host(host));
+        json_array_append_new(hosts, host_describe(host));
     FOR_EACH (const Cable, cable, site->cables) {
         g_autofree char *a = cable_end_text(&cable->ends[0]), *z = cable_end_text(&cable->ends[1]);
         json_array_append_new(cables, json_pack("{ss ss ss}", "a", a, "z", z, "protocol",

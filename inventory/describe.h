@@ -4,3 +4,4 @@
 #include "inventory/site.h"
 
 json_t *site_describe(const Site *site);
+json_t *host_describe(const Host *host);

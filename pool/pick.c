@@ -56,11 +56,12 @@ void pick_hosts(Candidate *candidates, guint count, guint wanted, guint spares)
         chosen[group.id] = true;
         missing -= MIN(group.size, missing);
     }
-    for (guint i = 0; i < count && wanted; i++)
-        if (chosen[candidates[i].group]) {
-            candidates[i].picked = PICK_HOST;
-            wanted--;
-        }
+    for (int last_resorts = 0; last_resorts < 2; last_resorts++)
+        for (guint i = 0; i < count && wanted; i++)
+            if (chosen[candidates[i].group] && candidates[i].last_resort == last_resorts) {
+                candidates[i].picked = PICK_HOST;
+                wanted--;
+            }
     for (int pass = 0; pass < 3; pass++)
         for (guint i = 0; i < count && spares; i++)
             if (!candidates[i].picked &&

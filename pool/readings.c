@@ -12,10 +12,15 @@ json_t *readings_load(Ledger *ledger, const char *name)
     return reading;
 }
 
-bool readings_store(Ledger *ledger, const char *name, const json_t *reading, GError **error)
+void readings_put(Ledger *ledger, const char *name, const json_t *reading)
 {
     g_autofree char *text = json_to_text(reading);
-    ledger_begin(ledger);
     database_run(ledger->database, "INSERT OR REPLACE INTO readings VALUES (?, ?)", "tt", name, text);
+}
+
+bool readings_store(Ledger *ledger, const char *name, const json_t *reading, GError **error)
+{
+    ledger_begin(ledger);
+    readings_put(ledger, name, reading);
     return ledger_commit(ledger, error);
 }

@@ -156,6 +156,13 @@ void record_set_findings(Record *record, const char *check, const GPtrArray *fou
             g_ptr_array_add(record->findings, finding_copy(finding));
 }
 
+void record_close_findings(Record *record, Code code)
+{
+    for (guint i = record->findings->len; i-- > 0;)
+        if (finding_is(record->findings->pdata[i], code))
+            g_ptr_array_remove_index(record->findings, i);
+}
+
 static json_t *install_to_json(const Install *install)
 {
     return json_pack("{ss ss sb sb sb sO* so sb ss* sI sb sb sI ss* sb so sO* sb sb}", "id", install->id,

@@ -141,6 +141,9 @@ bool record_has_failure(const Record *record, const char *check);
  * A check that ended `unknown` has not passed, so it closes no failure. */
 void record_set_findings(Record *record, const char *check, const GPtrArray *found);
 
+/* Closes the open findings of one code. */
+void record_close_findings(Record *record, Code code);
+
 /* As the ledger stores it: all but the name, stage, findings and bulky parts. */
 json_t *record_details(const Record *record);
 /* What the details hold of the hardware: its identity and firmware. */

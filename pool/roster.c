@@ -1,5 +1,6 @@
 #include "pool/roster.h"
 
+#include "pool/drains.h"
 #include "pool/ledger_private.h"
 
 /* A row that is to have another name. */
@@ -9,12 +10,26 @@ typedef struct {
     gint64 absorbs; /* a row of that name which holds nothing but events */
 } Move;
 
+/* The host whose BMC was last read there. Its planned serial has changed since the scan, as after a board
+ * swap. */
+static Host *last_seen_at(Ledger *ledger, const char *address)
+{
+    Host *host = NULL;
+    sqlite3_stmt *row = database_query(
+        ledger->database, "SELECT name FROM hosts WHERE details ->> 'bmc_address' = ?", "t", address);
+    while (database_next(ledger->database, row))
+        host = host ? host : site_find_host(ledger->site, column_text(row, 0));
+    return host;
+}
+
 void roster_apply_addresses(Ledger *ledger, Site *site)
 {
     sqlite3_stmt *row =
         database_query(ledger->database, "SELECT identity, address, in_place_of FROM bmc_addresses", "");
     while (database_next(ledger->database, row)) {
         Host *host = site_find_identity(site, column_text(row, 0));
+        if (!host)
+            host = last_seen_at(ledger, column_text(row, 1));
         if (host && g_strcmp0(host->bmc.planned_address, column_text(row, 2)) == 0)
             host->bmc.address = site_own(site, g_strdup(column_text(row, 1)), g_free);
     }
@@ -61,18 +76,32 @@ static const Host *seen_as(Ledger *ledger, gint64 id, const Record *record)
     return host;
 }
 
+/* The site's hosts by their BMCs' addresses, and by their own. */
+typedef struct {
+    GHashTable *by_bmc, *by_address;
+} Places;
+
+static const Host *host_at(GHashTable *hosts, const char *address)
+{
+    return address ? g_hash_table_lookup(hosts, address) : NULL;
+}
+
 /* While its old name is still in the site, a machine moves only if its serial and its BMC address both have:
  * one of them alone is more likely a typing mistake. Otherwise its BMC address will do where no serial is
- * planned, as the serial is checked at the next contact. */
-static const Host *new_host_of(Ledger *ledger, gint64 id, const Record *record, GHashTable *by_address)
+ * planned, as the serial is checked at the next contact. So will its own address where no BMC says otherwise.
+ */
+static const Host *new_host_of(Ledger *ledger, gint64 id, const Record *record, const Places *places)
 {
-    const Host *planned = planned_for(ledger->site, record);
-    const Host *there = record->bmc_address ? g_hash_table_lookup(by_address, record->bmc_address) : NULL;
+    const char *bmc = record->bmc_address ? record->bmc_address : record->planned_bmc;
+    const Host *planned = planned_for(ledger->site, record), *there = host_at(places->by_bmc, bmc);
     const Host *old = site_find_host(ledger->site, record->name);
     if (old)
         return planned && planned == there && planned != old ? planned : NULL;
     if (planned)
         return planned;
+    const Host *at_address = host_at(places->by_address, record->address);
+    if (!there && at_address && (!record->bmc_address || !at_address->bmc.address))
+        there = at_address;
     return there && (!there->serial || !record->serial) ? there : seen_as(ledger, id, record);
 }
 
@@ -80,11 +109,15 @@ static GPtrArray *find_moves(Ledger *ledger)
 {
     const Site *site = ledger->site;
     GPtrArray *moves = g_ptr_array_new_with_free_func(move_free);
-    g_autoptr(GHashTable) by_address = g_hash_table_new(g_str_hash, g_str_equal),
+    g_autoptr(GHashTable) by_bmc = g_hash_table_new(g_str_hash, g_str_equal),
+                          by_address = g_hash_table_new(g_str_hash, g_str_equal),
                           taken = g_hash_table_new(NULL, NULL);
-    FOR_EACH (Host, host, site->hosts)
+    FOR_EACH (Host, host, site->hosts) {
         if (host->bmc.address)
-            g_hash_table_insert(by_address, (char *)host->bmc.address, host);
+            g_hash_table_insert(by_bmc, (char *)host->bmc.address, host);
+        if (host->address)
+            g_hash_table_insert(by_address, (char *)host->address, host);
+    }
     sqlite3_stmt *row = database_query(
         ledger->database,
         "SELECT id, name, (SELECT bmc_address FROM identities WHERE host = id) FROM hosts ORDER BY id DESC",
@@ -95,7 +128,7 @@ static GPtrArray *find_moves(Ledger *ledger)
             continue;
         gint64 id = sqlite3_column_int64(row, 0);
         g_autoptr(Record) record = ledger_load_row(ledger, id, column_text(row, 1), BULK_NONE);
-        const Host *host = new_host_of(ledger, id, record, by_address);
+        const Host *host = new_host_of(ledger, id, record, &(Places){by_bmc, by_address});
         if (host && g_hash_table_add(taken, (Host *)host))
             add_move(moves, id, record->name, host->name);
     }
@@ -151,6 +184,17 @@ static bool check_idle(Ledger *ledger, gint64 id, const char *name, GError **err
            fail(error, ERR_BUSY, "another run is at work on %s; wait for it to end", name);
 }
 
+static void keep_drain(Ledger *ledger, const Move *move)
+{
+    g_autoptr(Record) absorbed = ledger_load_row(ledger, move->absorbs, move->to, BULK_BRIEF);
+    if (!absorbed->drain)
+        return;
+    g_autoptr(Record) record = ledger_load(ledger, move->from);
+    set_text(&record->drain, absorbed->drain);
+    record->stage = MIN(record->stage, STAGE_INSTALLED);
+    ledger_save(ledger, record);
+}
+
 static bool store_moves(Ledger *ledger, const GPtrArray *moves, GError **error)
 {
     Database *database = ledger->database;
@@ -159,6 +203,7 @@ static bool store_moves(Ledger *ledger, const GPtrArray *moves, GError **error)
             !check_idle(ledger, move->absorbs, move->to, error))
             return false;
     FOR_EACH (const Move, move, moves) {
+        keep_drain(ledger, move);
         database_run(database, "UPDATE events SET host = ? WHERE host = ?", "ii", move->id, move->absorbs);
         delete_row(ledger, move->absorbs);
         database_run(database, "UPDATE hosts SET name = ' ' || id WHERE id = ?", "i",
@@ -211,6 +256,10 @@ bool roster_forget(Ledger *ledger, const GPtrArray *records, GError **error)
         database_run(ledger->database, "DELETE FROM bmc_addresses WHERE identity IN (?, ?)", "tt",
                      record->serial, record->hardware->service_tag);
         delete_row(ledger, id);
+        Record undrained = *record;
+        undrained.drain = NULL;
+        if (record->drain && !drains_note(ledger, &undrained, error))
+            return false;
     }
     return ledger_commit(ledger, error);
 }

@@ -61,14 +61,18 @@ void sharing_adopt_mode(const char *path)
         umask(umask(0) & ~S_IRWXG);
 }
 
-void sharing_adopt_group(const char *path)
+void sharing_share_with(const char *path, const char *beside)
 {
     struct stat info;
-    if (stat(path, &info) < 0 || !(info.st_mode & S_IWGRP))
-        return;
+    if (stat(path, &info) == 0 && (info.st_mode & S_IWGRP))
+        give_group(beside, info.st_gid);
+}
+
+void sharing_adopt_group(const char *path)
+{
     for (const char *const *suffix = WORDS("-wal", "-shm", "-locks"); *suffix; suffix++) {
         g_autofree char *beside = g_strconcat(path, *suffix, NULL);
-        give_group(beside, info.st_gid);
+        sharing_share_with(path, beside);
     }
 }
 

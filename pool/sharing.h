@@ -14,6 +14,8 @@ void sharing_adopt_mode(const char *path);
 
 /* Gives the files beside the ledger its group, for directories that do not pass theirs on. */
 void sharing_adopt_group(const char *path);
+/* The same for one more file. */
+void sharing_share_with(const char *path, const char *beside);
 
 /* Who is acting: under sudo, the user who called it. */
 const char *sharing_actor(void);

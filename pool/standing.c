@@ -107,3 +107,16 @@ json_t *standings_pool_sizes(Ledger *ledger)
             sizes, json_pack("[I i]", (json_int_t)sqlite3_column_int64(row, 0), sqlite3_column_int(row, 1)));
     return sizes;
 }
+
+json_t *standing_count_removals(Ledger *ledger, double since)
+{
+    json_t *counts = json_object();
+    sqlite3_stmt *row = database_query(ledger->database,
+                                       "SELECT details ->> 'removed_by' AS code, count(*) FROM hosts"
+                                       " WHERE stage != 'usable' AND details ->> 'removed_at' > ?"
+                                       " AND code IS NOT NULL GROUP BY code",
+                                       "r", since);
+    while (database_next(ledger->database, row))
+        json_object_set_new(counts, column_text(row, 0), json_integer(sqlite3_column_int64(row, 1)));
+    return counts;
+}

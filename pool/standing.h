@@ -27,3 +27,6 @@ GArray *standings_read(Ledger *ledger, const GPtrArray *hosts);
 /* How many hosts the pool has held, as [seconds since 1970, count]: at most some thousands, over its whole
  * history. */
 json_t *standings_pool_sizes(Ledger *ledger);
+
+/* By code, how many hosts a fault has taken out of the pool since then, with nobody to confirm it. */
+json_t *standing_count_removals(Ledger *ledger, double since);

@@ -5,7 +5,7 @@
 /* The first row that fits counts. A vendor's are the parts that only come by warranty: GPUs, CPUs and boards.
  */
 static const Work works[] = {
-    {"@(bmc|ssh).unreachable", "host", TRADE_TECHNICIAN, FOLLOWS_ANY},
+    {"@(bmc.unreachable|bmc.not-found|ssh.unreachable)", "host", TRADE_TECHNICIAN, FOLLOWS_ANY},
     {"@(identity.*-changed|ssh.key-changed|ssh.wrong-machine|host.needs-reinstall)", "host", TRADE_OPERATOR,
      FOLLOWS_ANY},
     {"*.@(unknown|link-unknown|no-neighbour)", "system", TRADE_OPERATOR, FOLLOWS_ANY},
@@ -32,7 +32,7 @@ static const Work works[] = {
     {"@(bmc.pcie|pcie.@(missing|narrow|slow|errors)|kernel-log.pcie-limited)", "PCIe card or riser",
      TRADE_TECHNICIAN, FOLLOWS_CARD},
     {"load.*", "host", TRADE_TECHNICIAN, FOLLOWS_ANY},
-    {"@(bmc|identity).*", "BMC", TRADE_OPERATOR, STANDS_ALONE},
+    {"@(bmc|identity|override).*", "BMC", TRADE_OPERATOR, STANDS_ALONE},
     {"@(bios.*|cpu.*|pcie.acs)", "BIOS", TRADE_OPERATOR, STANDS_ALONE},
     {"@(boot|install|maas|host).*", "install", TRADE_OPERATOR, STANDS_ALONE},
     {"@(cabling|infiniband|fabric).*", "network settings", TRADE_OPERATOR, STANDS_ALONE},

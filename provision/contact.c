@@ -1,6 +1,8 @@
 #include "provision/contact.h"
 
 #include "base/clock.h"
+#include "provision/boots.h"
+#include "provision/identity.h"
 #include "redfish/face.h"
 #include "redfish/system.h"
 
@@ -117,7 +119,7 @@ Outcome contact_bmc_failed(Task *task, const GError *error)
     case ERR_LOGIN:
         if (try_login_again(task))
             return OUTCOME_WAIT;
-        task->bmc_refused = true;
+        set_text(&task->bmc_refused, error->message);
         task->record->refused_at = clock_wall();
         code = CODE_BMC_LOGIN;
         break;
@@ -144,6 +146,8 @@ Outcome contact_bmc_failed(Task *task, const GError *error)
     default:
         break;
     }
+    if (g_atomic_int_get(&task->job->cancelled))
+        patience = MIN(patience, WIND_DOWN_SECONDS);
     task->bmc_failed = true;
     if (!task->bmc_failing_since)
         task->bmc_failing_since = clock_now();
@@ -179,6 +183,11 @@ static Outcome check_bound(Task *task, const char *what, const char *bound, cons
 Outcome contact_check_face(Task *task)
 {
     const Host *host = task->host;
+    if (!host->bmc.address)
+        return task_stop(task, CODE_BMC_NOT_FOUND, NULL, "no scan has found the BMC of %s",
+                         host->serial ? host->serial : host->bmc.mac);
+    if (task->bmc_refused)
+        return task_stop(task, CODE_BMC_LOGIN, host->bmc.address, "%s", task->bmc_refused);
     if (task->face_checked || (!host->serial && !host->bmc.mac))
         return OUTCOME_DONE;
     g_autoptr(GError) error = NULL;
@@ -219,14 +228,19 @@ json_t *contact_system(Task *task, Outcome *outcome)
     g_autoptr(Hardware) seen = hardware_new();
     facts_read_identity(system, seen);
     *outcome = OUTCOME_STOP;
+    task->bmc_verified = false;
     if (check_bound(task, "serial", record->serial, seen->serial) ||
         check_bound(task, "UUID", record->uuid, seen->uuid) || contact_check_serial(task, seen))
         return NULL;
+    if (!record->serial && !record->uuid && identity_check_first(task, seen))
+        return NULL;
+    task->bmc_verified = true;
     bind_once(&record->serial, seen->serial);
     bind_once(&record->uuid, seen->uuid);
     note_password_works(task);
     set_text(&record->bmc_address, task->host->bmc.address);
     facts_read_identity(system, record->hardware);
+    boots_see(task, system);
     *outcome = OUTCOME_DONE;
     return g_steal_pointer(&system);
 }
@@ -260,8 +274,16 @@ Outcome contact_check_machine(Task *task, const Snapshot *snapshot)
     g_autofree char *serial = snapshot_value(snapshot, "identity.txt", "serial"),
                     *uuid = snapshot_value(snapshot, "identity.txt", "uuid");
     const Hardware *hardware = task->record->hardware;
-    if (hardware_is(hardware, serial, uuid) != IDENTITY_OTHER)
+    IdentityMatch match = hardware_is(hardware, serial, uuid);
+    const Finding *open = findings_find(task->record->findings, CODE_SSH_WRONG_MACHINE);
+    if (match == IDENTITY_UNKNOWN && open && task->host->bmc.address) {
+        g_ptr_array_add(task->found, finding_copy(open));
+        return OUTCOME_STOP;
+    }
+    if (match != IDENTITY_OTHER) {
+        identity_see_system(task, serial, uuid);
         return OUTCOME_DONE;
+    }
     const char *label = hardware_label(hardware);
     return task_stop(task, CODE_SSH_WRONG_MACHINE, task->host->address,
                      "the system there is %s, but the BMC's machine is %s", serial ? serial : uuid,

@@ -15,7 +15,8 @@ Bmc *contact_bmc_unpinned(Task *task);
 bool contact_has_two_passwords(const Task *task);
 const char *contact_password(const Task *task);
 
-/* Stops the task, before any password is sent, when the BMC shows that it is another host's. */
+/* Stops the task, before any password is sent, when the BMC has no address, has refused the login in this
+ * run, or shows that it is another host's. */
 Outcome contact_check_face(Task *task);
 
 /* The System, read afresh from the BMC and machine that the ledger knows; the first contact binds them.

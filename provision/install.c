@@ -19,6 +19,11 @@ bool install_has_consent(const Install *install)
     return left > 0 && left < CONSENT_SECONDS + 3600;
 }
 
+bool install_has_begun(const Install *install)
+{
+    return install && (install->releasing || install->phase != PHASE_PREPARING);
+}
+
 static void consent_to_reprovision(Task *task)
 {
     Record *record = task->record;
@@ -45,7 +50,7 @@ void install_begin(Task *task)
 {
     Record *record = task->record;
     if (!record->install)
-        record->install = g_new0(Install, 1);
+        record->install = g_memdup2(&(Install){.had_os = record->has_os}, sizeof(Install));
     Install *install = record->install;
     if (!install->started)
         install->found_on = !same(record->hardware->power, "off");
@@ -83,6 +88,8 @@ void install_set_phase(Record *record, Phase phase, const char *disk)
         record->root_disks = g_strdupv((char **)WORDS(disk));
     }
     install->phase = phase;
+    install->releasing = install->had_os = false;
+    record->reprovision_owed = false;
     if (phase == PHASE_WRITTEN)
         install_withdraw_consent(install);
     record->stage = STAGE_INSTALLING;

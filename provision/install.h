@@ -19,6 +19,11 @@ struct Installer {
     /* Stops a reprovision that it would refuse for these disks. `with_fat` are those that may hold a loader.
      */
     Outcome (*check_disks)(Task *task, const Disk *root, const GPtrArray *disks, const GPtrArray *with_fat);
+    /* Stops the task when the installer knows this machine as another host. `is_new` for one that is about to
+     * be accepted, which an installer that cannot be asked stops too. */
+    Outcome (*check_machine)(Task *task, const Hardware *machine, bool is_new);
+    Outcome (*recall_drain)(Task *task);   /* drains a host that it shows as drained */
+    Outcome (*settle_release)(Task *task); /* takes `releasing` back if the old deployment still stands */
     char *(*alarm)(Installer *installer);
     const char *release_warning; /* what else a reprovision erases */
 };
@@ -29,6 +34,9 @@ void install_withdraw_consent(Install *install);
 
 /* Whether it holds a consent to erase that has not lapsed. */
 bool install_has_consent(const Install *install);
+
+/* Whether the write, or a release, has begun, so that there is no way back. `install` may be NULL. */
+bool install_has_begun(const Install *install);
 
 /* From here on the old system is gone, or may be. `disk` is its id; NULL when that is not known. */
 void install_set_phase(Record *record, Phase phase, const char *disk);

@@ -104,25 +104,29 @@ json_t *offer_ranking(Ledger *ledger, const GPtrArray *hosts)
     return json_pack("{so}", "hosts", list);
 }
 
-/* A host that has failed, and is kept in the pool only until that is confirmed, is nobody's choice. */
-static GPtrArray *find_sound(Ledger *ledger, const GPtrArray *hosts)
+/* Those that have failed, and are kept in the pool only until that is confirmed, also go into `doubted`. */
+static GPtrArray *find_usable(Ledger *ledger, const GPtrArray *hosts, GHashTable *doubted)
 {
-    GPtrArray *sound = g_ptr_array_new();
+    GPtrArray *usable = g_ptr_array_new();
     FOR_EACH (Host, host, hosts) {
         g_autoptr(Record) record = ledger_peek(ledger, host->name, BULK_BRIEF);
-        if (record->stage == STAGE_USABLE && !record_is_stopped(record))
-            g_ptr_array_add(sound, host);
+        if (record->stage != STAGE_USABLE)
+            continue;
+        g_ptr_array_add(usable, host);
+        if (record_is_stopped(record))
+            g_hash_table_add(doubted, host);
     }
-    return sound;
+    return usable;
 }
 
-static Candidate *make_candidates(const GArray *standings, const GPtrArray *branches)
+static Candidate *make_candidates(const GArray *standings, const GPtrArray *branches, GHashTable *doubted)
 {
     Candidate *candidates = g_new0(Candidate, standings->len);
     g_autoptr(GHashTable) by_host = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < standings->len; i++) {
         const Standing *standing = &g_array_index(standings, Standing, i);
-        candidates[i].last_resort = standing_is_offender(standing);
+        candidates[i].last_resort =
+            standing_is_offender(standing) || g_hash_table_contains(doubted, standing->host);
         g_hash_table_insert(by_host, (Host *)standing->host, &candidates[i]);
     }
     FOR_EACH (const Branch, branch, branches)
@@ -134,20 +138,21 @@ static Candidate *make_candidates(const GArray *standings, const GPtrArray *bran
 json_t *offer_pick(const Site *site, Ledger *ledger, const GPtrArray *hosts, guint wanted, guint spares,
                    GError **error)
 {
-    g_autoptr(GPtrArray) sound = find_sound(ledger, hosts);
-    g_autoptr(GArray) standings = standings_read(ledger, sound);
+    g_autoptr(GHashTable) doubted = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) usable = find_usable(ledger, hosts, doubted);
+    g_autoptr(GArray) standings = standings_read(ledger, usable);
     g_autoptr(Wiring) wiring = cables_wiring(site, ledger, NULL, error);
     if (!wiring)
         return NULL;
-    if (sound->len < wanted + spares)
+    if (usable->len < wanted + spares)
         return fail_null(error, ERR_MISSING, "%u hosts are wanted, and only %u are usable", wanted + spares,
-                         sound->len);
-    g_autoptr(GPtrArray) branches = branches_find(wiring, sound, true, &(Protocol){0});
-    g_autofree Candidate *candidates = make_candidates(standings, branches);
-    pick_hosts(candidates, sound->len, wanted, spares);
+                         usable->len);
+    g_autoptr(GPtrArray) branches = branches_find(wiring, usable, true, &(Protocol){0});
+    g_autofree Candidate *candidates = make_candidates(standings, branches, doubted);
+    pick_hosts(candidates, usable->len, wanted, spares);
     json_t *result = json_pack("{s[] s[] s[]}", "hosts", "spares", "leaves");
     g_autoptr(GHashTable) spanned = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < sound->len; i++) {
+    for (guint i = 0; i < usable->len; i++) {
         Branch *leaf = branches->pdata[candidates[i].group];
         if (candidates[i].picked)
             json_array_append_new(json_at(result, candidates[i].picked == PICK_HOST ? "hosts" : "spares"),

@@ -16,6 +16,7 @@ struct Run {
     Job *job;
     Ledger *ledger;
     GPtrArray *tasks, *alarms, *steps;
+    GPtrArray *left_out; /* tasks of hosts that the job does not take after all; MAAS is still told of them */
     Courier *courier;
 };
 
@@ -29,9 +30,11 @@ static bool uses_bmc(const Task *task, Needs needs)
     return (needs & NEED_BMC) || task->installing || ((needs & NEED_BMC_IF_ANY) && task->host->bmc.address);
 }
 
+/* A BMC that a scan could find, and has not, is its host's own trouble. */
 static bool lacks_bmc(const Task *task, Needs needs)
 {
-    return uses_bmc(task, needs) && !task->host->bmc.address;
+    const Host *host = task->host;
+    return uses_bmc(task, needs) && !host->bmc.address && !host->serial && !host->bmc.mac;
 }
 
 static bool lacks_login(const Task *task, Needs needs)
@@ -81,7 +84,7 @@ static bool lacks_dhcp(const Task *task, G_GNUC_UNUSED Needs needs)
 }
 
 static const Requirement requirements[] = {
-    {"bmc.address (or `rackwake scan --write` must find it)", lacks_bmc},
+    {"bmc.address (or a serial or bmc.mac, by which `rackwake scan --write` finds it)", lacks_bmc},
     {"bmc.username and bmc.password", lacks_login},
     {"address", lacks_address},
     {"ssh.key", lacks_key},
@@ -112,7 +115,8 @@ static bool fetch_credentials(const Run *run, Needs needs, GError **error)
 {
     g_autoptr(Documents) files = documents_new();
     FOR_EACH (Task, task, run->tasks) {
-        if (!uses_bmc(task, needs))
+        task->needs_bmc = uses_bmc(task, needs);
+        if (!task->needs_bmc || !task->host->bmc.address)
             continue;
         /* Once it has been changed, the factory password need not be kept, until the BMC is reset or
          * replaced. */
@@ -128,6 +132,9 @@ static bool fetch_credentials(const Run *run, Needs needs, GError **error)
     const Site *site = run->job->site;
     if (site->ssh.jump)
         run->job->jump = jump_new(site->ssh.jump, site->ssh.key);
+    /* Without a key, the identity gate still compares what needs no login. */
+    if (!(needs & NEED_LOGIN) && run->job->writes && (site->ssh.key || g_getenv("SSH_AUTH_SOCK")))
+        run->job->ssh_key = sshkey_load(site->ssh.key, NULL);
     return !(needs & NEED_LOGIN) || (run->job->ssh_key = sshkey_load(site->ssh.key, error));
 }
 
@@ -144,10 +151,22 @@ static Task *load_task(Run *run, const Host *host)
     } else if (run->job->spares_drained && task->record->drain) {
         task->giving_up = task->spared = true;
         task->installing = false;
+        if (!run->job->may_install)
+            findings_add(task->report_findings, CODE_HOST_DRAINED, NULL, "it is drained and was not named");
     }
     if (run->job->remove_failed) /* the operator has confirmed what went before, too */
         task->record->removed_at = 0;
     return task;
+}
+
+/* The host was chosen before it was locked, and may have changed since. */
+static void add_task(Run *run, Task *task)
+{
+    const Job *job = run->job;
+    bool is_taken = (!job->takes || job->takes(task->record)) &&
+                    (!job->states || g_strv_contains(job->states, record_state(task->record)));
+    g_ptr_array_add(is_taken ? run->tasks : run->left_out, task);
+    task->installing &= is_taken;
 }
 
 Run *run_new(Job *job, Ledger *ledger, const GPtrArray *hosts, Needs needs, GError **error)
@@ -158,6 +177,7 @@ Run *run_new(Job *job, Ledger *ledger, const GPtrArray *hosts, Needs needs, GErr
                  g_ptr_array_new_with_free_func((GDestroyNotify)task_free),
                  g_ptr_array_new_with_free_func(g_free),
                  g_ptr_array_new(),
+                 g_ptr_array_new_with_free_func((GDestroyNotify)task_free),
                  NULL};
     job->wakeups = g_async_queue_new();
     job->processors = g_async_queue_new();
@@ -170,7 +190,9 @@ Run *run_new(Job *job, Ledger *ledger, const GPtrArray *hosts, Needs needs, GErr
         ledger_commit(ledger, NULL);
     }
     FOR_EACH (const Host, host, hosts)
-        g_ptr_array_add(run->tasks, load_task(run, host));
+        add_task(run, load_task(run, host));
+    if (needs)
+        job->machines = machines_read(ledger);
     bool ready = ledger_check(ledger, error) && check_requirements(run, needs, error) &&
                  fetch_credentials(run, needs, error);
     return ready ? g_steal_pointer(&run) : NULL;
@@ -190,6 +212,8 @@ void run_free(Run *run)
     jump_free(job->jump);
     g_strfreev(job->authorized_keys);
     g_ptr_array_unref(run->tasks);
+    g_ptr_array_unref(run->left_out);
+    machines_free(job->machines);
     g_ptr_array_unref(run->alarms);
     g_ptr_array_unref(run->steps);
     g_free(run);
@@ -200,6 +224,26 @@ const GPtrArray *run_tasks(const Run *run)
     return run->tasks;
 }
 
+const GPtrArray *run_left_out(const Run *run)
+{
+    return run->left_out;
+}
+
+bool run_is_behind(const Site *site, const Record *record)
+{
+    return site->installer == INSTALLER_MAAS && mirror_is_behind(record);
+}
+
+/* With nothing to install, MAAS is only asked: of drains, and of machines that are new to the ledger. */
+static bool has_questions_for_maas(const Run *run)
+{
+    const Job *job = run->job;
+    FOR_EACH (const Task, task, job->writes ? run->tasks : NULL)
+        if (!task->giving_up && (job->may_install || job->replaced || !task->record->maas_id))
+            return true;
+    return false;
+}
+
 bool run_start_installer(Run *run, GError **error)
 {
     g_autoptr(GPtrArray) hosts = g_ptr_array_new();
@@ -208,6 +252,8 @@ bool run_start_installer(Run *run, GError **error)
             g_ptr_array_add(hosts, (Host *)task->host);
     Job *job = run->job;
     bool maas = job->site->installer == INSTALLER_MAAS;
+    if (hosts->len == 0 && maas && has_questions_for_maas(run))
+        job->installer = maas_start(job, NULL, NULL);
     if (hosts->len == 0 || (job->dry && !maas))
         return true;
     if (!job->dry && !seed_prepare(job, hosts, error))
@@ -222,8 +268,12 @@ bool run_finish(Run *run, GError **error)
 {
     Job *job = run->job;
     char *alarm = job->installer && job->installer->alarm ? job->installer->alarm(job->installer) : NULL;
-    if (job->site->installer == INSTALLER_MAAS && !job->dry && !g_atomic_int_get(&job->cancelled))
-        alarm = mirror_after_run(job, run->ledger, run->tasks);
+    if (job->site->installer == INSTALLER_MAAS && !job->dry && !alarm) {
+        g_autoptr(GPtrArray) all = g_ptr_array_new();
+        g_ptr_array_extend(all, run->tasks, NULL, NULL);
+        g_ptr_array_extend(all, run->left_out, NULL, NULL);
+        alarm = mirror_after_run(job, run->ledger, all);
+    }
     if (alarm)
         g_ptr_array_add(run->alarms, alarm);
     if (!job->dry && !work_store(job->site, run->ledger, error))
@@ -244,14 +294,26 @@ const Step *const *run_steps_to_pool(Run *run)
     /* A new BMC may show its machine only once its factory password has been changed. */
     append_steps(run->steps, run->job->replaced ? STEPS(&trust_step, &password_step, &trust_step)
                                                 : STEPS(&password_step));
-    append_steps(run->steps, STEPS(&discover_step, &retry_step, &parts_step, &triage_step, &claim_step,
-                                   &survey_step, &configure_step));
+    append_steps(run->steps,
+                 STEPS(&discover_step, &recall_drain_step, &take_up_step, &leave_off_step, &retry_step,
+                       &parts_step, &triage_step, &claim_step, &survey_step, &configure_step));
     if (run->job->installer)
         append_steps(run->steps, run->job->installer->steps);
     append_steps(run->steps, STEPS(&first_boot_step, &bios_drift_step, &wake_step, &boot_entry_step,
                                    &validate_step, &load_step, &judge_load_step, &mirror_step));
     g_ptr_array_add(run->steps, NULL);
     return (const Step *const *)run->steps->pdata;
+}
+
+bool run_note_reprovisions(Run *run, GError **error)
+{
+    ledger_begin(run->ledger);
+    FOR_EACH (Task, task, run->tasks)
+        if (!task->giving_up) {
+            task->record->reprovision_owed = true;
+            ledger_save(run->ledger, task->record);
+        }
+    return ledger_commit(run->ledger, error);
 }
 
 bool run_steps(Run *run, const Step *const *steps, const Observer *observer, GError **error)

@@ -22,6 +22,15 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, run_free)
 
 const GPtrArray *run_tasks(const Run *run);
 
+/* The tasks of the hosts that, once locked, no longer fit the job's `states` or `takes`. They get no step. */
+const GPtrArray *run_left_out(const Run *run);
+
+/* Whether an installer that mirrors the ledger has yet to be told of this record. */
+bool run_is_behind(const Site *site, const Record *record);
+
+/* Stores that the hosts are to be reprovisioned, so that after a crash `up` can say which were not. */
+bool run_note_reprovisions(Run *run, GError **error);
+
 /* Starts the installer, if any host needs it. */
 bool run_start_installer(Run *run, GError **error);
 

@@ -4,6 +4,8 @@
 #include "base/signals.h"
 #include "provision/contact.h"
 #include "provision/gate.h"
+#include "provision/guard.h"
+#include "provision/identity.h"
 #include "provision/steps.h"
 #include "provision/verdict.h"
 
@@ -22,7 +24,7 @@ typedef struct {
     double wake_at, began_at;
     GSequenceIter *timer; /* while it sleeps */
     bool woken;           /* news came while it did not */
-    bool has_slot, was_usable;
+    bool has_slot;
     bool slots_suffice; /* there is one for every host of the run */
     bool booked;        /* it has waited for its turn to power on */
     bool connected;     /* it counts against the limit on workers until it hangs up */
@@ -37,14 +39,14 @@ typedef struct {
     GAsyncQueue *results;
     GQueue ready;      /* turns that may run once the ledger is committed; connected ones first */
     GSequence *timers; /* waiting turns, soonest first */
-    GPtrArray *usable; /* the tasks whose hosts were usable at the start */
-    const GPtrArray *tasks;
+    Guard *guard;
     GPtrArray *alarms;
     GHashTable *turns; /* by task */
-    guint active, active_usable, connected, max_connected, turned_away;
+    guint working;     /* turns that a worker has, in a step other than `undo` */
+    guint active, connected, max_connected, turned_away;
 } Scheduler;
 
-static guint worker_limit(const Site *site)
+guint scheduler_worker_limit(const Site *site)
 {
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);
@@ -80,6 +82,17 @@ static bool goes_straight_on(const Turn *turn)
     return next && (!next->installs || turn->has_slot || turn->slots_suffice);
 }
 
+/* No change is made to a machine that has not passed the identity gate. `undo` only takes ours back. */
+static Outcome run_step(Turn *turn)
+{
+    Task *task = turn->task;
+    Outcome outcome = current_step(turn)->run(task);
+    if (outcome != OUTCOME_INTENT || task->giving_up || task->intent_is_blind)
+        return outcome;
+    Outcome gate = identity_confirm(task);
+    return gate ? gate : OUTCOME_INTENT;
+}
+
 static void work(void *data, void *results)
 {
     Turn *turn = data;
@@ -89,7 +102,7 @@ static void work(void *data, void *results)
     if (task->bmc && current_step(turn)->installs)
         bmc_logout(task->bmc); /* an installer may keep it waiting */
     task->bmc_failed = false;
-    turn->outcome = current_step(turn)->run(task);
+    turn->outcome = run_step(turn);
     if (!task->bmc_failed && turn->outcome != OUTCOME_INTENT)
         task->bmc_failing_since = 0;
     if (!goes_straight_on(turn))
@@ -153,17 +166,15 @@ static void finish(Scheduler *scheduler, Turn *turn)
     Task *task = turn->task;
     leave_slot(scheduler, turn);
     set_text(&task->record->waiting, NULL);
-    if (!task->giving_up && !record_is_stopped(task->record))
+    if ((!task->giving_up || task->spared) && !record_is_stopped(task->record))
         set_text(&task->record->step, NULL);
     verdict_store(scheduler->ledger, task);
     task_rest(task);
     show(turn, NULL);
     scheduler->active--;
-    if (turn->was_usable && --scheduler->active_usable == 0) {
-        char *alarm = verdict_on_pool(scheduler->ledger, scheduler->usable, scheduler->tasks);
-        if (alarm)
-            g_ptr_array_add(scheduler->alarms, alarm);
-    }
+    char *alarm = guard_finish(scheduler->guard, task);
+    if (alarm)
+        g_ptr_array_add(scheduler->alarms, alarm);
 }
 
 static void begin_step(Scheduler *scheduler, Turn *turn)
@@ -214,10 +225,6 @@ static void enter(Scheduler *scheduler, Turn *turn, const Step *const *step)
 static void take_intent(Scheduler *scheduler, Turn *turn)
 {
     Task *task = turn->task;
-    if (!task->giving_up && findings_find(task->record->findings, CODE_SSH_KEY_CHANGED)) {
-        stop(scheduler, turn, code_info(CODE_SSH_KEY_CHANGED)->code);
-        return;
-    }
     double now = clock_now();
     double moment = task->intent_powers_on && !turn->booked
                         ? gate_book_power_on(scheduler->gate, task->host->rack, now)
@@ -243,16 +250,22 @@ static void take_result(Scheduler *scheduler, Turn *turn)
         turn->connected = false;
         scheduler->connected--;
     }
-    g_autofree char *failure = outcome == OUTCOME_STOP ? g_strdup(verdict_cause(task)) : NULL;
+    if (!task->giving_up)
+        scheduler->working--;
+    g_autofree char *failure = NULL;
+    if (outcome == OUTCOME_STOP)
+        failure = g_strdup(task->spared ? "spared" : verdict_cause(task));
+    bool ended = outcome == OUTCOME_DONE || outcome == OUTCOME_STOP;
     verdict_take_findings(task, current_step(turn), outcome);
+    if (ended && !task->giving_up)
+        guard_see(scheduler->guard, task);
     turn->booked &= outcome == OUTCOME_INTENT;
-    bool cancelled = g_atomic_int_get(&scheduler->job->cancelled),
-         ended = outcome == OUTCOME_DONE || outcome == OUTCOME_STOP;
-    if (task->giving_up && (ended || (cancelled && outcome == OUTCOME_WAIT))) {
+    if (task->giving_up && ended) {
         finish(scheduler, turn);
     } else if (outcome == OUTCOME_STOP) {
         stop(scheduler, turn, failure);
     } else if (outcome != OUTCOME_WAIT && !task->giving_up && verdict_has_twin(scheduler->ledger, task)) {
+        guard_see(scheduler->guard, task);
         stop(scheduler, turn, code_info(CODE_IDENTITY_DUPLICATE)->code);
     } else if (outcome == OUTCOME_DONE) {
         if (task->installing)
@@ -305,6 +318,20 @@ static void wake(Scheduler *scheduler, Turn *turn)
     make_ready(scheduler, turn);
 }
 
+/* Those that are already giving up keep their waits. */
+static void wake_interrupted(Scheduler *scheduler)
+{
+    GSequenceIter *next = g_sequence_get_begin_iter(scheduler->timers);
+    while (!g_sequence_iter_is_end(next)) {
+        Turn *turn = g_sequence_get(next);
+        next = g_sequence_iter_next(next);
+        if (!turn->task->giving_up) {
+            turn->booked = false;
+            wake(scheduler, turn);
+        }
+    }
+}
+
 static void fire_timers(Scheduler *scheduler, bool cancelled)
 {
     for (Task *task; (task = g_async_queue_try_pop(scheduler->job->wakeups));) {
@@ -314,8 +341,10 @@ static void fire_timers(Scheduler *scheduler, bool cancelled)
         else
             turn->woken = true;
     }
-    for (Turn *turn; (turn = soonest(scheduler)) && (cancelled || turn->wake_at <= clock_now());)
+    for (Turn *turn; (turn = soonest(scheduler)) && turn->wake_at <= clock_now();)
         wake(scheduler, turn);
+    if (cancelled)
+        wake_interrupted(scheduler);
 }
 
 /* After an interruption, whatever would run next is replaced by giving up. */
@@ -337,6 +366,8 @@ static void dispatch(Scheduler *scheduler)
                      (turn->connected || scheduler->connected < scheduler->max_connected);) {
         scheduler->connected += !turn->connected;
         turn->connected = true;
+        if (!turn->task->giving_up)
+            scheduler->working++;
         g_thread_pool_push(scheduler->workers, g_queue_pop_head(&scheduler->ready), NULL);
     }
 }
@@ -354,10 +385,14 @@ static void play_round(Scheduler *scheduler, Turn *first_result)
     fire_timers(scheduler, cancelled);
     if (cancelled)
         divert_ready(scheduler);
-    if (writes && !ledger_commit(scheduler->ledger, NULL) && !cancelled) {
+    if (writes && !ledger_commit(scheduler->ledger, NULL)) {
+        g_atomic_int_set(&job->ledger_failed, true);
         g_atomic_int_set(&job->cancelled, true);
         divert_ready(scheduler);
     }
+    /* Putting hosts back may need the installer, so its calls are cut short only for the interrupted steps.
+     */
+    g_atomic_int_set(&job->aborts_calls, g_atomic_int_get(&job->cancelled) && scheduler->working);
     dispatch(scheduler);
 }
 
@@ -397,7 +432,7 @@ bool scheduler_run(Ledger *ledger, Job *job, const GPtrArray *tasks, const Step 
     g_autoptr(Gate) gate = gate_new(&job->site->limits);
     g_autoptr(GAsyncQueue) results = g_async_queue_new();
     g_autoptr(GSequence) timers = g_sequence_new(NULL);
-    g_autoptr(GPtrArray) usable = g_ptr_array_new();
+    g_autoptr(Guard) guard = guard_new(ledger, job);
     g_autoptr(GHashTable) by_task = g_hash_table_new(NULL, NULL);
     g_autofree Turn *turns = g_new0(Turn, tasks->len + 1);
     g_autofree Progress *rows = g_new0(Progress, tasks->len + 1);
@@ -407,10 +442,9 @@ bool scheduler_run(Ledger *ledger, Job *job, const GPtrArray *tasks, const Step 
                            .results = results,
                            .timers = timers,
                            .turns = by_task,
-                           .usable = usable,
-                           .tasks = tasks,
+                           .guard = guard,
                            .alarms = alarms,
-                           .max_connected = worker_limit(job->site),
+                           .max_connected = scheduler_worker_limit(job->site),
                            .workers = g_thread_pool_new(work, results, -1, FALSE, NULL)};
     ledger_watch(ledger, observer->event, observer->data);
     for (guint i = 0; i < tasks->len; i++) {
@@ -418,17 +452,16 @@ bool scheduler_run(Ledger *ledger, Job *job, const GPtrArray *tasks, const Step 
         rows[i] = (Progress){.host = task->host->name, .state = record_state(task->record)};
         turns[i] = (Turn){.task = task,
                           .progress = &rows[i],
-                          .slots_suffice = (int)tasks->len <= job->site->limits.installs,
-                          .was_usable = task->record->stage == STAGE_USABLE && !job->dry};
+                          .slots_suffice = (int)tasks->len <= job->site->limits.installs};
         g_hash_table_insert(by_task, task, &turns[i]);
         if (task->giving_up)
             continue;
-        if (turns[i].was_usable)
-            g_ptr_array_add(usable, task);
+        guard_watch(guard, task);
         scheduler.active++;
-        enter(&scheduler, &turns[i], steps);
     }
-    scheduler.active_usable = usable->len;
+    for (guint i = 0; i < tasks->len; i++)
+        if (!turns[i].task->giving_up)
+            enter(&scheduler, &turns[i], steps);
     play(&scheduler, observer, rows, tasks->len);
     g_thread_pool_free(scheduler.workers, FALSE, TRUE);
     if (!job->dry) {

@@ -24,3 +24,6 @@ typedef struct {
  * Fails only when the ledger does. */
 bool scheduler_run(Ledger *ledger, Job *job, const GPtrArray *tasks, const Step *const *steps,
                    const Observer *observer, GPtrArray *alarms, GError **error);
+
+/* How many hosts may be talked to at once. */
+guint scheduler_worker_limit(const Site *site);

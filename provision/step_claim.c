@@ -1,5 +1,7 @@
 /* Decides whether a host may be installed, before anything on it changes. */
+#include "provision/boots.h"
 #include "provision/contact.h"
+#include "provision/identity.h"
 #include "provision/install.h"
 #include "provision/steps.h"
 #include "redfish/system.h"
@@ -47,9 +49,7 @@ static Outcome judge_answer(Task *task, Ssh *ssh, bool running)
         install_set_phase(record, PHASE_WRITTEN, NULL);
         return OUTCOME_DONE;
     }
-    bool resumed = record->has_os && install_has_consent(record->install) && ssh &&
-                   same(record->ssh_key, ssh_host_key(ssh));
-    if (!resumed && !(task->job->reprovision && (record->has_os || record->os_id)))
+    if (!task->job->reprovision || (!record->has_os && !record->os_id))
         return task_stop(task, CODE_HOST_IN_USE, address, "SSH answers at this address");
     return ssh ? contact_check_key(task, ssh) : OUTCOME_DONE;
 }
@@ -77,6 +77,7 @@ Outcome claim_check(Task *task)
     g_autoptr(GError) error = NULL;
     g_autoptr(Ssh) ssh = contact_ssh(task, job->site->ssh.port, &error);
     task->os_answered = ssh || error->code == ERR_REFUSED;
+    task->os_is_silent = !task->os_answered && error->code == ERR_CONNECT;
     if (task->os_answered)
         outcome = judge_answer(task, ssh, running);
     else if (error->code == ERR_CANCELLED)
@@ -92,16 +93,19 @@ Outcome claim_check(Task *task)
 
 bool claim_may_restart(const Task *task)
 {
-    const Install *install = task->record->install;
-    return task->job->reboot || task->job->reprovision || (install && install->started) ||
-           (task->record->has_os && install_has_consent(install));
+    return task->job->reboot || task->job->reprovision || boots_is_ours(task);
 }
 
 static Outcome claim(Task *task)
 {
     Outcome outcome = claim_check(task);
+    if (!outcome)
+        outcome = identity_confirm(task);
+    task->os_is_silent = false;
     if (outcome)
         return outcome;
+    if (!same(task->record->hardware->power, "off") && !boots_is_ours(task) && power_may_run_system(task))
+        task->os_answered = true;
     install_begin(task);
     if (task->record->hardware->nics)
         claim_boot_port(task); /* now that there is an install to hold the choice */
@@ -110,17 +114,9 @@ static Outcome claim(Task *task)
     return OUTCOME_DONE;
 }
 
-/* `up` tries again whatever stopped it last time. Before a restart, it makes sure of the host's key. */
-static Outcome retry(Task *task)
+/* `up` tries again whatever stopped it last time: the step only closes those findings. */
+static Outcome retry(G_GNUC_UNUSED Task *task)
 {
-    bool may_write = task->job->reboot || task->job->reprovision;
-    g_autoptr(Ssh) ssh = may_write && task->record->ssh_key && !task->record->install
-                             ? contact_ssh(task, task->job->site->ssh.port, NULL)
-                             : NULL;
-    if (ssh && contact_check_key(task, ssh))
-        return OUTCOME_STOP;
-    if (ssh)
-        record_set_findings(task->record, "ssh", NULL);
     return OUTCOME_DONE;
 }
 

@@ -16,8 +16,10 @@ static void forget_mistaken_identity(Task *task)
     Record *record = task->record;
     if (record->has_os || record->os_id || record->install ||
         same(record->bmc_address, task->host->bmc.address) ||
-        !findings_find(record->findings, CODE_IDENTITY_DUPLICATE))
+        (!findings_find(record->findings, CODE_IDENTITY_DUPLICATE) &&
+         !findings_find(record->findings, CODE_SSH_WRONG_MACHINE)))
         return;
+    record_close_findings(record, CODE_SSH_WRONG_MACHINE);
     set_text(&record->serial, NULL);
     set_text(&record->uuid, NULL);
     set_text(&record->bmc_certificate, NULL);
@@ -83,11 +85,24 @@ static void save_recording(Task *task)
         json_put(task->report, "error", error->message);
 }
 
+/* Taking a BMC out of the site file mends nothing that it reported. */
+static Outcome keep_findings(Task *task)
+{
+    FOR_EACH (const Finding, open, task->record->findings)
+        if (finding_of_check(open, "identity") ||
+            (finding_of_check(open, "bmc") && !verdict_is_lost_contact(open)))
+            g_ptr_array_add(task->found, finding_copy(open));
+    FOR_EACH (Finding, finding, task->found)
+        if (waiver_find(task->host, finding->code))
+            finding->result = RESULT_WARN;
+    return OUTCOME_DONE;
+}
+
 static Outcome discover(Task *task)
 {
     Record *record = task->record;
     if (!task->host->bmc.address)
-        return OUTCOME_DONE;
+        return task->needs_bmc ? contact_check_face(task) : keep_findings(task);
     forget_mistaken_identity(task);
     set_text(&record->hardware->power, NULL); /* never shown stale beside an error */
     if (task->job->record_to && !task->bmc_memory.recording)

@@ -1,11 +1,14 @@
 /* Switches the chassis LED. */
 #include "provision/contact.h"
+#include "provision/identity.h"
 #include "provision/steps.h"
 #include "redfish/indicator.h"
 
 static Outcome locate(Task *task)
 {
-    Outcome outcome;
+    Outcome outcome = identity_confirm(task);
+    if (outcome)
+        return outcome;
     g_autoptr(GError) error = NULL;
     g_autoptr(json_t) system = contact_system(task, &outcome);
     if (!system)

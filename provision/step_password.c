@@ -1,6 +1,7 @@
 /* Changes a BMC's factory password. The ledger says that it is changing before the request goes out, so after
  * a crash both passwords are tried, the new one first. */
 #include "provision/contact.h"
+#include "provision/identity.h"
 #include "provision/steps.h"
 #include "redfish/account.h"
 
@@ -35,9 +36,13 @@ static Outcome change_password(Task *task)
         return task_stop(task, CODE_BMC_ERROR, task->host->bmc.address,
                          "the factory password is still in force after %d requests to change it",
                          MAX_CHANGES);
+    if (task->bmc_verified && (outcome = identity_confirm(task)))
+        return outcome;
     set_text(&record->bmc_password, PASSWORD_CHANGING);
-    if (!task_intend(task, "changing the BMC's factory password"))
+    if (!task_intend(task, "changing the BMC's factory password")) {
+        task->intent_is_blind = !task->bmc_verified;
         return OUTCOME_INTENT;
+    }
     task->tries++;
     g_autoptr(GError) error = NULL;
     if (!account_set_password(task->bmc, account, secret_value(task->host->bmc.password), &error) &&

@@ -69,6 +69,9 @@ static Outcome plan(Task *task)
                                                               : OUTCOME_DONE;
     if (outcome || bios)
         return outcome ? outcome : bios;
+    if (power_stays_off(task))
+        return task_spare(task, CODE_HOST_OFF, "power",
+                          "the host is switched off and was not named, so it would stay off");
     if (task->installing)
         plan_install(task);
     else if (task->host->bmc.address && !same(task->record->hardware->power, "on"))

@@ -1,92 +1,123 @@
-/* Power, and the one-time boot override. Nothing counts as done until it reads back. */
+/* Power. Nothing counts as done until it reads back.
+ *
+ * A change is asked for again until it shows, or timeouts.power has passed. A shutdown has timeouts.shutdown
+ * before that, in which the power is not cut, whatever the BMC answers. */
 #include "base/clock.h"
+#include "provision/boots.h"
 #include "provision/contact.h"
+#include "provision/identity.h"
+#include "provision/override.h"
 #include "provision/steps.h"
-#include "redfish/boot.h"
 #include "redfish/system.h"
 
 #define ASK_AGAIN_SECONDS 30.0
 #define ASK_AGAIN_AFTER_REFUSAL_SECONDS 5.0
 
+typedef struct {
+    bool on, gently;
+    const char *target; /* the one-time boot to power on into; may be NULL */
+} Wish;
+
 /* A refusal is kept for the finding and not acted on: BMCs refuse both when the host is already in the state,
  * and when it has only just left it. */
-static Outcome ask(Task *task, const json_t *system, bool on, bool gently)
+static Outcome send_reset(Task *task, const json_t *system, const char *type)
 {
     PowerChange *change = &task->power;
-    if (!on)
-        task_leave_pool(task);
-    if (!task_intend(task, "%s", on ? "powering on" : gently ? "shutting down" : "powering off")) {
-        task->intent_powers_on = on;
-        return OUTCOME_INTENT;
-    }
     change->asked_at = clock_now();
-    change->since = change->since ? change->since : change->asked_at;
-    task->just_started |= on;
+    if (!change->since)
+        change->since = change->asked_at;
     g_autoptr(GError) error = NULL;
-    system_reset(task->bmc, system, on ? "On" : gently ? "GracefulShutdown" : "ForceOff", &error);
+    system_reset(task->bmc, system, type, &error);
     set_text(&change->refusal, error ? error->message : NULL);
-    change->not_gently |= error && bmc_said_no(error);
     return error && !bmc_said_no(error) ? contact_bmc_failed(task, error) : OUTCOME_DONE;
 }
 
-static Outcome reach(Task *task, const json_t *system, bool on, bool gently)
+static Outcome ask_on(Task *task, const json_t *system, const char *target)
+{
+    PowerChange *change = &task->power;
+    if (target && !change->armed) {
+        Outcome outcome = override_arm(task, system, target);
+        if (outcome)
+            return outcome;
+        change->armed = true;
+    }
+    boots_begin(task);
+    if (!task_intend(task, "powering on")) {
+        task->intent_powers_on = !target; /* arming has taken the turn */
+        return OUTCOME_INTENT;
+    }
+    change->armed = false; /* it may have lapsed by the next try */
+    task->just_started = true;
+    return send_reset(task, system, "On");
+}
+
+static Outcome ask_off(Task *task, const json_t *system, bool gently)
+{
+    const Job *job = task->job;
+    if (job->may_install && !claim_may_restart(task))
+        return task_stop(task, CODE_HOST_RUNNING, "power", "the host is on, and rackwake did not start it");
+    task_leave_pool(task);
+    task->record->restarting = task->boot.owes_power;
+    if (!task_intend(task, "%s", gently ? "shutting down" : "powering off"))
+        return OUTCOME_INTENT;
+    task->boot.was_stopped = true;
+    task->boot.starting = false;
+    task->boot.off_by = gently ? clock_now() + job->site->timeouts.shutdown : clock_now();
+    return send_reset(task, system, gently ? system_shutdown_type(system) : "ForceOff");
+}
+
+static bool is_time_to_ask(const Task *task, const json_t *system, const Wish *wish)
+{
+    const PowerChange *change = &task->power;
+    if (!change->since || change->armed || task->arming.sent)
+        return true;
+    /* A second press of the button could start a host that has just gone off. */
+    bool is_under_way = same(system_power(system), "powering-off") ||
+                        (!change->refusal && same(system_shutdown_type(system), "PushPowerButton"));
+    if (wish->gently && is_under_way)
+        return false;
+    double pause = change->refusal ? ASK_AGAIN_AFTER_REFUSAL_SECONDS : ASK_AGAIN_SECONDS;
+    return clock_now() >= change->asked_at + pause;
+}
+
+static Outcome reach(Task *task, const json_t *system, const Wish *wish)
 {
     const Timeouts *timeouts = &task->job->site->timeouts;
     PowerChange *change = &task->power;
-    const char *wanted = on ? "on" : "off";
-    double now = clock_now(), grace = gently ? timeouts->shutdown : 0;
+    const char *wanted = wish->on ? "on" : "off", *for_what = wish->on ? "power on" : "power off";
     if (same(system_power(system), wanted)) {
         change->since = change->asked_at = 0;
         set_text(&change->refusal, NULL);
+        if (wish->on)
+            task->record->restarting = task->boot.owes_power = false;
         return OUTCOME_DONE;
     }
-    bool grace_over = change->since && now >= change->since + grace,
-         force_due = grace_over && change->asked_at < change->since + grace;
-    if (!force_due && change->since && now > change->since + grace + timeouts->power)
+    double now = clock_now(), grace_ends = change->since + (wish->gently ? timeouts->shutdown : 0);
+    bool grace_over = change->since && now >= grace_ends;
+    bool force_due = grace_over && change->asked_at < grace_ends;
+    if (grace_over && !force_due && now > grace_ends + timeouts->power)
         return task_stop(
             task, CODE_POWER_STUCK, "power", "asked to power %s, but the BMC still reports '%s'%s%s", wanted,
             system_power(system), change->refusal ? "; " : "", change->refusal ? change->refusal : "");
-    if (change->since && !force_due &&
-        now < change->asked_at + (change->refusal ? ASK_AGAIN_AFTER_REFUSAL_SECONDS : ASK_AGAIN_SECONDS))
-        return task_wait(task, 0.5, on ? "power on" : "power off");
-    Outcome outcome = ask(task, system, on, gently && !grace_over && !change->not_gently);
+    Wish now_wished = {wish->on, wish->gently && !grace_over, wish->target};
+    if (!force_due && !is_time_to_ask(task, system, &now_wished))
+        return task_wait(task, 0.5, now_wished.gently ? "the system to shut down" : for_what);
+    Outcome outcome = identity_confirm(task);
+    if (!outcome)
+        outcome = wish->on ? ask_on(task, system, wish->target) : ask_off(task, system, now_wished.gently);
     if (outcome)
         return outcome;
     g_autoptr(json_t) after = contact_system(task, &outcome);
     if (!after)
         return outcome;
-    return same(system_power(after), wanted) ? reach(task, after, on, gently)
-                                             : task_wait(task, 0.5, on ? "power on" : "power off");
+    return same(system_power(after), wanted) ? reach(task, after, wish) : task_wait(task, 0.5, for_what);
 }
 
 Outcome power_reach(Task *task, bool on, bool gently)
 {
     Outcome outcome;
     g_autoptr(json_t) system = contact_system(task, &outcome);
-    return system ? reach(task, system, on, gently) : outcome;
-}
-
-/* With no target it clears the override, if that is of a kind that we arm. */
-static Outcome set_override(Task *task, const json_t *system, const char *target)
-{
-    g_autoptr(GError) error = NULL;
-    g_autoptr(Override) override = override_read(task->bmc, system, &error);
-    if (!override)
-        return contact_bmc_failed(task, error);
-    bool ours = override->armed &&
-                g_strv_contains(WORDS(boot_target(BOOT_PXE), boot_target(BOOT_HTTP), BOOT_TARGET_SETUP),
-                                override->armed);
-    if (target ? same(override->armed, target) && !override->legacy : !ours)
-        return OUTCOME_DONE;
-    if (!task_intend(task, "%s one-time %s", target ? "arming a" : "clearing the",
-                     same(target ? target : override->armed, BOOT_TARGET_SETUP) ? "boot into BIOS setup"
-                                                                                : "network boot"))
-        return OUTCOME_INTENT;
-    task->record->install->booted = false;
-    if (!override_write(task->bmc, override, target, &error))
-        return contact_bmc_failed(task, error);
-    task->power.armed = target != NULL;
-    return OUTCOME_DONE;
+    return system ? reach(task, system, &(Wish){on, gently && !on, NULL}) : outcome;
 }
 
 Outcome power_restart(Task *task, bool gently, const char *target)
@@ -100,49 +131,102 @@ Outcome power_restart(Task *task, bool gently, const char *target)
         return outcome;
     if (!change->was_off) {
         bool was_on = !same(system_power(system), "off");
-        if ((outcome = reach(task, system, false, gently)))
+        task->boot.owes_power |= was_on && !task->installing;
+        if ((outcome = reach(task, system, &(Wish){.gently = gently})))
             return outcome;
         change->was_off = true;
         if (was_on) /* `system` is out of date */
             return power_restart(task, gently, target);
     }
-    if (target && !change->since && !change->armed) {
-        task->record->install->armed = true;
-        if ((outcome = set_override(task, system, target)))
-            return outcome;
-    }
-    if ((outcome = reach(task, system, true, false)))
+    if ((outcome = reach(task, system, &(Wish){.on = true, .target = target})))
         return outcome;
     change->restarted = true;
     task->step_since = clock_now();
     return OUTCOME_DONE;
 }
 
-Outcome power_disarm(Task *task)
+Outcome power_give_back(Task *task)
 {
-    Install *install = task->record->install;
-    if (!install || !install->armed || !task->host->bmc.address)
-        return OUTCOME_DONE;
     Outcome outcome;
     g_autoptr(json_t) system = contact_system(task, &outcome);
-    if (system && !(outcome = set_override(task, system, NULL)))
-        install->armed = false;
-    return outcome;
+    if (!system)
+        return outcome;
+    if (same(system_power(system), "off"))
+        task->boot.off_by = 0;
+    else if (clock_now() < task->boot.off_by)
+        return task_wait(task, 0.5, "the shutdown to end, so that the host can be started again");
+    return reach(task, system, &(Wish){.on = true});
+}
+
+/* Silence does not show that no system runs: the way to it may be down. It does in a boot that rackwake
+ * started, and in which nothing has answered. */
+bool power_may_run_system(const Task *task)
+{
+    const Record *record = task->record;
+    if (task->os_answered || !task->host->address)
+        return true;
+    return record->has_os && !record->awaited_until && !record->hardware->starting;
+}
+
+/* An install that crashed may have left its override, which would send this boot to the network. */
+static Outcome prepare(Task *task)
+{
+    Outcome outcome = identity_confirm(task);
+    return outcome ? outcome : override_clear(task);
+}
+
+static bool is_gentle(const Task *task)
+{
+    return !task->job->hard && (task->job->graceful || power_may_run_system(task));
 }
 
 static Outcome power_on(Task *task)
 {
-    return power_reach(task, true, false);
+    Outcome outcome = same(task->record->hardware->power, "on") ? OUTCOME_DONE : prepare(task);
+    return outcome ? outcome : power_reach(task, true, false);
 }
 
 static Outcome power_off(Task *task)
 {
-    return power_reach(task, false, task->job->graceful);
+    Outcome outcome = identity_confirm(task);
+    if (outcome)
+        return outcome;
+    outcome = power_reach(task, false, is_gentle(task));
+    if (outcome != OUTCOME_STOP) {
+        task_leave_pool(task);
+        task->record->switched_off = true;
+        task->record->restarting = false;
+    }
+    return outcome;
 }
 
 static Outcome power_cycle(Task *task)
 {
-    return power_restart(task, task->job->graceful, NULL);
+    Outcome outcome = prepare(task);
+    return outcome ? outcome : power_restart(task, is_gentle(task), NULL);
+}
+
+/* Who switched an installed host off is not known, unless it was rackwake in the middle of a restart. */
+bool power_stays_off(const Task *task)
+{
+    const Job *job = task->job;
+    const Record *record = task->record;
+    if (!task->host->bmc.address || !same(record->hardware->power, "off"))
+        return false;
+    if (job->named || job->reprovision || job->replaced)
+        return false;
+    if (task->installing)
+        return record->switched_off && !job->erase_existing;
+    return !record->restarting;
+}
+
+static Outcome leave_off(Task *task)
+{
+    if (!power_stays_off(task))
+        return OUTCOME_DONE;
+    task_leave_pool(task);
+    return task_spare(task, CODE_HOST_OFF, "power",
+                      "the host is switched off and was not named, so it stays off");
 }
 
 /* Turns on an installed host that is off, going by what `discover` has just read. */
@@ -151,10 +235,11 @@ static Outcome wake(Task *task)
     if (!task->host->bmc.address || same(task->record->hardware->power, "on"))
         return OUTCOME_DONE;
     task_leave_pool(task);
-    return power_on(task);
+    return power_reach(task, true, false);
 }
 
 const Step power_on_step = {"power-on", power_on, false, WORDS("power")};
 const Step power_off_step = {"power-off", power_off, false, WORDS("power")};
 const Step power_cycle_step = {"power-cycle", power_cycle, false, WORDS("power")};
+const Step leave_off_step = {"power", leave_off, false, NULL};
 const Step wake_step = {"power-on", wake, false, WORDS("power")};

@@ -1,6 +1,7 @@
 /* Some BMCs learn of a host's ports only at POST. Such a host is started into its BIOS setup, so that
  * whatever is on its disks does not run, and is switched off again once they are listed. */
 #include "provision/install.h"
+#include "provision/override.h"
 #include "provision/steps.h"
 #include "redfish/boot.h"
 
@@ -31,7 +32,7 @@ static Outcome survey(Task *task)
         discover_judge_again(task);
         task->tries = READ;
     }
-    if (outcome || (outcome = power_reach(task, false, false)) || (outcome = power_disarm(task)))
+    if (outcome || (outcome = power_reach(task, false, false)) || (outcome = override_clear(task)))
         return outcome;
     if ((outcome = triage_step.run(task)))
         return outcome;

@@ -1,5 +1,7 @@
-/* Accepts a host's present certificate, serial, UUID and SSH key, and reports each that changed. */
+/* Accepts a host's present certificate, serial, UUID and SSH key, and reports each that changed. Nothing is
+ * accepted unless all of it passes the identity gate. */
 #include "provision/contact.h"
+#include "provision/identity.h"
 #include "provision/install.h"
 #include "provision/steps.h"
 #include "redfish/system.h"
@@ -20,6 +22,40 @@ static bool accept_value(Task *task, const char *what, char **bound, const char 
     return changed;
 }
 
+/* What was known of, or allowed for, the old machine does not pass to the new one. */
+static void forget_machine(Task *task, Hardware *seen)
+{
+    Record *record = task->record;
+    hardware_free(record->hardware);
+    record->hardware = seen;
+    record->unsaved |= BULK_HARDWARE;
+    set_text(&record->system_serial, NULL);
+    set_text(&record->system_uuid, NULL);
+    task_leave_pool(task);
+    if (record->install) {
+        install_withdraw_consent(record->install);
+        record->install->started = false;
+    }
+}
+
+static Outcome accept_key(Task *task, const json_t *system, Hardware *seen)
+{
+    Record *record = task->record;
+    g_autofree char *key = NULL;
+    Outcome outcome = identity_confirm_new(task, system, seen, &key);
+    if (outcome)
+        return outcome;
+    if (key) {
+        g_autofree char *old = sshkey_fingerprint(record->ssh_key), *new = sshkey_fingerprint(key);
+        report_change(task, "SSH key", old, new);
+        set_text(&record->ssh_key, key);
+        task_leave_pool(task);
+    }
+    record_close_findings(record, CODE_SSH_KEY_CHANGED);
+    record_close_findings(record, CODE_SSH_WRONG_MACHINE);
+    return OUTCOME_DONE;
+}
+
 static Outcome trust_bmc(Task *task)
 {
     Record *record = task->record;
@@ -31,56 +67,35 @@ static Outcome trust_bmc(Task *task)
     bool is_fresh = error && error->code == ERR_PASSWORD && task->login.on_initial;
     if (!system && !is_fresh)
         return outcome ? outcome : contact_bmc_failed(task, error);
+    g_autoptr(Hardware) seen = is_fresh ? NULL : hardware_new();
+    if (seen) {
+        facts_read_identity(system, seen);
+        if ((outcome = contact_check_serial(task, seen)) || (outcome = accept_key(task, system, seen)))
+            return outcome;
+    }
     if (contact_has_two_passwords(task) && task->login.on_initial)
         set_text(&record->bmc_password, PASSWORD_FACTORY);
-    if (is_fresh) {
-        accept_value(task, "BMC certificate", &record->bmc_certificate, bmc_certificate(task->bmc));
-        return OUTCOME_DONE;
-    }
-    g_autoptr(Hardware) seen = hardware_new();
-    facts_read_identity(system, seen);
-    if (contact_check_serial(task, seen))
-        return OUTCOME_STOP;
     if (bmc_certificate(task->bmc))
         accept_value(task, "BMC certificate", &record->bmc_certificate, bmc_certificate(task->bmc));
+    if (!seen)
+        return OUTCOME_DONE;
     bool new_serial = accept_value(task, "serial", &record->serial, seen->serial);
-    if (accept_value(task, "UUID", &record->uuid, seen->uuid) || new_serial) {
-        /* What was known of, or allowed for, the old machine does not pass to this one. */
-        hardware_free(record->hardware);
-        record->hardware = g_steal_pointer(&seen);
-        record->unsaved |= BULK_HARDWARE;
-        task_leave_pool(task);
-        if (record->install) {
-            install_withdraw_consent(record->install);
-            record->install->started = false;
-        }
-    }
+    if (accept_value(task, "UUID", &record->uuid, seen->uuid) || new_serial)
+        forget_machine(task, g_steal_pointer(&seen));
     return OUTCOME_DONE;
-}
-
-static void trust_ssh(Task *task)
-{
-    Record *record = task->record;
-    g_autoptr(Ssh) ssh = task->host->address ? contact_ssh(task, task->job->site->ssh.port, NULL) : NULL;
-    /* A host that is off cannot show its key, and may not be powered on while the change stands. */
-    const Finding *change = findings_find(record->findings, CODE_SSH_KEY_CHANGED);
-    const char *seen = ssh ? ssh_host_key(ssh) : change ? change->seen : NULL;
-    if (seen && !same(seen, record->ssh_key)) {
-        g_autofree char *old = sshkey_fingerprint(record->ssh_key), *new = sshkey_fingerprint(seen);
-        report_change(task, "SSH key", old, new);
-        set_text(&record->ssh_key, seen);
-    }
-    if (change)
-        record_set_findings(record, "ssh", NULL);
 }
 
 static Outcome trust(Task *task)
 {
     if (!json_at(task->report, "changes"))
         json_object_set_new(task->report, "changes", json_array());
-    if (task->record->ssh_key)
-        trust_ssh(task);
-    return task->host->bmc.address ? trust_bmc(task) : OUTCOME_DONE;
+    if (task->host->bmc.address)
+        return trust_bmc(task);
+    /* With no BMC in the site file there is nothing left to compare, so the operator's word settles it. */
+    Outcome outcome = accept_key(task, NULL, NULL);
+    if (!outcome)
+        record_set_findings(task->record, "identity", NULL);
+    return outcome;
 }
 
 const Step trust_step = {"trust", trust, false, NULL};

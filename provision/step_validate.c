@@ -3,6 +3,7 @@
 #include "pool/replacements.h"
 #include "pool/trades.h"
 #include "provision/install.h"
+#include "provision/override.h"
 #include "provision/probing.h"
 #include "provision/steps.h"
 #include "validate/learn.h"
@@ -205,7 +206,7 @@ static Outcome adopt(Task *task)
     Record *record = task->record;
     Outcome outcome;
     g_autoptr(Snapshot) snapshot = probing_take(task, &(Choice){0}, &outcome);
-    if (!snapshot || (outcome = power_disarm(task)))
+    if (!snapshot || (outcome = override_clear(task)))
         return outcome;
     task_note(task, "adopted as it is");
     record->has_os = true;

@@ -10,7 +10,9 @@ extern const Step discover_step, glance_step, triage_step;
 /* step_replaced.c */
 extern const Step parts_step, boot_entry_step;
 /* step_drain.c */
-extern const Step drain_step;
+extern const Step drain_step, recall_drain_step;
+/* step_await_boot.c */
+extern const Step await_boot_step;
 /* step_locate.c */
 extern const Step locate_step;
 /* step_survey.c */
@@ -20,7 +22,7 @@ extern const Step trust_step;
 /* step_plan.c */
 extern const Step plan_step;
 /* step_power.c */
-extern const Step power_on_step, power_off_step, power_cycle_step, wake_step;
+extern const Step power_on_step, power_off_step, power_cycle_step, leave_off_step, wake_step;
 /* step_claim.c */
 extern const Step retry_step, claim_step;
 /* step_bios.c */
@@ -33,6 +35,8 @@ extern const Step validate_step, adopt_step, judge_saved_step, judge_load_step, 
 extern const Step load_step;
 /* step_undo.c: the scheduler runs this one when a task stops or is interrupted. */
 extern const Step undo_step;
+/* step_undo.c: settles what an interrupted run left, before a new one goes on. */
+extern const Step take_up_step;
 /* step_undo.c: tells an installer that mirrors the ledger. */
 extern const Step mirror_step;
 
@@ -44,8 +48,14 @@ Outcome power_reach(Task *task, bool on, bool gently);
 /* Off, then on; with a `target`, into that one-time boot. Once done it stays done for the step. */
 Outcome power_restart(Task *task, bool gently, const char *target);
 
-/* Clears a boot override that the task's install may have left. */
-Outcome power_disarm(Task *task);
+/* Powers the host on, once a shutdown that this run asked for has ended. */
+Outcome power_give_back(Task *task);
+
+/* Whether a system may be running, which deserves a clean shutdown. */
+bool power_may_run_system(const Task *task);
+
+/* Whether `up` must leave the host off, going by what `discover` has just read. */
+bool power_stays_off(const Task *task);
 
 /* Reads these facts, and adds what the `bmc` check finds. */
 Outcome discover_read(Task *task, FactParts parts, bool lenient);

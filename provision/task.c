@@ -14,12 +14,17 @@ Task *task_new(Job *job, const Host *host, Record *record)
         .found = findings_new(),
         .events = json_array(),
         .was_stopped = record_is_stopped(record),
+        .was_usable = record->stage == STAGE_USABLE,
+        .was_drained = record->drain,
+        .stored_drain = g_strdup(record->drain),
         /* A machine that is already on record has been logged in to before. */
         .login.on_initial =
             host->bmc.initial_password &&
             (record->bmc_password ? same(record->bmc_password, PASSWORD_FACTORY) : !record->serial),
         .installing = job->may_install && (job->reprovision || !record->has_os || record->install),
     };
+    set_text(&record->address, host->address);
+    set_text(&record->planned_bmc, host->bmc.address);
     if (json_object_size(record->parts) ==
         0) /* what the ledger has is what later readings are compared with */
         replacements_see_hardware(record, NULL);
@@ -47,6 +52,9 @@ void task_free(Task *task)
     json_decref(task->events);
     json_decref(task->evidence);
     g_free(task->deployment);
+    g_free(task->stored_drain);
+    g_free(task->shown_as);
+    g_free(task->bmc_refused);
     g_free(task->intent);
     g_free(task->waiting);
     g_free(task->power.refusal);
@@ -136,6 +144,22 @@ Outcome task_stop(Task *task, Code code, const char *subject, const char *format
     return OUTCOME_STOP;
 }
 
+Outcome task_spare(Task *task, Code code, const char *subject, const char *message)
+{
+    findings_add(task->report_findings, code, subject, "%s", message);
+    task->spared = true;
+    return OUTCOME_STOP;
+}
+
+void task_drain(Task *task, const char *reason)
+{
+    g_autofree char *text = g_strconcat("drained for: ", reason, NULL);
+    if (!same(task->record->drain, reason))
+        task_add_event(task, "drain", text);
+    set_text(&task->record->drain, reason);
+    task_leave_pool(task);
+}
+
 bool task_intend(Task *task, const char *format, ...)
 {
     va_list args;
@@ -145,7 +169,7 @@ bool task_intend(Task *task, const char *format, ...)
     bool committed = task->granted && same(task->intent, intent);
     set_text(&task->intent, intent);
     task->granted = false;
-    task->intent_powers_on = false;
+    task->intent_powers_on = task->intent_is_blind = false;
     return committed;
 }
 

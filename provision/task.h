@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/ssh.h"
-#include "pool/record.h"
+#include "pool/machines.h"
 #include "redfish/facts.h"
 
 typedef struct Task Task;
@@ -33,7 +33,9 @@ typedef struct {
     const char *ledger_path;
     bool dry; /* takes no lock, and stores nothing */
     bool may_install;
-    bool reboot, reprovision, erase_existing, erase_data, graceful, remove_failed, clear_jobs;
+    bool reboot, reprovision, erase_existing, erase_data, graceful, hard, remove_failed, clear_jobs;
+    bool named;          /* the command line names its hosts */
+    bool writes;         /* it may change a machine, so it needs all that the identity gate asks */
     bool replaced;       /* accepts new parts */
     bool spares_drained; /* leaves drained hosts alone */
     bool resumes;        /* a host that passes is drained no longer */
@@ -42,6 +44,8 @@ typedef struct {
     const char *drain;   /* the reason */
     bool load;           /* a burn-in, whatever the profile requires */
     const char *const *erase_disks;
+    const char *const *states; /* a host in any other, once it is locked, is left out; may be NULL */
+    bool (*takes)(const Record *record); /* likewise */
     FactParts parts;
     const char *const *only_checks;
     const char *save_to, *judge_from, *record_to;
@@ -54,15 +58,34 @@ typedef struct {
     Installer *installer;
     GAsyncQueue *wakeups;    /* any thread may push a task here to end its wait early */
     GAsyncQueue *processors; /* a token for each; see task_take_processor */
+    Machines *machines;
     gint cancelled;
+    gint aborts_calls;  /* from the interruption until the steps that it met have ended */
+    gint ledger_failed; /* so no intent can be stored */
 } Job;
 
 typedef struct {
     double since, asked_at; /* 0 until the BMC is first asked */
     char *refusal;
-    bool not_gently;                /* the BMC has refused a request, which may have been the gentle one */
     bool was_off, armed, restarted; /* the parts of a restart */
 } PowerChange;
+
+/* Our last write of the boot override; see provision/override.h. */
+typedef struct {
+    bool sent;       /* one that arms it, and has yet to read back */
+    int clearings;   /* the ways that have been tried */
+    double shows_by; /* until then it may still take effect */
+} Arming;
+
+/* What this run has seen of the host's boots, and done to them; see provision/boots.h. */
+typedef struct {
+    double stamp, stamp_before; /* the BMC's time of the last start: now, and before ours */
+    bool begun;                 /* it has asked for a start */
+    bool starting;              /* and has not seen the host on since */
+    bool was_stopped;           /* it has asked for a shutdown, or cut the power */
+    bool owes_power;            /* that was the first half of a restart */
+    double off_by;              /* until then that shutdown may still end */
+} Boot;
 
 /* The BIOS changes that a step has made. */
 typedef struct {
@@ -88,6 +111,8 @@ struct Task {
     json_t *evidence; /* the snapshot that shows a new fault; may be NULL */
     char *intent, *waiting;
     bool intent_powers_on, granted;
+    bool intent_is_blind; /* the BMC shows no machine until this change is made, so the gate cannot compare
+                             one */
     double delay;
 
     /* Begun anew for each step. */
@@ -108,9 +133,24 @@ struct Task {
     bool loaded;            /* a burn-in has ended, and is yet to be judged */
     bool mirrored, timed;   /* in this run */
     bool giving_up, interrupted;
-    bool busy;        /* another run holds the host */
-    bool spared;      /* the job leaves it alone */
-    bool was_stopped; /* when the run began */
+    bool busy;                                 /* another run holds the host */
+    bool spared;                               /* the job leaves it alone */
+    bool was_stopped, was_usable, was_drained; /* when the run began */
+    bool needs_bmc;
+    bool consent_settled, consent_withdrawn; /* by `undo` */
+    char *stored_drain;
+    Arming arming;
+    Boot boot;
+
+    /* For the identity gate. */
+    bool identified;
+    bool bmc_verified; /* its machine is the one on record */
+    bool os_is_silent; /* nothing answered at its address a moment ago */
+    const KnownMachine
+        *former_self; /* a dropped host that has the machine which it was bound to in this run */
+    char *shown_as;   /* the service tag in the question; may be NULL */
+    bool shown_on;
+
     void *installer_state;
     GDestroyNotify free_installer_state;
 
@@ -120,8 +160,9 @@ struct Task {
     const char *initial_password; /* NULL unless it may be needed */
     Login login;
     bool face_checked;
-    bool bmc_answered, bmc_refused; /* at any time in this run */
-    bool bmc_failed;                /* in this call of the step */
+    bool bmc_answered; /* at any time in this run */
+    char *bmc_refused; /* likewise, its refusal of the login; may be NULL */
+    bool bmc_failed;   /* in this call of the step */
     double bmc_failing_since, bmc_quiet_until;
 };
 
@@ -157,6 +198,11 @@ void task_see_parts(Task *task, const char *source, const char *part, json_t *li
 Outcome task_wait(Task *task, double least, const char *for_what);
 
 Outcome task_stop(Task *task, Code code, const char *subject, const char *format, ...) G_GNUC_PRINTF(4, 5);
+
+/* Ends the task and leaves the host alone. The finding is for this run's result only. */
+Outcome task_spare(Task *task, Code code, const char *subject, const char *message);
+
+void task_drain(Task *task, const char *reason);
 
 /* True when this very intent has just been committed, so the change may be made. Otherwise return
  * OUTCOME_INTENT. Set the record as it must be after a crash before asking. */

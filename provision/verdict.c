@@ -1,12 +1,8 @@
 #include "provision/verdict.h"
 
-#include "base/clock.h"
-#include "base/range.h"
-#include "pool/causes.h"
+#include "pool/drains.h"
 
-#define LATELY_SECONDS (24 * 3600)
-
-static bool is_lost_contact(const Finding *finding)
+bool verdict_is_lost_contact(const Finding *finding)
 {
     for (Code code = CODE_BMC_UNREACHABLE; code <= CODE_BMC_ERROR; code++)
         if (finding_is(finding, code))
@@ -19,9 +15,9 @@ static void keep_failed_parts(Task *task)
 {
     bool lost = false;
     FOR_EACH (const Finding, finding, task->found)
-        lost |= is_lost_contact(finding);
+        lost |= verdict_is_lost_contact(finding);
     FOR_EACH (const Finding, open, lost ? task->record->findings : NULL)
-        if (finding_of_check(open, "bmc") && open->result == RESULT_FAIL && !is_lost_contact(open) &&
+        if (finding_of_check(open, "bmc") && open->result == RESULT_FAIL && !verdict_is_lost_contact(open) &&
             !findings_have(task->found, open))
             g_ptr_array_add(task->found, finding_copy(open));
 }
@@ -54,11 +50,24 @@ void verdict_take_findings(Task *task, const Step *step, Outcome outcome)
     g_ptr_array_set_size(task->found, 0);
 }
 
+static void journal_drain(Ledger *ledger, Task *task)
+{
+    Record *record = task->record;
+    if (g_strcmp0(record->drain, task->stored_drain) == 0)
+        return;
+    set_text(&task->stored_drain, record->drain);
+    record->resumed = !record->drain && task->job->site->installer == INSTALLER_MAAS;
+    g_autoptr(GError) error = NULL;
+    if (!drains_note(ledger, record, &error))
+        json_put(task->report, "error", error->message);
+}
+
 void verdict_store(Ledger *ledger, Task *task)
 {
     if (record_is_stopped(task->record))
         task->record->clean_rounds = 0;
     if (!task->job->dry) {
+        journal_drain(ledger, task);
         JSON_EACH (event, task->events)
             ledger_add_event(ledger, task->host->name, json_text(event, "kind"), json_text(event, "text"));
         if (task->evidence)
@@ -77,47 +86,4 @@ bool verdict_has_twin(Ledger *ledger, Task *task)
     bool twin = task->found->len > 0;
     verdict_take_findings(task, NULL, OUTCOME_STOP);
     return twin;
-}
-
-/* Trouble on our side may creep over the hosts, a few in each round of `watch`. */
-static guint count_lately_removed(const GPtrArray *tasks)
-{
-    guint count = 0;
-    FOR_EACH (const Task, task, tasks)
-        count += task->job->clean_rounds && task->was_stopped && task->record->stage != STAGE_USABLE &&
-                 task->record->removed_at && clock_wall() - task->record->removed_at < LATELY_SECONDS;
-    return count;
-}
-
-char *verdict_on_pool(Ledger *ledger, const GPtrArray *were_usable, const GPtrArray *tasks)
-{
-    const Job *job = ((Task *)were_usable->pdata[0])->job;
-    g_autoptr(GPtrArray) failed = g_ptr_array_new();
-    g_autoptr(GPtrArray) names = g_ptr_array_new();
-    FOR_EACH (Task, task, were_usable)
-        if (task->record->stage == STAGE_USABLE && record_is_stopped(task->record)) {
-            g_ptr_array_add(failed, task);
-            g_ptr_array_add(names, task->record->name);
-        }
-    guint earlier = count_lately_removed(tasks), count = failed->len + earlier;
-    bool many = failed->len && count >= MANY_HOSTS && count >= MANY_SHARE * (were_usable->len + earlier) &&
-                !job->remove_failed;
-    FOR_EACH (Task, task, failed) {
-        if (!many)
-            task_leave_pool(task);
-        else if (!task->was_stopped)
-            task_note(task, "kept in the pool, because %u hosts failed together", count);
-        task->record->removed_at = !many && job->clean_rounds && !job->remove_failed ? clock_wall() : 0;
-        verdict_store(ledger, task);
-    }
-    if (!many)
-        return NULL;
-    g_autofree char *range = range_compress(names),
-                    *before = earlier ? g_strdup_printf(", after %u others in the last day", earlier) : NULL;
-    return g_strdup_printf("%u of %u usable hosts failed together (%s)%s. The cause may be on this side: a "
-                           "key, the network, the clock or a profile. None was taken out of the pool; if "
-                           "they really are broken, %s --remove-failed.",
-                           failed->len, were_usable->len, range, before ? before : "",
-                           job->clean_rounds ? "run `rackwake watch --once` with"
-                                             : "repeat the command with");
 }

@@ -1,8 +1,11 @@
-/* Takes what steps have found into the ledger, under the rules that look at more than one host. */
+/* Takes what steps have found into the ledger. */
 #pragma once
 
 #include "pool/ledger.h"
 #include "provision/task.h"
+
+/* Whether it says only that the BMC could not be read. */
+bool verdict_is_lost_contact(const Finding *finding);
 
 /* The code of the finding that best says why the step has stopped. */
 const char *verdict_cause(const Task *task);
@@ -15,7 +18,3 @@ void verdict_store(Ledger *ledger, Task *task);
 
 /* True, with a finding, when another host was seen with this one's serial, UUID or MAC. */
 bool verdict_has_twin(Ledger *ledger, Task *task);
-
-/* Takes those of these finished tasks that are usable, yet have failed, out of the pool. When they are many,
- * the trouble is more likely ours: then none is removed, and the alarm is returned. */
-char *verdict_on_pool(Ledger *ledger, const GPtrArray *were_usable, const GPtrArray *tasks);

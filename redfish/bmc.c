@@ -376,3 +376,8 @@ double bmc_last_retry_after(const Bmc *bmc)
 {
     return bmc->reply ? bmc->reply->retry_after : 0;
 }
+
+bool bmc_last_was_deferred(const Bmc *bmc)
+{
+    return bmc->reply && bmc->reply->status == 202;
+}

@@ -62,6 +62,9 @@ const json_t *bmc_last_body(const Bmc *bmc);
 const char *bmc_last_location(const Bmc *bmc);
 double bmc_last_retry_after(const Bmc *bmc);
 
+/* Whether the last reply was a 202: the request is accepted, and yet to be carried out. */
+bool bmc_last_was_deferred(const Bmc *bmc);
+
 /* Whether the BMC turned down this one request, so that another may still succeed. */
 bool bmc_said_no(const GError *error);
 

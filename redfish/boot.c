@@ -1,7 +1,7 @@
 #include "redfish/boot.h"
 
 #include "base/text.h"
-#include "redfish/system.h"
+#include "redfish/tree.h"
 
 #define TARGET "Boot/BootSourceOverrideTarget"
 #define DELL_BOOT_DEVICES 16
@@ -11,12 +11,12 @@ const char *boot_target(BootMethod method)
     return method == BOOT_HTTP ? "UefiHttp" : "Pxe";
 }
 
+/* Some BMCs store Once as Continuous. */
 static const char *armed_target(const json_t *resource)
 {
-    const char *target = json_text(resource, TARGET);
-    return same(json_text(resource, "Boot/BootSourceOverrideEnabled"), "Once") && !same(target, "None")
-               ? target
-               : NULL;
+    const char *target = json_text(resource, TARGET),
+               *enabled = json_text(resource, "Boot/BootSourceOverrideEnabled");
+    return (same(enabled, "Once") || same(enabled, "Continuous")) && !same(target, "None") ? target : NULL;
 }
 
 /* iDRAC10 and newer AMI take the override only at the Settings object. iDRAC9 and XCC have such an object
@@ -56,44 +56,57 @@ bool override_offers(const Override *override, const char *target)
     return !*override->targets || g_strv_contains((const char *const *) override->targets, target);
 }
 
+/* Either may be NULL, to leave that property out. */
+typedef struct {
+    const char *target, *enabled;
+} Setting;
+
+/* An iLO refuses Enabled beside the target None. Some emulators have no None, and ignore Enabled. */
+static const Setting clearings[OVERRIDE_CLEARINGS] = {
+    {"None", "Disabled"}, {"None", NULL}, {NULL, "Disabled"}, {"Hdd", "Once"}};
+
 /* On a Dell, sending the mode costs a BIOS job and a second reboot even when it is unchanged. So it is sent
  * only to leave legacy mode, or when the BMC asks for it. */
-static bool write_at(Bmc *bmc, const char *uri, const char *target, bool with_mode, GError **error)
+static bool write_at(Bmc *bmc, const char *uri, const Setting *setting, const char *mode, GError **error)
 {
     g_autoptr(json_t) body =
-        json_pack("{s{ss ss ss*}}", "Boot", "BootSourceOverrideTarget", target ? target : "None",
-                  "BootSourceOverrideEnabled", target ? "Once" : "Disabled", "BootSourceOverrideMode",
-                  with_mode ? "UEFI" : NULL);
+        json_pack("{s{ss* ss* ss*}}", "Boot", "BootSourceOverrideTarget", setting->target,
+                  "BootSourceOverrideEnabled", setting->enabled, "BootSourceOverrideMode", mode);
     if (bmc_patch(bmc, uri, body, error))
         return true;
     g_autofree char *said = bmc_last_body(bmc) ? json_to_text(bmc_last_body(bmc)) : NULL;
-    if (with_mode || !bmc_said_no(*error) || !said || !strstr(said, "BootSourceOverrideMode"))
+    if (mode || !bmc_said_no(*error) || !said || !strstr(said, "BootSourceOverrideMode"))
         return false;
     g_clear_error(error);
-    return write_at(bmc, uri, target, true, error);
+    return write_at(bmc, uri, setting, "UEFI", error);
 }
 
-bool override_write(Bmc *bmc, const Override *override, const char *target, GError **error)
+static bool write_setting(Bmc *bmc, const Override *override, const Setting *setting, const char *mode,
+                          GError **error)
 {
     const char *first = override->places[override->armed_at], *second = override->places[!override->armed_at];
-    bool with_mode = target && override->legacy;
-    if (!write_at(bmc, first, target, with_mode, error)) {
-        g_autoptr(GError) other = NULL;
-        if (!second || !bmc_said_no(*error))
-            return false;
-        if (!write_at(bmc, second, target, with_mode, &other) && bmc_said_no(other))
-            return false; /* the first refusal is the one that tells */
-        g_clear_error(error);
-        if (other) {
-            g_propagate_error(error, g_steal_pointer(&other));
-            return false;
-        }
-    }
-    g_autoptr(json_t) system = system_read(bmc, error);
-    g_autoptr(Override) after = system ? override_read(bmc, system, error) : NULL;
-    return after &&
-           (g_strcmp0(after->armed, target) == 0 ||
-            fail(error, ERR_REFUSED, "the BMC accepted the boot override, but it does not read back"));
+    if (write_at(bmc, first, setting, mode, error))
+        return true;
+    if (!second || !bmc_said_no(*error))
+        return false;
+    g_autoptr(GError) other = NULL;
+    if (!write_at(bmc, second, setting, mode, &other) && bmc_said_no(other))
+        return false; /* the first refusal is the one that tells */
+    g_clear_error(error);
+    if (!other)
+        return true;
+    g_propagate_error(error, g_steal_pointer(&other));
+    return false;
+}
+
+bool override_set(Bmc *bmc, const Override *override, const char *target, GError **error)
+{
+    return write_setting(bmc, override, &(Setting){target, "Once"}, override->legacy ? "UEFI" : NULL, error);
+}
+
+bool override_unset(Bmc *bmc, const Override *override, int way, GError **error)
+{
+    return write_setting(bmc, override, &clearings[way], NULL, error);
 }
 
 /* A Dell boots only from the ports that are set as numbered PXE or HTTP devices. */

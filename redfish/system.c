@@ -119,6 +119,16 @@ double system_started_at(const json_t *system)
                      : text_parse_time(json_text(system, "Oem/Dell/DellSystem/LastSystemInventoryTime"));
 }
 
+const char *system_shutdown_type(const json_t *system)
+{
+    g_auto(GStrv) offered =
+        json_to_words(json_at(system, "Actions/#ComputerSystem.Reset/ResetType@Redfish.AllowableValues"));
+    const char *const *types = (const char *const *)offered;
+    bool has_only_button =
+        g_strv_contains(types, "PushPowerButton") && !g_strv_contains(types, "GracefulShutdown");
+    return has_only_button ? "PushPowerButton" : "GracefulShutdown";
+}
+
 bool system_reset(Bmc *bmc, const json_t *system, const char *type, GError **error)
 {
     const char *target = json_text(system, "Actions/#ComputerSystem.Reset/target");

@@ -16,6 +16,9 @@ bool system_in_post(const json_t *system);
 /* When it last started, by the BMC's clock; 0 when the BMC does not say. */
 double system_started_at(const json_t *system);
 
+/* The ResetType that asks the OS to shut down. */
+const char *system_shutdown_type(const json_t *system);
+
 /* Asks for a Redfish ResetType. Only reading the state back shows what came of it. */
 bool system_reset(Bmc *bmc, const json_t *system, const char *type, GError **error);
 

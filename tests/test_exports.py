@@ -151,7 +151,7 @@ def test_slurm_takes_the_nodes_and_the_topology_and_the_hook_drains_and_resumes(
     scontrol("update", "NodeName=n2", "State=DRAIN", "Reason=mine")
     assert site("pool", "drain", "n[1-2]", "--reason", "fan noise").status == 0
     assert "Reason=rackwake: fan noise" in scontrol("show", "node", "n1")
-    assert site("pool", "resume").status == 0
+    assert site("pool", "resume", "--all").status == 0
     assert "DRAIN" not in scontrol("show", "node", "n1") and "Reason=mine" in scontrol("show", "node", "n2")
 
 

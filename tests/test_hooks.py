@@ -67,7 +67,7 @@ def test_a_failing_message_holds_up_only_its_own_host_and_hook(site, pool):
     site.edit(hooks=[{"name": "picky", "command": picky}, {"name": "hung", "command": "sleep 60", "timeout": "100ms"}])
     result = site("pool", "drain", "--all")
     assert result.status == 1 and "status 3: no such node" in result.err and "within 0.1s" in result.err
-    site("pool", "resume")
+    site("pool", "resume", "--all")
     site("hooks", "send")
     assert sorted(one["host"] for one in messages(site)) == ["n4", "n4", "n5", "n5"]
     site.write("mended", "")

@@ -103,7 +103,7 @@ def test_a_root_disk_that_is_not_blank_is_left_as_found(site, maas, holds):
     assert site("up", "--yes").codes == {"n1": ["host.in-use"]}
     assert (wipes(lab), lab["n1"]["power"], lab.machines) == ({"DATA": 0, "BOOT": 0}, "off", {})
     site.edit(hosts=[host_entry(1, serial="LAB0001")])
-    assert site("up", "--erase-existing", "--yes").states == {"n1": "usable"}
+    assert site("up", "--all", "--erase-existing", "--yes").states == {"n1": "usable"}
 
 
 def test_other_disks_keep_their_data(site, maas):
@@ -201,7 +201,7 @@ def test_a_host_deployed_by_someone_else_is_untouched(site, maas):
     site.delete_ledger()
     site.edit(install={"maas": {"api_key": MAAS["api_key"], "pool": None}})
     before = (lab.machines, lab.writes("n1"), lab.writes("n2"))
-    result = site("up", "--reboot", "--erase-existing", "--yes")
+    result = site("up", "--all", "--reboot", "--erase-existing", "--yes")
     assert result.codes == {"n1": ["host.in-use"], "n2": ["host.in-use"]}
     assert "owned by the user 'other'" in result.finding("n2")["message"]
     assert site("adopt", "n1").codes == {"n1": ["mirror.stale"]}
@@ -335,21 +335,6 @@ def test_killed_and_interrupted_again_and_again_it_installs_each_host_once(site,
     assert site("up").codes == {}
     assert [host["installs"] for host in lab.hosts.values()] == [1] * 4
     assert {shown(lab, name)[:2] for name in lab.hosts} == {("Deployed", "usable")}
-
-
-def test_up_resumes_a_reprovision_that_was_killed_before_the_release_and_only_once(site, maas):
-    lab = maas()
-    site("up")
-    lab("fault", "n1", "stuck-power")
-    run = site.start("reprovision", "n1", "--yes")
-    wait_for(lambda: "shutting down" in [event["text"] for event in site("why", "n1").hosts["n1"]["history"]])
-    run.kill()
-    run.communicate()
-    lab("repair", "n1", "stuck-power")
-    site.copy_ledger("site.db", "stale.db")
-    assert (site("up").states, lab["n1"]["installs"]) == ({"n1": "usable"}, 2)
-    site.copy_ledger("stale.db", "site.db")
-    assert (site("up").codes, lab["n1"]["installs"]) == ({"n1": ["host.in-use"]}, 2)
 
 
 @pytest.mark.slow

@@ -98,16 +98,17 @@ def test_bios_drift_warns_and_reboot_applies_it_without_reinstalling(site, pool)
     drifted = site("up")
     assert (drifted.status, drifted.states["n1"], drifted.codes["n1"]) == (0, "usable", ["bios.drift"])
     assert lab.writes("n1") == []
-    applied = site("up", "--reboot", "--yes")
+    applied = site("up", "--all", "--reboot", "--yes")
     assert (applied.states["n1"], applied.codes) == ("usable", {"n2": ["bios.not-applied"]})
     assert lab.writes("n1") == ["bios:NumLock=Off", "GracefulShutdown", "On"]
 
 
-def test_a_host_that_loses_power_leaves_the_pool_and_up_brings_it_back(site, pool):
+def test_a_host_that_is_switched_off_leaves_the_pool_until_up_names_it(site, pool):
     lab = pool(1)
     assert site("power", "off", "n1", "--yes").states == {"n1": "installed"}
-    assert site("up").states == {"n1": "usable"}
-    assert lab.writes("n1") == ["ForceOff", "On"]
+    assert site("up").codes == site("plan").codes == {"n1": ["host.off"]}
+    assert site("up", "n1").states == {"n1": "usable"}
+    assert lab.writes("n1") == ["GracefulShutdown", "On"]
 
 
 def test_a_reprovision_that_never_boots_puts_the_host_back_and_ends_its_consent(site, pool):

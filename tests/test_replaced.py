@@ -17,7 +17,7 @@ def replaced(site, host="n1"):
 def test_a_new_board_gets_its_settings_and_boot_entry_back_and_keeps_the_system(site, pool, vendor):
     lab = pool(1, vendor=vendor)
     site.edit(profiles={"p": {"bios": {"NumLock": "Off"}}}, timeouts={"boot": "20s", "bmc": "20s"})
-    assert site("up", "--reboot", "--yes").codes == {}
+    assert site("up", "--all", "--reboot", "--yes").codes == {}
     lab("replace", "n1", "board")
     writes = lab.writes("n1")
     assert site("up", "--yes").codes == {"n1": ["identity.certificate-changed"]}

@@ -59,7 +59,7 @@ def test_a_profile_that_does_not_fit_stops_the_host_before_any_write(site, rack,
 def test_a_host_whose_ssh_answers_is_left_alone(site, rack, flags):
     lab = rack(1, installed=True)
     site.edit(profiles=PERFORMANCE)
-    assert site("up", "--yes", *flags).codes == {"n1": ["host.in-use"]}
+    assert site("up", "--all", "--yes", *flags).codes == {"n1": ["host.in-use"]}
     assert site("reprovision", "n1", "--yes").codes == {"n1": ["host.in-use"]}
     assert lab.writes("n1") == []
 
@@ -68,7 +68,7 @@ def test_a_running_host_is_restarted_only_with_reboot_or_if_we_started_it(site, 
     lab = rack(1, power="on")
     assert site("up", "--yes").codes == {"n1": ["host.running"]}
     assert lab.writes("n1") == []
-    assert site("up", "--reboot", "--yes").codes == {"n1": ["boot.no-dhcp"]}
+    assert site("up", "--all", "--reboot", "--yes").codes == {"n1": ["boot.no-dhcp"]}
     assert site("up").codes == {"n1": ["boot.no-dhcp"]}
     assert lab.writes("n1") == ["ForceOff", "boot:Pxe", "On"] * 2
 

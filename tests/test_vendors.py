@@ -41,7 +41,7 @@ def test_each_vendor_comes_up_with_no_needless_boot_and_a_second_up_writes_nothi
     }
     assert lab.writes("n1") == lab.writes("n2") == [DELL_CHANGES, *TWO_BOOTS]
     assert jobs(lab, "n1") == jobs(lab, "n2") == ["Completed"]
-    assert (site("up").status, site("up", "--reboot", "--yes").status) == (0, 0)
+    assert (site("up").status, site("up", "--all", "--reboot", "--yes").status) == (0, 0)
     for name, host in lab.hosts.items():
         assert (host["writes"], host["boots"]) == (before[name]["writes"], before[name]["boots"])
 
@@ -125,11 +125,11 @@ def test_a_dell_that_cannot_take_the_job_is_not_started(site, dell):
 def test_a_failed_job_is_not_convergence_although_the_values_showed(site, pool):
     lab = pool(1, vendor="idrac9", faults=["job-fails"], lab={"timing": {"job": "2s"}})
     site.edit(profiles={"p": {"bios": BIOS}}, timeouts={"boot": "30s", "bmc": "20s"})
-    findings = site("up", "--reboot", "--yes").hosts["n1"]["findings"]
+    findings = site("up", "--all", "--reboot", "--yes").hosts["n1"]["findings"]
     assert {finding["code"] for finding in findings} == {"bios.not-applied"}
     assert "the BIOS job failed" in findings[0]["message"]
     lab("repair", "n1", "job-fails")
-    assert site("up", "--reboot", "--yes").states == {"n1": "usable"}
+    assert site("up", "--all", "--reboot", "--yes").states == {"n1": "usable"}
     assert jobs(lab) == ["CompletedWithErrors", "Completed"]
 
 
@@ -161,7 +161,7 @@ def test_a_dell_found_in_use_gets_its_old_settings_back(site, dell):
     assert site("up").codes == {"n1": ["host.in-use"]}
     assert lab["n1"]["pending_bios"] == {"PxeDev1EnDis": "Disabled", "SysProfile": before}
     site.edit(hosts=[host_entry(1, serial="LAB0001", boot={"port": "NIC.Integrated.1-1-1"})])
-    assert site("up", "--erase-existing", "--yes").states == {"n1": "usable"}
+    assert site("up", "--all", "--erase-existing", "--yes").states == {"n1": "usable"}
     assert jobs(lab) == ["Completed", "Deleted"]
 
 

@@ -112,7 +112,7 @@ def test_a_machine_that_is_not_its_bmcs_is_not_written(site, lab):
 
 def test_an_image_that_does_not_arrive_whole_is_not_booted(site, lab):
     site.edit(hosts=[host_entry(1, root_disk={"serial": "USED"}, serial="LAB0001")])
-    run = site.start("up", "--erase-existing", "--reboot", "--yes")
+    run = site.start("up", "--all", "--erase-existing", "--reboot", "--yes")
     wait_for(lambda: lab["n1"]["netboots"] == 3)
     with open(site.directory / "image", "r+b") as image:
         image.seek(12 << 20)

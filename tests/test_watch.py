@@ -24,7 +24,7 @@ def test_only_resume_ends_a_drain_and_it_validates_first(site, pool):
     refused = site("pool", "resume", "n1")
     assert (refused.status, refused.states, refused.codes) == (1, {"n1": "drained"}, {"n1": ["bmc.psu"]})
     lab("repair", "n1", "all")
-    assert site("pool", "resume").states == {"n1": "usable"}
+    assert site("pool", "resume", "--all").states == {"n1": "usable"}
     history = [event["text"] for event in site("pool", "history", "n1").hosts["n1"]["history"]]
     assert history[2:4] == ["drained for: fan noise", "drained"] and {"resumed", "usable"} <= set(history[-3:])
 
@@ -62,7 +62,7 @@ def test_trouble_that_creeps_over_the_hosts_raises_the_alarm_too(site, pool):
     for host in ("n1", "n2", "n3"):
         lab("fault", host, "clock", "600")
         result = site("watch", "--once")
-    assert "(n3), after 2 others" in result.json["alarms"][0]
+    assert "(n3), with clock.skew (after 2 others" in result.json["alarms"][0]
     assert usable(site) == [f"n{i}" for i in range(3, 9)]
     assert "n3" not in site("pool", "pick", "5").hosts
     assert site("watch", "--once", "--remove-failed").states["n3"] == "faulted"

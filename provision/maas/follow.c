@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "provision/boots.h"
 #include "provision/maas/results.h"
 #include "provision/steps.h"
 #include "redfish/boot.h"
@@ -91,6 +92,8 @@ void follow_begin(Task *task)
     machine_state(task)->following = 0;
     install->booted = false;
     install->started = true;
+    if (maas_owns_power(task))
+        boots_begin(task);
     task->record->stage = STAGE_INSTALLING;
 }
 

@@ -72,6 +72,22 @@ Outcome holding_judge(Task *task, const json_t *machine)
     return machine_in_use(task, machine, NOT_OUR_DOING);
 }
 
+Outcome holding_settle_release(Task *task)
+{
+    Record *record = task->record;
+    const json_t *machine;
+    machine_state(task)->read_at = 0;
+    Outcome outcome = machine_find(task, &machine);
+    if (outcome || !machine || machine_status(machine) != STATUS_DEPLOYED)
+        return outcome;
+    g_autofree char *deployment = holding_deployment(machine);
+    if (same(deployment, record->install->replaces)) {
+        record->install->releasing = false;
+        record->has_os = record->install->had_os;
+    }
+    return OUTCOME_DONE;
+}
+
 /* A machine that is enlisting itself runs nothing of value, and powers itself off when it is done. */
 static Outcome await_enlistment(Task *task, const json_t *machine)
 {

@@ -114,10 +114,13 @@ Installer *maas_start(Job *job, const GPtrArray *hosts, GError **error)
                                  .check_free = holding_check,
                                  .put_back = enlist_put_back,
                                  .mirror = mirror_host,
+                                 .check_machine = known_as_check,
+                                 .recall_drain = mirror_recall_drain,
+                                 .settle_release = holding_settle_release,
                                  .release = release,
                                  .alarm = alarm_of,
                                  .free = maas_free},
-                   .client = maas_client_new(job->site, &job->cancelled, error)};
+                   .client = maas_client_new(job->site, &job->aborts_calls, error)};
     g_autoptr(GError) unreachable = NULL;
     bool ready = maas->client && (maas->undo_client = maas_client_new(job->site, NULL, error));
     if (ready && !hosts)

@@ -29,6 +29,10 @@ Outcome holding_judge(Task *task, const json_t *machine);
 char *holding_deployment(const json_t *machine);
 /* Whether MAAS has finished a deployment since this install's began. */
 Outcome holding_was_deployed(Task *task, bool *deployed);
+Outcome holding_settle_release(Task *task);
+
+/* known_as.c */
+Outcome known_as_check(Task *task, const Hardware *hardware, bool is_new);
 
 /* step_enlist.c, step_commission.c, step_prepare.c and step_deploy.c */
 extern const Step maas_enlist_step, maas_commission_step, maas_prepare_step, maas_deploy_step;
@@ -39,5 +43,7 @@ Outcome enlist_restore(Task *task, const json_t *machine);
 
 /* mirror.c: a usable host is in the configured pool; any other is outside it, tagged with what stops it. */
 Outcome mirror_host(Task *task);
+bool mirror_is_behind(const Record *record);
+Outcome mirror_recall_drain(Task *task);
 /* After a run, for the hosts that still need it. Returns an alarm, or NULL. */
 char *mirror_after_run(Job *job, Ledger *ledger, const GPtrArray *tasks);

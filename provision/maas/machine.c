@@ -64,8 +64,8 @@ static void keep(Task *task, const json_t *machine)
     state->read_at = clock_now();
     copy_keys(state->machine, machine,
               WORDS("system_id", "hostname", "status", "status_name", "owner", "locked", "pool", "tag_names",
-                    "power_type", "hardware_uuid", "hardware_info", "current_commissioning_result_id",
-                    "current_installation_result_id"));
+                    "power_type", "ip_addresses", "hardware_uuid", "hardware_info",
+                    "current_commissioning_result_id", "current_installation_result_id"));
     if (!task->installing || (!machine_is_working(machine) && machine_status(machine) != STATUS_DEPLOYED))
         copy_keys(state->machine, machine, WORDS("interface_set", "physicalblockdevice_set", "boot_disk"));
 }
@@ -77,9 +77,9 @@ static Outcome failed(Task *task, const GError *error)
     state->read_at = 0;
     if (!state->failing_since)
         state->failing_since = maas_clock(maas->client);
-    bool patient =
-        maas->watch && (maas_outage_seconds(maas->client) ||
-                        maas_clock(maas->client) - state->failing_since < task->job->site->timeouts.maas);
+    bool patient = maas->watch && !g_atomic_int_get(&task->job->cancelled) &&
+                   (maas_outage_seconds(maas->client) ||
+                    maas_clock(maas->client) - state->failing_since < task->job->site->timeouts.maas);
     if (error->code == ERR_CANCELLED || (error->code == ERR_BUSY && patient))
         return task_wait(task, 0.5, "MAAS to answer");
     if (error->code != ERR_BUSY && ++state->refusals < MAX_REFUSALS)

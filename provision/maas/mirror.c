@@ -5,6 +5,7 @@
 #include "provision/verdict.h"
 
 #define TAG_PREFIX "rackwake-"
+#define DRAINED_TAG TAG_PREFIX "drained"
 #define OUTSIDE_POOL "default"
 
 static char **wanted_tags(const Record *record)
@@ -17,7 +18,7 @@ static char **wanted_tags(const Record *record)
             g_ptr_array_add(tags, g_steal_pointer(&tag));
     }
     if (record->drain)
-        g_ptr_array_add(tags, g_strdup(TAG_PREFIX "drained"));
+        g_ptr_array_add(tags, g_strdup(DRAINED_TAG));
     g_ptr_array_add(tags, NULL);
     return (char **)g_ptr_array_free(g_steal_pointer(&tags), FALSE);
 }
@@ -28,14 +29,47 @@ static char *summary(const Record *record)
     return record->stage == STAGE_USABLE ? g_strdup("usable") : g_strjoinv(" ", tags);
 }
 
+bool mirror_is_behind(const Record *record)
+{
+    g_autofree char *wanted = summary(record);
+    bool may_be_there = record->maas_id || (record->has_os && record->bmc_address);
+    return may_be_there && !same(wanted, record->maas_mirrored);
+}
+
 /* `up` looks at each machine once, in case somebody has changed it. Other commands trust the ledger. */
 static bool is_due(const Task *task)
 {
     const Record *record = task->record;
-    bool recheck = task->job->may_install && !task->mirrored;
-    g_autofree char *wanted = summary(record);
-    return (record->maas_id || (record->has_os && record->hardware->nics)) &&
-           (recheck || !same(wanted, record->maas_mirrored));
+    if (!record->maas_id && !(record->has_os && record->hardware->nics))
+        return false;
+    bool rechecks = task->job->may_install && !task->mirrored && !task->spared &&
+                    !g_atomic_int_get(&task->job->cancelled);
+    return rechecks || mirror_is_behind(record);
+}
+
+/* Only `pool resume` takes that tag away. Any other that the ledger lacks is from a drain that it has lost.
+ */
+static void take_drain(Task *task, const json_t *machine)
+{
+    g_auto(GStrv) tags = json_to_words(json_at(machine, "tag_names"));
+    if (!task->record->drain && !task->stored_drain && !task->record->resumed &&
+        g_strv_contains((const char *const *)tags, DRAINED_TAG))
+        task_drain(task, "it is tagged " DRAINED_TAG " in MAAS; the ledger has lost the reason");
+}
+
+/* A MAAS that cannot be asked stops nothing here: the journal of drains has had its say. */
+Outcome mirror_recall_drain(Task *task)
+{
+    if (task->record->drain || (!task->record->maas_id && !task->record->hardware->nics))
+        return OUTCOME_DONE;
+    const json_t *machine = NULL;
+    Outcome outcome = machine_find(task, &machine);
+    if (outcome == OUTCOME_WAIT)
+        return outcome;
+    g_ptr_array_set_size(task->found, 0);
+    if (machine)
+        take_drain(task, machine);
+    return OUTCOME_DONE;
 }
 
 /* A pool or tag is made the first time that it is missed. Another task may be making it too. */
@@ -102,8 +136,9 @@ static Outcome mirror(Task *task)
     if (outcome || !machine)
         return outcome;
     set_text(&task->record->maas_id, json_text(machine, "system_id"));
-    if (task->job->replaced && !task->installing && !task->bmc_refused &&
-        (outcome = enlist_restore(task, machine)))
+    take_drain(task, machine);
+    if (task->job->replaced && task->job->may_install && task->bmc_verified && !task->installing &&
+        !task->bmc_refused && (outcome = enlist_restore(task, machine)))
         return outcome;
     outcome = set_pool(task, machine_state(task)->machine);
     return outcome ? outcome : set_tags(task, machine_state(task)->machine);
@@ -119,6 +154,8 @@ Outcome mirror_host(Task *task)
         return outcome;
     g_autofree char *done = outcome ? NULL : summary(record);
     set_text(&record->maas_mirrored, done);
+    if (done)
+        record->resumed = false;
     g_autoptr(GPtrArray) warning = findings_new();
     if (outcome && !findings_find(record->findings, CODE_HOST_IN_USE))
         findings_add(warning, CODE_MIRROR_STALE, "MAAS", "%s", ((Finding *)task->found->pdata[0])->message);
@@ -132,7 +169,7 @@ static void mirror_patiently(void *data, G_GNUC_UNUSED void *unused)
 {
     Task *task = data;
     task_begin_step(task);
-    while (mirror_host(task) == OUTCOME_WAIT && !g_atomic_int_get(&task->job->cancelled))
+    while (mirror_host(task) == OUTCOME_WAIT)
         clock_sleep(task->delay);
 }
 
@@ -140,7 +177,7 @@ char *mirror_after_run(Job *job, Ledger *ledger, const GPtrArray *tasks)
 {
     g_autoptr(GPtrArray) due = g_ptr_array_new();
     FOR_EACH (Task, task, tasks)
-        if (!task->busy && !task->spared && is_due(task))
+        if (!task->busy && is_due(task))
             g_ptr_array_add(due, task);
     g_autoptr(GError) error = NULL;
     if (due->len == 0)

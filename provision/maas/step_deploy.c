@@ -1,5 +1,6 @@
 /* Deploys the prepared machine. MAAS calls it Deployed before cloud-init has run, so `first-boot` follows. */
 #include "provision/maas/follow.h"
+#include "provision/override.h"
 #include "provision/seed.h"
 #include "provision/steps.h"
 #include "provision/user_data.h"
@@ -37,7 +38,7 @@ static Outcome finish(Task *task)
 {
     install_set_phase(task->record, PHASE_WRITTEN, NULL);
     task->job->installer->release(task->job->installer, task);
-    Outcome outcome = power_disarm(task);
+    Outcome outcome = override_clear(task);
     /* A run that resumes may find that the host has been switched off since. */
     return outcome || machine_state(task)->following || !same(task->record->hardware->power, "off")
                ? outcome

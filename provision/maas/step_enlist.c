@@ -117,6 +117,7 @@ Outcome enlist_release(Task *task, const json_t *machine)
     follow_begin(task);
     /* A released machine is no installed host, although its disk is as yet untouched. */
     record->has_os = false;
+    record->install->releasing = true;
     if (!record->os_id)
         record->os_id = g_strdup(record->install->id);
     return machine_change(task, "releasing it in MAAS", "POST", "machines/ID/?op=release",

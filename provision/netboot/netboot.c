@@ -1,12 +1,13 @@
 #include "provision/netboot/netboot.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "inventory/link.h"
-#include "provision/contact.h"
+#include "provision/boots.h"
 #include "provision/netboot/ramdisk.h"
+#include "provision/override.h"
 #include "provision/steps.h"
 #include "redfish/boot.h"
-#include "redfish/system.h"
 
 /* By how far the host has come. */
 static const struct {
@@ -29,14 +30,6 @@ static Outcome start_machine(Task *task)
     Install *install = task->record->install;
     if (task->power.restarted)
         return OUTCOME_DONE;
-    if (!install->started) {
-        Outcome outcome;
-        g_autoptr(json_t) system = contact_system(task, &outcome);
-        if (!system)
-            return outcome;
-        if (!same(system_power(system), "off") && !claim_may_restart(task))
-            return task_stop(task, CODE_HOST_RUNNING, "power", "something else has just powered the host on");
-    }
     install->started = true;
     task->record->stage = STAGE_INSTALLING;
     return power_restart(task, task->os_answered, boot_target(task->host->boot_method));
@@ -49,7 +42,7 @@ static Outcome await_ramdisk(Task *task, const char *mac)
     Reached reached = offers_progress(offers_of(task), mac, &last_seen);
     g_autoptr(Ramdisk) ramdisk = reached == REACHED_KERNEL ? ramdisk_open(task, &error) : NULL;
     if (ramdisk)
-        return power_disarm(task); /* for BMCs that leave a used override set */
+        return override_clear(task); /* for BMCs that leave a used override set */
     double limit = task->job->site->timeouts.boot;
     if (!task_overdue(task, limit) && !g_error_matches(error, RW_ERROR, ERR_LOGIN))
         return task_wait(task, 0.3, stages[reached].waiting);
@@ -74,12 +67,27 @@ static Outcome boot(Task *task)
         g_autoptr(Ramdisk) ramdisk = ramdisk_open(task, NULL);
         if (ramdisk) {
             task->record->stage = STAGE_INSTALLING;
-            return power_disarm(task);
+            return override_clear(task);
         }
     }
     task->tries = 1;
     Outcome outcome = start_machine(task);
     return outcome ? outcome : await_ramdisk(task, mac);
+}
+
+/* A boot in which this install's ramdisk answers is ours, whatever the BMC's times say. */
+static Outcome know_ramdisk(Task *task)
+{
+    Record *record = task->record;
+    if (!record->install || !record->install->started || boots_is_ours(task) ||
+        same(record->hardware->power, "off"))
+        return OUTCOME_DONE;
+    g_autoptr(Ramdisk) ramdisk = ramdisk_open(task, NULL);
+    if (ramdisk) {
+        record->started_at = clock_wall();
+        record->boot_stamp = task->boot.stamp;
+    }
+    return OUTCOME_DONE;
 }
 
 static void release(Installer *installer, Task *task)
@@ -92,7 +100,7 @@ static void release(Installer *installer, Task *task)
 static Outcome boot_disk(Task *task)
 {
     release(task->job->installer, task);
-    Outcome outcome = power_disarm(task);
+    Outcome outcome = override_clear(task);
     if (outcome)
         return outcome;
     g_autoptr(Ramdisk) ramdisk = ramdisk_open(task, NULL);
@@ -137,9 +145,10 @@ Installer *netboot_start(const Job *job, const GPtrArray *hosts, GError **error)
 {
 
     Netboot *netboot = g_new(Netboot, 1);
-    *netboot = (Netboot){{.steps = steps, .release = release, .free = netboot_free},
-                         NULL,
-                         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)image_free)};
+    *netboot =
+        (Netboot){{.steps = steps, .check_free = know_ramdisk, .release = release, .free = netboot_free},
+                  NULL,
+                  g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)image_free)};
     if (inspect_images(netboot, hosts, error) && (netboot->offers = offers_start(job, error)))
         return &netboot->installer;
     netboot_free(&netboot->installer);

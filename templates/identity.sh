@@ -1,0 +1,4 @@
+# shellcheck shell=sh
+# Tells which machine a system runs on.
+
+section identity.txt identity
