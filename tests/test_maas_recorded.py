@@ -3,17 +3,19 @@
 Ids differ, so they are translated as they appear. So are addresses and MACs, into the lab's own.
 """
 
+import base64
 import json
 import re
 
 import pytest
+import yaml
 
 from harness import PASSWORD, Lab, MaasUser, reference, wait_for
 
 # In order. A name is a moment at which the recorded machine booted and did its work.
 SCRIPT = [
-    *range(2, 18), *range(19, 28), 29, 30, 31, 37, 38, 39, 40, *range(42, 65), 67, 68, 69, 71, 72, 75, 76, 71,
-    "node1", 77, 78, 79, *range(81, 89), 90, 91, "unlink-static", 92, 93, 94, *range(97, 103),
+    *range(2, 18), *range(19, 28), 29, 30, 31, 37, 38, 39, 40, *range(42, 65), 67, 68, 69, 71, 72, "powered",
+    75, 76, 71, "node1", 77, 78, 79, *range(81, 89), 90, 91, "unlink-static", 92, 93, 94, *range(97, 103),
     "node1", 103, "unlink-auto", 104, 105, 106, *range(108, 118), 120, 121, *range(123, 129), 131, 132,
     "node1", 134, 135, *range(137, 152), "unlock", 154, "released", 155,
     "node2-fails", 166, 167, 168, 172, "node2", 178, "node2-fails", 181, 182, 183, 184, 188, 189,
@@ -48,12 +50,13 @@ def differences(real, ours, where="body"):
 
 
 class Replay:
-    def __init__(self, site):
-        self.exchanges = {int(path.name[:3]): path for path in reference("maas/exchanges").iterdir()}
+    def __init__(self, site, disks=DISKS):
+        folders = (reference("maas/exchanges"), reference("maas/more-exchanges"))
+        self.exchanges = {int(path.name[:3]): path for folder in folders for path in folder.glob("*.json")}
         machines = {"name": "node[1-2]", "machine": "simulated", "bmc": "127.77.0.[1-2]", "cables": ["none", "none"]}
         self.lab = Lab(
             site,
-            [{**machines, "disks": DISKS, "faults": ["stuck-in-post"]}],
+            [{**machines, "disks": disks, "faults": ["stuck-in-post"]}],
             maas={"subnets": ["10.77.0.0/24", "10.77.1.0/24"]},
         )
         self.site, self.user = site, MaasUser(site)
@@ -95,7 +98,8 @@ class Replay:
         if number == 44:
             request["path"] = request["path"].replace("52:54:00:00:01:01", "52-54-00-00-01-01")
         ours = self.user.send(**{**request, "user": USERS[request.get("user")], **OAUTH.get(number, {})})
-        self.learn(real["body"], ours["body"])
+        self.bodies = real["body"], ours["body"]
+        self.learn(*self.bodies)
         found = [f"status {real['status']} against {ours['status']}"] if real["status"] != ours["status"] else []
         if (
             isinstance(real["body"], dict)
@@ -147,6 +151,8 @@ class Replay:
         port = f"nodes/{machine['system_id']}/interfaces/{machine['boot_interface']['id']}/"
         if moment == "released":
             wait_for(lambda: self.lab.machines["node1"]["status"] == "Ready")
+        elif moment == "powered":
+            wait_for(lambda: self.lab["maas"]["power_actions"] == 0)
         elif moment == "unlock":
             self.user("POST", f"machines/{machine['system_id']}/?op=unlock")
         elif "link" in moment:
@@ -171,3 +177,122 @@ def test_the_stand_in_answers_as_real_maas_did(site):
         replay.lab.close()
         print("\n".join(found))
     assert found == []
+
+
+class Scene(Replay):
+    """For the exchanges from 198 on, which are grouped by subject: each test brings one machine to their state."""
+
+    def create(self, recorded_id, **power):
+        fields = {"architecture": "amd64/generic", "commission": "false", "hostname": "node1"}
+        made = self.user("POST", "machines/", mac_addresses="52:54:00:00:01:01", **fields, **power)
+        self.system_ids[recorded_id] = self.id = made["system_id"]
+
+    def do(self, operation, **form):
+        return self.user("POST", f"machines/{self.id}/?op={operation}", **form)
+
+    def commission(self):
+        self.do("commission", skip_bmc_config="1")
+        self.boot("node1", fails=False)
+        return [disk["id"] for disk in self.read("node1")["physicalblockdevice_set"]]
+
+    def deploy(self, root, hidden):
+        self.user("POST", f"nodes/{self.id}/blockdevices/{root}/?op=set_boot_disk")
+        self.do("set_storage_layout", storage_layout="flat", root_device=root)
+        self.system_ids["6ppy3p"] = self.id
+        for self.ids["blockdevices"]["7"] in hidden:
+            self.same(204)
+        self.do("deploy")
+
+    def same(self, number, what=lambda _: None):
+        """The stand-in's answer must have the real one's shape, and agree with it in `what`."""
+        assert self.send(number) == []
+        real, ours = self.bodies
+        assert what(ours) == what(real)
+
+
+@pytest.fixture
+def scene(site):
+    made = []
+
+    def make(disks=DISKS):
+        made.append(Scene(site, disks))
+        return made[0]
+
+    yield make
+    site.close()
+    made[0].lab.close()
+
+
+def four_disks(*serials):
+    holds = ("partitions", "nothing", "filesystem", "nothing")
+    return [{"serial": serial, "holds": held} for serial, held in zip(serials, holds, strict=True)]
+
+
+def disks_seen(results):
+    (script,) = (script for script in results["results"] if script["name"] == "50-maas-01-commissioning")
+    disks = json.loads(base64.b64decode(script["stdout"]))["resources"]["storage"]["disks"]
+    return [(disk["serial"], disk["model"], len(disk["partitions"])) for disk in disks]
+
+
+def disks_for_curtin(config):
+    entries = yaml.safe_load(config)["storage"]["config"]
+    return [{**entry, "id": None, "name": None} for entry in entries if entry["type"] == "disk"]
+
+
+def test_every_disk_that_maas_knows_is_wiped(scene):
+    maas = scene(four_disks(*(f"DISK0001-{i}" for i in range(4))))
+    maas.create("hxrngc", power_type="manual")
+    ids = maas.commission()
+    maas.deploy(ids[1], hidden=[ids[0], ids[2]])
+    maas.same(215, disks_for_curtin)
+    maas.boot("node1", fails=False)
+    assert [disk["wipes"] for disk in maas.lab["node1"]["disks"]] == [0, 1, 0, 1]
+
+
+def test_a_hidden_disk_with_the_roots_serial_is_written(scene):
+    maas = scene(four_disks("DISK0020-1", "DISK0020-1", "DISK0020-2", "DISK0020-3"))
+    maas.create("8wepat", power_type="manual")
+    ids = maas.commission()
+    maas.same(217, disks_seen)
+    maas.deploy(ids[1], hidden=[ids[0], ids[2]])
+    maas.same(218, disks_for_curtin)
+    maas.boot("node1", fails=False)
+    assert [disk["wipes"] for disk in maas.lab["node1"]["disks"]] == [1, 0, 0, 1]
+
+
+def test_a_commissioning_that_cannot_start_goes_back_to_ready(scene):
+    maas = scene()
+    maas.create("nbqka3", power_type="manual")
+    maas.commission()
+    before = maas.read("node1")["current_commissioning_result_id"]
+    maas.user("PUT", f"machines/{maas.id}/", power_type="redfish", power_parameters_power_address="127.77.0.1")
+    maas.lab("fault", "maas", "rack-away")
+    maas.same(227, str)
+    maas.same(228, lambda machine: (bool(machine["owner"]), machine["commissioning_status"]))
+    assert maas.bodies[1]["current_commissioning_result_id"] != before
+    maas.same(229, lambda results: (results["status"], [(one["name"], one["status"]) for one in results["results"]]))
+
+    def warnings(page):
+        return [(e["type"], e["description"].split(" - ")[1]) for e in page["events"] if e["level"] != "INFO"]
+
+    maas.same(230, warnings)
+
+
+def test_a_new_power_type_drops_the_old_ones_login(scene):
+    maas = scene()
+    login = json.loads(maas.exchanges[234].read_text())["response"]["body"]
+    maas.create("86t47b", power_type="ipmi", **{f"power_parameters_{key}": value for key, value in login.items()})
+    maas.same(234, sorted)
+    maas.same(235, lambda machine: (machine["hostname"], machine["power_type"]))
+    maas.same(236, dict)
+
+
+def test_no_request_turns_erasing_on_release_off(scene):
+    maas = scene()
+    maas.create("nwnhkd", power_type="manual")
+    maas.deploy(maas.commission()[2], hidden=[])
+    maas.boot("node1", fails=False)
+    maas.same(199, bool)
+    maas.lab("fault", "maas", "erase-on-release")
+    maas.same(200, bool)
+    maas.same(239, lambda machine: machine["status_name"])

@@ -8,8 +8,11 @@
 
 static char *identity(const Machine *machine)
 {
-    return g_strdup_printf("serial=%s\nuuid=%s\ninstance=%s\n", machine->serial, machine->uuid,
-                           machine->system->instance);
+    const char *mark = "\n# rackwake-install: ", *user_data = machine->system->authorized_keys;
+    const char *line = user_data ? g_strrstr(user_data, mark) : NULL,
+               *install = line ? line + strlen(mark) : "";
+    return g_strdup_printf("serial=%s\nuuid=%s\ninstance=%s\ninstall=%.*s\n", machine->serial, machine->uuid,
+                           machine->system->instance, (int)strcspn(install, "\n"), install);
 }
 
 /* The id changes with each boot. The uptime only has to advance as a clock does. */
@@ -94,6 +97,21 @@ static char *lldp_neighbours(const Machine *machine)
     return json_to_text(json);
 }
 
+static json_t *partitions_of(const Machine *machine, const Drive *drive, guint number)
+{
+    bool is_root = drive == machine->system->root;
+    if (!is_root && drive->holds != HOLDS_PARTITIONS && drive->holds != HOLDS_SYSTEM)
+        return NULL;
+    json_t *partitions = json_array();
+    if (drive->holds == HOLDS_SYSTEM)
+        json_array_append_new(partitions, json_pack("{so ss ss}", "name", json_sprintf("nvme%un1p1", number),
+                                                    "type", "part", "fstype", "vfat"));
+    json_array_append_new(partitions,
+                          json_pack("{so ss ss s[s?]}", "name", json_sprintf("nvme%un1p2", number), "type",
+                                    "part", "fstype", "ext4", "mountpoints", is_root ? "/" : NULL));
+    return partitions;
+}
+
 static char *block_devices(const Machine *machine)
 {
     json_t *devices = json_array();
@@ -102,15 +120,12 @@ static char *block_devices(const Machine *machine)
             continue;
         guint number =
             machine_fault(machine, "shuffled-disks") ? machine->drives->len - 1 - drive_i : drive_i;
-        json_t *partitions = drive == machine->system->root
-                                 ? json_pack("[{so ss s[s]}]", "name", json_sprintf("nvme%un1p2", number),
-                                             "type", "part", "mountpoints", "/")
-                                 : NULL;
-        json_array_append_new(devices, json_pack("{so ss sI ss ss ss si ss* so*}", "name",
-                                                 json_sprintf("nvme%un1", number), "type", "disk", "size",
-                                                 (json_int_t)drive->bytes, "serial", drive->serial, "model",
-                                                 drive->model, "tran", "nvme", "log-sec", drive->sector_size,
-                                                 "wwn", drive->wwn, "children", partitions));
+        json_array_append_new(
+            devices, json_pack("{so ss sI ss ss ss si ss* ss? so*}", "name", json_sprintf("nvme%un1", number),
+                               "type", "disk", "size", (json_int_t)drive->bytes, "serial", drive->serial,
+                               "model", drive->model, "tran", "nvme", "log-sec", drive->sector_size, "wwn",
+                               drive->wwn, "fstype", drive->holds == HOLDS_FILESYSTEM ? "LVM2_member" : NULL,
+                               "children", partitions_of(machine, drive, number)));
     }
     g_autoptr(json_t) json = json_pack("{so}", "blockdevices", devices);
     return json_to_text(json);

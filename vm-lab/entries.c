@@ -160,7 +160,7 @@ static void read_system(const Reader *reader, Machine *machine, const Node *node
     g_autofree char *keys = node_path(problems, node_need(problems, node, "authorized_keys"));
     if (keys && !g_file_get_contents(keys, &system.authorized_keys, NULL, NULL))
         problems_add(problems, node->place, "cannot read %s", keys);
-    ((Drive *)machine->drives->pdata[0])->holds = HOLDS_PARTITIONS;
+    ((Drive *)machine->drives->pdata[0])->holds = HOLDS_SYSTEM;
     machine->system = g_memdup2(&system, sizeof system);
 }
 

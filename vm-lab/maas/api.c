@@ -26,6 +26,8 @@ static const struct {
     {"POST", "machines/", NULL, machines_create},
     {"POST", "machines/", "allocate", machines_allocate},
     {"GET", "machines/@/", NULL, call_show_node},
+    {"GET", "machines/@/", "power_parameters", machine_show_power},
+    {"GET", "machines/@/", "get_curtin_config", machine_show_curtin},
     {"PUT", "machines/@/", NULL, machine_update},
     {"DELETE", "machines/@/", NULL, machine_delete},
     {"POST", "machines/@/", "commission", machine_commission},
@@ -37,6 +39,7 @@ static const struct {
     {"POST", "machines/@/", "set_storage_layout", machine_set_layout},
     {"POST", "nodes/@/blockdevices/#/", "set_boot_disk", block_set_boot},
     {"DELETE", "nodes/@/blockdevices/#/", NULL, block_delete},
+    {"POST", "nodes/@/interfaces/", "create_physical", interfaces_create_port},
     {"POST", "nodes/@/interfaces/", "create_bond", interfaces_create_bond},
     {"POST", "nodes/@/interfaces/", "create_vlan", interfaces_create_vlan},
     {"PUT", "nodes/@/interfaces/#/", NULL, interface_update},
@@ -50,6 +53,7 @@ static const Fault faults[] = {
     {"lose-replies", .meaning = "each distinct change is committed, and then answered once with 503"},
     {"no-events", .meaning = "it logs no events"},
     {"erase-on-release", .meaning = "it is set to erase all disks on release"},
+    {"rack-away", .meaning = "no rack controller takes the power call that starts a commissioning"},
     {"clock", "SECONDS", .meaning = "its clock is this far ahead"},
     {0},
 };
@@ -288,9 +292,10 @@ json_t *api_describe(Region *region)
                                         node->power_type, "series", node->series, "changes", node->changes,
                                         "user_data", json_from_text(node->user_data)));
     }
-    return json_pack("{si si si si so so}", "power_actions", region->power_pending, "requests",
-                     region->requests, "full_listings", region->full_listings, "most_in_flight",
-                     region->most_in_flight, "faults", json_deep_copy(region->faults), "machines", machines);
+    return json_pack("{si si si si si so so}", "site_script_runs", region->site_script_runs, "power_actions",
+                     region->power_pending, "requests", region->requests, "full_listings",
+                     region->full_listings, "most_in_flight", region->most_in_flight, "faults",
+                     json_deep_copy(region->faults), "machines", machines);
 }
 
 char *api_describe_faults(void)

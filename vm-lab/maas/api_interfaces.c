@@ -263,3 +263,15 @@ void interfaces_create_vlan(Call *call)
     set_mtu(call, interface);
     show_interface(call, interface);
 }
+
+void interfaces_create_port(Call *call)
+{
+    g_autofree char *mac =
+        has_field(call, "mac_address") ? text_parse_mac(call_field(call, "mac_address")) : NULL;
+    if (!may_change(call))
+        return;
+    if (!mac || g_hash_table_contains(call->region->by_mac, mac))
+        call_reject(call, "mac_address", "This MAC address is not valid, or is already in use.");
+    else
+        show_interface(call, region_add_interface(call->region, call->node, mac));
+}

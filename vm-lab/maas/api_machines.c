@@ -1,6 +1,7 @@
 /* Finding, creating and changing machines, and their life cycle. */
 #include "base/text.h"
 #include "vm-lab/maas/call.h"
+#include "vm-lab/maas/curtin.h"
 #include "vm-lab/maas/power.h"
 #include "vm-lab/maas/render.h"
 
@@ -72,16 +73,20 @@ static bool is_valid_power(Call *call)
     return !call->request->response;
 }
 
+/* A new power type drops the old one's parameters. */
 static void set_power(const Call *call)
 {
     const char *name;
     json_t *values;
     if (!call_field(call, "power_type"))
         return;
+    if (!same(call->node->power_type, call_field(call, "power_type")))
+        json_object_clear(call->node->power);
     set_text(&call->node->power_type, call_field(call, "power_type"));
-    json_object_clear(call->node->power);
     json_object_foreach (call->fields, name, values)
-        if (g_str_has_prefix(name, POWER_PREFIX))
+        if (same(name, POWER_PREFIX "workaround_flags"))
+            json_object_set(call->node->power, name + strlen(POWER_PREFIX), values);
+        else if (g_str_has_prefix(name, POWER_PREFIX))
             json_put(call->node->power, name + strlen(POWER_PREFIX), call_field(call, name));
 }
 
@@ -131,7 +136,7 @@ void machines_create(Call *call)
         region_add_interface(call->region, call->node, mac);
     }
     set_power(call);
-    if (call->user && !same_nocase(call_field(call, "commission"), "false"))
+    if (call->user && *call->node->power_type && !same_nocase(call_field(call, "commission"), "false"))
         machine_commission(call);
     else
         call_show_node(call);
@@ -150,6 +155,22 @@ void machine_update(Call *call)
         set_text(&call->node->hostname, hostname);
     set_power(call);
     call_show_node(call);
+}
+
+void machine_show_power(Call *call)
+{
+    request_reply_json(call->request, 200, json_deep_copy(call->node->power));
+}
+
+void machine_show_curtin(Call *call)
+{
+    g_autofree char *config = curtin_config(call->node);
+    if (call->node->status == NODE_DEPLOYING || call->node->status == NODE_DEPLOYED ||
+        call->node->status == NODE_FAILED_DEPLOYMENT)
+        call_say(call, 200, "%s", config);
+    else
+        call_say(call, 400, "Failed to retrieve curtin config: Machine %s is not in a deployment state.",
+                 call->node->id);
 }
 
 void machine_delete(Call *call)
@@ -188,6 +209,21 @@ void machines_allocate(Call *call)
     request_reply_json(call->request, 200, reply);
 }
 
+/* The new result set stays, and so does the owner. */
+static void revert_commissioning(Call *call, NodeStatus before)
+{
+    MaasNode *node = call->node;
+    g_autofree char *name = g_ascii_strup(node_status_name(before), -1);
+    g_autofree char *text =
+        g_strdup_printf("(%s) - Aborting COMMISSIONING and reverting to %s. Unable to power "
+                        "control the node. Please check power credentials.",
+                        call->user, name);
+    node->status = before;
+    region_abort_scripts(node);
+    region_add_event(call->region, node, "WARNING", "Failed to query node's BMC", text);
+    call_say(call, 503, "Unable to connect to any rack controller; no connections available.");
+}
+
 void machine_commission(Call *call)
 {
     MaasNode *node = call->node;
@@ -198,9 +234,17 @@ void machine_commission(Call *call)
     } else if (node->status != NODE_NEW && node->status != NODE_READY &&
                node->status != NODE_FAILED_COMMISSIONING) {
         call_reject(call, "__all__", "Commission is not available because of the current state of the node.");
+    } else if (!*node->power_type) {
+        call_say(call, 409, "Unconfigured power type. Please configure the power type and try again.");
     } else {
+        NodeStatus before = node->status;
         region_begin_commissioning(call->region, node, call->user);
+        node->runs_site_scripts = !same(call_field(call, "commissioning_scripts"), "none");
         node->configures_bmc = !same(skip, "1") && !same(skip, "true");
+        if (power_has_driver(node) && json_at(call->region->faults, "rack-away")) {
+            revert_commissioning(call, before);
+            return;
+        }
         power_queue(call->region, node, true);
         call_show_node(call);
     }
@@ -269,7 +313,7 @@ void machine_release(Call *call)
     call_show_node(call);
 }
 
-/* The reply still shows the old status. */
+/* The reply still shows the old status. One that is refused during a power action still clears the owner. */
 void machine_abort(Call *call)
 {
     MaasNode *node = call->node;
@@ -280,7 +324,16 @@ void machine_abort(Call *call)
     }
     if (node->status == NODE_COMMISSIONING)
         set_text(&node->owner, NULL);
+    if (node->powering) {
+        call_say(call, 503,
+                 "Unable to change power state to 'off' for node %s: another action is already in progress "
+                 "for that node.",
+                 node->hostname);
+        return;
+    }
     call_show_node(call);
+    if (node->status == NODE_COMMISSIONING)
+        region_abort_scripts(node);
     node->status = node->status == NODE_COMMISSIONING ? NODE_NEW : NODE_ALLOCATED;
     node->operation++;
     power_queue(call->region, node, false);

@@ -47,6 +47,11 @@ void site_vlans(Call *call)
         call_say(call, 404, "No Fabric matches the given query.");
 }
 
+static int rank_of(const char *level)
+{
+    return same(level, "ERROR") ? 2 : same(level, "WARNING");
+}
+
 /* Newest first. With `after`, the page is the oldest events past it. */
 void site_events(Call *call)
 {
@@ -64,7 +69,7 @@ void site_events(Call *call)
          i >= 0 && i < all->len && (gint64)json_array_size(events) < limit; i += step) {
         const json_t *event = all->pdata[i];
         if ((!node || same(json_text(event, "node"), node)) &&
-            (!same(call_field(call, "level"), "ERROR") || same(json_text(event, "level"), "ERROR")))
+            rank_of(json_text(event, "level")) >= rank_of(call_field(call, "level")))
             json_array_insert_new(events, after ? 0 : json_array_size(events), json_deep_copy(event));
     }
     size_t count = json_array_size(events);

@@ -1,11 +1,9 @@
 #include "vm-lab/maas/boot.h"
 
 #include "base/regex.h"
+#include "vm-lab/maas/curtin.h"
 #include "vm-lab/machine.h"
 #include "vm-lab/racks.h"
-
-#define PASSED 2
-#define FAILED 3
 
 static MaasNode *node_of(const Region *region, const Machine *machine)
 {
@@ -86,20 +84,23 @@ static void report_disks(Region *region, MaasNode *node, const Machine *machine)
         }
         g_free(block->name);
         block->name = g_strdup_printf("nvme%un1", i);
-        json_t *partitions = drive->holds == HOLDS_PARTITIONS
+        json_t *partitions = drive->holds == HOLDS_PARTITIONS || drive->holds == HOLDS_SYSTEM
                                  ? json_pack("[{ss+ si}]", "id", block->name, "p1", "partition", 1)
                                  : json_array();
-        json_array_append_new(disks, json_pack("{ss ss ss* sI so}", "id", block->name, "serial",
-                                               drive->serial, "wwn", drive->wwn, "size",
-                                               (json_int_t)drive->bytes, "partitions", partitions));
+        json_array_append_new(disks, json_pack("{ss ss ss ss* sI so}", "id", block->name, "model",
+                                               drive->model, "serial", drive->serial, "wwn", drive->wwn,
+                                               "size", (json_int_t)drive->bytes, "partitions", partitions));
         g_string_append_printf(table, "%s 259:%u %s %d 1T  %s\n", block->name, i,
                                drive->holds == HOLDS_FILESYSTEM ? "LVM2_member" : "", drive->sector_size,
                                drive->model);
+        if (json_array_size(partitions))
+            g_string_append_printf(table, "└─%sp1 259:%u %s %d 1G\n", block->name, count + i,
+                                   drive->holds == HOLDS_SYSTEM ? "vfat" : "ext4", drive->sector_size);
     }
     g_autoptr(json_t) resources = json_pack("{s{s{so}}}", "resources", "storage", "disks", disks);
     g_autofree char *text = json_to_text(resources);
-    add_result(&node->commissioning, "50-maas-01-commissioning", PASSED, text);
-    add_result(&node->commissioning, "maas-support-info", PASSED, table->str);
+    add_result(&node->commissioning, "50-maas-01-commissioning", SCRIPT_PASSED, text);
+    add_result(&node->commissioning, "maas-support-info", SCRIPT_PASSED, table->str);
 }
 
 /* The boot port gets an automatic link. A port that got no address lands on a fabric of its own. Bonds and
@@ -123,7 +124,7 @@ static void report_ports(Region *region, MaasNode *node, const Machine *machine)
 static void commission(Region *region, MaasNode *node, Machine *machine)
 {
     if (strikes(machine, "fails-commissioning")) {
-        add_result(&node->commissioning, "20-maas-01-install-lldpd", FAILED,
+        add_result(&node->commissioning, "20-maas-01-install-lldpd", SCRIPT_FAILED,
                    "E: Unable to locate package lldpd\n");
         region_fail(region, node,
                     "Commissioning failed, cloud-init reported a failure (refer to the event log for more "
@@ -135,8 +136,13 @@ static void commission(Region *region, MaasNode *node, Machine *machine)
     report_disks(region, node, machine);
     report_ports(region, node, machine);
     node->root_disk = node->layout_boot_disk = node->blocks->len ? node_boot_block(node)->id : 0;
-    if (node->configures_bmc && !same(node->power_type, "redfish"))
+    if (node->configures_bmc && !same(node->power_type, "redfish")) {
         set_text(&node->power_type, "ipmi");
+        json_object_update_new(node->power,
+                               json_pack("{ss ss ss+}", "power_address", machine->bmc_address, "power_user",
+                                         "maas", "power_pass", "generated-for-", node->id));
+    }
+    region->site_script_runs += node->runs_site_scripts;
     node->status = node->owner ? NODE_READY : NODE_NEW;
     if (node->owner)
         region_add_event(region, node, "INFO", "Ready", "");
@@ -221,17 +227,33 @@ static System *make_system(const MaasNode *node, const char *address, const Driv
     return g_memdup2(&system, sizeof system);
 }
 
+/* The installer leaves PXE first in the boot order, and MAAS's local boot starts the first loader on any
+ * disk. */
+static const Drive *first_with_loader(const Machine *machine)
+{
+    FOR_EACH (const Drive, drive, machine->drives)
+        if (drive->holds == HOLDS_SYSTEM && machine_has_drive(machine, drive))
+            return drive;
+    return NULL;
+}
+
 /* The installer wipes the superblock of every disk that MAAS knows of, used or not. */
 static bool install(Region *region, MaasNode *node, Machine *machine)
 {
-    Drive *root = (Drive *)node_find_block(node, node->root_disk)->drive,
-          *boot = (Drive *)node_find_block(node, node->layout_boot_disk)->drive;
     FOR_EACH (const Block, block, node->blocks)
-        wipe(machine, (Drive *)block->drive);
+        if (!curtin_find_drive(machine, block)) {
+            region_fail(region, node,
+                        "Installation failed (refer to the installation log for more information).");
+            return false;
+        }
+    Drive *root = curtin_find_drive(machine, node_find_block(node, node->root_disk)),
+          *boot = curtin_find_drive(machine, node_find_block(node, node->layout_boot_disk));
+    FOR_EACH (const Block, block, node->blocks)
+        wipe(machine, curtin_find_drive(machine, block));
     region_set_automatic_addresses(region, node, true);
     root->holds = boot->holds = HOLDS_PARTITIONS;
     bool failed = strikes(machine, "fails-deployment");
-    add_result(&node->installation, "/tmp/install.log", failed ? FAILED : PASSED,
+    add_result(&node->installation, "/tmp/install.log", failed ? SCRIPT_FAILED : SCRIPT_PASSED,
                failed ? "curtin: Installation started.\ncurtin: Installation failed with exception: mirror "
                         "not reachable\n"
                       : "curtin: Installation finished.\n");
@@ -240,8 +262,15 @@ static bool install(Region *region, MaasNode *node, Machine *machine)
                     "Installation failed (refer to the installation log for more information).");
         return false;
     }
-    system_free(machine->system);
-    machine->system = make_system(node, wire_up(region, node, machine), root);
+    boot->holds = HOLDS_SYSTEM;
+    const Drive *first = first_with_loader(machine);
+    if (machine->system && machine->system->root != first)
+        g_clear_pointer(&machine->system, system_free);
+    if (first == boot) {
+        system_free(machine->system);
+        machine->system = make_system(node, wire_up(region, node, machine), root);
+    }
+    node->booted_other = first != boot;
     machine->installs++;
     machine->lacks_boot_entry = false;
     region_add_event(region, node, "INFO", "Image Deployed", "");
@@ -271,7 +300,7 @@ void boot_system_started(Region *region, const Machine *machine)
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&region->mutex);
     MaasNode *node = node_of(region, machine);
     if (node && node->status == NODE_DEPLOYING && json_array_size(node->installation.scripts) &&
-        same(node->id, machine->system->instance)) {
+        !node->booted_other && same(node->id, machine->system->instance)) {
         node->status = NODE_DEPLOYED;
         region_add_event(region, node, "INFO", "Deployed", "");
     }

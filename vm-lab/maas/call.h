@@ -28,6 +28,7 @@ void call_show_node(Call *call);
 void machines_list(Call *call), machines_create(Call *call), machines_allocate(Call *call);
 void machine_update(Call *call), machine_delete(Call *call), machine_lock(Call *call),
     machine_unlock(Call *call);
+void machine_show_power(Call *call), machine_show_curtin(Call *call);
 void machine_commission(Call *call), machine_deploy(Call *call), machine_release(Call *call),
     machine_abort(Call *call);
 
@@ -37,7 +38,8 @@ void machine_set_layout(Call *call), block_set_boot(Call *call), block_delete(Ca
 
 /* api_interfaces.c */
 void interface_update(Call *call), interface_link(Call *call), interface_unlink(Call *call);
-void interfaces_create_bond(Call *call), interfaces_create_vlan(Call *call);
+void interfaces_create_port(Call *call), interfaces_create_bond(Call *call),
+    interfaces_create_vlan(Call *call);
 
 /* api_site.c */
 void site_whoami(Call *call), site_config(Call *call), site_images(Call *call), site_subnets(Call *call),

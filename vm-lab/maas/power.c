@@ -1,6 +1,7 @@
 #include "vm-lab/maas/power.h"
 
 #include "base/http.h"
+#include "vm-lab/machine.h"
 
 #define AT_ONCE 8
 #define TRIES 4
@@ -9,15 +10,15 @@ typedef struct {
     char *system_id;
     json_t *parameters;
     guint operation;
-    bool on;
+    bool on, ipmi;
 } Action;
 
-static bool is_lab_bmc(const Lab *lab, const char *address)
+static Machine *machine_at(const Lab *lab, const char *address)
 {
-    FOR_EACH (const Machine, machine, lab->machines)
+    FOR_EACH (Machine, machine, lab->machines)
         if (same(machine->bmc_address, address))
-            return true;
-    return false;
+            return machine;
+    return NULL;
 }
 
 /* As MAAS does, it uses a connection for each request, follows a 308, and tries again after a passing
@@ -91,6 +92,16 @@ static long drive(const Action *action)
     return failure || !action->on ? failure : reset(action, "{\"ResetType\": \"On\"}");
 }
 
+/* The lab's BMCs speak no IPMI, so this acts on the machine itself, and takes any login. */
+static long drive_by_ipmi(Machine *machine, const Action *action)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&machine->mutex);
+    machine_power_off(machine);
+    set_text(&machine->boot_target, "Pxe");
+    set_text(&machine->boot_enabled, "Once");
+    return !action->on || machine_power_on(machine, NULL) ? 0 : -1;
+}
+
 static MaasNode *node_awaiting(const Region *region, const Action *action)
 {
     MaasNode *node = g_hash_table_lookup(region->by_id, action->system_id);
@@ -106,11 +117,11 @@ static void act(void *data, void *shared)
     while (g_hash_table_contains(region->powering, action->system_id))
         g_cond_wait(&region->power_done, &region->mutex);
     long failure = -1;
-    if (node_awaiting(region, action) &&
-        is_lab_bmc(region->lab, json_text(action->parameters, "power_address"))) {
+    Machine *machine = machine_at(region->lab, json_text(action->parameters, "power_address"));
+    if (node_awaiting(region, action) && machine) {
         g_hash_table_add(region->powering, action->system_id);
         g_mutex_unlock(&region->mutex);
-        failure = drive(action);
+        failure = action->ipmi ? drive_by_ipmi(machine, action) : drive(action);
         g_mutex_lock(&region->mutex);
         g_hash_table_remove(region->powering, action->system_id);
         g_cond_broadcast(&region->power_done);
@@ -122,6 +133,9 @@ static void act(void *data, void *shared)
         region_finish_release(region, node);
     else if (node && failure && action->on)
         region_fail(region, node, reason);
+    MaasNode *subject = g_hash_table_lookup(region->by_id, action->system_id);
+    if (subject)
+        subject->powering--;
     region->power_pending--;
     g_free(action->system_id);
     json_decref(action->parameters);
@@ -132,11 +146,18 @@ GThreadPool *power_actions_new(Region *region)
     return g_thread_pool_new(act, region, AT_ONCE, FALSE, NULL);
 }
 
-bool power_queue(Region *region, const MaasNode *node, bool on)
+bool power_has_driver(const MaasNode *node)
 {
-    if (!same(node->power_type, "redfish"))
+    return same(node->power_type, "redfish") || same(node->power_type, "ipmi");
+}
+
+bool power_queue(Region *region, MaasNode *node, bool on)
+{
+    if (!power_has_driver(node))
         return false;
+    node->powering++;
     region->power_pending++;
-    Action action = {g_strdup(node->id), json_deep_copy(node->power), node->operation, on};
+    Action action = {g_strdup(node->id), json_deep_copy(node->power), node->operation, on,
+                     same(node->power_type, "ipmi")};
     return g_thread_pool_push(region->power_actions, g_memdup2(&action, sizeof action), NULL);
 }

@@ -310,6 +310,13 @@ void region_begin_commissioning(Region *region, MaasNode *node, const char *owne
     region_add_event(region, node, "INFO", "Commissioning", "");
 }
 
+void region_abort_scripts(MaasNode *node)
+{
+    for (const char *const *name = WORDS("50-maas-01-commissioning", "maas-support-info"); *name; name++)
+        json_array_append_new(node->commissioning.scripts,
+                              json_pack("{ss si ss}", "name", *name, "status", SCRIPT_ABORTED, "output", ""));
+}
+
 void region_begin_deployment(Region *region, MaasNode *node)
 {
     node->status = NODE_DEPLOYING;

@@ -53,6 +53,8 @@ typedef struct {
     const Drive *drive;
 } Block;
 
+enum { SCRIPT_PASSED = 2, SCRIPT_FAILED = 3, SCRIPT_ABORTED = 5 };
+
 typedef struct {
     int id;          /* 0 when there is none */
     json_t *scripts; /* {name, status, output} */
@@ -68,11 +70,14 @@ typedef struct {
     int boot_disk;                   /* a block id; 0 for the lowest */
     int root_disk, layout_boot_disk; /* where the layout puts / and /boot/efi */
     bool configures_bmc;             /* commissioning will run the BMC script */
+    bool runs_site_scripts;          /* and those that the site has uploaded */
+    bool booted_other;               /* an older loader won, whose system cannot report to MAAS */
     json_t *tags;                    /* an object, used as a set */
     char *serial, *uuid;             /* once commissioned */
     ResultSet commissioning, installation;
     const char *last_event;
     guint operation; /* counts what MAAS began, so that the late end of an aborted one is dropped */
+    int powering;    /* its power actions that have yet to end */
     int changes;     /* requests that tried to change it */
 } MaasNode;
 
@@ -100,6 +105,7 @@ typedef struct Region {
     int power_pending;
     int last_id;
     double backlog[MAX_WORKERS]; /* when each worker is next free */
+    int site_script_runs;
     int requests, full_listings, in_flight, most_in_flight;
 } Region;
 
@@ -140,6 +146,8 @@ Block *node_find_block(const MaasNode *node, int id);
 Block *node_boot_block(const MaasNode *node);
 
 void region_begin_commissioning(Region *region, MaasNode *node, const char *owner);
+/* The scripts that have yet to run never will. */
+void region_abort_scripts(MaasNode *node);
 void region_begin_deployment(Region *region, MaasNode *node);
 void region_finish_release(Region *region, MaasNode *node);
 void region_fail(Region *region, MaasNode *node, const char *reason);

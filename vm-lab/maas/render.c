@@ -1,7 +1,6 @@
 #include "vm-lab/maas/render.h"
 
 #define SOME_DATE "Thu, 01 Jan 2026 00:00:00 -0000"
-#define SCRIPT_PASSED 2
 
 /* Adds the keys that the stand-in never varies. They are written with ' for ". */
 static json_t *with_constants(json_t *object, const char *constants)
@@ -223,14 +222,23 @@ json_t *render_node(const Region *region, const MaasNode *node)
                           "'ttl': null, 'resource_record_count': 0, 'resource_uri': '" API "domains/0/'}}");
 }
 
+static const char *script_status_name(gint64 status)
+{
+    if (status == SCRIPT_ABORTED)
+        return "Aborted";
+    return status == SCRIPT_PASSED ? "Passed" : "Failed";
+}
+
 static json_t *render_script(const json_t *script, bool with_output, bool has_stdout)
 {
     bool passed = json_int(script, "status") == SCRIPT_PASSED;
     json_t *json = json_pack("{ss sI ss si}", "name", json_text(script, "name"), "status",
                              (json_int_t)json_int(script, "status"), "status_name",
-                             passed ? "Passed" : "Failed", "exit_status", !passed);
+                             script_status_name(json_int(script, "status")), "exit_status", !passed);
     g_autofree char *output =
         g_base64_encode((const guchar *)json_text(script, "output"), strlen(json_text(script, "output")));
+    if (json_int(script, "status") == SCRIPT_ABORTED)
+        json_object_update_new(json, json_pack("{ss ss sn}", "starttime", "", "endtime", "", "exit_status"));
     if (with_output)
         json_object_update_new(json, json_pack("{ss ss ss ss}", "output", output, "stdout",
                                                has_stdout ? output : "", "stderr", "", "result", ""));
@@ -244,18 +252,19 @@ static json_t *render_script(const json_t *script, bool with_output, bool has_st
 json_t *render_results(const MaasNode *node, const ResultSet *results, bool with_output, const char *filters)
 {
     g_auto(GStrv) names = g_strsplit(filters ? filters : "", ",", -1);
-    bool installation = results == &node->installation, passed = true;
+    bool installation = results == &node->installation;
+    int status = SCRIPT_PASSED;
     json_t *scripts = json_array(), *script;
     size_t i;
     json_array_foreach (results->scripts, i, script) {
-        passed &= json_int(script, "status") == SCRIPT_PASSED;
+        status = MAX(status, (int)json_int(script, "status"));
         if (!filters || g_strv_contains((const char *const *)names, json_text(script, "name")))
             json_array_append_new(scripts, render_script(script, with_output, !installation));
     }
     return with_constants(
         json_pack("{si ss si ss si ss so so}", "id", results->id, "system_id", node->id, "type", installation,
-                  "type_name", installation ? "Installation" : "Commissioning", "status",
-                  passed ? SCRIPT_PASSED : 3, "status_name", passed ? "Passed" : "Failed", "results", scripts,
-                  "resource_uri", json_sprintf(API "nodes/%s/results/%d/", node->id, results->id)),
+                  "type_name", installation ? "Installation" : "Commissioning", "status", status,
+                  "status_name", script_status_name(status), "results", scripts, "resource_uri",
+                  json_sprintf(API "nodes/%s/results/%d/", node->id, results->id)),
         "{'started': '" SOME_DATE "', 'ended': '" SOME_DATE "', 'last_ping': null, 'runtime': '0:00:00'}");
 }
