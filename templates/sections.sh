@@ -18,8 +18,8 @@ identity() {
     echo "uuid=$(cat /sys/class/dmi/id/product_uuid)"
 }
 
-# MOUNTPOINTS came with util-linux 2.37.
+# block_devices [MORE_COLUMNS]. MOUNTPOINTS came with util-linux 2.37.
 block_devices() {
-    columns=NAME,TYPE,SIZE,SERIAL,WWN,MODEL,TRAN,RM,LOG-SEC
+    columns=NAME,TYPE,SIZE,SERIAL,WWN,MODEL,TRAN,RM,LOG-SEC${1:+,$1}
     timeout 20 lsblk -J -b -o "$columns,MOUNTPOINTS" 2>/dev/null || timeout 20 lsblk -J -b -o "$columns,MOUNTPOINT"
 }

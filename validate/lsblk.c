@@ -62,3 +62,38 @@ GPtrArray *lsblk_read(const Snapshot *snapshot, GError **error)
     }
     return disks;
 }
+
+static const json_t *find_device(const json_t *json, const Disk *disk)
+{
+    JSON_EACH (device, json_at(json, "blockdevices")) {
+        g_autofree char *name =
+            g_path_get_basename(json_text(device, "name") ? json_text(device, "name") : "");
+        if (same(name, disk->name))
+            return device;
+    }
+    return NULL;
+}
+
+bool lsblk_is_blank(const Snapshot *snapshot, const Disk *disk)
+{
+    g_autoptr(json_t) json = snapshot_read_json(snapshot, "lsblk.json", NULL);
+    const json_t *device = find_device(json, disk);
+    return json_is_null(json_at(device, "fstype")) && !json_text(device, "pttype") &&
+           !json_text(device, "mountpoint") &&
+           !json_is_string(json_array_get(json_at(device, "mountpoints"), 0)) &&
+           json_array_size(json_at(device, "children")) == 0;
+}
+
+static bool holds_type(const json_t *device, const char *fstype)
+{
+    JSON_EACH (child, json_at(device, "children"))
+        if (holds_type(child, fstype))
+            return true;
+    return same(json_text(device, "fstype"), fstype);
+}
+
+bool lsblk_holds(const Snapshot *snapshot, const Disk *disk, const char *fstype)
+{
+    g_autoptr(json_t) json = snapshot_read_json(snapshot, "lsblk.json", NULL);
+    return holds_type(find_device(json, disk), fstype);
+}
