@@ -294,9 +294,9 @@ const Step *const *run_steps_to_pool(Run *run)
     /* A new BMC may show its machine only once its factory password has been changed. */
     append_steps(run->steps, run->job->replaced ? STEPS(&trust_step, &password_step, &trust_step)
                                                 : STEPS(&password_step));
-    append_steps(run->steps,
-                 STEPS(&discover_step, &recall_drain_step, &take_up_step, &leave_off_step, &retry_step,
-                       &parts_step, &triage_step, &claim_step, &survey_step, &configure_step));
+    append_steps(run->steps, STEPS(&discover_step, &recall_drain_step, &take_up_step, &leave_off_step,
+                                   &retry_step, &parts_step, &triage_step, &check_root_step, &claim_step,
+                                   &survey_step, &configure_step));
     if (run->job->installer)
         append_steps(run->steps, run->job->installer->steps);
     append_steps(run->steps, STEPS(&first_boot_step, &bios_drift_step, &wake_step, &boot_entry_step,

@@ -5,6 +5,7 @@
 #include "provision/install.h"
 #include "provision/steps.h"
 #include "validate/checks.h"
+#include "validate/lsblk.h"
 
 /* sshd may start before cloud-init has made the user. These tries are spaced ever wider. */
 #define MAX_REFUSED_LOGINS 6
@@ -55,6 +56,41 @@ static Outcome finish(Task *task, Ssh *ssh)
     return OUTCOME_DONE;
 }
 
+/* MAAS gives a machine's system id as the instance id of all its installs, so there the user-data names ours.
+ */
+static Outcome check_install(Task *task, const Snapshot *snapshot, const char *instance)
+{
+    const Record *record = task->record;
+    g_autofree char *marked = snapshot_value(snapshot, "identity.txt", "install");
+    const char *origin = same(instance, record->maas_id) ? marked : instance;
+    if (!origin || !*origin || same(origin, record->install->id))
+        return OUTCOME_DONE;
+    return task_stop(task, CODE_HOST_IN_USE, task->host->address,
+                     "the running system is from another install, %s; it may have booted from another disk",
+                     origin);
+}
+
+/* This also tells a system that names no install. */
+static Outcome check_root_disk(Task *task, const Snapshot *snapshot)
+{
+    g_autoptr(GPtrArray) disks = lsblk_read(snapshot, NULL);
+    const Disk *written = NULL, *booted = NULL;
+    FOR_EACH (const Disk, disk, disks) {
+        bool recorded = disk_is_among(disk, (const char *const *)task->record->root_disks);
+        if (recorded && disk->holds_root)
+            return OUTCOME_DONE;
+        if (recorded)
+            written = disk;
+        else if (disk->holds_root)
+            booted = disk;
+    }
+    if (!written || !booted)
+        return OUTCOME_DONE;
+    g_autofree char *seen = disk_describe(booted), *meant = disk_describe(written);
+    return task_stop(task, CODE_HOST_IN_USE, task->host->address,
+                     "the running system is on the disk %s, but this install wrote %s", seen, meant);
+}
+
 static Outcome first_boot(Task *task)
 {
     Record *record = task->record;
@@ -66,11 +102,8 @@ static Outcome first_boot(Task *task)
     if (contact_check_machine(task, snapshot))
         return OUTCOME_STOP;
     g_autofree char *instance = snapshot_value(snapshot, "identity.txt", "instance");
-    /* MAAS gives a machine's system id as its instance id. */
-    if (instance && !same(instance, record->install->id) && !same(instance, record->maas_id))
-        return task_stop(
-            task, CODE_HOST_IN_USE, task->host->address,
-            "the running system is from another install, %s; it may have booted from another disk", instance);
+    if (check_install(task, snapshot, instance) || check_root_disk(task, snapshot))
+        return OUTCOME_STOP;
     g_autoptr(json_t) result = instance ? snapshot_read_json(snapshot, "cloud-init.json", NULL) : NULL;
     if (!result && !task_overdue(task, task->job->site->timeouts.first_boot))
         return task_wait(task, 1, "cloud-init to finish");

@@ -12,7 +12,9 @@
 static bool holds_something(const Record *record)
 {
     return record->has_os || findings_find(record->findings, CODE_HOST_IN_USE) ||
-           findings_find(record->findings, CODE_INSTALL_OTHER_DISK);
+           findings_find(record->findings, CODE_INSTALL_OTHER_DISK) ||
+           findings_find(record->findings, CODE_MAAS_AMBIGUOUS_DISK) ||
+           findings_find(record->findings, CODE_MAAS_OTHER_LOADER);
 }
 
 /* What rackwake did not start is left running, and what an operator switched off is left off. */
@@ -40,10 +42,11 @@ static Outcome put_back(Task *task)
     Outcome outcome = task->tries ? OUTCOME_DONE : bios_converge(task, install->bios_before, false);
     if (outcome)
         return outcome;
-    task->tries = 1; /* the BIOS is dealt with */
+    task->tries = MAX(task->tries, 1); /* the BIOS is dealt with */
     task->needs_restart = false;
-    if (install->started && (outcome = put_power_back(task)))
+    if (task->tries == 1 && install->started && (outcome = put_power_back(task)))
         return outcome;
+    task->tries = 2; /* and so is the power, which the installer may now need */
     return installer && installer->put_back ? installer->put_back(task) : OUTCOME_DONE;
 }
 

@@ -23,6 +23,8 @@ extern const Step trust_step;
 extern const Step plan_step;
 /* step_power.c */
 extern const Step power_on_step, power_off_step, power_cycle_step, leave_off_step, wake_step;
+/* step_check_root.c */
+extern const Step check_root_step;
 /* step_claim.c */
 extern const Step retry_step, claim_step;
 /* step_bios.c */
@@ -72,6 +74,10 @@ Outcome boot_check_method(Task *task);
 /* Whether the host is free to install: it shows no use, and is off or ours to restart. Changes nothing. */
 Outcome claim_check(Task *task);
 bool claim_may_restart(const Task *task);
+
+/* After task_stop, for a refusal that says nothing against the host. One that has a system and no open
+ * install keeps its state, and the findings go only into this run's result. */
+Outcome check_root_refuse(Task *task);
 
 /* The port to boot from. On NULL the task has stopped. */
 const Nic *claim_boot_port(Task *task);

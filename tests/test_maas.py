@@ -177,7 +177,8 @@ def test_a_machine_that_enlists_itself_is_taken_over(site, maas, power, moment):
     enlisted = [machine["system_id"] for machine in lab.machines.values()]
     assert site("up", *["--reboot", "--yes"] * (moment == "in-post")).states == {"n1": "usable"}
     (machine,) = lab.machines.values()
-    assert (machine["hostname"], machine["power_type"]) == ("n1", "manual" if power == "manual" else "redfish")
+    ours = "manual" if power == "manual" else "redfish"
+    assert (machine["hostname"], machine["power_type"]) == ("n1", "ipmi" if moment.startswith("enlist") else ours)
     assert enlisted in ([], [machine["system_id"]])
 
 
@@ -264,8 +265,9 @@ def test_erase_on_release_is_said_first_and_never_triggered_by_up(site, maas, po
     assert site("up").codes == {"n1": ["maas.erase-all"]}
     refused = site("reprovision", "n1")
     assert refused.status == 2 and "erase ALL disks" in refused.err
+    assert site("reprovision", "n1", "--yes").codes == {"n1": ["maas.erase-all"]}
     assert wipes(lab)["DATA"] == 0
-    assert site("reprovision", "n1", "--yes").states == {"n1": "usable"}
+    assert site("reprovision", "n1", "--erase-data", "--yes").states == {"n1": "usable"}
     assert wipes(lab)["DATA"] > 0
 
 

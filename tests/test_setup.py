@@ -73,9 +73,13 @@ def erase_until(lab):
     return int(files[-1]["content"].split()[-1])
 
 
+def test_without_maas_erase_data_needs_a_pool(site, rack):
+    rack(1)
+    assert "has no setup.zfs" in site.text("reprovision", "n1", "--erase-data", "--yes").err
+
+
 def test_only_reprovision_with_erase_data_lets_the_pool_be_erased(site, maas):
     lab = maas()
-    assert "has no setup.zfs" in site.text("reprovision", "n1", "--erase-data", "--yes").err
     site.edit(profiles={"p": {"setup": {"zfs": {"pool": "tank"}}}})
     assert (site("up").status, erase_until(lab)) == (0, 0)
     result = site("reprovision", "n1", "--erase-data", "--yes")

@@ -3,7 +3,9 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "provision/boots.h"
+#include "provision/maas/erasing.h"
 #include "provision/maas/results.h"
+#include "provision/maas/settings.h"
 #include "provision/steps.h"
 #include "redfish/boot.h"
 
@@ -11,7 +13,8 @@
 
 bool maas_owns_power(const Task *task)
 {
-    return task->job->site->maas.owns_power && task->host->boot_method == BOOT_PXE;
+    const MachineState *state = task->installer_state;
+    return state && settings_have_driver(state->machine);
 }
 
 static char *last_event(Task *task, const char *level, bool *is_start)
@@ -97,16 +100,23 @@ void follow_begin(Task *task)
     task->record->stage = STAGE_INSTALLING;
 }
 
-Outcome follow_retry_once(Task *task, Status failed_in, Code code)
+Outcome follow_retry_once(Task *task, Status failed_in, const char *level)
 {
     MachineState *state = machine_state(task);
     bool deployment = failed_in == STATUS_DEPLOYING;
-    g_autofree char *reason = follow_last_error(task);
-    /* MAAS has already tried the BMC dozens of times, and a second deployment needs a release. */
-    bool may_help = !strstr(reason, "Power on") &&
-                    !(deployment && maas_of(task)->erases_on_release && !task->job->reprovision);
+    g_autofree char *reason = last_event(task, level, NULL);
+    /* MAAS has already tried the BMC dozens of times. */
+    bool may_help = state->failures == 0 && !strstr(reason, "Power on");
+    /* A second deployment needs a release, and takes the disks as MAAS has them. */
+    if (may_help && deployment) {
+        Outcome outcome = erasing_allows_release(task, &may_help);
+        if (outcome)
+            return outcome;
+        may_help &= prepare_still_holds(task, state->machine);
+    }
     state->following = 0;
-    if (state->failures++ == 0 && may_help) {
+    state->failures++;
+    if (may_help) {
         task_note(task, "trying once more after: %s", reason);
         return OUTCOME_DONE;
     }
@@ -115,5 +125,6 @@ Outcome follow_retry_once(Task *task, Status failed_in, Code code)
                                                        : "nodes/ID/results/current-commissioning/",
                                             WORDS("include_output", "1"), NULL);
     g_autofree char *log = results_failure(results);
-    return task_stop(task, code, "MAAS", "%s%s%s", reason, log ? "; " : "", log ? log : "");
+    return task_stop(task, deployment ? CODE_MAAS_DEPLOYMENT : CODE_MAAS_COMMISSIONING, "MAAS", "%s%s%s",
+                     reason, log ? "; " : "", log ? log : "");
 }

@@ -3,7 +3,11 @@
 
 #include "provision/maas/machine.h"
 
-/* Whether MAAS drives the host's BMC. It can only ask for PXE, so it never drives one that boots by HTTP. */
+/* MAAS's BMC script would add an account to the BMC and change the power type. Its tests repeat ours. */
+#define COMMISSIONING_FIELDS "testing_scripts", "none", "skip_bmc_config", "1", "enable_ssh", "0"
+#define BUILT_IN_SCRIPTS "commissioning_scripts", "none"
+
+/* Whether MAAS drives the host's BMC, which its machine's power type decides. */
 bool maas_owns_power(const Task *task);
 
 /* Call before asking MAAS for something that may boot the machine. */
@@ -14,8 +18,8 @@ Outcome follow_machine(Task *task, const json_t *machine, const char *for_what, 
                        Code timeout_code);
 
 /* After an operation has failed: OUTCOME_DONE when another try may help. Otherwise it stops the task with
- * MAAS's event and the end of the failed script's log. */
-Outcome follow_retry_once(Task *task, Status failed_in, Code code);
+ * MAAS's last event of this level or above, and the end of the failed script's log. */
+Outcome follow_retry_once(Task *task, Status failed_in, const char *level);
 
 /* MAAS's own words for the machine's last failure. */
 char *follow_last_error(Task *task);

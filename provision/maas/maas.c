@@ -1,18 +1,16 @@
 #include "provision/maas/maas.h"
 
-#include "provision/maas/machine.h"
+#include "provision/maas/disks.h"
+#include "provision/maas/erasing.h"
+#include "provision/maas/settings.h"
 #include "provision/steps.h"
 
 /* A machine leaves the pool before it is released, so that nobody is handed it. */
 static const Step leave_pool_step = {"mirror", mirror_host, true, NULL};
 
-static const Step *const steps[] = {&leave_pool_step,
-                                    &maas_enlist_step,
-                                    &maas_commission_step,
-                                    &maas_prepare_step,
-                                    &confirm_bios_step,
-                                    &maas_deploy_step,
-                                    NULL};
+static const Step *const steps[] = {&leave_pool_step,   &maas_enlist_step,  &maas_commission_step,
+                                    &maas_inspect_step, &maas_scripts_step, &maas_prepare_step,
+                                    &confirm_bios_step, &maas_deploy_step,  NULL};
 
 static bool check_key(Maas *maas, GError **error)
 {
@@ -75,14 +73,29 @@ static bool check_site(Maas *maas, const GPtrArray *hosts, GError **error)
         if (!maas_subnet_of(maas, host))
             return fail(error, ERR_INPUT, "%s: MAAS has no subnet that holds %s", host->name, host->address);
     }
-    g_autoptr(json_t) erases = maas_probe(maas->client, "maas/?op=get_config",
-                                          WORDS("name", "enable_disk_erasing_on_release"), error);
-    maas->erases_on_release = erases && !json_is_false(erases) && !json_is_null(erases);
-    maas->installer.release_warning =
-        maas->erases_on_release
-            ? "MAAS is set to erase ALL disks of a machine that is released, not only its root disk."
-            : NULL;
+    g_autoptr(json_t) erases =
+        maas_probe(maas->client, "maas/?op=get_config", WORDS("name", ERASING_SETTING), error);
+    maas->erases_on_release = erases && erasing_is_on(erases);
+    if (maas->erases_on_release)
+        maas->installer.release_warning = "MAAS is set to erase ALL disks of a machine that is released, so "
+                                          "none is released without --erase-data.";
     return erases;
+}
+
+/* Whatever would stop the install later, and can be known now, stops it while the host is still in service.
+ */
+static Outcome check_free(Task *task)
+{
+    Outcome outcome = holding_check(task);
+    const json_t *machine = machine_state(task)->machine;
+    if (outcome || !machine || task->installer_at_work)
+        return outcome;
+    outcome = settings_check(task, machine);
+    if (!outcome && erasing_needs_release(machine))
+        outcome = erasing_check(task, machine);
+    if (!outcome && task->job->dry && !task->record->maas_id)
+        settings_plan(task, machine);
+    return outcome == OUTCOME_STOP ? check_root_refuse(task) : outcome;
 }
 
 static void release(Installer *installer, Task *task)
@@ -101,7 +114,6 @@ static void maas_free(Installer *installer)
     Maas *maas = (Maas *)installer;
     watch_stop(maas->watch);
     maas_client_free(maas->client);
-    maas_client_free(maas->undo_client);
     json_decref(maas->subnets);
     g_free(maas->username);
     g_free(maas);
@@ -111,7 +123,8 @@ Installer *maas_start(Job *job, const GPtrArray *hosts, GError **error)
 {
     Maas *maas = g_new(Maas, 1);
     *maas = (Maas){.installer = {.steps = steps,
-                                 .check_free = holding_check,
+                                 .check_free = check_free,
+                                 .check_disks = disks_judge_working,
                                  .put_back = enlist_put_back,
                                  .mirror = mirror_host,
                                  .check_machine = known_as_check,
@@ -122,7 +135,7 @@ Installer *maas_start(Job *job, const GPtrArray *hosts, GError **error)
                                  .free = maas_free},
                    .client = maas_client_new(job->site, &job->aborts_calls, error)};
     g_autoptr(GError) unreachable = NULL;
-    bool ready = maas->client && (maas->undo_client = maas_client_new(job->site, NULL, error));
+    bool ready = maas->client;
     if (ready && !hosts)
         check_key(maas, &unreachable);
     else if (ready)

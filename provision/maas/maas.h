@@ -8,11 +8,10 @@
 typedef struct {
     Installer installer;
     MaasClient *client;
-    MaasClient *undo_client; /* ignores an interruption, so that machines can still be put back */
-    Watch *watch;            /* NULL unless this run installs */
-    char *username;          /* whose key we hold; NULL when MAAS could not be asked */
+    Watch *watch;   /* NULL unless this run installs */
+    char *username; /* whose key we hold; NULL when MAAS could not be asked */
     json_t *subnets;
-    bool erases_on_release;
+    bool erases_on_release; /* when the run began; see erasing.h */
 } Maas;
 
 /* With hosts to install, it first checks the key, their series and their subnets. With none, it only mirrors,
@@ -35,11 +34,17 @@ Outcome holding_settle_release(Task *task);
 Outcome known_as_check(Task *task, const Hardware *hardware, bool is_new);
 
 /* step_enlist.c, step_commission.c, step_prepare.c and step_deploy.c */
-extern const Step maas_enlist_step, maas_commission_step, maas_prepare_step, maas_deploy_step;
+extern const Step maas_enlist_step, maas_commission_step, maas_inspect_step, maas_scripts_step,
+    maas_prepare_step, maas_deploy_step;
 Outcome enlist_release(Task *task, const json_t *machine);
-Outcome enlist_put_back(Task *task);
-/* Gives a deployed machine its host's present MACs, name and power settings. */
+/* Gives a deployed machine its host's present MACs and BMC login. */
 Outcome enlist_restore(Task *task, const json_t *machine);
+/* Whether a deployment would write no disk of the machine but those that this install may write. */
+bool prepare_still_holds(Task *task, const json_t *machine);
+
+/* takeover.c: ends any commissioning, then deletes a machine that the install made, or restores one that it
+ * took over. Safe to repeat, also after an interruption. */
+Outcome enlist_put_back(Task *task);
 
 /* mirror.c: a usable host is in the configured pool; any other is outside it, tagged with what stops it. */
 Outcome mirror_host(Task *task);

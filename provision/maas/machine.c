@@ -10,19 +10,11 @@ Maas *maas_of(const Task *task)
     return (Maas *)task->job->installer;
 }
 
-MaasClient *machine_client(const Task *task)
-{
-    Maas *maas = maas_of(task);
-    if (task->giving_up && g_atomic_int_get(&task->job->cancelled) && !maas_outage_seconds(maas->client))
-        return maas->undo_client;
-    return maas->client;
-}
-
 static void state_free(void *data)
 {
     MachineState *state = data;
     json_decref(state->machine);
-    json_decref(state->spare_disks);
+    json_decref(state->written_devices);
     g_free(state->root_disk);
     g_free(state);
 }
@@ -99,7 +91,7 @@ json_t *machine_try(Task *task, const char *method, const char *path, const char
     g_autofree char *escaped = g_uri_escape_string(id ? id : "", NULL, FALSE);
     g_autoptr(GString) target = g_string_new(path);
     g_string_replace(target, "ID", escaped, 1);
-    return maas_call(machine_client(task), method, target->str, fields, error);
+    return maas_call(maas_of(task)->client, method, target->str, fields, error);
 }
 
 Outcome machine_call(Task *task, const char *method, const char *path, const char *const *fields,

@@ -33,18 +33,18 @@ typedef struct {
     double follow_since;   /* by maas_clock */
     gint64 results_before; /* its commissioning results when we last asked for new ones */
     bool asked, power_set, commissioned, scripts_run, laid_out;
-    bool foreign_power; /* its power settings are not of our making */
-    bool release_allowed;
+    bool foreign_power;             /* its power settings are not of our making */
+    bool release_allowed, keeps_os; /* the second while a release is announced, and not yet asked for */
+    bool retreating, stopped_by_maas, seen_off; /* the parts of putting it back */
     int aborts;
-    int failures;        /* of the present step's operation */
-    json_t *spare_disks; /* ids of block devices that the deployment must not see; NULL until inspected */
+    int failures; /* of the present step's operation */
+    json_t *
+        written_devices; /* ids of the only block devices that the deployment may see; NULL until inspected */
     char *root_disk;     /* its id in the ledger's sense */
     gint64 root_device;  /* and in MAAS's */
 } MachineState;
 
 Maas *maas_of(const Task *task);
-/* After an interruption, only a task that is undoing its work still reaches MAAS. */
-MaasClient *machine_client(const Task *task);
 MachineState *machine_state(Task *task);
 Status machine_status(const json_t *machine);
 bool machine_is_working(const json_t *machine);

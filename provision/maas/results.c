@@ -3,6 +3,7 @@
 #include "base/regex.h"
 #include "base/text.h"
 
+#define SCRIPT_PASSED 2
 #define SCRIPT_FAILED 3
 #define SCRIPT_TIMED_OUT 4
 
@@ -43,6 +44,28 @@ static const json_t *find_resource(const json_t *resources, const char *name)
     return NULL;
 }
 
+bool results_passed(const json_t *results)
+{
+    return json_int(results, "status") == SCRIPT_PASSED;
+}
+
+GPtrArray *results_all_disks(const json_t *results)
+{
+    g_autoptr(json_t) resources = read_resources(results);
+    GPtrArray *disks = g_ptr_array_new_with_free_func((GDestroyNotify)disk_free);
+    JSON_EACH (seen, json_at(resources, "resources/storage/disks")) {
+        Disk disk = {.name = json_dup_trimmed(seen, "id"),
+                     .serial = json_dup_trimmed(seen, "serial"),
+                     .wwn = json_dup_trimmed(seen, "wwn"),
+                     .model = json_dup_trimmed(seen, "model"),
+                     .bytes = json_int(seen, "size")};
+        if (!disk.name)
+            disk.name = g_strdup("a disk");
+        g_ptr_array_add(disks, g_memdup2(&disk, sizeof disk));
+    }
+    return disks;
+}
+
 GPtrArray *results_disks(const json_t *machine, const json_t *results)
 {
     g_autoptr(json_t) resources = read_resources(results);
@@ -71,6 +94,18 @@ static char *whole_disk_signature(const json_t *results, const Disk *disk)
     g_autoptr(GRegex) row = regex_get(pattern, G_REGEX_MULTILINE);
     g_autoptr(GMatchInfo) match = NULL;
     return text && g_regex_match(row, text, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
+}
+
+/* In that table a disk's row is followed by those above it, each of which begins with the lines of a tree. */
+bool results_disk_has_fat(const json_t *results, const Disk *disk)
+{
+    g_autofree char *text = output_of(results, SUPPORT_SCRIPT), *name = g_regex_escape_string(disk->name, -1);
+    g_autofree char *rows = g_strdup_printf("^%s +[0-9]+:[0-9]+ .*(?:\\n[^A-Za-z0-9\\n-].*)*", name);
+    g_autoptr(GRegex) tree = regex_get(rows, G_REGEX_MULTILINE);
+    g_autoptr(GMatchInfo) match = NULL;
+    g_autofree char *found =
+        text && g_regex_match(tree, text, 0, &match) ? g_match_info_fetch(match, 0) : NULL;
+    return found && regex_finds(" [0-9]+:[0-9]+ +vfat ", found, 0);
 }
 
 char *results_disk_contents(const json_t *results, const Disk *disk)

@@ -7,6 +7,15 @@
 #define RESOURCES_SCRIPT "50-maas-01-commissioning"
 #define SUPPORT_SCRIPT "maas-support-info"
 
+/* Whether every script of the set ran and passed, or was skipped. */
+bool results_passed(const json_t *results);
+
+/* Every disk that commissioning saw, also those that MAAS makes no block device of. */
+GPtrArray *results_all_disks(const json_t *results);
+
+/* Whether there is a FAT filesystem on the disk, or on anything above it. */
+bool results_disk_has_fat(const json_t *results, const Disk *disk);
+
 /* The machine's physical disks, with the WWNs from its commissioning results. */
 GPtrArray *results_disks(const json_t *machine, const json_t *results);
 

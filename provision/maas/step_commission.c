@@ -1,47 +1,89 @@
-/* Commissions the machine in this run, so that what MAAS knows of its disks is true now. */
+/* Commissions the machine in this run, so that what MAAS knows of its disks is true now. The site's own
+ * scripts may change anything, so they run only in a second commissioning, once the host has proved free. */
 #include "provision/maas/follow.h"
+#include "provision/maas/results.h"
 #include "provision/steps.h"
 
-static Outcome commission(Task *task)
+static Outcome follow(Task *task, const json_t *machine)
+{
+    return follow_machine(task, machine, "MAAS to commission it", task->job->site->timeouts.commission,
+                          CODE_MAAS_COMMISSIONING);
+}
+
+/* When MAAS cannot start a machine, it puts it back to New or Ready, with results that are Aborted. */
+static Outcome judge_end(Task *task, const json_t *machine, bool *passed)
+{
+    Status status = machine_status(machine);
+    g_autoptr(json_t) results = NULL;
+    Outcome outcome = OUTCOME_DONE;
+    if (status == STATUS_READY || status == STATUS_NEW)
+        outcome = machine_call(task, "GET", "nodes/ID/results/current-commissioning/", NULL, &results);
+    *passed = status == STATUS_READY && results_passed(results);
+    if (outcome || *passed)
+        return outcome;
+    bool never_ran = results && !results_passed(results);
+    return follow_retry_once(task, STATUS_COMMISSIONING, never_ran ? "WARNING" : "ERROR");
+}
+
+static Outcome ask(Task *task, const json_t *machine, bool site_scripts)
+{
+    MachineState *state = machine_state(task);
+    follow_begin(task);
+    state->asked = true;
+    state->results_before = json_int(machine, "current_commissioning_result_id");
+    Outcome outcome =
+        site_scripts ? machine_change(task, "commissioning it in MAAS with the site's scripts", "POST",
+                                      "machines/ID/?op=commission", WORDS(COMMISSIONING_FIELDS))
+                     : machine_change(task, "commissioning it in MAAS", "POST", "machines/ID/?op=commission",
+                                      WORDS(COMMISSIONING_FIELDS, BUILT_IN_SCRIPTS));
+    task->intent_powers_on = maas_owns_power(task);
+    return outcome ? outcome : follow(task, state->machine);
+}
+
+/* Sets *passed when a commissioning has just passed. */
+static Outcome commission(Task *task, bool site_scripts, bool *passed)
 {
     MachineState *state = machine_state(task);
     const json_t *machine;
-    if (task->record->install->phase == PHASE_WRITTEN)
-        return OUTCOME_DONE;
     Outcome outcome = machine_get(task, &machine);
     if (outcome)
         return outcome;
     Status status = machine_status(machine);
     /* After a lost reply, the whole commissioning may have run unseen. */
-    gint64 results = json_int(machine, "current_commissioning_result_id");
-    if (state->asked && results != state->results_before && !machine_is_working(machine))
+    if (state->asked && json_int(machine, "current_commissioning_result_id") != state->results_before &&
+        !machine_is_working(machine))
         state->following = STATUS_COMMISSIONING;
     if (status == STATUS_COMMISSIONING || status == STATUS_TESTING)
-        return follow_machine(task, machine, "MAAS to commission it", task->job->site->timeouts.commission,
-                              CODE_MAAS_COMMISSIONING);
-    if (state->following && status == STATUS_READY) {
-        state->commissioned = true;
+        return follow(task, machine);
+    if (state->following && (outcome = judge_end(task, machine, passed)))
+        return outcome;
+    if (*passed) {
+        state->asked = false;
         state->following = state->failures = 0;
         return OUTCOME_DONE;
     }
-    if (state->following &&
-        (outcome = follow_retry_once(task, STATUS_COMMISSIONING, CODE_MAAS_COMMISSIONING)))
-        return outcome;
-    if (status != STATUS_NEW && status != STATUS_READY && status != STATUS_FAILED_COMMISSIONING)
-        return task->installer_at_work && task->record->install->phase == PHASE_WRITING
-                   ? OUTCOME_DONE
-                   : machine_in_use(task, machine, NOT_OUR_DOING);
-    follow_begin(task);
-    state->asked = true;
-    state->results_before = results;
-    /* MAAS's BMC script would add an account to the BMC and change the power type. Its tests repeat ours. */
-    outcome = machine_change(task, "commissioning it in MAAS", "POST", "machines/ID/?op=commission",
-                             WORDS("testing_scripts", "none", "skip_bmc_config", "1", "enable_ssh", "0"));
-    task->intent_powers_on = maas_owns_power(task);
-    if (outcome)
-        return outcome;
-    return follow_machine(task, state->machine, "MAAS to commission it", task->job->site->timeouts.commission,
-                          CODE_MAAS_COMMISSIONING);
+    if (status == STATUS_NEW || status == STATUS_READY || status == STATUS_FAILED_COMMISSIONING)
+        return ask(task, machine, site_scripts);
+    if (task->installer_at_work && task->record->install->phase == PHASE_WRITING && !site_scripts)
+        return OUTCOME_DONE;
+    return machine_in_use(task, machine, NOT_OUR_DOING);
 }
 
-const Step maas_commission_step = {"commission", commission, true, NULL};
+static Outcome first_look(Task *task)
+{
+    if (task->record->install->phase == PHASE_WRITTEN)
+        return OUTCOME_DONE;
+    return commission(task, false, &machine_state(task)->commissioned);
+}
+
+static Outcome run_site_scripts(Task *task)
+{
+    MachineState *state = machine_state(task);
+    if (!state->commissioned || !task->job->site->maas.site_scripts)
+        return OUTCOME_DONE;
+    g_clear_pointer(&state->written_devices, json_decref); /* the scripts may change the disks */
+    return commission(task, true, &state->scripts_run);
+}
+
+const Step maas_commission_step = {"commission", first_look, true, NULL};
+const Step maas_scripts_step = {"site-scripts", run_site_scripts, true, NULL};

@@ -15,6 +15,9 @@ static Outcome start(Task *task)
 {
     Record *record = task->record;
     MachineState *state = machine_state(task);
+    if (!prepare_still_holds(task, state->machine))
+        return task_stop(task, CODE_MAAS_ERROR, NULL,
+                         "MAAS lists disks for it that were not checked, and would wipe them");
     g_autoptr(GError) error = NULL;
     g_autoptr(json_t) values =
         seed_values(task->job, task->host, record->install->id, claim_boot_port(task)->mac);
@@ -22,7 +25,9 @@ static Outcome start(Task *task)
         user_data_render(task->job->site, task->host, values, record->install, &error);
     if (!user_data)
         return task_stop(task, CODE_INSTALL_ERROR, NULL, "%s", error->message);
-    g_autofree char *encoded = g_base64_encode((guchar *)user_data, strlen(user_data));
+    /* MAAS gives every install of a machine the same instance id, so first-boot.sh looks for this line. */
+    g_autofree char *marked = g_strdup_printf("%s\n# rackwake-install: %s\n", user_data, record->install->id);
+    g_autofree char *encoded = g_base64_encode((guchar *)marked, strlen(marked));
     follow_begin(task);
     record->install->maas_event = watch_position(maas_of(task)->watch);
     install_set_phase(record, PHASE_WRITING, state->root_disk);
@@ -63,7 +68,7 @@ static Outcome deploy(Task *task)
     if (status == STATUS_DEPLOYING)
         return follow(task, machine);
     if (state->following == STATUS_DEPLOYING &&
-        (outcome = follow_retry_once(task, STATUS_DEPLOYING, CODE_MAAS_DEPLOYMENT)))
+        (outcome = follow_retry_once(task, STATUS_DEPLOYING, "ERROR")))
         return outcome;
     if (status == STATUS_READY || status == STATUS_ALLOCATED)
         return start(task);

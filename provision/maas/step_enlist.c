@@ -1,59 +1,22 @@
-/* Ends with a MAAS machine that has the host's MACs, name and power type, and is free to commission. */
+/* Ends with a MAAS machine that has the host's boot port and a power type, and is free to commission. */
+#include "provision/maas/erasing.h"
 #include "provision/maas/follow.h"
+#include "provision/maas/settings.h"
+#include "provision/maas/takeover.h"
 #include "provision/steps.h"
-
-static char *hostname_of(const Host *host)
-{
-    return g_ascii_strdown(host->name, (gssize)strcspn(host->name, "."));
-}
-
-static const char *power_type_of(const Task *task)
-{
-    return maas_owns_power(task) ? "redfish" : "manual";
-}
-
-/* The credentials have just worked for us. With wrong ones, MAAS would retry until the BMC locks the account.
- */
-static void add_identity(Task *task, GStrvBuilder *fields)
-{
-    const Host *host = task->host;
-    g_autofree char *hostname = hostname_of(host), *system_id = g_path_get_basename(task->bmc_memory.system);
-    g_strv_builder_add_many(fields, "hostname", hostname, "power_type", power_type_of(task), NULL);
-    if (maas_owns_power(task))
-        g_strv_builder_add_many(fields, "power_parameters_power_address", host->bmc.address,
-                                "power_parameters_power_user", host->bmc.username,
-                                "power_parameters_power_pass", secret_value(host->bmc.password),
-                                "power_parameters_node_id", system_id, NULL);
-}
 
 static Outcome create(Task *task)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add_many(builder, "architecture", "amd64/generic", "commission", "false", NULL);
     machine_add_macs(task, builder, "mac_addresses");
-    add_identity(task, builder);
+    settings_add(task, builder);
     g_auto(GStrv) fields = g_strv_builder_end(builder);
     task->record->install->created = true;
+    g_clear_pointer(&task->record->install->maas_before, json_decref);
     Outcome outcome = machine_change(task, "creating its machine in MAAS", "POST", "machines/",
                                      (const char *const *)fields);
     machine_state(task)->power_set = !outcome;
-    return outcome;
-}
-
-static Outcome set_identity(Task *task, const json_t *machine)
-{
-    MachineState *state = machine_state(task);
-    g_autofree char *hostname = hostname_of(task->host);
-    if (same(json_text(machine, "hostname"), hostname) &&
-        same(json_text(machine, "power_type"), power_type_of(task)) &&
-        (state->power_set || !maas_owns_power(task)))
-        return OUTCOME_DONE;
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    add_identity(task, builder);
-    g_auto(GStrv) fields = g_strv_builder_end(builder);
-    Outcome outcome = machine_change(task, "setting its name and power type in MAAS", "PUT", "machines/ID/",
-                                     (const char *const *)fields);
-    state->power_set = !outcome;
     return outcome;
 }
 
@@ -73,67 +36,74 @@ Outcome enlist_restore(Task *task, const json_t *machine)
         json_put(port, "mac_address", mac);
         task_note(task, "gave MAAS the new MAC %s", mac);
     }
-    if (!maas_owns_power(task) || !task->bmc_answered || !task->bmc_memory.system)
-        return OUTCOME_DONE;
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    add_identity(task, builder);
-    g_auto(GStrv) fields = g_strv_builder_end(builder);
-    return machine_call(task, "PUT", "machines/ID/", (const char *const *)fields, NULL);
+    return task->bmc_answered && task->bmc_memory.system ? settings_renew(task) : OUTCOME_DONE;
 }
 
-static Outcome delete_machine(Task *task, const char *intent)
-{
-    Outcome outcome = machine_change(task, intent, "DELETE", "machines/ID/", NULL);
-    if (outcome)
-        return outcome;
-    set_text(&task->record->maas_id, NULL);
-    set_text(&task->record->maas_mirrored, NULL);
-    g_clear_pointer(&machine_state(task)->machine, json_delete);
-    machine_state(task)->read_at = 0;
-    return OUTCOME_DONE;
-}
-
-Outcome enlist_release(Task *task, const json_t *machine)
+/* A released machine is no installed host, although its disk is as yet untouched. */
+static void intend_release(Task *task, const json_t *machine)
 {
     Record *record = task->record;
-    Status status = machine_status(machine);
-    if (status == STATUS_RELEASING || status == STATUS_ERASING)
-        return follow_machine(task, machine, "MAAS to release it", task->job->site->timeouts.deploy,
-                              CODE_MAAS_ERROR);
-    if (machine_state(task)->following == STATUS_RELEASING ||
-        machine_state(task)->following == STATUS_ERASING) {
-        g_autofree char *reason = follow_last_error(task);
-        return task_stop(task, CODE_MAAS_ERROR, NULL, "MAAS failed to release it: %s", reason);
-    }
-    /* Only a reprovision has told the operator of that. */
-    if (maas_of(task)->erases_on_release && !task->job->reprovision)
-        return task_stop(task, CODE_MAAS_ERASE_ALL, "MAAS",
-                         "it is %s, and releasing it would make MAAS erase all of its disks",
-                         json_text(machine, "status_name"));
+    MachineState *state = machine_state(task);
+    state->keeps_os |= record->has_os;
     if (task->job->reprovision && record->install->phase == PHASE_PREPARING) {
         g_free(record->install->replaces);
         record->install->replaces = holding_deployment(machine);
     }
     follow_begin(task);
-    /* A released machine is no installed host, although its disk is as yet untouched. */
-    record->has_os = false;
     record->install->releasing = true;
+    record->has_os = false;
     if (!record->os_id)
         record->os_id = g_strdup(record->install->id);
-    return machine_change(task, "releasing it in MAAS", "POST", "machines/ID/?op=release",
-                          WORDS("comment", "rackwake"));
 }
 
-static Outcome abort_commissioning(Task *task)
+/* The release was announced, and then never asked for. */
+static void take_back_release(Task *task)
 {
-    Outcome outcome = machine_change(task, "aborting its unfinished commissioning in MAAS", "POST",
-                                     "machines/ID/?op=abort", NULL);
-    if (outcome)
+    Record *record = task->record;
+    if (!machine_state(task)->keeps_os)
+        return;
+    record->install->releasing = false;
+    record->has_os = true;
+    if (same(record->os_id, record->install->id))
+        set_text(&record->os_id, NULL);
+}
+
+Outcome enlist_release(Task *task, const json_t *machine)
+{
+    MachineState *state = machine_state(task);
+    Status status = machine_status(machine);
+    if (status == STATUS_RELEASING || status == STATUS_ERASING)
+        return follow_machine(task, machine, "MAAS to release it", task->job->site->timeouts.deploy,
+                              CODE_MAAS_ERROR);
+    if (state->following == STATUS_RELEASING || state->following == STATUS_ERASING) {
+        g_autofree char *reason = follow_last_error(task);
+        return task_stop(task, CODE_MAAS_ERROR, NULL, "MAAS failed to release it: %s", reason);
+    }
+    /* This is read again once the intent is committed, straight before the request. */
+    Outcome outcome = erasing_check(task, machine);
+    if (outcome) {
+        take_back_release(task);
         return outcome;
-    machine_state(task)->read_at = 0; /* the reply shows the old status */
-    return task->tries++ < 2
-               ? outcome
-               : task_stop(task, CODE_MAAS_ERROR, NULL, "it stays Commissioning although that was aborted");
+    }
+    intend_release(task, machine);
+    outcome = machine_change(task, "releasing it in MAAS", "POST", "machines/ID/?op=release",
+                             WORDS("comment", "rackwake"));
+    state->keeps_os &= outcome == OUTCOME_INTENT;
+    return outcome;
+}
+
+/* The host may have waited long since it was claimed, and is not shut down for a release that is refused. */
+static Outcome check_release(Task *task)
+{
+    MachineState *state = machine_state(task);
+    const json_t *machine;
+    if (state->release_allowed)
+        return OUTCOME_DONE;
+    Outcome outcome = machine_find(task, &machine);
+    if (!outcome && machine && erasing_needs_release(machine))
+        outcome = erasing_check(task, machine);
+    state->release_allowed = !outcome;
+    return outcome;
 }
 
 /* It stays off until its record is right: otherwise it may enlist itself over that record. */
@@ -143,20 +113,40 @@ static Outcome keep_off(Task *task)
     if (machine_state(task)->following || task->installer_at_work ||
         same(task->record->hardware->power, "off"))
         return OUTCOME_DONE;
+    Outcome outcome = check_release(task);
+    if (outcome)
+        return outcome;
     task->record->install->started = true;
     return power_reach(task, false, task->os_answered);
+}
+
+/* MAAS knows a machine that boots by that port's MAC. A record that holds nothing of anybody else's is made
+ * anew, since its other ports may be gone too. */
+static Outcome add_boot_port(Task *task)
+{
+    const Record *record = task->record;
+    MachineState *state = machine_state(task);
+    if (record->os_id && !record->install->created && !state->foreign_power)
+        return takeover_delete(task, "deleting its MAAS machine, which lacks the boot port's MAC");
+    Outcome outcome = machine_change(task, "adding its boot port in MAAS", "POST",
+                                     "nodes/ID/interfaces/?op=create_physical",
+                                     WORDS("mac_address", claim_boot_port(task)->mac));
+    if (!outcome)
+        state->read_at = 0;
+    return outcome;
 }
 
 /* Makes one change towards the goal, or sets *ready. */
 static Outcome advance(Task *task, bool *ready)
 {
+    MachineState *state = machine_state(task);
     const json_t *machine;
     Outcome outcome = machine_find(task, &machine);
     if (outcome || !machine)
         return outcome ? outcome : create(task);
     if ((outcome = holding_judge(task, machine)))
         return outcome;
-    set_text(&task->record->maas_id, json_text(machine, "system_id"));
+    takeover_begin(task, machine);
     Status status = machine_status(machine);
     bool is_free = status == STATUS_NEW || status == STATUS_READY || status == STATUS_FAILED_COMMISSIONING;
     task->installer_at_work &= !is_free;
@@ -165,17 +155,18 @@ static Outcome advance(Task *task, bool *ready)
         return OUTCOME_DONE;
     }
     if (status == STATUS_COMMISSIONING || status == STATUS_TESTING)
-        return abort_commissioning(task);
+        return takeover_abort(task);
     if (status == STATUS_DEPLOYED && task->record->install->phase != PHASE_PREPARING)
         return machine_in_use(task, machine, NOT_OUR_DOING);
     if (!is_free)
         return enlist_release(task, machine);
-    machine_state(task)->following = 0;
-    if (!machine_interface(machine, claim_boot_port(task)->mac) && !machine_state(task)->power_set)
-        return delete_machine(task, "deleting its MAAS machine, which lacks the boot port's MAC");
-    outcome = set_identity(task, machine);
-    *ready = !outcome;
-    return outcome;
+    state->following = 0;
+    if ((outcome = settings_prepare(task)))
+        return outcome;
+    if (!machine_interface(state->machine, claim_boot_port(task)->mac))
+        return add_boot_port(task);
+    *ready = true;
+    return OUTCOME_DONE;
 }
 
 static Outcome enlist(Task *task)
@@ -186,18 +177,6 @@ static Outcome enlist(Task *task)
     for (bool ready = false; !outcome && !ready;)
         outcome = advance(task, &ready);
     return outcome;
-}
-
-/* A Ready machine over somebody's data is an invitation to deploy it. */
-Outcome enlist_put_back(Task *task)
-{
-    const json_t *machine;
-    if (!task->record->install->created || !task->record->maas_id || task->record->os_id)
-        return OUTCOME_DONE;
-    Outcome outcome = machine_find(task, &machine);
-    return outcome || !machine || machine_status(machine) != STATUS_READY
-               ? outcome
-               : delete_machine(task, "deleting the MAAS machine that was made for it");
 }
 
 const Step maas_enlist_step = {"enlist", enlist, true, NULL};

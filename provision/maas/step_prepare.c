@@ -1,7 +1,9 @@
-/* Judges the commissioned machine and its root disk, then sets its storage layout and its interfaces. */
+/* `inspect` judges the commissioned machine and its disks, and changes nothing. `prepare` then sets its name,
+ * storage layout and interfaces. */
+#include "provision/maas/disks.h"
 #include "provision/maas/interfaces.h"
-#include "provision/maas/machine.h"
 #include "provision/maas/results.h"
+#include "provision/maas/settings.h"
 #include "provision/steps.h"
 
 static Outcome check_root(Task *task, const json_t *results, const Disk *root)
@@ -18,9 +20,55 @@ static Outcome check_root(Task *task, const json_t *results, const Disk *root)
     return outcome ? outcome : install_check_disk(task, root, &contents);
 }
 
-static Outcome inspect(Task *task, const json_t *machine)
+/* MAAS names a disk without a model or serial by this path, which may be the kernel's name in one boot. */
+static Outcome check_path(Task *task, const Disk *disk, const json_t *device)
+{
+    const char *path = json_text(device, "id_path");
+    if ((disk->model && disk->serial) || (path && g_str_has_prefix(path, "/dev/disk/by-id/")))
+        return OUTCOME_DONE;
+    g_autofree char *which = disk_describe(disk);
+    return task_stop(task, CODE_MAAS_AMBIGUOUS_DISK, disk_id(disk),
+                     "MAAS would look for the disk %s as %s, which may be another disk after a restart",
+                     which, path ? path : disk->name);
+}
+
+/* `disks` are the machine's block devices, in their order. */
+static Outcome choose_devices(Task *task, const json_t *results, const GPtrArray *disks, const Disk *root)
 {
     MachineState *state = machine_state(task);
+    const Install *install = task->record->install;
+    g_autoptr(GPtrArray) all = results_all_disks(results);
+    g_autoptr(GPtrArray) with_fat = g_ptr_array_new();
+    FOR_EACH (Disk, disk, disks)
+        if (results_disk_has_fat(results, disk))
+            g_ptr_array_add(with_fat, disk);
+    DiskPlan plan = {.all = all, .with_fat = with_fat, .root = root};
+    if (install_has_consent(install) && !install->erase_foreign) {
+        plan.old_roots = (const char *const *)install->old_roots;
+        plan.named = (const char *const *)install->erase_disks;
+    }
+    Outcome outcome = disks_judge(task, &plan);
+    g_autoptr(json_t) written = json_array();
+    FOR_EACH (const Disk, disk, disks) {
+        const json_t *device = json_array_get(json_at(state->machine, "physicalblockdevice_set"), disk_i);
+        if (outcome || !disks_is_written(&plan, disk) || (outcome = check_path(task, disk, device)))
+            continue;
+        json_array_append(written, json_at(device, "id"));
+        if (disk == root)
+            state->root_device = json_int(device, "id");
+        else
+            task_note(task, "the deployment will also wipe the disk %s, so that it cannot boot",
+                      disk_id(disk));
+    }
+    if (outcome)
+        return outcome;
+    set_text(&state->root_disk, disk_id(root));
+    state->written_devices = g_steal_pointer(&written);
+    return OUTCOME_DONE;
+}
+
+static Outcome judge(Task *task, const json_t *machine)
+{
     g_autoptr(json_t) results = NULL;
     Outcome outcome = install_check_machine(task, json_text(machine, "hardware_info/system_serial"),
                                             json_text(machine, "hardware_uuid"));
@@ -33,17 +81,21 @@ static Outcome inspect(Task *task, const json_t *machine)
     const Disk *root = install_choose_disk(task, disks);
     if (!root || (outcome = check_root(task, results, root)))
         return root ? outcome : OUTCOME_STOP;
-    state->root_disk = g_strdup(disk_id(root));
-    state->spare_disks = json_array();
-    FOR_EACH (const Disk, disk, disks) {
-        json_t *id = json_at(json_array_get(json_at(machine, "physicalblockdevice_set"), disk_i), "id");
-        g_autofree char *held = disk == root ? NULL : results_disk_contents(results, disk);
-        if (disk == root)
-            state->root_device = json_integer_value(id);
-        else if (held)
-            json_array_append(state->spare_disks, id);
-    }
-    return OUTCOME_DONE;
+    return choose_devices(task, results, disks, root);
+}
+
+static Outcome inspect(Task *task)
+{
+    MachineState *state = machine_state(task);
+    const json_t *machine;
+    if (!state->commissioned)
+        return OUTCOME_DONE;
+    Outcome outcome = machine_get(task, &machine);
+    if (outcome)
+        return outcome;
+    if (machine_status(machine) != STATUS_READY)
+        return machine_in_use(task, machine, NOT_OUR_DOING);
+    return state->written_devices ? OUTCOME_DONE : judge(task, machine);
 }
 
 /* Only a layout made after the boot disk is set puts /boot/efi on it too. */
@@ -65,17 +117,35 @@ static Outcome lay_out(Task *task, const json_t *machine)
     return outcome;
 }
 
-/* A deployment wipes the superblock of every disk that MAAS knows of, so it must not know those that hold
- * data. The next commissioning finds them again. */
-static Outcome hide_spare_disks(Task *task, const json_t *machine)
+static bool is_written(const MachineState *state, const json_t *device)
 {
-    json_t *devices = json_at(machine, "physicalblockdevice_set"), *spare = machine_state(task)->spare_disks;
+    JSON_EACH (id, state->written_devices)
+        if (json_equal(id, json_at(device, "id")))
+            return true;
+    return false;
+}
+
+/* A run that resumes a deployment has inspected nothing, and knows only that a lone disk is the root. */
+bool prepare_still_holds(Task *task, const json_t *machine)
+{
+    const MachineState *state = machine_state(task);
+    const json_t *devices = json_at(machine, "physicalblockdevice_set");
+    if (!state->written_devices)
+        return json_array_size(devices) == 1;
+    JSON_EACH (device, devices)
+        if (!is_written(state, device))
+            return false;
+    return true;
+}
+
+/* A deployment wipes every disk that MAAS knows of, and a disk that looks blank may hold raw data. The next
+ * commissioning finds them all again. */
+static Outcome hide_other_disks(Task *task, const json_t *machine)
+{
+    json_t *devices = json_at(machine, "physicalblockdevice_set");
     for (size_t i = json_array_size(devices); i-- > 0;) {
         const json_t *device = json_array_get(devices, i);
-        bool holds_data = false;
-        for (size_t j = 0; j < json_array_size(spare); j++)
-            holds_data |= json_equal(json_array_get(spare, j), json_at(device, "id"));
-        if (!holds_data)
+        if (is_written(machine_state(task), device))
             continue;
         g_autofree char *path =
             g_strdup_printf("nodes/ID/blockdevices/%" G_GINT64_FORMAT "/", json_int(device, "id"));
@@ -92,20 +162,15 @@ static Outcome hide_spare_disks(Task *task, const json_t *machine)
 static Outcome prepare(Task *task)
 {
     MachineState *state = machine_state(task);
-    const json_t *machine;
-    if (!state->commissioned)
-        return OUTCOME_DONE;
-    Outcome outcome = machine_get(task, &machine);
-    if (outcome)
+    Outcome outcome = inspect(task);
+    if (outcome || !state->commissioned)
         return outcome;
-    if (machine_status(machine) != STATUS_READY)
-        return machine_in_use(task, machine, NOT_OUR_DOING);
-    if ((outcome = interfaces_check_vlan(task)) ||
-        (!state->spare_disks && (outcome = inspect(task, machine))) ||
-        (!state->laid_out && (outcome = lay_out(task, machine))))
+    if ((outcome = interfaces_check_vlan(task)) || (outcome = settings_apply(task)) ||
+        (!state->laid_out && (outcome = lay_out(task, state->machine))))
         return outcome;
-    outcome = hide_spare_disks(task, state->machine);
+    outcome = hide_other_disks(task, state->machine);
     return outcome ? outcome : interfaces_build(task, state->machine);
 }
 
+const Step maas_inspect_step = {"inspect", inspect, true, NULL};
 const Step maas_prepare_step = {"prepare", prepare, true, NULL};
