@@ -150,8 +150,8 @@ bool cli_open(Cli *cli, bool writable, GError **error)
         !(cli->ledger = ledger_open(cli->ledger_path, cli->site, writable, error)))
         return false;
     roster_apply_addresses(cli->ledger, cli->site);
-    return drains_recall(cli->ledger, writable, error) &&
-           roster_follow_renames(cli->ledger, writable, error) && choose_by_state(cli, error);
+    return roster_follow_renames(cli->ledger, writable, error) &&
+           drains_recall(cli->ledger, writable, error) && choose_by_state(cli, error);
 }
 
 void cli_close(Cli *cli)

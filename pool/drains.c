@@ -120,9 +120,10 @@ static json_t *read_last_entries(Ledger *ledger, const char *text)
 static void restore(Ledger *ledger, const char *name, const json_t *entry)
 {
     const Host *host = site_find_host(ledger->site, name);
-    ledger_enrol(ledger, name);
+    if (!ledger_host_id(ledger, name))
+        ledger_enrol(ledger, name);
     g_autoptr(Record) record = ledger_load(ledger, name);
-    if (record->drain)
+    if (record->drain || !ledger_host_id(ledger, name))
         return;
     if (!record->address && !record->planned_bmc) { /* so that it follows a rename */
         set_text(&record->address, host ? host->address : json_text(entry, "address"));

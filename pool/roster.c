@@ -222,6 +222,16 @@ static void set_alias(Ledger *ledger, const char *name, gint64 id)
     g_hash_table_insert(ledger->renamed, g_ascii_strdown(name, -1), g_memdup2(&id, sizeof id));
 }
 
+static bool moves_a_drain(Ledger *ledger, const GPtrArray *moves)
+{
+    FOR_EACH (const Move, move, moves) {
+        g_autoptr(Record) absorbed = ledger_load_row(ledger, move->absorbs, move->to, BULK_BRIEF);
+        if (absorbed->drain)
+            return true;
+    }
+    return false;
+}
+
 bool roster_follow_renames(Ledger *ledger, bool store, GError **error)
 {
     if (store)
@@ -229,6 +239,8 @@ bool roster_follow_renames(Ledger *ledger, bool store, GError **error)
     g_autoptr(GPtrArray) moves = plan_moves(ledger);
     if (store)
         return store_moves(ledger, moves, error) && ledger_commit(ledger, error);
+    if (moves_a_drain(ledger, moves)) /* a reader cannot show two rows as one */
+        return roster_follow_renames(ledger, true, error);
     FOR_EACH (const Move, move, moves)
         set_alias(ledger, move->from, 0);
     FOR_EACH (const Move, move, moves)

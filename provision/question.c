@@ -1,5 +1,6 @@
 #include "provision/question.h"
 
+#include "base/workers.h"
 #include "provision/contact.h"
 #include "provision/scheduler.h"
 #include "redfish/system.h"
@@ -27,6 +28,8 @@ static json_t *read_system(Task *task)
 static void look(void *data, G_GNUC_UNUSED void *unused)
 {
     Task *task = data;
+    if (!task->needs_bmc || !task->host->bmc.address)
+        return;
     task_begin_step(task);
     g_autoptr(json_t) system = read_system(task);
     g_autoptr(Hardware) seen = hardware_new();
@@ -42,12 +45,6 @@ static void look(void *data, G_GNUC_UNUSED void *unused)
 
 void question_look(const GPtrArray *tasks)
 {
-    if (tasks->len == 0)
-        return;
-    const Site *site = ((Task *)tasks->pdata[0])->job->site;
-    GThreadPool *workers = g_thread_pool_new(look, NULL, (int)scheduler_worker_limit(site), FALSE, NULL);
-    FOR_EACH (Task, task, tasks)
-        if (task->needs_bmc && task->host->bmc.address)
-            g_thread_pool_push(workers, task, NULL);
-    g_thread_pool_free(workers, FALSE, TRUE);
+    if (tasks->len)
+        workers_run(look, tasks, scheduler_worker_limit(((Task *)tasks->pdata[0])->job->site));
 }

@@ -165,7 +165,7 @@ bool power_may_run_system(const Task *task)
     const Record *record = task->record;
     if (task->os_answered || !task->host->address)
         return true;
-    return record->has_os && !record->awaited_until && !record->hardware->starting;
+    return record->has_os && !record->awaited_until;
 }
 
 /* An install that crashed may have left its override, which would send this boot to the network. */

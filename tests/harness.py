@@ -277,3 +277,27 @@ class FakeClock:
     def set_day(self, day):
         self.site.write("faketime.new", f"{day:+}d\n").rename(self.site.directory / "faketime")
         time.sleep(2.1)  # past the library's cache
+
+
+def swap_bmcs(site, one=0, other=1):
+    """The typing mistake that points two hosts at each other's machines."""
+    hosts = [dict(host) for host in site.content["hosts"]]
+    hosts[one]["bmc"], hosts[other]["bmc"] = hosts[other]["bmc"], hosts[one]["bmc"]
+    site.edit(hosts=hosts)
+
+
+def technician(site, number, reset):
+    """Resets a machine at its BMC, behind rackwake's back."""
+    action = f"https://127.77.0.{number}/redfish/v1/Systems/1/Actions/ComputerSystem.Reset"
+    request = ["-H", "Content-Type: application/json", "-d", json.dumps({"ResetType": reset}), action]
+    assert site.spawn("curl", "-fsk", "-u", f"root:{PASSWORD}", *request).wait() == 0
+
+
+def await_event(site, host, text):
+    wait_for(lambda: any(text in event["text"] for event in site("why", host).hosts[host]["history"]))
+
+
+def interrupt(site, run, how=signal.SIGINT):
+    """Gives the run's result, unless it was killed."""
+    run.send_signal(how)
+    return site.finish(run) if how == signal.SIGINT else run.communicate()

@@ -193,3 +193,25 @@ def test_the_password_of_another_machine_is_not_changed(site, fresh):
     sheet(site, host_entry(1, serial="OTHER"), host_entry(2))
     assert site("up").codes == {"n1": ["identity.wrong-serial"], "n2": ["bmc.login"]}
     assert (lab.writes("n1"), refusals(lab)) == ([], [0, 2])
+
+
+def test_a_bmc_that_was_not_found_stops_only_its_own_host(site, maas):
+    maas(1, vendor="idrac9")
+    sheet(site, unit(1), unit(2))
+    site("scan", SUBNET, "--write")
+    for command in ("discover", "plan", "up"):
+        result = site(command)
+        assert (result.status, result.codes) == (1, {"n2": ["bmc.not-found"]})
+    assert result.states == {"n1": "usable", "n2": "faulted"}
+    assert [(item["device"], item["who"]) for item in site("repairs").json["repairs"]] == [("n2", "technician")]
+
+
+def test_a_serial_that_is_corrected_after_a_board_swap_keeps_the_scanned_address(site, rack):
+    lab = rack(1, installed=True, bmc_mac="02:00:00:00:00:01")
+    sheet(site, unit(1, mac="02:00:00:00:00:01"))
+    site.edit(timeouts={"boot": "20s"})
+    site("scan", SUBNET, "--write")
+    site("adopt", "n1")
+    lab("replace", "n1", "board")
+    sheet(site, {**unit(1), "serial": lab["n1"]["serial"]})
+    assert site("up", "n1", "--replaced").states == {"n1": "usable"}

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "vm-lab/bmc/bios.h"
+#include "vm-lab/bmc/boot.h"
 #include "vm-lab/bmc/jobs.h"
 
 #define DAY 86400
@@ -172,6 +173,7 @@ bool machine_power_on(Machine *machine, GError **error)
 
 void machine_keep_time(Machine *machine)
 {
+    boot_keep_time(machine);
     if (!machine->bios_before_job || clock_now() < machine->job_ends)
         return;
     g_autoptr(GError) error = NULL;

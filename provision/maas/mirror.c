@@ -1,6 +1,7 @@
 /* Makes MAAS's pool and tags say what the ledger says. It never releases or powers a machine, and its own
  * failure is only a warning. */
 #include "base/clock.h"
+#include "base/workers.h"
 #include "provision/maas/machine.h"
 #include "provision/verdict.h"
 
@@ -184,10 +185,7 @@ char *mirror_after_run(Job *job, Ledger *ledger, const GPtrArray *tasks)
         return NULL;
     if (!job->installer && !(job->installer = maas_start(job, NULL, &error)))
         return g_strdup_printf("MAAS's pool and tags were not updated: %s", error->message);
-    GThreadPool *workers = g_thread_pool_new(mirror_patiently, NULL, job->site->maas.requests, FALSE, NULL);
-    FOR_EACH (Task, task, due)
-        g_thread_pool_push(workers, task, NULL);
-    g_thread_pool_free(workers, FALSE, TRUE);
+    workers_run(mirror_patiently, due, job->site->maas.requests);
     ledger_begin(ledger);
     FOR_EACH (Task, task, due)
         verdict_store(ledger, task);

@@ -1,5 +1,6 @@
 #include "vm-lab/bmc/boot.h"
 
+#include "base/clock.h"
 #include "vm-lab/bmc/jobs.h"
 
 #define TARGET "BootSourceOverrideTarget"
@@ -76,11 +77,47 @@ static bool refuse_override(Exchange *exchange, json_t *boot, bool in_settings)
         if (!is_allowed(machine, key, json_string_value(value)))
             return exchange_refuse(exchange, 400, "PropertyValueNotInList", "%s cannot take that value.",
                                    key);
+    if (same(machine_fault(machine, "hard-to-clear"), "target") && json_at(boot, ENABLED) &&
+        same(json_text(boot, TARGET), "None"))
+        return exchange_refuse(exchange, 400, "PropertyValueIncompatible", ENABLED " needs a target.");
     if (json_at(boot, MODE) || !machine_fault(machine, "needs-boot-mode"))
         return false;
     json_t *message = exchange_message(exchange, "PropertyMissing", "The property " MODE " is required.");
     json_append_to(message, "MessageArgs", MODE);
     return exchange_reply(exchange, 400, exchange_error(message));
+}
+
+/* Marks the moment at which the seconds of this quirk have passed. False for a machine without it. */
+static bool start_timer(Machine *machine, const char *quirk)
+{
+    const char *seconds = machine_fault(machine, quirk);
+    if (seconds)
+        json_object_set_new(machine->marks, quirk, json_real(clock_now() + g_ascii_strtod(seconds, NULL)));
+    return seconds;
+}
+
+static bool timer_ends(Machine *machine, const char *quirk)
+{
+    const json_t *due = json_object_get(machine->marks, quirk);
+    return due && clock_now() >= json_real_value(due) && json_object_del(machine->marks, quirk) == 0;
+}
+
+static void apply_override(Machine *machine, const json_t *boot)
+{
+    if (same(machine_fault(machine, "hard-to-clear"), "never") && !same(json_text(boot, TARGET), "Pxe"))
+        return;
+    if (json_at(boot, TARGET))
+        set_text(&machine->boot_target, json_text(boot, TARGET));
+    if (json_at(boot, ENABLED) || machine->vendor->forgets_enabled || same(machine->boot_target, "None"))
+        set_text(&machine->boot_enabled, json_at(boot, ENABLED) ? json_text(boot, ENABLED) : "Disabled");
+    if (same(machine->boot_enabled, "Once") && machine_fault(machine, "standing-override"))
+        set_text(&machine->boot_enabled, "Continuous");
+    start_timer(machine, "override-lapses");
+    if (json_at(boot, MODE))
+        machine->boots_legacy = same(json_text(boot, MODE), "Legacy");
+    /* The mode is a BIOS attribute there, even when it does not change. */
+    if (json_at(boot, MODE) && machine->vendor->idrac)
+        jobs_schedule(machine);
 }
 
 bool boot_patch(Exchange *exchange, bool in_settings)
@@ -89,15 +126,33 @@ bool boot_patch(Exchange *exchange, bool in_settings)
     json_t *boot = json_at(exchange->body, "Boot");
     if (refuse_override(exchange, boot, in_settings))
         return true;
-    if (json_at(boot, TARGET))
-        set_text(&machine->boot_target, json_text(boot, TARGET));
-    if (json_at(boot, ENABLED) || machine->vendor->forgets_enabled)
-        set_text(&machine->boot_enabled, json_at(boot, ENABLED) ? json_text(boot, ENABLED) : "Disabled");
-    if (json_at(boot, MODE))
-        machine->boots_legacy = same(json_text(boot, MODE), "Legacy");
-    /* The mode is a BIOS attribute there, even when it does not change. */
-    if (json_at(boot, MODE) && machine->vendor->idrac)
-        jobs_schedule(machine);
+    if (start_timer(machine, "late-override")) {
+        json_object_set_new(machine->marks, "accepted-override", json_deep_copy(boot));
+        return exchange_reply(exchange, 202, json_pack("{ss ss}", "Id", "1", "TaskState", "Running"));
+    }
+    apply_override(machine, boot);
+    return exchange_reply(exchange, 204, NULL);
+}
+
+void boot_keep_time(Machine *machine)
+{
+    if (timer_ends(machine, "late-override"))
+        apply_override(machine, json_at(machine->marks, "accepted-override"));
+    if (timer_ends(machine, "override-lapses"))
+        set_text(&machine->boot_enabled, "Disabled");
+    if (timer_ends(machine, "slow-shutdown"))
+        machine->backend->press_power_button(machine);
+}
+
+static bool shut_down(Exchange *exchange)
+{
+    Machine *machine = exchange->machine;
+    if (machine_fault_strikes(machine, "shutdown-fails", 1))
+        return exchange_refuse(exchange, 500, "InternalError", "The request failed; send it again.");
+    if (json_at(machine->marks, "slow-shutdown"))
+        return exchange_refuse(exchange, 409, "ResourceInUse", "A shutdown is under way.");
+    if (!start_timer(machine, "slow-shutdown"))
+        machine->backend->press_power_button(machine);
     return exchange_reply(exchange, 204, NULL);
 }
 
@@ -107,7 +162,8 @@ static bool switch_power(Exchange *exchange, const char *type)
     g_autoptr(GError) error = NULL;
     bool restarts = is_one_of(type, WORDS("ForceRestart", "GracefulRestart", "PowerCycle"));
     if (same(type, "GracefulShutdown"))
-        machine->backend->press_power_button(machine);
+        return shut_down(exchange);
+    json_object_del(machine->marks, "slow-shutdown");
     if (same(type, "ForceOff"))
         json_object_set_new(machine->marks, "slow-on", json_true());
     if (same(type, "ForceOff") || restarts)

@@ -13,3 +13,6 @@ json_t *boot_describe(const Machine *machine, bool in_settings);
 bool boot_patch(Exchange *exchange, bool in_settings);
 
 bool boot_reset(Exchange *exchange);
+
+/* Carries out what the quirks of power and boot have put off until now. */
+void boot_keep_time(Machine *machine);
