@@ -22,8 +22,10 @@ static json_t *describe(Machine *machine)
         json_array_append_new(ports, json_pack("{ss ss ss? sb}", "id", port->id, "mac", port->mac, "cable",
                                                port->cable, "link", !port->unplugged));
     FOR_EACH (const Drive, drive, machine->drives)
-        json_array_append_new(disks, json_pack("{ss si ss*}", "serial", drive->serial, "wipes", drive->wipes,
-                                               "path", machine->is_vm ? drive->path : NULL));
+        json_array_append_new(disks,
+                              json_pack("{ss si sb ss*}", "serial", drive->serial, "wipes", drive->wipes,
+                                        "blank", !machine->is_vm && drive->holds == HOLDS_NOTHING, "path",
+                                        machine->is_vm ? drive->path : NULL));
     return json_pack(
         "{ss ss ss ss so so so* so so so s{ss ss} si si si si si si si si so so sb}", "name", machine->name,
         "bmc", machine->bmc_address, "serial", machine->serial, "power",

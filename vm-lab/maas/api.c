@@ -285,12 +285,12 @@ json_t *api_describe(Region *region)
         json_t *tags = json_array();
         for (void *at = json_object_iter(node->tags); at; at = json_object_iter_next(node->tags, at))
             json_array_append_new(tags, json_string(json_object_iter_key(at)));
-        json_array_append_new(machines,
-                              json_pack("{ss ss ss ss? ss so ss ss? si so*}", "system_id", node->id,
-                                        "hostname", node->hostname, "status", node_status_name(node->status),
-                                        "owner", node->owner, "pool", node->pool, "tags", tags, "power_type",
-                                        node->power_type, "series", node->series, "changes", node->changes,
-                                        "user_data", json_from_text(node->user_data)));
+        json_array_append_new(
+            machines, json_pack("{ss ss ss ss? ss so ss ss? si so* ss?}", "system_id", node->id, "hostname",
+                                node->hostname, "status", node_status_name(node->status), "owner",
+                                node->owner, "pool", node->pool, "tags", tags, "power_type", node->power_type,
+                                "series", node->series, "changes", node->changes, "user_data",
+                                json_from_text(node->user_data), "serial", node->serial));
     }
     return json_pack("{si si si si si so so}", "site_script_runs", region->site_script_runs, "power_actions",
                      region->power_pending, "requests", region->requests, "full_listings",
