@@ -112,17 +112,26 @@ static bool is_failing(const Guard *guard, const Task *task)
     return !guard->job->dry && task->record->stage == STAGE_USABLE && record_is_stopped(task->record);
 }
 
-void guard_see(Guard *guard, Task *task)
+static bool removes_at_once(Guard *guard, const Task *task, const Finding *finding)
 {
-    FOR_EACH (const Finding, finding, is_failing(guard, task) ? task->record->findings : NULL) {
-        if (!stops(finding))
-            continue;
-        if (guard->job->remove_failed ||
-            (!could_be_ours(task, finding) && !has_removed_many(guard, finding->code))) {
+    return !could_be_ours(task, finding) && !has_removed_many(guard, finding->code);
+}
+
+static void remove_for_own_fault(Guard *guard, Task *task)
+{
+    FOR_EACH (const Finding, finding, is_failing(guard, task) ? task->record->findings : NULL)
+        if (stops(finding) && removes_at_once(guard, task, finding)) {
             remove_host(guard, task, finding->code);
+            verdict_store(guard->ledger, task);
             return;
         }
-    }
+}
+
+/* A host that an earlier run held back may have recovered, which only the end of its task shows. */
+void guard_see(Guard *guard, Task *task)
+{
+    if (!task->was_stopped)
+        remove_for_own_fault(guard, task);
 }
 
 /* A host that was interrupted counts only if something had been found of it by then. */
@@ -151,7 +160,7 @@ static const char *find_remover(Guard *guard, const Task *task, const json_t *hi
         bool is_held = could_be_ours(task, finding)
                            ? is_many(count_of(hits, finding->code) + earlier, judged + earlier)
                            : has_removed_many(guard, finding->code);
-        if (!is_held)
+        if (!is_held || guard->job->remove_failed)
             return finding->code;
     }
     return NULL;
@@ -202,6 +211,7 @@ static char *decide(Guard *guard)
 
 char *guard_finish(Guard *guard, Task *task)
 {
+    remove_for_own_fault(guard, task);
     if (guard->job->dry || !task->was_usable || --guard->unfinished > 0)
         return NULL;
     return decide(guard);

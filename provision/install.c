@@ -52,7 +52,9 @@ void install_begin(Task *task)
     if (!record->install)
         record->install = g_memdup2(&(Install){.had_os = record->has_os}, sizeof(Install));
     Install *install = record->install;
-    if (!install->started)
+    if (task->os_answered) /* a system runs in this boot, whoever started it */
+        record->started_at = record->boot_stamp = 0;
+    if (!install->started || task->os_answered)
         install->found_on = !same(record->hardware->power, "off");
     if (task->job->reprovision) {
         consent_to_reprovision(task);
@@ -101,6 +103,7 @@ void install_set_phase(Record *record, Phase phase, const char *disk)
 void install_end(Record *record)
 {
     g_clear_pointer(&record->install, install_free);
+    record->started_at = record->boot_stamp = 0; /* the boot is the system's from now on */
     record->stage = record->has_os ? (record->stage == STAGE_USABLE ? STAGE_USABLE : STAGE_INSTALLED)
                                    : MIN(record->stage, STAGE_DISCOVERED);
 }

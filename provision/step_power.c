@@ -213,7 +213,7 @@ bool power_stays_off(const Task *task)
     const Record *record = task->record;
     if (!task->host->bmc.address || !same(record->hardware->power, "off"))
         return false;
-    if (job->named || job->reprovision || job->replaced)
+    if (job->named || job->reprovision)
         return false;
     if (task->installing)
         return record->switched_off && !job->erase_existing;

@@ -30,9 +30,7 @@ static Outcome put_power_back(Task *task)
     }
     if (!record->install->found_on || record->switched_off)
         return OUTCOME_DONE;
-    outcome = power_give_back(task);
-    task->record->started_at = 0; /* that boot is the old system's */
-    return outcome;
+    return power_give_back(task);
 }
 
 static Outcome put_back(Task *task)
@@ -141,13 +139,13 @@ static void report_not_reprovisioned(Task *task, const char *why)
 static Outcome undo(Task *task)
 {
     Record *record = task->record;
+    if (task->job->reprovision && !task->interrupted)
+        record->reprovision_owed = false; /* a finding says why */
     if (task->job->dry || task->spared)
         return OUTCOME_DONE;
     Outcome outcome = undo_changes(task);
     if (outcome == OUTCOME_WAIT || outcome == OUTCOME_INTENT)
         return outcome;
-    if (task->job->reprovision && !task->interrupted)
-        record->reprovision_owed = false; /* a finding says why */
     if (task->job->reprovision && record->reprovision_owed && !install_has_begun(record->install))
         report_not_reprovisioned(task, "it was interrupted before anything was erased");
     return outcome || g_atomic_int_get(&task->job->cancelled) ? outcome : mirror(task);
