@@ -47,9 +47,14 @@ bool node_map(Problems *problems, const Node *node, const char *const *keys)
         if (g_strv_contains(keys, key->text))
             continue;
         /* "password:hunter2" is one key to YAML, so nothing past a separator is repeated. */
-        g_autofree char *word = g_strndup(key->text, strcspn(key->text, ":= "));
+        g_autofree char *word = g_strndup(key->text, strcspn(key->text, ":= ")),
+                        *all = g_strjoinv(", ", (char **)keys);
         if (strlen(word) < strlen(key->text) && g_strv_contains(keys, word))
             problems_add(problems, key->place, "'%s' needs a colon and a space after it", word);
+        else if (key->may_be_secret)
+            problems_add(problems, key->place,
+                         "unknown key; the keys here are %s. A password with a comma in it needs quotes",
+                         all);
         else
             problems_add(problems, key->place, "unknown key '%.60s'; did you mean '%s'?", word,
                          text_nearest(word, keys));

@@ -1,5 +1,7 @@
 #include "base/yaml.h"
 
+#include "base/stray.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -126,8 +128,8 @@ static GPtrArray *resolve_pairs(Node *map, const GPtrArray *raw, Problems *probl
         } else if (same(key->text, "<<")) {
             g_ptr_array_add(merges, value);
         } else if ((first = g_hash_table_lookup(keys, key->text))) {
-            problems_add(problems, key->place, "duplicate key '%s' (first on line %u)", key->text,
-                         first->place.line);
+            problems_add(problems, key->place, "duplicate key '%s' (first on line %u)",
+                         key->may_be_secret ? "..." : key->text, first->place.line);
         } else {
             g_hash_table_insert(keys, (char *)key->text, key);
             g_ptr_array_add(pairs, key);
@@ -167,6 +169,8 @@ static bool read_children(Loader *loader, Node *node, int depth)
         node->weight += child->weight;
         g_ptr_array_add(children, (Node *)child);
     }
+    if (node->kind == NODE_MAP)
+        stray_mark(children, loader->problems);
     GPtrArray *items =
         node->kind == NODE_MAP ? resolve_pairs(node, children, loader->problems) : g_steal_pointer(&children);
     node->count = node->kind == NODE_MAP ? items->len / 2 : items->len;

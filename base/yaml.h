@@ -22,6 +22,7 @@ struct Node {
     const Node **merges; /* the values of a map's `<<` keys, ending with NULL; or NULL */
     guint weight;        /* the values in and below this one, with aliases expanded */
     NodeStyle style;
+    bool may_be_secret; /* a key that no message may repeat; see base/stray.h */
 };
 
 /* Owns the trees of all the files that it loaded. */
