@@ -251,6 +251,11 @@ void csv_rewind(Csv *csv)
     read_row(csv);
 }
 
+guint csv_cells(const Csv *csv)
+{
+    return csv->starts->len;
+}
+
 const char *csv_cell(const Csv *csv, int column)
 {
     return (guint)column < csv->starts->len ? csv->cells->str + g_array_index(csv->starts, guint, column)

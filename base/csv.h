@@ -33,6 +33,9 @@ int csv_find(const char *const *headings, const char *aliases);
 bool csv_next(Csv *csv);
 void csv_rewind(Csv *csv);
 
+/* Of the current row, empty ones included. */
+guint csv_cells(const Csv *csv);
+
 /* Lent until the next row; "" for a column that is not there. */
 const char *csv_cell(const Csv *csv, int column);
 

@@ -1,5 +1,6 @@
 #include "base/problems.h"
 
+#include "base/regex.h"
 #include "base/text.h"
 
 typedef struct {
@@ -37,13 +38,23 @@ void problems_free(Problems *problems)
     g_free(problems);
 }
 
+/* A message may quote an address or URL that was typed as user:password@host. */
+static char *without_login(const char *message)
+{
+    if (!strchr(message, '@'))
+        return text_printable(message);
+    g_autofree char *printable = text_printable(message);
+    g_autoptr(GRegex) login = regex_get("(?<=')[^'@]*:.*@", 0);
+    return g_regex_replace_literal(login, printable, -1, 0, "...@", 0, NULL);
+}
+
 static void add(Problems *problems, Place place, const char *kind, const char *message)
 {
     if (!g_hash_table_add(problems->seen,
                           g_strdup_printf("%s:%u:%u:%s", place.file, place.line, place.column, kind)))
         return;
     Problem *problem = g_new(Problem, 1);
-    *problem = (Problem){text_printable(place.file), text_printable(message), place.line, place.column};
+    *problem = (Problem){text_printable(place.file), without_login(message), place.line, place.column};
     g_ptr_array_add(problems->list, problem);
 }
 

@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -79,7 +80,19 @@ GPid process_start_piped(const char *const *argv, int fd, int errors_fd, GError 
     return start_apart(argv, NULL, (int[]){fd, fd, errors_fd}, error);
 }
 
-static bool await_fed(GPid pid, int output, double timeout, GError **error)
+static bool explain_status(int status, GError **error)
+{
+    if (WIFSIGNALED(status))
+        return fail(error, ERR_SYSTEM, "it was ended by signal %d", WTERMSIG(status));
+    const char *meaning = "";
+    if (WEXITSTATUS(status) == 126)
+        meaning = ", as a shell does for a file that is not executable";
+    if (WEXITSTATUS(status) == 127)
+        meaning = ", as a shell does for a command that it cannot find";
+    return fail(error, ERR_SYSTEM, "it ended with status %d%s", WEXITSTATUS(status), meaning);
+}
+
+static bool await_fed(GPid pid, double timeout, GError **error)
 {
     int handle = pidfd_open(pid, 0), status = 0;
     bool late =
@@ -89,25 +102,19 @@ static bool await_fed(GPid pid, int output, double timeout, GError **error)
     waitpid(pid, &status, 0);
     if (handle >= 0)
         close(handle);
-    char said[512] = "";
-    bool spoke =
-        pread(output, said, sizeof said - 1, MAX(lseek(output, 0, SEEK_END) - (off_t)sizeof said + 1, 0)) > 0;
-    g_autofree char *tail = text_tail(said, 2);
     if (late)
         return fail(error, ERR_SYSTEM, "it did not end within %gs", timeout);
-    return status == 0 ||
-           fail(error, ERR_SYSTEM, "it ended with status %d%s%s",
-                WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), spoke ? ": " : "", tail);
+    return status == 0 || explain_status(status, error);
 }
 
 bool process_feed(const char *const *argv, const char *directory, const char *input, double timeout,
                   GError **error)
 {
-    int in = memfd_create("input", MFD_CLOEXEC), out = memfd_create("output", MFD_CLOEXEC);
+    int in = memfd_create("input", MFD_CLOEXEC), out = open("/dev/null", O_WRONLY | O_CLOEXEC);
     bool ready = (in >= 0 && out >= 0 && pwrite(in, input, strlen(input), 0) == (ssize_t)strlen(input)) ||
                  fail(error, ERR_SYSTEM, "cannot hold its input: %s", g_strerror(errno));
     GPid pid = ready ? start_apart(argv, directory, (int[]){in, out, out}, error) : 0;
-    bool done = pid && await_fed(pid, out, timeout, error);
+    bool done = pid && await_fed(pid, timeout, error);
     close(in);
     close(out);
     return done;

@@ -21,7 +21,7 @@ GPid process_start_piped(const char *const *argv, int fd, int errors_fd, GError 
 GPid process_start_attached(const char *const *argv, GError **error);
 
 /* Runs a program in `directory` with `input` on its stdin. At the timeout it is killed, with all that it has
- * started. Any exit status but 0 is an error, which quotes the end of its output. */
+ * started. Any exit status but 0 is an error. What it prints is dropped, since that may hold any secret. */
 bool process_feed(const char *const *argv, const char *directory, const char *input, double timeout,
                   GError **error);
 

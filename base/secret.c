@@ -1,8 +1,8 @@
 #include "base/secret.h"
 
-#include "base/text.h"
-
 #include "base/process.h"
+#include "base/regex.h"
+#include "base/text.h"
 
 struct Secret {
     const Node *node;
@@ -69,11 +69,20 @@ static char *from_command(const Secret *secret, GError **error)
     return first_line(output);
 }
 
+/* A shell or a template may have put the value in the name's place, so only a usual name is repeated. */
+static char *from_environment(const Secret *secret, GError **error)
+{
+    if (g_getenv(secret->env))
+        return g_strdup(g_getenv(secret->env));
+    if (regex_finds("^[A-Z][A-Z0-9]*(_[A-Z0-9]+)+\\z", secret->env, 0))
+        return fail_null(error, ERR_INPUT, "$%s is not set", secret->env);
+    return fail_null(error, ERR_INPUT, "the environment variable that it names is not set");
+}
+
 static char *fetch(const Secret *secret, Documents *files, GError **error)
 {
     if (secret->env)
-        return g_getenv(secret->env) ? g_strdup(g_getenv(secret->env))
-                                     : fail_null(error, ERR_INPUT, "$%s is not set", secret->env);
+        return from_environment(secret, error);
     if (secret->command)
         return from_command(secret, error);
     if (secret->key)

@@ -22,13 +22,28 @@ static bool send_all(const Cli *cli, GError **error)
     return true;
 }
 
+static char *need_message(const Cli *cli, const char *name, GError **error)
+{
+    char *message = outbox_sample(cli->ledger, name);
+    if (!message && ledger_check(cli->ledger, error))
+        g_set_error(error, RW_ERROR, ERR_INPUT, "no message waits for a hook called '%s'", name);
+    return message;
+}
+
 static bool drop(const Cli *cli, const char *name, GError **error)
 {
-    g_autoptr(json_t) waiting = outbox_summary(cli->ledger);
-    JSON_EACH (hook, waiting)
-        if (same(json_text(hook, "name"), name))
-            return outbox_drop(cli->ledger, name, error);
-    return fail(error, ERR_INPUT, "no message waits for a hook called '%s'", name);
+    g_autofree char *message = need_message(cli, name, error);
+    return message && outbox_drop(cli->ledger, name, error);
+}
+
+/* Prints the very line that the hook gets, which is JSON in plain ASCII. */
+static int show(Cli *cli, const char *name, GError **error)
+{
+    g_autofree char *message = cli_open(cli, false, error) ? need_message(cli, name, error) : NULL;
+    if (!message)
+        return EXIT_NOT_STARTED;
+    say(stdout, "%s", message);
+    return EXIT_FINE;
 }
 
 static int hooks(Cli *cli, GError **error)
@@ -38,9 +53,11 @@ static int hooks(Cli *cli, GError **error)
     g_auto(GStrv) words = cli->arguments; /* they name no host */
     cli->arguments = g_new0(char *, 1);
     guint count = g_strv_length(words);
+    if (count == 2 && same(*words, "show"))
+        return show(cli, words[1], error);
     bool sends = count == 1 && same(*words, "send"), drops = count == 2 && same(*words, "drop");
     if (!sends && !drops && count > same(*words, "list")) {
-        g_set_error(error, RW_ERROR, ERR_INPUT, "usage: rackwake hooks [list|send|drop NAME]");
+        g_set_error(error, RW_ERROR, ERR_INPUT, "usage: rackwake hooks [list|send|show NAME|drop NAME]");
         return EXIT_NOT_STARTED;
     }
     if (!cli_open(cli, sends || drops, error) || (sends && !send_all(cli, error)) ||
@@ -53,10 +70,11 @@ static int hooks(Cli *cli, GError **error)
     return json_array_size(json_at(result, "hooks")) ? EXIT_NOT_FINE : EXIT_FINE;
 }
 
-const Command hooks_command = {"hooks",
-                               "[list|send|drop NAME]",
-                               "Show the messages that wait for the site's hooks.\n`send` tries them now, "
-                               "and `drop` discards one hook's.",
-                               "rackwake hooks send",
-                               0,
-                               hooks};
+const Command hooks_command = {
+    "hooks",
+    "[list|send|show NAME|drop NAME]",
+    "Show the messages that wait for the site's hooks.\n`send` tries them now, "
+    "`show` prints one for running a hook by hand, and `drop` discards one hook's.",
+    "rackwake hooks send",
+    0,
+    hooks};

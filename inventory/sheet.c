@@ -169,8 +169,37 @@ static void read_row(Reader *reader)
     json_array_append_new(reader->sheet->hosts, entry);
 }
 
+static bool has_text_after_password(const Reader *reader)
+{
+    for (int i = 0; i < SHEET_FIELDS; i++) {
+        if (sheet_fields[i].kind != SHEET_SECRET || reader->columns[i] < 0)
+            continue;
+        for (guint column = reader->columns[i] + 1; column < csv_cells(reader->csv); column++)
+            if (*csv_cell(reader->csv, (int)column))
+                return true;
+    }
+    return false;
+}
+
+/* A password that holds the separator spills into the next column, which is printed. Where the row's last
+ * cell is empty, only its width shows that. A row of the usual width ends in a separator like all others. */
+static void refuse_spilt_passwords(Reader *reader)
+{
+    guint header = csv_cells(reader->csv), narrowest = G_MAXUINT, rows = 0;
+    for (; csv_next(reader->csv); rows++)
+        narrowest = MIN(narrowest, csv_cells(reader->csv));
+    guint usual = rows > 1 ? MAX(header, narrowest) : header;
+    for (csv_rewind(reader->csv); csv_next(reader->csv);)
+        if (csv_cells(reader->csv) > usual && has_text_after_password(reader))
+            problems_add(reader->problems, csv_place(reader->csv, 0),
+                         "this row has more cells than the header; a password that holds the separator "
+                         "needs quotes");
+    csv_rewind(reader->csv);
+}
+
 static void read_rows(Reader *reader)
 {
+    refuse_spilt_passwords(reader);
     Place header = csv_place(reader->csv, 0);
     guint rows = 0;
     while (csv_next(reader->csv) && ++rows <= SITE_MAX_HOSTS)

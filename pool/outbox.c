@@ -61,6 +61,17 @@ json_t *outbox_summary(Ledger *ledger)
     return hooks;
 }
 
+char *outbox_sample(Ledger *ledger, const char *hook)
+{
+    char *message = NULL;
+    sqlite3_stmt *row = database_query(
+        ledger->database, "SELECT message FROM outbox WHERE hook = ? ORDER BY error IS NULL, id LIMIT 1", "t",
+        hook);
+    while (database_next(ledger->database, row))
+        set_text(&message, column_text(row, 0));
+    return message;
+}
+
 bool outbox_drop(Ledger *ledger, const char *hook, GError **error)
 {
     ledger_begin(ledger);

@@ -10,6 +10,9 @@ void outbox_post_state(Ledger *ledger, const Record *record, const char *previou
 
 /* For each hook that has messages: {name, waiting, error}. */
 json_t *outbox_summary(Ledger *ledger);
+/* The hook's oldest message that has failed, or else its oldest; NULL when none waits. */
+char *outbox_sample(Ledger *ledger, const char *hook);
+
 bool outbox_drop(Ledger *ledger, const char *hook, GError **error);
 
 /* One hook's messages, on a connection of their own, for one thread. The ledger must outlive it. */

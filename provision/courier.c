@@ -26,15 +26,33 @@ struct Courier {
     GPtrArray *routes;
 };
 
-/* A webhook's path is often its secret, so no error names it. */
+/* Any part of a webhook's URL may be its secret, and curl's own words name the host. */
+static const char *trouble_of(const GError *error)
+{
+    switch (error->code) {
+    case ERR_DNS:
+        return "the host name in its url does not resolve";
+    case ERR_TLS:
+        return "the TLS handshake failed; see whether the system, or its 'ca', trusts the certificate";
+    case ERR_CONNECT:
+        return "its server cannot be reached, or did not answer in time";
+    default:
+        return "its url is malformed, or its reply is too long";
+    }
+}
+
+/* The reply's body is never shown, since it may repeat the request. */
 static bool post(Route *route, const char *message, GError **error)
 {
     const Secret *token = route->hook->token;
     g_autofree char *login = token ? g_strconcat("Authorization: Bearer ", secret_value(token), NULL) : NULL;
+    g_autoptr(GError) unsent = NULL;
     g_autoptr(HttpReply) reply = http_send(route->http, "POST", route->path,
-                                           WORDS("Content-Type: application/json", login), message, error);
-    return reply && (reply->status / 100 == 2 ||
-                     fail(error, ERR_REFUSED, "it answered with the status %ld", reply->status));
+                                           WORDS("Content-Type: application/json", login), message, &unsent);
+    if (!reply)
+        return fail(error, unsent->code, "%s", trouble_of(unsent));
+    return reply->status / 100 == 2 ||
+           fail(error, ERR_REFUSED, "it answered with the status %ld", reply->status);
 }
 
 static bool deliver(const char *message, void *data, GError **error)
@@ -125,6 +143,19 @@ void courier_free(Courier *courier)
     g_free(courier);
 }
 
+static char *alarm_for(const Hook *hook, const char *error)
+{
+    GString *alarm = g_string_new(NULL);
+    g_string_printf(
+        alarm,
+        "The hook %s failed: %s. Its messages are kept for the next run, or for `rackwake hooks send`.",
+        hook->name, error);
+    if (hook->command)
+        g_string_append_printf(alarm, " To see what it prints, run its command on `rackwake hooks show %s`.",
+                               hook->name);
+    return g_string_free(alarm, FALSE);
+}
+
 void courier_finish(Courier *courier, GPtrArray *alarms)
 {
     FOR_EACH (Route, route, courier->routes)
@@ -136,8 +167,6 @@ void courier_finish(Courier *courier, GPtrArray *alarms)
         FOR_EACH (const Route, route, courier->routes) {
             const char *error = route->trouble ? route->trouble->message : json_text(left, "error");
             if (error && same(json_text(left, "name"), route->hook->name))
-                g_ptr_array_add(alarms, g_strdup_printf("The hook %s failed: %s. Its messages are kept for "
-                                                        "the next run, or for `rackwake hooks send`.",
-                                                        route->hook->name, error));
+                g_ptr_array_add(alarms, alarm_for(route->hook, error));
         }
 }

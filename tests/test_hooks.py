@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import TOP, wait_for
+from harness import PASSWORD, RACKWAKE, TOP, wait_for
 
 URL = "http://127.0.0.1:8099"
 LOG = {"name": "log", "command": "cat >>messages"}
@@ -66,7 +66,7 @@ def test_a_failing_message_holds_up_only_its_own_host_and_hook(site, pool):
     picky += '; echo "$m" >>messages'
     site.edit(hooks=[{"name": "picky", "command": picky}, {"name": "hung", "command": "sleep 60", "timeout": "100ms"}])
     result = site("pool", "drain", "--all")
-    assert result.status == 1 and "status 3: no such node" in result.err and "within 0.1s" in result.err
+    assert result.status == 1 and "picky failed: it ended with status 3." in result.err and "within 0.1s" in result.err
     site("pool", "resume", "--all")
     site("hooks", "send")
     assert sorted(one["host"] for one in messages(site)) == ["n4", "n4", "n5", "n5"]
@@ -94,6 +94,30 @@ def test_a_webhook_that_is_down_gets_its_messages_later_and_its_secrets_stay_sec
         "Bearer T0K3N",
         "drained",
     )
+
+
+def test_what_a_failing_hook_prints_is_seen_only_by_running_it_by_hand(site, pool):
+    pool(1)
+    site.write("token", "Unkn0wnT0Us")
+    site.write("hook.sh", 'set -x; grep -c \'"state":"drained"\'; false "$BMC_PASSWORD" "$(cat token)"')
+    site.edit(hooks=[{"name": "loud", "command": "sh hook.sh"}, {"name": "absent", "command": "./absent.sh"}])
+    results = [site("pool", "drain", "n1"), site.text("hooks", "send"), site("hooks")]
+    absent, loud = results[0].json["alarms"]
+    assert "status 1" in loud and "`rackwake hooks show loud`" in loud and "cannot find" in absent
+    kept = b"".join(path.read_bytes() for path in site.directory.glob("site.db*"))
+    kept += "".join(result.out + result.err for result in results).encode()
+    assert PASSWORD.encode() not in kept and b"Unkn0wnT0Us" not in kept
+    by_hand = site.finish(site.spawn("sh", "-c", f"{RACKWAKE} hooks show loud | sh hook.sh"))
+    assert by_hand.out == "1\n" and "Unkn0wnT0Us" in by_hand.err
+    assert site("hooks", "show", "other").status == 2
+
+
+def test_no_part_of_a_webhooks_url_is_shown(site, pool):
+    pool(1)
+    site.edit(hooks=[{"name": "chat", "url": "http://127.9.8.7:6543/T0PS3CRET"}])
+    (alarm,) = site("pool", "drain", "n1").json["alarms"]
+    assert "cannot be reached" in alarm
+    assert not [part for part in ("127.9.8.7", "6543", "T0PS3CRET") if part in alarm]
 
 
 def test_the_ticket_example(site, pool):

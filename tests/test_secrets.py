@@ -109,3 +109,73 @@ def test_netboot_serves_none(site, rack):
     assert run.wait() == 1
     assert "dnsmasq" in (site.directory / "argv.log").read_text()
     assert leaks(site) == []
+
+
+PLACES = {
+    "profile": "profiles: {p: {bmc: {username: root, %s}}}",
+    "host": "hosts: [{name: a, %s}]",
+    "block": "profiles:\n  p:\n    bmc:\n      username: root\n      %s",
+}
+
+
+@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "password: He4d,T4il",
+        "password: He4d, T4il: M0re",
+        "password: He4d,T4il,T4il",
+        "password: He4d,usernam",
+        "password: He4d: T4il",
+        "password: He4d}T4il",
+        "password: He4d{T4il",
+        "password: He4d,#T4il",
+        "password: He4d,T4il #M0re",
+        "password: He4d,*T4il",
+        "password: He4d,[T4il]",
+        "password: {He4d,T4il}",
+        "password: 'He4d'T4il'",
+        'password: "He4d\\qT4il"',
+        "pasword: He4d,T4il: M0re",
+        "passwordHe4d",
+        "password;He4d",
+        "He4d",
+        "mac: x password:He4d",
+        "  password:He4d",
+        "address: 'https://root:He4d@bmc1'",
+        "address: 'root:He4d[T4il@bmc1'",
+    ],
+)
+def test_a_mistyped_password_is_never_repeated(site, place, typed):
+    site.write("site.yaml", "version: 1\n" + PLACES[place] % typed + "\n")
+    result = site("check")
+    assert not re.search(r"He4d|T4il|M0re|usernam\b|mean 'username", result.out + result.err)
+    # Outside braces, a comma or a brace is just a part of the password.
+    assert result.status == 2 or (place == "block" and typed.startswith("password: He4d"))
+
+
+def test_the_key_that_a_password_split_into_is_still_pointed_out(site):
+    site.write("site.yaml", "version: 1\nhooks: [{name: a, url: 'http://h/', token: He4d,T4il}]\n")
+    (error,) = site("check").json["errors"]
+    assert (error["line"], error["column"]) == (2, 49)
+    assert "the keys here are name, command" in error["message"] and "needs quotes" in error["message"]
+
+
+@pytest.mark.parametrize(
+    ("secret", "words"),
+    [({"env": "He4d"}, "variable that it names is not set"), ({"file": "secrets.yaml", "key": "a"}, "duplicate key")],
+)
+def test_a_secret_that_cannot_be_had_is_not_repeated(site, secret, words):
+    site.write("secrets.yaml", "{a: He4d,T4il, b: He4d,T4il}")
+    site.edit(version=1, hosts=[{"name": "a", "bmc": {"address": "127.0.0.1:9", "username": "u", "password": secret}}])
+    result = site("discover")
+    assert result.status == 2 and words in result.err
+    assert not re.search("He4d|T4il", result.err)
+
+
+def test_a_password_that_spills_into_the_next_column_is_not_imported(site):
+    site.write("sheet.csv", "name,password,rack\nn1,word,r1\nn2,He4d,T4il,\n")
+    result = site("import", "sheet.csv")
+    assert (result.status, result.out) == (2, "") and "sheet.csv:3" in result.err and "T4il" not in result.err
+    site.write("sheet.csv", 'name,password,rack\nn1,word,r1,\nn2,"He4d,T4il",r2,\n')
+    assert [host["rack"] for host in site("import", "sheet.csv").json["hosts"]] == ["r1", "r2"]
