@@ -49,6 +49,7 @@ static int cabling(Cli *cli, GError **error)
     if (!cli_parse(cli, options, error) || !check_options(cli, csv, learn, from, error))
         return EXIT_NOT_STARTED;
     cli->ledger_is_optional = from;
+    cli->needs_ledger = !from;
     g_autoptr(json_t) result =
         cli_open(cli, false, error) ? cables_report(cli->site, cli->ledger, from, learn, error) : NULL;
     if (!result)

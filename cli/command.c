@@ -2,11 +2,13 @@
 
 #include "base/text.h"
 #include "cli/choose.h"
+#include "cli/output.h"
 #include "pool/drains.h"
 #include "pool/roster.h"
 #include "pool/sharing.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static void add_common_options(GOptionContext *context, Cli *cli)
@@ -14,10 +16,10 @@ static void add_common_options(GOptionContext *context, Cli *cli)
     const GOptionEntry site[] = {{"file", 'f', 0, G_OPTION_ARG_FILENAME_ARRAY, &cli->files,
                                   "Site file; later ones merge over earlier (default: site.yaml)", "FILE"},
                                  {"state", 0, 0, G_OPTION_ARG_FILENAME, &cli->state,
-                                  "Ledger (default: the site's 'state', or else beside the last site file)",
+                                  "Ledger (default: the site's 'state', or else the one beside a site file)",
                                   "FILE"},
                                  {"new-ledger", 0, 0, G_OPTION_ARG_NONE, &cli->new_ledger,
-                                  "Start the ledger that the site's 'state' names, if it is not there", NULL},
+                                  "Start the ledger, if it is not there", NULL},
                                  {0}};
     const GOptionEntry hosts[] = {
         {"all", 0, 0, G_OPTION_ARG_NONE, &cli->all, "Choose every host", NULL},
@@ -139,15 +141,66 @@ static bool prepare_ledger(const Cli *cli, bool writable, GError **error)
                                   path);
 }
 
+static bool find_ledger(Cli *cli, GError **error)
+{
+    const Site *site = cli->site;
+    if (!cli->state && site->second_state)
+        return fail(error, ERR_INPUT,
+                    "the site files have more than one ledger: %s and %s. Name the right one with 'state' or "
+                    "--state, or move the other away",
+                    site->state, site->second_state);
+    cli->ledger_path = cli->state ? cli->state : site->state;
+    return true;
+}
+
+/* An empty file is what a failed copy leaves. */
+static bool is_missing(const char *ledger)
+{
+    struct stat info;
+    return stat(ledger, &info) == 0 ? info.st_size == 0 : errno == ENOENT;
+}
+
+/* Without a ledger every host is new, so a choice of other states would come out empty. */
+static bool chooses_by_stored_state(const Cli *cli)
+{
+    for (char **list = cli->states; list && *list; list++) {
+        g_auto(GStrv) states = cli_split(*list);
+        for (char **state = states; *state; state++)
+            if (same(*state, stage_name(STAGE_NEW)) || !g_strv_contains(WORDS(STATE_NAMES), *state))
+                return false;
+    }
+    return cli->states;
+}
+
+static bool check_ledger_is_there(const Cli *cli, GError **error)
+{
+    if (cli->new_ledger || !is_missing(cli->ledger_path))
+        return true;
+    if (cli->shows_new_site) {
+        say(stderr, "rackwake: there is no ledger at %s yet, so every host is shown as new",
+            cli->ledger_path);
+        return true;
+    }
+    if (!cli->needs_ledger && !chooses_by_stored_state(cli))
+        return true;
+    return fail(
+        error, ERR_INPUT,
+        "there is no ledger at %s, so nothing is known of the hosts. Check -f and --state, or restore "
+        "the file; on a new site, `rackwake discover`, `up` or `adopt` starts it",
+        cli->ledger_path);
+}
+
 bool cli_open(Cli *cli, bool writable, GError **error)
 {
     g_autoptr(Problems) problems = problems_new();
     cli->site = site_load(cli_site_files(cli), !cli->ignores_plan, problems);
-    if (!problems_check(problems, error) || !choose_by_plan(cli, error))
+    if (!problems_check(problems, error) || !choose_by_plan(cli, error) || !find_ledger(cli, error))
         return false;
-    cli->ledger_path = cli->state ? cli->state : cli->site->state;
-    if ((!cli->ledger_is_optional && !prepare_ledger(cli, writable, error)) ||
-        !(cli->ledger = ledger_open(cli->ledger_path, cli->site, writable, error)))
+    bool creates = writable || (cli->new_ledger && !cli->ledger_is_optional && is_missing(cli->ledger_path));
+    if (!cli->ledger_is_optional && !prepare_ledger(cli, creates, error))
+        return false;
+    if (!check_ledger_is_there(cli, error) ||
+        !(cli->ledger = ledger_open(cli->ledger_path, cli->site, creates, error)))
         return false;
     roster_apply_addresses(cli->ledger, cli->site);
     return roster_follow_renames(cli->ledger, writable, error) &&

@@ -19,6 +19,8 @@ typedef struct {
     char *state;
     gboolean json, all, yes, new_ledger;
     bool ledger_is_optional; /* the command only borrows facts from it */
+    bool needs_ledger;       /* its result is what the ledger holds, so it has none without one */
+    bool shows_new_site;     /* without a ledger it says so, and goes on */
     bool ignores_plan;       /* the cabling plan is not read */
     bool needs_hosts;        /* the command never defaults to all of them */
 

@@ -47,6 +47,7 @@ static int forget(Cli *cli, GError **error)
         g_set_error(error, RW_ERROR, ERR_INPUT, "name the hosts, or give --all");
         return EXIT_NOT_STARTED;
     }
+    cli->needs_ledger = true;
     g_auto(GStrv) lists = cli->arguments; /* they name no host of the site */
     cli->arguments = g_new0(char *, 1);
     g_autoptr(GPtrArray) dropped = cli_open(cli, true, error) ? roster_dropped(cli->ledger) : NULL,

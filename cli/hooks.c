@@ -52,6 +52,7 @@ static int hooks(Cli *cli, GError **error)
         return EXIT_NOT_STARTED;
     g_auto(GStrv) words = cli->arguments; /* they name no host */
     cli->arguments = g_new0(char *, 1);
+    cli->needs_ledger = true;
     guint count = g_strv_length(words);
     if (count == 2 && same(*words, "show"))
         return show(cli, words[1], error);

@@ -185,6 +185,7 @@ static int pool(Cli *cli, GError **error)
             : -1;
     if (verb < 0)
         return EXIT_NOT_STARTED;
+    cli->needs_ledger = verbs[verb] != drain;
     const char *stray = reason && verbs[verb] != drain  ? "--reason goes only with `pool drain`"
                         : spares && verbs[verb] != pick ? "--spares goes only with `pool pick`"
                         : (format || port) && verbs[verb] != export

@@ -154,6 +154,7 @@ static int repairs(Cli *cli, GError **error)
         {0}};
     if (!cli_parse(cli, options, error))
         return EXIT_NOT_STARTED;
+    cli->needs_ledger = true;
     bool bundles = same(*cli->arguments, "bundle");
     if (bundles ? format || who : path != NULL) {
         g_set_error(error, RW_ERROR, ERR_INPUT,

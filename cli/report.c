@@ -21,6 +21,7 @@ static int report(Cli *cli, GError **error)
     g_autofree char *path = NULL;
     const GOptionEntry options[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &path, "Write the page to this file", "FILE"}, {0}};
+    cli->needs_ledger = true;
     if (!cli_parse(cli, options, error) || !cli_open(cli, false, error) ||
         !cli_check_output("-o", path, error))
         return EXIT_NOT_STARTED;

@@ -120,6 +120,7 @@ static int watch(Cli *cli, GError **error)
         {0}};
     if (!cli_parse(cli, options, error))
         return EXIT_NOT_STARTED;
+    cli->needs_ledger = true;
     settings.page = page;
     settings.rounds = once ? 1 : settings.rounds;
     int status = check_options(&settings, interval ? interval : USUAL_INTERVAL, error)

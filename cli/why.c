@@ -35,6 +35,7 @@ static int why(Cli *cli, GError **error)
         g_set_error(error, RW_ERROR, ERR_INPUT, "usage: rackwake why HOST");
         return EXIT_NOT_STARTED;
     }
+    cli->shows_new_site = true;
     g_autoptr(json_t) result = cli_open(cli, false, error)
                                    ? report_status(cli->site, cli->ledger, cli->hosts, BULK_HARDWARE, error)
                                    : NULL;

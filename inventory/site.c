@@ -7,6 +7,8 @@
 #include "inventory/link.h"
 #include "inventory/waiver.h"
 
+#include <sys/stat.h>
+
 /* A pattern, and what to call it. */
 #define PLAIN_URL "^https?://[A-Za-z0-9_.:/~%+\\[\\]-]+$", "an http or https URL with no password in it"
 
@@ -287,10 +289,29 @@ static void read_settings(Site *site, Problems *problems, const Node *root)
         read_network(site, problems, node_at(networks, i));
 }
 
-static char *default_state(const char *last_file)
+static char *ledger_beside(const char *file)
 {
-    const char *slash = strrchr(last_file, '/'), *dot = strrchr(slash ? slash : last_file, '.');
-    return g_strdup_printf("%.*s.db", (int)(dot ? dot - last_file : (long)strlen(last_file)), last_file);
+    const char *slash = strrchr(file, '/'), *dot = strrchr(slash ? slash : file, '.');
+    return g_strdup_printf("%.*s.db", (int)(dot ? dot - file : (long)strlen(file)), file);
+}
+
+/* One more file must not lead to another ledger, where every host would look new. */
+static void find_ledger(Site *site, const char *const *paths)
+{
+    struct stat found = {0}, info;
+    for (const char *const *path = paths; *path; path++) {
+        const char *ledger = site_own(site, ledger_beside(*path), g_free);
+        if (stat(ledger, &info) < 0)
+            continue;
+        if (!site->state) {
+            site->state = ledger;
+            found = info;
+        } else if (info.st_dev != found.st_dev || info.st_ino != found.st_ino) {
+            site->second_state = ledger;
+        }
+    }
+    if (!site->state)
+        site->state = site_own(site, ledger_beside(paths[0]), g_free);
 }
 
 Site *site_load(const char *const *paths, bool with_plan, Problems *problems)
@@ -317,7 +338,7 @@ Site *site_load(const char *const *paths, bool with_plan, Problems *problems)
         problems_add(problems, (Place){paths[0], 1, 1}, "'version: %d' is missing", SITE_VERSION);
     site->shares_state = site->state;
     if (!site->state)
-        site->state = site_own(site, default_state(paths[files - 1]), g_free);
+        find_ledger(site, paths);
     hosts_read(site, roots, problems);
     link_check_boot_addresses(site, problems);
     cabling_read(site, with_plan ? cabling : NULL, problems);

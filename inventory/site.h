@@ -146,7 +146,8 @@ typedef struct {
 
 typedef struct {
     const char *name, *state, *templates;
-    bool shares_state; /* `state` was named, so it is the team's ledger */
+    const char *second_state; /* no `state` was named, and another of the files has a ledger too */
+    bool shares_state;        /* `state` was named, so it is the team's ledger */
     struct {
         const char *user, *key, *authorized_keys, *jump;
         int port;

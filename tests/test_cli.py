@@ -31,7 +31,7 @@ def test_every_command_has_help_with_an_example(site):
         (["B2", "a1", "a1"], "a1 b2"),
         (["--rack", "r2"], "b1 b2"),
         (["a1,b1", "--profile", "p"], "a1"),
-        (["--in", "usable,faulted"], ""),
+        (["b1", "--in", "new,faulted"], "b1"),
     ],
 )
 def test_choosing_hosts(site, arguments, chosen):
@@ -94,14 +94,68 @@ def test_a_ledger_that_is_not_ours_is_refused_unharmed(site, statement, message)
     assert path.read_bytes() == before
 
 
+def ledgers(site):
+    return {str(path.relative_to(site.directory)) for path in site.directory.rglob("*.db")}
+
+
 def test_where_the_ledger_is(site):
     site.write("lab/over.yaml", "{}")
     site("trust", "a1", "-f", "site.yaml", "-f", "lab/over.yaml")
+    assert ledgers(site) == {"site.db"}
     site.edit(state="named.db")
     site("trust", "a1", "--new-ledger")
     site("trust", "a1", "--state", "flag.db")
-    found = {str(path.relative_to(site.directory)) for path in site.directory.rglob("*.db")}
-    assert found == {"lab/over.db", "named.db", "flag.db"}
+    assert ledgers(site) == {"site.db", "named.db", "flag.db"}
+
+
+@pytest.mark.parametrize("ledger", ["site.db", "over.db"])
+@pytest.mark.parametrize("files", ["site.yaml over.yaml", "over.yaml site.yaml", "site.yaml over.yaml ./over.yaml"])
+def test_several_files_use_the_one_ledger_that_exists(site, ledger, files):
+    site.write("over.yaml", "{}")
+    files = [word for file in files.split() for word in ("-f", file)]
+    site("pool", "drain", "a1", "--state", ledger)
+    assert site("pool", "drain", "a2", *files).status == 0
+    assert list(site("status", "--in", "drained", "--state", ledger).hosts) == ["a1", "a2"]
+    assert site("check", *files).json["state"] == str(site.directory / ledger)
+    assert ledgers(site) == {ledger}
+
+
+def test_two_ledgers_are_an_error_until_one_is_named(site):
+    site.write("over.yaml", "{}")
+    files = ["-f", "site.yaml", "-f", "over.yaml"]
+    site("pool", "drain", "a1")
+    site("pool", "drain", "a2", "--state", "over.db")
+    for command in (["status"], ["pool", "drain", "a3"]):
+        result = site(*command, *files)
+        assert (result.status, result.out) == (2, "") and "site.db and over.db" in result.err
+    assert list(site("status", "--in", "drained", *files, "--state", "over.db").hosts) == ["a2"]
+    site.edit(state="site.db")
+    assert list(site("status", "--in", "drained", *files).hosts) == ["a1"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    """pool list; pool export; pool pick 1; pool rank; pool history; pool resume a1; repairs; repairs bundle a1
+    report; watch --once; hooks; hooks send; cabling; forget --all; status --in faulted; up --in faulted
+    """.strip()
+    .replace("\n", ";")
+    .split(";"),
+    ids=str.strip,
+)
+def test_a_missing_ledger_is_no_empty_result(site, command):
+    result = site.text(*command.split())
+    assert (result.status, result.out, ledgers(site)) == (2, "", set())
+    assert "there is no ledger at site.db" in result.err
+
+
+def test_a_site_that_has_not_started_has_a_status_and_says_that_it_has_no_ledger(site):
+    for command in (["status"], ["why", "a1"]):
+        result = site(*command)
+        assert (result.status, result.states["a1"]) == (0, "new") and "no ledger at site.db yet" in result.err
+    site.write("site.db", "")
+    assert site("pool", "list").status == 2
+    assert site("pool", "list", "--new-ledger").status == site("pool", "list").status == 0
+    assert site("status").err == ""
 
 
 def test_the_manual_lists_every_finding_code():
