@@ -38,7 +38,7 @@ static bool write_name_map(const json_t *nodes, const char *path, GError **error
         g_autofree char *name = g_strdelimit(text_printable(json_text(node, "name")), "\"#", '_');
         g_string_append_printf(text, "%s \"%s\"\n", json_text(node, "guid"), name);
     }
-    return g_file_set_contents_full(path, text->str, -1, G_FILE_SET_CONTENTS_NONE, 0666, error);
+    return output_to_file(path, text->str, error);
 }
 
 static Snapshot *take_reading(const Cli *cli, const Options *options, GError **error)

@@ -84,5 +84,5 @@ bool junit_write(const json_t *result, const char *path, GError **error)
                                cases->str);
     }
     g_string_append(xml, "</testsuites>\n");
-    return g_file_set_contents_full(path, xml->str, -1, G_FILE_SET_CONTENTS_NONE, 0666, error);
+    return output_to_file(path, xml->str, error);
 }

@@ -2,9 +2,9 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/stdout.h"
 
 #include <curl/curl.h>
-#include <errno.h>
 #include <locale.h>
 
 static const Command *const commands[] = {
@@ -73,6 +73,7 @@ static int run(int argc, char **argv, GError **error)
 
 int main(int argc, char **argv)
 {
+    stdout_guard();
     setlocale(LC_CTYPE, "C.UTF-8");
     process_set_up();
     curl_global_init(CURL_GLOBAL_DEFAULT);
@@ -82,9 +83,5 @@ int main(int argc, char **argv)
     for (char **line = lines; *line; line++)
         say(stderr, "rackwake: %s", *line);
     curl_global_cleanup();
-    if (fflush(stdout) != 0 && errno != EPIPE) {
-        say(stderr, "rackwake: cannot write the result: %s", g_strerror(errno));
-        return MAX(status, EXIT_NOT_FINE);
-    }
-    return status;
+    return error ? MAX(status, EXIT_NOT_FINE) : status;
 }

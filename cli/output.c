@@ -3,6 +3,9 @@
 #include "base/range.h"
 #include "base/text.h"
 
+#include <errno.h>
+#include <sys/stat.h>
+
 #define MAX_COLUMNS 8
 
 void say(FILE *to, const char *format, ...)
@@ -13,6 +16,19 @@ void say(FILE *to, const char *format, ...)
     va_end(args);
     g_autofree char *harmless = text_printable(line);
     fprintf(to, "%s\n", harmless);
+}
+
+/* GLib would put a file in the place of a link or a device, and call that written. */
+bool output_to_file(const char *path, const char *text, GError **error)
+{
+    struct stat info;
+    if (lstat(path, &info) < 0 || S_ISREG(info.st_mode))
+        return g_file_set_contents(path, text, -1, error);
+    FILE *file = fopen(path, "we");
+    bool written = file && fputs(text, file) >= 0;
+    if (file && fclose(file) != 0)
+        written = false;
+    return written || fail(error, ERR_SYSTEM, "cannot write %s: %s", path, g_strerror(errno));
 }
 
 const char *shown(const json_t *object, const char *path)

@@ -8,6 +8,9 @@
 /* Prints one line, with whatever a host or file may have put into it made harmless. */
 void say(FILE *to, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* Writes a file that an option names. A regular file is replaced in one step. */
+bool output_to_file(const char *path, const char *text, GError **error);
+
 /* A text of the result, or "-". */
 const char *shown(const json_t *object, const char *path);
 

@@ -8,7 +8,7 @@ bool page_write(const Cli *cli, const char *path, GError **error)
     g_autofree char *page = overview ? overview_render(cli->site, overview, error) : NULL;
     if (page && !path)
         fputs(page, stdout);
-    return page && (!path || g_file_set_contents(path, page, -1, error));
+    return page && (!path || output_to_file(path, page, error));
 }
 
 static void write_path(const json_t *result)

@@ -15,7 +15,7 @@ typedef struct {
     gboolean remove_failed;
     const char *page;
     json_t *shown; /* the states and alarms that were last printed */
-    bool interrupted;
+    bool interrupted, lost_page;
 } Watch;
 
 static bool is_watched(const Record *record)
@@ -68,7 +68,7 @@ static int play_round(Cli *cli, Watch *watch, GError **error)
     if (result && watch->page) {
         g_clear_pointer(&cli->hosts, g_ptr_array_unref);
         if (!choose_by_plan(cli, error) || !page_write(cli, watch->page, error))
-            status = EXIT_NOT_FINE;
+            watch->lost_page = true;
     }
     cli_close(cli);
     return status;
@@ -127,7 +127,7 @@ static int watch(Cli *cli, GError **error)
                      ? keep_watch(cli, &settings, error)
                      : EXIT_NOT_STARTED;
     json_decref(settings.shown);
-    return status;
+    return settings.lost_page ? MAX(status, EXIT_NOT_FINE) : status;
 }
 
 const Command watch_command = {"watch",

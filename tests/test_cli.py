@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import TOP
+from harness import RACKWAKE, TOP, wait_for
 
 HOSTS = [{"name": "a[1-3]", "rack": "r1", "profile": "p"}, {"name": "b[1-2]", "rack": "r2"}]
 
@@ -31,7 +31,7 @@ def test_every_command_has_help_with_an_example(site):
         (["B2", "a1", "a1"], "a1 b2"),
         (["--rack", "r2"], "b1 b2"),
         (["a1,b1", "--profile", "p"], "a1"),
-        (["b1", "--in", "new,faulted"], "b1"),
+        (["--in", "usable,faulted"], ""),
     ],
 )
 def test_choosing_hosts(site, arguments, chosen):
@@ -136,7 +136,7 @@ def test_two_ledgers_are_an_error_until_one_is_named(site):
 @pytest.mark.parametrize(
     "command",
     """pool list; pool export; pool pick 1; pool rank; pool history; pool resume a1; repairs; repairs bundle a1
-    report; watch --once; hooks; hooks send; cabling; forget --all; status --in faulted; up --in faulted
+    report; watch --once; hooks; hooks send; cabling; forget --all; plan --in usable; up --in faulted
     """.strip()
     .replace("\n", ";")
     .split(";"),
@@ -156,6 +156,54 @@ def test_a_site_that_has_not_started_has_a_status_and_says_that_it_has_no_ledger
     assert site("pool", "list").status == 2
     assert site("pool", "list", "--new-ledger").status == site("pool", "list").status == 0
     assert site("status").err == ""
+
+
+def shell(site, line):
+    return site.finish(site.spawn("bash", "-c", f"set -o pipefail; {RACKWAKE} {line}"))
+
+
+@pytest.mark.parametrize("lost", [">/dev/full", ">&-"])
+@pytest.mark.parametrize("command", ["status", "status --json", "pool drain a1", "report", "check", "up --help"])
+def test_a_result_that_cannot_be_written_is_an_error(site, command, lost):
+    make_ledger(site)
+    result = shell(site, f"{command} {lost}")
+    assert result.status == 1 and result.err.count("cannot write the result") == 1
+    assert (site.directory / "site.db-locks").read_bytes() == b""
+
+
+def test_a_reader_may_leave_early(site):
+    site.edit(hosts=[{"name": "n[1-5000]"}])
+    result = shell(site, "check --json | head -n 1")
+    assert (result.status, result.out, result.err) == (0, "{\n", "")
+
+
+def test_a_file_that_cannot_be_written_is_an_error(site, pool):
+    pool(1)
+    (site.directory / "full").symlink_to("/dev/full")
+    site.write("saved/n1", "a file where a directory should be")
+    site.write("recorded/n1.json/file", "and the reverse")
+    for command in (
+        "report -o full",
+        "validate --junit full",
+        "watch --once --report full",
+        "repairs bundle n1 -o full",
+        "validate --save saved",
+        "discover --record recorded",
+    ):
+        assert site.text(*command.split()).status != 0, command
+    assert (site.directory / "full").is_symlink()
+
+
+@pytest.mark.parametrize("lost", ["--report full", ">full"])
+def test_watch_keeps_the_pool_true_without_its_output_and_does_not_end_well(site, pool, lost):
+    lab = pool(1)
+    (site.directory / "full").symlink_to("/dev/full")
+    run = site.spawn("sh", "-c", f"exec {RACKWAKE} watch --interval 100ms {lost}")
+    assert any("No space left" in line for line in run.stderr)
+    lab("fault", "n1", "failed-psu")
+    wait_for(lambda: site("status").states == {"n1": "faulted"})
+    run.terminate()
+    assert site.finish(run).status == 1
 
 
 def test_the_manual_lists_every_finding_code():
