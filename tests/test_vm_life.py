@@ -94,6 +94,10 @@ def test_up_on_a_usable_host_changes_nothing(site, lab):
     assert ssh(site, "cat kept") == "precious\n"
 
 
+def test_the_vm_could_have_a_second_cpu_so_that_qemu_keeps_its_memory_barriers(site, lab):
+    assert ssh(site, "cd /sys/devices/system/cpu; cat online possible").split() == ["0", "0-1"]
+
+
 def test_a_clock_set_wrong(site, lab):
     ssh(site, "sudo systemctl stop chrony; sudo date -s '+10 minutes'")
     result = site("validate", "--save", "saved")

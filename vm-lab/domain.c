@@ -51,8 +51,13 @@ char *domain_xml(const Machine *machine, bool kvm, Boot boot)
     append_escaped(xml,
                    "<domain type='%s' "
                    "xmlns:qemu='http://libvirt.org/schemas/domain/qemu/1.0'><name>%s</name><uuid>%s</uuid>"
-                   "<memory unit='MiB'>%d</memory><vcpu>1</vcpu>",
+                   "<memory unit='MiB'>%d</memory>",
                    kvm ? "kvm" : "qemu", machine->name, machine->uuid, machine->memory_mib);
+    /* The second socket stays empty. Where only one CPU is possible, QEMU 7.2's TCG drops the guest's memory
+     * barriers, although its devices run in another thread. NVMe and virtio ring a doorbell only when the
+     * device's index in memory asks for it; without the barrier a ring is lost, and the queue stands still.
+     */
+    g_string_append(xml, "<vcpu current='1'>2</vcpu>");
     append_escaped(xml, "<sysinfo type='smbios'><system><entry name='serial'>%s</entry></system></sysinfo>",
                    machine->serial);
     append_escaped(
