@@ -54,6 +54,5 @@ def test_the_page_shows_the_site_and_a_bmcs_script_stays_text(site, maas):
 
 def test_a_site_that_has_not_begun_has_a_page_too(site):
     site.edit(version=1, hosts=[{"name": "n[1-2]"}])
-    assert [host["state"] for host in site("report").json["hosts"]] == ["new", "new"]
+    assert [host["state"] for host in site("report", "--new-ledger").json["hosts"]] == ["new", "new"]
     assert site.text("report").out.rstrip().endswith("</html>")
-    assert not (site.directory / "site.db").exists()

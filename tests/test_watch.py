@@ -122,6 +122,6 @@ def test_it_runs_beside_other_commands_outlives_a_bad_edit_and_keeps_the_page_fr
 )
 def test_bad_usage(site, arguments, message):
     site.edit(version=1, hosts=[{"name": "n1"}])
-    result = site(*arguments.split())
+    result = site(*arguments.split(), "--new-ledger")
     assert (result.status, result.out) == (2, "")
     assert message in result.err
