@@ -1,6 +1,32 @@
 #include "cli/launch.h"
 #include "validate/checks.h"
 
+/* Hosts that had the same left out share a line. */
+static void write_not_judged(const json_t *result)
+{
+    g_autoptr(json_t) lines = json_object(), owing = json_array();
+    const char *check, *line;
+    json_t *why, *hosts;
+    JSON_EACH (host, json_at(result, "hosts")) {
+        json_object_foreach (json_at(host, "not_judged"), check, why) {
+            g_autofree char *text = g_strconcat(check, ": ", json_string_value(why), NULL);
+            json_append_to(lines, text, json_text(host, "name"));
+        }
+        if (json_at(host, "checks_owed"))
+            json_array_append(owing, host);
+    }
+    if (json_object_size(lines))
+        say(stdout, "Not judged:");
+    json_object_foreach (lines, line, hosts) {
+        g_autofree char *range = range_of(hosts);
+        say(stdout, "    %s %s", range, line);
+    }
+    g_autofree char *range = range_of(owing);
+    if (*range)
+        say(stdout, "%s: not every check has run since the last boot; the pool needs a whole `validate`.",
+            range);
+}
+
 static void write_checks(const json_t *result)
 {
     size_t i;
@@ -13,6 +39,7 @@ static void write_checks(const json_t *result)
                 g_string_append_printf(line, "  %s %s", check, json_string_value(verdict));
         say(stdout, "%s (%s):%s", shown(host, "name"), shown(host, "state"), line->str);
     }
+    write_not_judged(result);
     write_findings(result);
 }
 

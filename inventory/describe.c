@@ -15,13 +15,13 @@ static json_t *unless_empty(json_t *object)
     return NULL;
 }
 
-static json_t *describe_disk(const DiskMatch *match)
+json_t *describe_disk(const DiskMatch *match)
 {
     return json_pack("{so* ss* ss* ss* so*}", "count", unless_zero(match->count), "serial", match->serial,
                      "wwn", match->wwn, "model", match->model, "size", unless_zero(match->bytes));
 }
 
-static json_t *describe_expect(const Expect *expect)
+json_t *describe_expect(const Expect *expect)
 {
     json_t *disks = expect->disks ? json_array() : NULL, *pcie = expect->pcie ? json_array() : NULL;
     FOR_EACH (const DiskMatch, group, expect->disks)

@@ -5,3 +5,6 @@
 
 json_t *site_describe(const Site *site);
 json_t *host_describe(const Host *host);
+
+json_t *describe_expect(const Expect *expect);
+json_t *describe_disk(const DiskMatch *match);

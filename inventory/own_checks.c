@@ -6,15 +6,26 @@
 #define DEFAULT_SECONDS 30
 #define MAX_SECONDS 3600
 
-static void check_name(Problems *problems, const Node *node, const char *name, const GPtrArray *others)
+static bool is_well_formed(const char *name)
+{
+    return regex_finds("^[a-z][a-z0-9_-]{0,39}$", name, G_REGEX_DOLLAR_ENDONLY);
+}
+
+bool own_check_may_be_called(const char *name)
 {
     g_autofree char *prefix = g_strconcat(name, ".", NULL);
-    bool taken = false;
     for (Code code = 0; code < CODE_COUNT; code++)
-        taken |= g_str_has_prefix(code_info(code)->code, prefix);
+        if (g_str_has_prefix(code_info(code)->code, prefix))
+            return false;
+    return is_well_formed(name);
+}
+
+static void check_name(Problems *problems, const Node *node, const char *name, const GPtrArray *others)
+{
+    bool taken = !own_check_may_be_called(name);
     FOR_EACH (const OwnCheck, other, others)
         taken |= same(other->name, name);
-    if (!regex_finds("^[a-z][a-z0-9_-]{0,39}$", name, G_REGEX_DOLLAR_ENDONLY))
+    if (!is_well_formed(name))
         problems_add(problems, node->place,
                      "a check's name is up to 40 lower-case letters, digits and dashes, not '%.60s'", name);
     else if (taken)

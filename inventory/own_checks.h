@@ -8,3 +8,6 @@
 GPtrArray *own_checks_read(Site *site, Problems *problems, const Node *node);
 
 const OwnCheck *own_check_find(const Host *host, const char *name);
+
+/* Whether the name is of the right form, and that of no built-in check or kind of finding. */
+bool own_check_may_be_called(const char *name);

@@ -11,10 +11,12 @@
     "^(identity|ssh|host|bios|power|boot|install|maas|mirror)\\.|^bmc\\.(unreachable|tls|login|password-"    \
     "change|licence|error)$"
 
-static bool is_own_code(const Host *host, const char *code)
+/* It may be that of a check which the site file no longer has, and whose finding is still open. */
+static bool is_own_code(const char *code)
 {
     g_autofree char *name = g_strndup(code, strcspn(code, "."));
-    return own_check_find(host, name) && text_matches(code + strlen(name), "^\\.(failed|warning|unknown)$");
+    return own_check_may_be_called(name) &&
+           text_matches(code + strlen(name), "^\\.(failed|warning|unknown)$");
 }
 
 static void check_code(Problems *problems, const Node *node, const char *code, const Host *host)
@@ -22,12 +24,24 @@ static void check_code(Problems *problems, const Node *node, const char *code, c
     const char *codes[CODE_COUNT + 1] = {0};
     for (Code known = 0; known < CODE_COUNT; known++)
         codes[known] = code_info(known)->code;
-    if (!g_strv_contains(codes, code) && !is_own_code(host, code))
+    if (!g_strv_contains(codes, code) && !is_own_code(code))
         problems_add_first(problems, node->place, "%s can have no finding '%.60s'; did you mean '%s'?",
                            host->name, code, text_nearest(code, codes));
     else if (text_matches(code, NOT_WAIVABLE))
         problems_add_first(problems, node->place, "%s cannot be waived: only the findings of checks can",
                            code);
+}
+
+static void review_own_code(Site *site, const Node *code, const GPtrArray *hosts)
+{
+    g_autofree char *name = g_strndup(code->text, strcspn(code->text, "."));
+    FOR_EACH (const Host, host, is_own_code(code->text) ? hosts : NULL)
+        if (!own_check_find(host, name)) {
+            problems_warn(site->warnings, code->place,
+                          "%s has no check '%s', so this waiver can only close a finding that is left of one",
+                          host->name, name);
+            return;
+        }
 }
 
 static GPtrArray *read_hosts(const Site *site, Problems *problems, const Node *list)
@@ -63,6 +77,7 @@ static void read_waiver(Site *site, Problems *problems, const Node *node)
     g_autoptr(GPtrArray) hosts = read_hosts(site, problems, node_need(problems, node, "hosts"));
     if (!node_text(problems, code, &waiver->code))
         return;
+    review_own_code(site, code, hosts);
     FOR_EACH (Host, host, hosts) {
         check_code(problems, code, waiver->code, host);
         if (!host->waivers)
@@ -93,20 +108,61 @@ const Waiver *waiver_find(const Host *host, const char *code)
     return NULL;
 }
 
+/* A waiver leaves one of these at the end of the message, so a stored finding shows what was done to it. */
+#define MARK_LOWERED " [waived"
+#define MARK_WARNING " [accepted"
+#define MARK_ENDED " [its waiver ended on "
+
+static char *find_mark(const Finding *finding, const char *mark)
+{
+    return g_str_has_suffix(finding->message, "]") ? strstr(finding->message, mark) : NULL;
+}
+
+Result waiver_bare_result(const Finding *finding)
+{
+    if (finding->result != RESULT_WARN || !find_mark(finding, MARK_LOWERED))
+        return finding->result;
+    for (Code code = 0; code < CODE_COUNT; code++)
+        if (finding_is(finding, code))
+            return code_info(code)->result;
+    if (g_str_has_suffix(finding->code, ".warning"))
+        return RESULT_WARN;
+    return g_str_has_suffix(finding->code, ".unknown") ? RESULT_UNKNOWN : RESULT_FAIL;
+}
+
+static void apply(const Host *host, Finding *finding)
+{
+    const Waiver *waiver = waiver_find(host, finding->code), *ended = NULL;
+    FOR_EACH (const Waiver, other, host->waivers)
+        if (covers(other, finding->code))
+            ended = other;
+    g_autoptr(GString) message = g_string_new(finding->message);
+    if (waiver) {
+        g_string_append(message, finding->result == RESULT_WARN ? MARK_WARNING : MARK_LOWERED);
+        if (waiver->until)
+            g_string_append_printf(message, " until %s", waiver->until);
+        g_string_append_printf(message, ": %s]", waiver->reason);
+        finding->result = RESULT_WARN;
+    } else if (ended) {
+        g_string_append_printf(message, MARK_ENDED "%s]", ended->until);
+    }
+    set_text(&finding->message, message->str);
+}
+
 void waivers_apply(const Host *host, GPtrArray *findings)
 {
-    FOR_EACH (Finding, finding, host->waivers ? findings : NULL) {
-        const Waiver *waiver = waiver_find(host, finding->code), *ended = NULL;
-        FOR_EACH (const Waiver, other, waiver ? NULL : host->waivers)
-            ended = covers(other, finding->code) ? other : ended;
-        g_autofree char *message =
-            waiver  ? g_strdup_printf("%s [waived%s%s: %s]", finding->message, waiver->until ? " until " : "",
-                                     waiver->until ? waiver->until : "", waiver->reason)
-            : ended ? g_strdup_printf("%s [its waiver ended on %s]", finding->message, ended->until)
-                    : NULL;
-        if (message)
-            set_text(&finding->message, message);
-        if (waiver)
-            finding->result = RESULT_WARN;
+    FOR_EACH (Finding, finding, host->waivers ? findings : NULL)
+        apply(host, finding);
+}
+
+void waiver_renew(const Host *host, Finding *finding)
+{
+    finding->result = waiver_bare_result(finding);
+    for (const char *const *mark = WORDS(MARK_LOWERED, MARK_WARNING, MARK_ENDED); *mark; mark++) {
+        char *start = find_mark(finding, *mark);
+        if (start)
+            *start = '\0';
     }
+    if (host->waivers)
+        apply(host, finding);
 }

@@ -174,11 +174,11 @@ Record *ledger_peek(Ledger *ledger, const char *host, Bulk parts)
 Record *ledger_load_row(Ledger *ledger, gint64 id, const char *name, Bulk parts)
 {
     Record *record = record_new(name);
-    sqlite3_stmt *row =
-        database_query(ledger->database,
-                       "SELECT id, stage, since, iif(?, json_remove(details, '$.checks', '$.traits',"
-                       " '$.durations', '$.hardware.firmware'), details) FROM hosts WHERE id = ?",
-                       "ii", (gint64)(parts & BULK_BRIEF), id);
+    sqlite3_stmt *row = database_query(
+        ledger->database,
+        "SELECT id, stage, since, iif(?, json_remove(details, '$.checks', '$.traits',"
+        " '$.durations', '$.asked', '$.tally', '$.hardware.firmware'), details) FROM hosts WHERE id = ?",
+        "ii", (gint64)(parts & BULK_BRIEF), id);
     while (database_next(ledger->database, row)) {
         g_autoptr(json_t) details = database_json(ledger->database, row, 3);
         for (Stage stage = STAGE_NEW; stage <= STAGE_USABLE; stage++)
@@ -190,6 +190,9 @@ Record *ledger_load_row(Ledger *ledger, gint64 id, const char *name, Bulk parts)
         g_ptr_array_unref(record->findings);
         record->findings = load_findings(ledger, id);
     }
+    const Host *host = record->findings->len ? site_find_host(ledger->site, name) : NULL;
+    if (host)
+        record_renew_waivers(record, host);
     return record;
 }
 
@@ -330,6 +333,37 @@ GPtrArray *ledger_with_finding(Ledger *ledger, const char *glob)
     while (database_next(ledger->database, row))
         g_ptr_array_add(records, ledger_peek(ledger, column_text(row, 0), BULK_NONE));
     return records;
+}
+
+GPtrArray *ledger_with_ended_waiver(Ledger *ledger)
+{
+    GPtrArray *hosts = g_ptr_array_new();
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    sqlite3_stmt *row = database_query(ledger->database,
+                                       "SELECT DISTINCT name FROM findings JOIN hosts ON hosts.id = host"
+                                       " WHERE closed IS NULL AND result = 'warn' AND message LIKE '%]'",
+                                       "");
+    while (database_next(ledger->database, row))
+        g_ptr_array_add(names, g_strdup(column_text(row, 0)));
+    FOR_EACH (const char, name, names) {
+        g_autoptr(Record) record = ledger_peek(ledger, name, BULK_BRIEF);
+        if (record->waivers_changed)
+            g_ptr_array_add(hosts, site_find_host(ledger->site, name));
+    }
+    return hosts;
+}
+
+json_t *ledger_tallies(Ledger *ledger)
+{
+    json_t *tallies = json_object();
+    sqlite3_stmt *row =
+        database_query(ledger->database,
+                       "SELECT name, iif(json_valid(details), details -> 'tally', NULL) AS tally"
+                       " FROM hosts WHERE tally IS NOT NULL",
+                       "");
+    while (database_next(ledger->database, row))
+        json_object_set_new(tallies, column_text(row, 0), database_json(ledger->database, row, 1));
+    return tallies;
 }
 
 /* A sighting counts only while the site file still points that host at that BMC. */

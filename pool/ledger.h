@@ -56,6 +56,13 @@ json_t *ledger_history(Ledger *ledger, const char *host, int limit, bool major);
 /* The records, without bulk, of the hosts that have an open finding whose code fits the pattern. */
 GPtrArray *ledger_with_finding(Ledger *ledger, const char *glob);
 
+/* The site's hosts that are stored with a waiver which no longer holds. Every record is read with the waivers
+ * as they are now, so it remains only to save these. */
+GPtrArray *ledger_with_ended_waiver(Ledger *ledger);
+
+/* Each host's `tally`, by name. */
+json_t *ledger_tallies(Ledger *ledger);
+
 /* The snapshot in which a host's checks last found a new fault. It is NULL when there is none. */
 json_t *ledger_load_evidence(Ledger *ledger, const char *host);
 void ledger_save_evidence(Ledger *ledger, const char *host, const json_t *evidence);

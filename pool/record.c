@@ -1,5 +1,7 @@
 #include "pool/record.h"
 
+#include "inventory/waiver.h"
+
 static const char *const phase_names[] = {"preparing", "writing", "written"};
 
 static const struct {
@@ -16,6 +18,7 @@ static const struct {
         {"bmc_address", offsetof(Record, bmc_address)},
         {"bmc_password", offsetof(Record, bmc_password)},
         {"load_id", offsetof(Record, load_id)},
+        {"checked_boot", offsetof(Record, checked_boot)},
         {"bios_job", offsetof(Record, bios_job)},
         {"os_id", offsetof(Record, os_id)},
         {"maas_id", offsetof(Record, maas_id)},
@@ -31,6 +34,8 @@ static const struct {
       {
           {"checks", offsetof(Record, checks)},
           {"traits", offsetof(Record, traits)},
+          {"asked", offsetof(Record, asked)},
+          {"tally", offsetof(Record, tally)},
           {"passed_plan", offsetof(Record, passed_plan)},
           {"shape", offsetof(Record, shape)},
           {"durations", offsetof(Record, durations)},
@@ -60,6 +65,8 @@ Record *record_new(const char *name)
                      .checks = json_object(),
                      .counters = json_object(),
                      .traits = json_object(),
+                     .asked = json_object(),
+                     .tally = json_object(),
                      .passed_plan = json_object(),
                      .ports = json_object(),
                      .parts = json_object(),
@@ -143,11 +150,11 @@ void record_set_findings(Record *record, const char *check, const GPtrArray *fou
     Result worst = RESULT_PASS;
     FOR_EACH (const Finding, finding, found)
         if (finding_of_check(finding, check))
-            worst = MAX(worst, finding->result);
+            worst = MAX(worst, waiver_bare_result(finding));
     for (guint i = record->findings->len; i-- > 0;) {
         const Finding *open = record->findings->pdata[i];
         bool unresolved =
-            worst == RESULT_UNKNOWN && open->result == RESULT_FAIL && !findings_have(found, open);
+            worst == RESULT_UNKNOWN && waiver_bare_result(open) == RESULT_FAIL && !findings_have(found, open);
         if (finding_of_check(open, check) && !unresolved)
             g_ptr_array_remove_index(record->findings, i);
     }
@@ -161,6 +168,31 @@ void record_close_findings(Record *record, Code code)
     for (guint i = record->findings->len; i-- > 0;)
         if (finding_is(record->findings->pdata[i], code))
             g_ptr_array_remove_index(record->findings, i);
+}
+
+Result record_worst_of(const Record *record, const char *check)
+{
+    Result worst = RESULT_PASS;
+    FOR_EACH (const Finding, finding, record->findings)
+        if (finding_of_check(finding, check))
+            worst = MAX(worst, finding->result);
+    return worst;
+}
+
+void record_renew_waivers(Record *record, const Host *host)
+{
+    FOR_EACH (Finding, finding, record->findings) {
+        g_autofree char *check = g_strndup(finding->code, strcspn(finding->code, "."));
+        Result before = finding->result, check_before = record_worst_of(record, check);
+        waiver_renew(host, finding);
+        if (finding->result == before)
+            continue;
+        record->waivers_changed = true;
+        if (same(json_text(record->checks, check), result_name(check_before)))
+            json_put(record->checks, check, result_name(record_worst_of(record, check)));
+        if (finding->result > before)
+            record->stage = MIN(record->stage, STAGE_INSTALLED);
+    }
 }
 
 static json_t *install_to_json(const Install *install)
@@ -230,6 +262,10 @@ json_t *record_details(const Record *record)
     for (size_t i = 0; i < G_N_ELEMENTS(flag_fields); i++)
         if (G_STRUCT_MEMBER(bool, record, flag_fields[i].offset))
             json_object_set_new(details, flag_fields[i].key, json_true());
+    if (json_object_size(record->asked))
+        json_object_set(details, "asked", record->asked);
+    if (json_object_size(record->tally))
+        json_object_set(details, "tally", record->tally);
     if (json_object_size(record->passed_plan))
         json_object_set(details, "passed_plan", record->passed_plan);
     return details;

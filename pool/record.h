@@ -3,6 +3,7 @@
 
 #include "inventory/finding.h"
 #include "inventory/hardware.h"
+#include "inventory/site.h"
 
 /* How far a host has come. Its public state is this, or "faulted" while a finding stops it. */
 typedef enum {
@@ -98,6 +99,9 @@ typedef struct {
     char *maas_id;       /* its machine's system id */
     char *maas_mirrored; /* what MAAS was last made to show */
     json_t *checks;      /* check name to its last result */
+    char *checked_boot;  /* the id of the boot in which those that passed did so */
+    json_t *asked; /* check name to what the site file asked while it had findings; see inventory/asked.h */
+    json_t *tally; /* how many parts of each kind it has and had; see validate/tally.h */
     json_t *counters;    /* the last reading of each file of error counters */
     json_t *traits;      /* names to texts that its peers should share, and to throughputs */
     json_t *ports;       /* what its system saw of its cables; see validate/sightings.h */
@@ -116,8 +120,9 @@ typedef struct {
     json_t *durations;    /* the milliseconds that each step of its last install took */
 
     /* Not stored. */
-    Bulk unsaved;     /* whoever changes a bulky part adds it here */
-    char *identities; /* as they were last stored */
+    Bulk unsaved;         /* whoever changes a bulky part adds it here */
+    bool waivers_changed; /* one has begun or ended since the record was stored */
+    char *identities;     /* as they were last stored */
 } Record;
 
 Record *record_new(const char *name);
@@ -136,6 +141,13 @@ const Finding *record_stopper(const Record *record);
 
 /* Whether one check has an open finding that is a failure. */
 bool record_has_failure(const Record *record, const char *check);
+
+/* The gravest result among the open findings of one check; `pass` when it has none. */
+Result record_worst_of(const Record *record, const char *check);
+
+/* Makes the open findings follow the host's waivers as they are now. A host leaves the pool when the waiver
+ * of a finding that stops it has ended. */
+void record_renew_waivers(Record *record, const Host *host);
 
 /* Replaces the open findings of one check with those of `found`, which may be NULL and may hold others.
  * A check that ended `unknown` has not passed, so it closes no failure. */

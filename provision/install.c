@@ -1,6 +1,7 @@
 #include "provision/install.h"
 
 #include "base/clock.h"
+#include "validate/tally.h"
 
 /* Long enough to resume after a crash; short enough that a forgotten or restored ledger erases nothing. */
 #define CONSENT_SECONDS (24 * 3600)
@@ -67,14 +68,15 @@ void install_begin(Task *task)
         install->id = g_uuid_string_random();
 }
 
-/* What was found of the old system says nothing of the new one. */
+/* What the old system passed says nothing of the new one. What it failed stays open until the same check
+ * passes, so a burn-in that did not pass is run again. */
 static void forget_system(Record *record)
 {
-    const char *check;
-    json_t *result;
-    json_object_foreach (record->checks, check, result)
-        record_set_findings(record, check, NULL);
+    g_autofree char *load = g_strdup(json_text(record->checks, "load"));
     json_object_clear(record->checks);
+    if (load && result_from_name(load) >= RESULT_UNKNOWN)
+        json_put(record->checks, "load", load);
+    tally_forget_system(record->tally);
     json_object_clear(record->counters);
     record->unsaved |= BULK_COUNTERS;
     json_object_clear(record->traits);

@@ -12,9 +12,10 @@ struct Report {
     Ledger *ledger;
     Bulk bulk;
     json_t *hosts;
-    GArray *findings;  /* HostFindings: one for each of `hosts`, then those lent by others */
-    GHashTable *shown; /* Host */
-    GHashTable *peers; /* profile to an array of Peer */
+    GArray *findings;    /* HostFindings: one for each of `hosts`, then those lent by others */
+    GHashTable *shown;   /* Host */
+    GHashTable *peers;   /* by peer_group, an array of Peer */
+    bool has_unprofiled; /* among those */
 };
 
 static void clear_findings(void *data)
@@ -35,7 +36,8 @@ Report *report_new(const Site *site, Ledger *ledger, Bulk bulk)
                      json_array(),
                      g_array_new(FALSE, FALSE, sizeof(HostFindings)),
                      g_hash_table_new(NULL, NULL),
-                     g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_array_unref)};
+                     g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref),
+                     false};
     g_array_set_clear_func(report.findings, clear_findings);
     return g_memdup2(&report, sizeof report);
 }
@@ -69,11 +71,26 @@ static json_t *shared(json_t *own, json_t *before)
     return json_incref(json_equal(own, before) ? before : own);
 }
 
+/* Hosts with no profile are peers by their hardware. NULL for one whose system has not described itself. */
+static char *peer_group(const Host *host, const Record *record)
+{
+    if (host->profile)
+        return g_strconcat("profile ", host->profile, NULL);
+    const char *kind = json_text(record->tally, "kind");
+    if (!kind || !json_at(record->traits, "threads"))
+        return NULL;
+    return g_strconcat("hardware ", kind, NULL);
+}
+
 static void add_peer(Report *report, const Host *host, const Record *record, GPtrArray *findings)
 {
-    GArray *peers = g_hash_table_lookup(report->peers, host->profile);
+    g_autofree char *group = peer_group(host, record);
+    if (!group)
+        return;
+    report->has_unprofiled |= !host->profile;
+    GArray *peers = g_hash_table_lookup(report->peers, group);
     if (!peers) {
-        g_hash_table_insert(report->peers, (char *)host->profile,
+        g_hash_table_insert(report->peers, g_steal_pointer(&group),
                             peers = g_array_new(FALSE, FALSE, sizeof(Peer)));
         g_array_set_clear_func(peers, clear_peer);
     }
@@ -82,12 +99,19 @@ static void add_peer(Report *report, const Host *host, const Record *record, GPt
         peers, &(Peer){host, shared(peer_traits(record->traits, record->hardware), before), findings}, 1);
 }
 
-/* The hosts that are shown are compared with all of their profile. */
+static bool may_be_peer(const Report *report, const Host *host)
+{
+    if (!host->profile)
+        return report->has_unprofiled;
+    g_autofree char *group = peer_group(host, NULL);
+    return g_hash_table_contains(report->peers, group);
+}
+
+/* The hosts that are shown are compared with all of their peers. */
 static void compare_peers(Report *report)
 {
     FOR_EACH (const Host, host, report->ledger ? report->site->hosts : NULL)
-        if (host->profile && g_hash_table_contains(report->peers, host->profile) &&
-            !g_hash_table_contains(report->shown, host)) {
+        if (!g_hash_table_contains(report->shown, host) && may_be_peer(report, host)) {
             g_autoptr(Record) record = ledger_peek(report->ledger, host->name, BULK_NONE);
             add_peer(report, host, record, NULL);
         }
@@ -107,6 +131,17 @@ static json_t *describe_finding(const Finding *finding, const Host *host)
     return json;
 }
 
+/* A run may know more of a check than that it was skipped. */
+static json_t *describe_checks(const Record *record, const json_t *more_keys)
+{
+    json_t *checks = json_copy(record->checks), *result;
+    const char *name;
+    json_object_foreach (json_at(more_keys, "checks"), name, result)
+        if (!json_text(checks, name) || same(json_text(checks, name), result_name(RESULT_SKIPPED)))
+            json_object_set(checks, name, result);
+    return checks;
+}
+
 void report_add(Report *report, const Host *host, const Record *record, const GPtrArray *more_findings,
                 json_t *more_keys)
 {
@@ -124,16 +159,16 @@ void report_add(Report *report, const Host *host, const Record *record, const GP
         json_object_set(json, "hardware", hardware);
     if (record->root_disks && *record->root_disks)
         json_object_set_new(json, "root_disks", json_from_words((const char *const *)record->root_disks));
-    json_object_set_new(
-        json, "checks",
-        shared(json_copy(record->checks),
-               json_at(json_array_get(report->hosts, json_array_size(report->hosts) - 1), "checks")));
+    const json_t *before = json_array_get(report->hosts, json_array_size(report->hosts) - 1);
+    json_object_set_new(json, "checks", json_null());
     json_object_set_new(json, "findings", json_array());
     json_object_update(json, more_keys);
+    json_object_set_new(json, "checks",
+                        shared(describe_checks(record, more_keys), json_at(before, "checks")));
     json_array_append_new(report->hosts, json);
     add_findings(report, host, record, more_findings);
     g_hash_table_add(report->shown, (Host *)host);
-    if (host->profile && (json_object_size(record->traits) || record->hardware->firmware))
+    if (json_object_size(record->traits) || record->hardware->firmware)
         add_peer(report, host, record,
                  g_array_index(report->findings, HostFindings, report->findings->len - 1).findings);
 }

@@ -2,7 +2,9 @@
 
 #include "base/range.h"
 #include "base/signals.h"
+#include "provision/census.h"
 #include "provision/courier.h"
+#include "provision/lapses.h"
 #include "provision/maas/maas.h"
 #include "provision/netboot/netboot.h"
 #include "provision/report.h"
@@ -180,6 +182,9 @@ Run *run_new(Job *job, Ledger *ledger, const GPtrArray *hosts, Needs needs, GErr
                  g_ptr_array_new_with_free_func((GDestroyNotify)task_free),
                  NULL};
     job->wakeups = g_async_queue_new();
+    job->census = NULL;
+    if (needs & NEED_LOGIN || job->judge_from)
+        job->census = census_new(job->site, job->judge_from ? NULL : ledger);
     job->processors = g_async_queue_new();
     for (guint i = 0; i < g_get_num_processors(); i++)
         g_async_queue_push(job->processors, job);
@@ -204,6 +209,7 @@ void run_free(Run *run)
         return;
     Job *job = run->job;
     courier_free(run->courier);
+    census_free(job->census);
     if (job->installer)
         job->installer->free(job->installer);
     g_async_queue_unref(job->wakeups);
@@ -267,6 +273,7 @@ bool run_start_installer(Run *run, GError **error)
 bool run_finish(Run *run, GError **error)
 {
     Job *job = run->job;
+    census_conclude(job->census, run->ledger, run->tasks);
     char *alarm = job->installer && job->installer->alarm ? job->installer->alarm(job->installer) : NULL;
     if (job->site->installer == INSTALLER_MAAS && !job->dry && !alarm) {
         g_autoptr(GPtrArray) all = g_ptr_array_new();
@@ -275,6 +282,8 @@ bool run_finish(Run *run, GError **error)
         alarm = mirror_after_run(job, run->ledger, all);
     }
     if (alarm)
+        g_ptr_array_add(run->alarms, alarm);
+    if (!job->dry && (alarm = lapses_store(job, run->ledger)))
         g_ptr_array_add(run->alarms, alarm);
     if (!job->dry && !work_store(job->site, run->ledger, error))
         return false;

@@ -3,6 +3,7 @@
 #include "inventory/waiver.h"
 #include "provision/contact.h"
 #include "provision/steps.h"
+#include "provision/unasked.h"
 #include "provision/verdict.h"
 #include "redfish/recording.h"
 #include "validate/triage.h"
@@ -36,9 +37,10 @@ static void judge_facts(Task *task, FactParts parts)
     Record *record = task->record;
     bool booting =
         record->install && record->install->started && !findings_find(record->findings, CODE_BOOT_NO_DHCP);
-    triage_judge(&(Triage){task->host, record->hardware, record->has_os, booting || parts != FACTS_ALL},
-                 task->found);
+    Triage triage = {task->host, record->hardware, record->has_os, booting || parts != FACTS_ALL};
+    triage_judge(&triage, task->found);
     waivers_apply(task->host, task->found);
+    unasked_keep_bmc(task, &triage);
     FOR_EACH (const Finding, open, parts != FACTS_ALL ? record->findings : NULL)
         if (finding_is(open, CODE_BMC_NO_LINK) || finding_is(open, CODE_BMC_FANS_FULL))
             g_ptr_array_add(task->found, finding_copy(open));

@@ -49,9 +49,6 @@ static Outcome finish(Task *task, Ssh *ssh)
     record->has_os = true;
     install_end(record);
     task->just_started = true;
-    /* `validate` may have looked at the host while the install was open. */
-    for (const Check *const *check = all_checks; *check; check++)
-        record_set_findings(record, (*check)->name, NULL);
     discover_judge_again(task);
     return OUTCOME_DONE;
 }

@@ -13,18 +13,44 @@
 enum { LOAD_UNSEEN, LOAD_PREPARED, LOAD_STARTED };
 
 /* A host that is already in the pool may be at work, so a new requirement does not reach it. */
-bool load_is_owed(const Task *task)
+static bool is_missing(const Task *task)
 {
     const Record *record = task->record;
     return json_is_true(json_at(task->host->expect.keys, "load/required")) &&
-           !json_at(record->checks, "load") && record->stage != STAGE_USABLE &&
-           !waiver_find(task->host, code_info(CODE_LOAD_UNKNOWN)->code);
+           !json_at(record->checks, "load") && record->stage != STAGE_USABLE;
+}
+
+bool load_is_owed(const Task *task)
+{
+    return is_missing(task) && !waiver_find(task->host, code_info(CODE_LOAD_UNKNOWN)->code);
+}
+
+/* Where a waiver lets the host in without one, the finding goes on record, to count when the waiver ends. */
+void load_report_missing(Task *task)
+{
+    const Job *job = task->job;
+    if (!is_missing(task) || findings_find(task->record->findings, CODE_LOAD_UNKNOWN))
+        return;
+    bool owed = load_is_owed(task);
+    if (owed && (job->may_install || job->load || job->only_checks))
+        return;
+    waiver_renew(task->host,
+                 findings_add(owed ? task->report_findings : task->record->findings, CODE_LOAD_UNKNOWN,
+                              "burn-in", "the profile requires one before the pool, and it has had none"));
+}
+
+static double deadline_of(const Task *task)
+{
+    const json_t *gpus = json_at(task->record->shape, "gpus");
+    return load_deadline(task->host, !gpus || json_integer_value(gpus) > 0);
 }
 
 static bool is_wanted(const Task *task)
 {
     const char *last = json_text(task->record->checks, "load");
-    return task->job->load || load_is_owed(task) || (last && result_from_name(last) >= RESULT_UNKNOWN);
+    if (task->job->load || load_is_owed(task) || (last && result_from_name(last) >= RESULT_UNKNOWN))
+        return true;
+    return record_worst_of(task->record, "load") >= RESULT_UNKNOWN;
 }
 
 /* The id is the time of the start. */
@@ -62,7 +88,12 @@ static Outcome give_up(Task *task, Code code, const char *message)
 {
     set_text(&task->record->load_id, NULL);
     json_put(task->record->checks, "load", result_name(code_info(code)->result));
-    return task_stop(task, code, "burn-in", "%s", message);
+    task_stop(task, code, "burn-in", "%s", message);
+    /* A burn-in that did not end has not shown that any earlier fault is gone. */
+    FOR_EACH (const Finding, open, task->record->findings)
+        if (finding_of_check(open, "load") && !findings_have(task->found, open))
+            g_ptr_array_add(task->found, finding_copy(open));
+    return OUTCOME_STOP;
 }
 
 static Outcome start(Task *task)
@@ -86,7 +117,7 @@ static Outcome follow(Task *task)
 {
     Outcome outcome = OUTCOME_DONE;
     g_autofree char *state = call(task, "state", &outcome);
-    bool overdue = task_overdue(task, load_deadline(task->host));
+    bool overdue = task_overdue(task, deadline_of(task));
     if (findings_find(task->found, CODE_SSH_KEY_CHANGED) || findings_find(task->found, CODE_SSH_LOGIN))
         return outcome;
     g_ptr_array_set_size(task->found, 0);
@@ -117,7 +148,7 @@ static Outcome load(Task *task)
         task->tries = LOAD_STARTED;
         return follow(task);
     }
-    if (same(state, "busy") && !task_overdue(task, load_deadline(task->host)))
+    if (same(state, "busy") && !task_overdue(task, deadline_of(task)))
         return task_wait(task, 1, "another burn-in to end");
     return (outcome = prepare(task)) ? outcome : start(task);
 }

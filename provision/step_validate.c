@@ -1,46 +1,119 @@
 /* Probe, parse, judge; a host that has a system and passes every check becomes usable. */
 #include "base/clock.h"
+#include "inventory/own_checks.h"
 #include "pool/replacements.h"
 #include "pool/trades.h"
+#include "provision/census.h"
 #include "provision/install.h"
 #include "provision/override.h"
 #include "provision/probing.h"
 #include "provision/steps.h"
+#include "provision/unasked.h"
 #include "validate/learn.h"
 #include "validate/load.h"
 #include "validate/lsblk.h"
 #include "validate/makeup.h"
 #include "validate/sightings.h"
+#include "validate/tally.h"
 
 static Evidence evidence_of(const Task *task, const Snapshot *snapshot)
 {
     return (Evidence){task->job->site, task->host, task->record->hardware, snapshot};
 }
 
-static Outcome keep_results(Task *task, json_t *results)
+static bool is_quick(const char *check)
+{
+    return !same(check, "bmc") && !same(check, load_check.name);
+}
+
+/* A check that has not run has the result of the findings that are left of it. */
+static void keep_result(Task *task, const Evidence *evidence, const char *name, bool ran)
 {
     Record *record = task->record;
+    unasked_keep(task, evidence, name, ran);
+    Result worst = ran ? RESULT_PASS : RESULT_SKIPPED;
+    FOR_EACH (const Finding, finding, task->found)
+        if (finding_of_check(finding, name))
+            worst = MAX(worst, finding->result);
+    json_put(record->checks, name, result_name(worst));
+    record_set_findings(record, name, task->found);
+    if (ran && worst < RESULT_UNKNOWN)
+        tally_accept(record->tally, task->host, name, task->found);
+}
+
+/* The site's own checks that the record knows of, and the site file no longer has. */
+static json_t *former_checks(const Task *task)
+{
+    json_t *names = json_copy(task->record->checks), *result;
+    FOR_EACH (const Finding, open, task->record->findings) {
+        g_autofree char *name = g_strndup(open->code, strcspn(open->code, "."));
+        json_object_set_new(names, name, json_null());
+    }
+    const char *name;
+    void *next;
+    json_object_foreach_safe(names, next, name,
+                             result) if (!own_check_may_be_called(name) || own_check_find(task->host, name))
+        json_object_del(names, name);
+    return names;
+}
+
+static Outcome keep_results(Task *task, const Snapshot *snapshot, json_t *results)
+{
+    Evidence evidence = evidence_of(task, snapshot);
+    g_autoptr(json_t) former = former_checks(task);
     const char *name;
     json_t *result;
     json_object_foreach (results, name, result) {
-        json_object_set(record->checks, name, result);
-        record_set_findings(record, name, task->found);
+        const Check *check = check_find(name);
+        keep_result(task, &evidence, name, !check || check_runs(check, &evidence));
+    }
+    json_object_foreach (former, name, result) {
+        keep_result(task, &evidence, name, false);
+        if (same(json_text(task->record->checks, name), result_name(RESULT_SKIPPED)))
+            json_object_del(task->record->checks, name);
     }
     return findings_worst(task->found) >= RESULT_UNKNOWN ? OUTCOME_STOP : OUTCOME_DONE;
 }
 
-/* A check that the site file no longer has could never close its findings. */
-static void drop_former_checks(Task *task)
+/* A check that was named and had nothing to judge is `unknown` in the result. That says nothing against the
+ * host, so it stays out of the ledger. */
+static void report_not_run(Task *task, const char *name, const char *why)
 {
-    g_autoptr(json_t) present = checks_unknown(task->host, &(Choice){0}),
-                      stored = json_copy(task->record->checks);
+    const Check *check = check_find(name);
+    Finding *finding = findings_add(task->report_findings, check ? check->unknown : CODE_CUSTOM_UNKNOWN, NULL,
+                                    "the check could not run: %s", why);
+    g_autofree char *code = g_strconcat(name, ".unknown", NULL);
+    set_text(&finding->code, code);
+    set_text(&finding->remedy,
+             "Ask for it in the site file, or leave it out of `rackwake validate HOST --only`.");
+    json_put(json_ensure(task->report, "checks", json_object()), name, result_name(RESULT_UNKNOWN));
+}
+
+static void report_not_judged(Task *task, const Snapshot *snapshot)
+{
+    Evidence evidence = evidence_of(task, snapshot);
+    Choice choice = probing_choice(task);
+    json_t *left_out = checks_not_judged(&evidence, &choice);
+    json_object_set_new(task->report, "not_judged", left_out);
+    for (const char *const *name = choice.only; name && *name; name++) {
+        const char *result = json_text(task->record->checks, *name), *why = json_text(left_out, *name);
+        if (is_quick(*name) && (!result || same(result, result_name(RESULT_SKIPPED))))
+            report_not_run(task, *name, why ? why : "the host has no such check");
+    }
+}
+
+/* Silence leaves the checks that the hardware had called for as unknown as those that are asked for. */
+static void keep_silence(Task *task, const Choice *choice)
+{
+    g_autoptr(json_t) results = checks_unknown(task->host, choice);
     const char *name;
     json_t *result;
-    json_object_foreach (stored, name, result)
-        if (!json_object_get(present, name) && !same(name, "bmc") && !same(name, load_check.name)) {
-            record_set_findings(task->record, name, NULL);
-            json_object_del(task->record->checks, name);
-        }
+    json_object_foreach (results, name, result) {
+        const char *last = json_text(task->record->checks, name);
+        if (same(json_string_value(result), result_name(RESULT_UNKNOWN)) ||
+            (last && !same(last, result_name(RESULT_SKIPPED))))
+            json_put(task->record->checks, name, result_name(RESULT_UNKNOWN));
+    }
 }
 
 /* On NULL, return *outcome. */
@@ -49,7 +122,7 @@ static Snapshot *probe(Task *task, Outcome *outcome)
     Choice choice = probing_choice(task);
     Snapshot *snapshot = probing_take(task, &choice, outcome);
     if (!snapshot && *outcome == OUTCOME_STOP)
-        json_object_update_new(task->record->checks, checks_unknown(task->host, &choice));
+        keep_silence(task, &choice);
     return snapshot;
 }
 
@@ -76,16 +149,61 @@ static void record_root_disks(Record *record, const Snapshot *snapshot)
     record->root_disks = g_strv_builder_end(ids);
 }
 
+/* What passed in another boot, or in one that is not known, counts no longer. True when the host is known to
+ * have restarted. */
+static bool follow_boot(Record *record, const Snapshot *snapshot)
+{
+    g_autofree char *boot = snapshot_value(snapshot, "boot.txt", "id");
+    if (same(boot, record->checked_boot))
+        return false;
+    const char *name;
+    json_t *result;
+    void *next;
+    json_object_foreach_safe(record->checks, next, name,
+                             result) if (is_quick(name) &&
+                                         result_from_name(json_string_value(result)) < RESULT_UNKNOWN)
+        json_object_del(record->checks, name);
+    bool restarted = boot && record->checked_boot;
+    set_text(&record->checked_boot, boot);
+    return restarted;
+}
+
+/* The quick checks that have yet to run in this boot, or since the site file began to ask for them. */
+static json_t *checks_owed(const Task *task)
+{
+    g_autoptr(json_t) all = checks_unknown(task->host, &(Choice){0});
+    json_t *owed = json_array(), *result;
+    const char *name;
+    json_object_foreach (all, name, result) {
+        const char *last = json_text(task->record->checks, name), *skipped = result_name(RESULT_SKIPPED);
+        if (!last || (same(last, skipped) && !same(json_string_value(result), skipped)))
+            json_array_append_new(owed, json_string(name));
+    }
+    return owed;
+}
+
+/* A host in the pool that has restarted is there on passes that no longer count. */
+static void report_owed(Task *task, bool restarted)
+{
+    g_autoptr(json_t) owed = checks_owed(task);
+    if (json_array_size(owed) == 0)
+        return;
+    if (restarted && task->record->stage == STAGE_USABLE) {
+        task_note(task, "it has restarted, and not every check has run since");
+        task_leave_pool(task);
+    }
+    if (task->record->stage == STAGE_INSTALLED)
+        json_object_set(task->report, "checks_owed", owed);
+}
+
 static bool has_passed(const Task *task)
 {
     const Record *record = task->record;
-    g_autoptr(json_t) asked = checks_unknown(task->host, &(Choice){0});
+    g_autoptr(json_t) owed = checks_owed(task);
+    if (json_array_size(owed))
+        return false;
     const char *name;
     json_t *result;
-    json_object_foreach (asked, name, result)
-        if (same(json_string_value(result), result_name(RESULT_UNKNOWN)) &&
-            !json_object_get(record->checks, name))
-            return false;
     json_object_foreach (record->checks, name, result)
         if (!same(name, "bmc") && result_from_name(json_string_value(result)) >= RESULT_UNKNOWN)
             return false;
@@ -152,11 +270,14 @@ static json_t *judge(Task *task, const Snapshot *snapshot)
     return checks_run(&evidence, &choice, task->found);
 }
 
-static Outcome take_in(Task *task, const Snapshot *snapshot)
+static Outcome take_in(Task *task, Snapshot *snapshot)
 {
     Record *record = task->record;
     if (task->tries++ == 0)
         task->step_since = clock_now();
+    tally_seed_gpus(record->tally, json_int(record->shape, "gpus"));
+    g_autoptr(json_t) due = census_count(task->job->census, task, snapshot);
+    tally_put_due(snapshot, due);
     g_autoptr(json_t) results = judge(task, snapshot);
     if (should_settle(task))
         return task_wait(task, 2, "LLDP and the time daemon to settle");
@@ -168,14 +289,14 @@ static Outcome take_in(Task *task, const Snapshot *snapshot)
         record_root_disks(record, snapshot);
     if (task->loaded)
         set_text(&record->load_id, NULL);
-    drop_former_checks(task);
     see_machine(task, snapshot);
     keep_evidence(task, snapshot);
-    Outcome outcome = keep_results(task, results);
+    bool restarted = follow_boot(record, snapshot);
+    Outcome outcome = keep_results(task, snapshot, results);
+    report_not_judged(task, snapshot);
+    report_owed(task, restarted);
+    load_report_missing(task);
     promote(task);
-    if (load_is_owed(task) && !task->job->may_install && !task->job->load && !task->job->only_checks)
-        findings_add(task->report_findings, CODE_LOAD_UNKNOWN, "burn-in",
-                     "the profile requires one before the pool, and it has had none");
     return outcome;
 }
 
@@ -228,6 +349,7 @@ static Snapshot *load_saved(Task *task)
     g_ptr_array_set_size(task->record->findings, 0);
     json_object_clear(task->record->checks);
     json_object_clear(task->record->traits);
+    json_object_clear(task->record->tally);
     return snapshot;
 }
 
@@ -238,8 +360,11 @@ static Outcome judge_saved(Task *task)
         snapshot = snapshot_new();
     const char *const *only = task->job->only_checks;
     task->loaded = task->job->load || (only ? g_strv_contains(only, load_check.name) : load_is_in(snapshot));
+    json_decref(census_count(task->job->census, task, snapshot));
     g_autoptr(json_t) results = judge(task, snapshot);
-    return keep_results(task, results);
+    Outcome outcome = keep_results(task, snapshot, results);
+    report_not_judged(task, snapshot);
+    return outcome;
 }
 
 static Outcome learn(Task *task)

@@ -67,6 +67,8 @@ void discover_judge_again(Task *task);
 
 /* Whether the host is kept out of the pool until it has had its first burn-in. */
 bool load_is_owed(const Task *task);
+/* Says so in the result of a run that will not give it one. */
+void load_report_missing(Task *task);
 
 /* Stops the task when the BMC cannot boot by the host's method. */
 Outcome boot_check_method(Task *task);

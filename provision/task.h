@@ -56,6 +56,7 @@ typedef struct {
     Jump *jump;
     char **authorized_keys;
     Installer *installer;
+    struct Census *census;   /* NULL unless hosts may be probed */
     GAsyncQueue *wakeups;    /* any thread may push a task here to end its wait early */
     GAsyncQueue *processors; /* a token for each; see task_take_processor */
     Machines *machines;

@@ -42,7 +42,10 @@ fi
 echo "before=$(throttlings)" >load-cpu.txt
 tool stress-ng.txt $(($1 + 100)) sh -c 'exec stress-ng "$@" 2>&1' sh --cpu 0 --cpu-method matrixprod --vm 4 --vm-bytes 15% \
     --verify --metrics-brief --timeout "$1"
-[ -z "$2" ] || [ "$2" = 0 ] || tool dcgmi.json 7000 dcgmi diag -r "$2" -j
+# Level 3 is the first that loads the GPUs in full. Where DCGM is not installed, the status says so.
+level=$2
+[ -n "$level" ] || [ -z "${sampler:-}" ] || level=3
+[ "${level:-0}" = 0 ] || tool dcgmi.json 7000 dcgmi diag -r "$level" -j
 [ -z "$3" ] || tool nccl.txt 800 sh -c "$3"
 echo "after=$(throttlings)" >>load-cpu.txt
 echo 0 >load-cpu.txt.status
@@ -77,7 +80,7 @@ start() {
 
 # result FILE: as if its tool had just run.
 result() {
-    cat "$kept/$1" || return
+    cat "$kept/$1" || return 127
     cat "$kept/$1.stderr" >&2 2>/dev/null
     return "$(cat "$kept/$1.status" 2>/dev/null || echo 124)"
 }

@@ -4,7 +4,7 @@
 system_facts() {
     echo begin
     grep -sH '' /proc/sys/kernel/osrelease /sys/class/dmi/id/bios_version /sys/devices/system/cpu/online \
-        /sys/kernel/kexec_crash_size
+        /sys/kernel/kexec_crash_size /sys/class/dmi/id/product_name
     grep -sH -m 1 -E '^(model name|MemTotal|PRETTY_NAME)' /proc/cpuinfo /proc/meminfo /etc/os-release
     echo end
 }

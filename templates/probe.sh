@@ -14,6 +14,12 @@ pci_devices() {
             "$device/current_link_width" "$device/max_link_width" \
             "$device/current_link_speed" "$device/max_link_speed"
     done
+    # These drivers keep a card for a guest, or from NVIDIA's.
+    for driver in vfio-pci pci-stub pciback nouveau; do
+        for device in /sys/bus/pci/drivers/"$driver"/*:*; do
+            [ ! -e "$device" ] || echo "$(readlink -f "$device")/driver:$driver"
+        done
+    done
     flatten "$@"
 }
 

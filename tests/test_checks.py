@@ -52,7 +52,7 @@ TWO_DATA = {"expect": {"disks": [{"count": 2, "size": "3.84TB"}]}}
 @pytest.mark.parametrize(
     ("host", "disks", "expected"),
     [
-        ({}, [ROOT_ON_LVM], ["skipped"]),
+        ({}, [ROOT_ON_LVM], ["unknown", "disks.unknown"]),
         ({"root_disk": {"serial": "boot"}}, [*DATA, ROOT_ON_LVM], ["pass"]),
         ({"root_disk": {"serial": "D0"}}, [*DATA, ROOT_ON_LVM], ["fail", "disks.wrong-root"]),
         ({"root_disk": {"serial": "TWIN"}}, MIRROR, ["pass"]),

@@ -73,7 +73,7 @@ H100, SWITCH = "10de:2330", "10de:22a3"
 LOST = "Unable to determine the device handle for GPU0000:2C:00.0: Unknown Error\n"
 GPU = {
     "healthy": (second() | bus(H100, H100, SWITCH), gpus(driver="570.*", vbios=["1", "96.00.01"]), "pass"),
-    "not asked": ({}, {"gpus": {"count": 0}}, "skipped"),
+    "turned off": (second(), {"gpus": {"count": 0}}, "unknown unknown"),
     "no file": ({}, gpus(), "unknown unknown"),
     "one gone": (smi(gpu()) | bus(H100, SWITCH), gpus(), "fail missing"),
     "one gone, no bus": (smi(gpu()), gpus(), "fail missing"),
@@ -144,7 +144,7 @@ UP, TWO = "26.562 GB/s", gpus(nvlinks=2)
 ALL_DOWN = "NVML: Unable to retrieve NVLink information as all links are inActive\n"
 NVLINK = {
     "healthy": (manager("active", 4) | second(), TWO, "pass"),
-    "not asked": ({}, gpus(), "skipped"),
+    "nothing to judge": ({}, gpus(), "unknown unknown"),
     "inactive": (links(UP, "<inactive>"), TWO, "fail down"),
     "inactive by design": (links(UP, UP, "<inactive>"), TWO, "pass"),
     "all down": ({"nvlink.txt": links()["nvlink.txt"] + ALL_DOWN}, TWO, "fail down"),

@@ -9,12 +9,12 @@ from test_gpu_checks import CX7, H100, TWO, UP, judge_all, links, sxid, under_gp
 
 
 def probe(site, part, tools, sysfs=None):
-    """The files that one part makes. Each tool is a script's body."""
+    """The files that one part makes. Each tool is a script's body; `sysfs` is a path and its stand-in."""
     for name, body in tools.items():
         site.write(f"bin/{name}", f"#!/bin/sh\n{body}\n").chmod(0o755)
     names = ("sections.sh", "probe-start.sh", f"probe-{part}.sh")
     script = "boundary=CUT\n" + "".join((TOP / "templates" / name).read_text() for name in names)
-    script = script.replace("/sys/class/infiniband", sysfs) if sysfs else script
+    script = script.replace(*sysfs) if sysfs else script
     environment = {"PATH": f"{site.directory}/bin:{os.environ['PATH']}"}
     out = subprocess.check_output(["sh"], input=script, text=True, env=environment, cwd=site.directory)
     found = re.findall(r"\nCUT begin (\S+)\n(.*?)\nCUT end (\d+)\n", out, re.DOTALL)
@@ -52,7 +52,7 @@ def test_ports_are_read_with_their_guids_and_without_virtual_functions(site):
         for name, value in {**port, "counters/link_downed": 255}.items():
             site.write(f"sys/infiniband/{adapter}/ports/1/{name}", f"{value}\n")
     site.write("sys/infiniband/mlx5_1/device/physfn", "")
-    files = probe(site, "infiniband", {}, "sys/infiniband")
+    files = probe(site, "infiniband", {}, ("/sys/class/infiniband", "sys/infiniband"))
     assert "mlx5_0/ports/1/gids/0:fe80::1:2\n" in files["infiniband.txt"]
     ((_, findings),) = judge_all(site, "infiniband", [(files, {"infiniband": {"count": 1}})])
     assert [(finding["code"], finding["subject"]) for finding in findings] == [("infiniband.saturated", "mlx5_0")]

@@ -80,14 +80,19 @@ def test_mistakes_in_checks_and_waivers(site, keys, cause):
     assert result.status == 2 and cause in result.err
 
 
-def test_a_check_that_cannot_run_keeps_a_host_out_until_it_leaves_the_site_file(site, pool):
+def test_a_check_that_cannot_run_keeps_a_host_out_until_a_waiver_closes_it(site, pool):
     pool(1)
     site.edit(profiles={"p": OWN})
     result = site("validate")
     assert (result.states, result.codes) == ({"n1": "faulted"}, {"n1": ["mounts.unknown"]})
     assert "mounts" in site.text("validate", "--only", "mount").err
     site.edit(profiles={"p": {"checks": None}})
-    assert site("validate").states == {"n1": "usable"}
+    assert site("validate").codes == {"n1": ["mounts.unknown"]}
+    site.edit(waivers=[{"hosts": "n1", "code": "mounts.unknown", "reason": "the check is retired"}])
+    assert "n1 has no check 'mounts'" in site.text("check").err
+    result = site("validate")
+    assert (result.states, result.codes, "mounts" in result.hosts["n1"]["checks"]) == ({"n1": "usable"}, {}, False)
+    assert "its waiver closes it: the check is retired" in site.text("why", "n1").out
 
 
 @pytest.fixture
@@ -162,7 +167,12 @@ def test_profile_describes_a_good_host_so_that_a_bad_one_fails(site, rack):
 
 def test_a_snapshot_from_before_a_check_existed_is_judged_on_what_it_has(site):
     files = pci([("00:01.0", "10de:2330", 16, 16)])
-    assert judge(site, "kernel-log", {**files, "status.json": {"pci.txt": 0}})[0] == "skipped"
+    assert codes(judge(site, "kernel-log", {**files, "status.json": {"pci.txt": 0}})) == [
+        "unknown",
+        "kernel-log.unknown",
+    ]
+    host = site("validate", "--from", "saved").hosts["n1"]
+    assert (host["checks"]["kernel-log"], host["checks"]["gpu"]) == ("skipped", "skipped")
 
 
 def test_ssh_alone_is_enough_with_a_key_that_only_the_agent_has(site, rack):

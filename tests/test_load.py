@@ -1,8 +1,11 @@
 """The burn-in: how its tools' output is judged, and how it is run on simulated machines."""
 
+import os
+import subprocess
+
 import pytest
 
-from harness import reference, wait_for
+from harness import TOP, reference, wait_for
 from snapshots import codes, judge
 
 STRESS = (
@@ -57,6 +60,20 @@ def test_recorded_runs_of_nccl_tests(site, sample, expected):
     assert (
         codes(judge(site, "load", files, {"expect": {"load": {"nccl": "all_reduce_perf", "busbw": 200}}})) == expected
     )
+
+
+@pytest.mark.parametrize(
+    ("level", "tools", "called"),
+    [("", ["nvidia-smi"], "diag -r 3 -j\n"), ("2", [], "diag -r 2 -j\n"), ("0", ["nvidia-smi"], None), ("", [], None)],
+)
+def test_the_script_runs_dcgm_where_there_are_gpus_unless_told_otherwise(site, level, tools, called):
+    for name in ("dcgmi", "stress-ng", "fio", *tools):
+        site.write(f"bin/{name}", '#!/bin/sh\necho "$*"\n').chmod(0o755)
+    environment = {**os.environ, "PATH": f"{site.directory}/bin:/usr/bin:/bin"}
+    script = (TOP / "templates/load.sh").read_text() + 'work >work.sh; sh work.sh 1 "$0" ""'
+    subprocess.run(["sh", "-c", script, level], cwd=site.directory, env=environment, check=True, capture_output=True)
+    output = site.directory / "dcgmi.json"
+    assert (output.read_text() if output.exists() else None) == called
 
 
 def require(site, **load):

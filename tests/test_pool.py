@@ -19,8 +19,8 @@ def test_validate_needs_only_ssh_and_adopts_nothing(site, rack):
     result = site("validate")
     assert (result.status, result.states) == (0, {"n1": "new"})
     checks = result.hosts["n1"]["checks"]
-    assert (checks.pop("clock"), checks.pop("kernel-log"), set(checks.values())) == ("pass", "pass", {"skipped"})
-    assert {"disks", "pcie", "cabling"} <= set(checks)
+    passed = {name for name, verdict in checks.items() if verdict == "pass"}
+    assert (passed, set(checks.values())) == ({"clock", "kernel-log", "disks", "cpu"}, {"pass", "skipped"})
     assert site("adopt", "n1").hosts["n1"]["root_disks"] == ["DISK0001-0"]
 
 

@@ -1,5 +1,6 @@
 /* Each planned Ethernet port has a link, and hears the planned switch port. uplink.c judges the host's
  * `link`. */
+#include "inventory/asked.h"
 #include "inventory/cabling.h"
 #include "validate/checks.h"
 #include "validate/lldp.h"
@@ -149,4 +150,15 @@ static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
     return neighbours || !cabled;
 }
 
-const Check cabling_check = {"cabling", applies, judge, CODE_CABLING_UNKNOWN};
+static bool overlooks(const Evidence *evidence, const json_t *asked, const Finding *open)
+{
+    return !finding_is(open, CODE_CABLING_UNPLANNED) && !finding_is(open, CODE_CABLING_UNKNOWN) &&
+           asked_lacks_port(evidence->host, asked, open->subject);
+}
+
+const Check cabling_check = {.name = "cabling",
+                             .applies = applies,
+                             .judge = judge,
+                             .overlooks = overlooks,
+                             .unknown = CODE_CABLING_UNKNOWN,
+                             .when_skipped = "no Ethernet cable or link is planned"};

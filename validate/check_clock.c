@@ -94,4 +94,4 @@ static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
            fail(error, ERR_INPUT, "clock.txt holds no reading");
 }
 
-const Check clock_check = {"clock", NULL, judge, CODE_CLOCK_UNKNOWN};
+const Check clock_check = {.name = "clock", .judge = judge, .unknown = CODE_CLOCK_UNKNOWN};

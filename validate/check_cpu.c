@@ -96,7 +96,7 @@ static void judge_policies(json_t *policies, const json_t *expect, GPtrArray *fi
         if (limit && limit < NEAR * wanted)
             report_cap(findings, CODE_CPU_CAPPED, what, limit, wanted);
         const char *seen = json_text(policy, "scaling_governor");
-        if (seen && !same(seen, governor) && !findings_find(findings, CODE_CPU_GOVERNOR))
+        if (expect && seen && !same(seen, governor) && !findings_find(findings, CODE_CPU_GOVERNOR))
             findings_add(findings, CODE_CPU_GOVERNOR, "governor", "%s has the governor %s, expected %s", name,
                          seen, governor);
     }
@@ -138,14 +138,29 @@ static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
     g_autoptr(json_t) policies = read_policies(cpufreq);
     if (cpufreq && !json_object_size(policies) && !g_str_has_prefix(cpufreq, "begin\n"))
         return fail(error, ERR_INPUT, "cpufreq.txt lists no CPUs");
+    bool no_turbo = printout_number(cpufreq, "/no_turbo:(\\d)") > 0;
+    if (!expect && no_turbo) /* which lowers the limits, and may be meant */
+        return true;
     judge_policies(policies, expect, findings);
     double top = top_frequency(policies), wanted = json_quantity(expect, "frequency");
-    if (!wanted && printout_number(cpufreq, "/no_turbo:(\\d)"))
+    if (!wanted && no_turbo)
         findings_add(findings, CODE_CPU_SLOW, "frequency", "turbo is switched off");
     return !wanted || judge_frequency(cpufreq, top ? top : seen.top, wanted, findings, error);
 }
 
-const Check cpu_check = {"cpu", applies, judge, CODE_CPU_UNKNOWN};
+static bool finds_hardware(const Evidence *evidence)
+{
+    const char *cpufreq = snapshot_read(evidence->snapshot, "cpufreq.txt", NULL);
+    return cpufreq && strstr(cpufreq, "/scaling_max_freq:");
+}
+
+const Check cpu_check = {.name = "cpu",
+                         .applies = applies,
+                         .finds_hardware = finds_hardware,
+                         .judge = judge,
+                         .unknown = CODE_CPU_UNKNOWN,
+                         .when_skipped = "there is no expect.cpu, and the host shows no frequency limits",
+                         .when_unasked = "counts, top frequency and governor, which need expect.cpu"};
 
 void cpu_learn(const Snapshot *snapshot, json_t *expect)
 {

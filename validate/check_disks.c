@@ -138,7 +138,30 @@ static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
            fail(error, ERR_INPUT, "%s", unlisted->message);
 }
 
-const Check disks_check = {"disks", applies, judge, CODE_DISKS_UNKNOWN};
+gint64 disks_count(const Snapshot *snapshot)
+{
+    g_autoptr(GPtrArray) disks = lsblk_read(snapshot, NULL);
+    return disks ? (gint64)disks->len : -1;
+}
+
+static bool finds_hardware(const Evidence *evidence)
+{
+    const Snapshot *snapshot = evidence->snapshot;
+    g_autoptr(GPtrArray) reports = snapshot_names(snapshot, "smart*.json");
+    bool probed = reports->len || snapshot_timed_out(snapshot, "df.txt");
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+        probed |= snapshot_has(snapshot, parts[i].file);
+    return probed && disks_count(snapshot) != 0;
+}
+
+const Check disks_check = {
+    .name = "disks",
+    .applies = applies,
+    .finds_hardware = finds_hardware,
+    .judge = judge,
+    .unknown = CODE_DISKS_UNKNOWN,
+    .when_skipped = "no disk is planned, and the host shows nothing of the health of any",
+    .when_unasked = "the drives' sizes and the root's place, which need expect.disks and root_disk"};
 
 /* Drives are sold in decimal sizes, and three digits are well within what a match allows. */
 static json_t *size_as_sold(gint64 bytes)

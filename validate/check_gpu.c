@@ -3,18 +3,30 @@
 #include "validate/gpu_profile.h"
 #include "validate/gpu_side.h"
 #include "validate/line_form.h"
+#include "validate/pci.h"
 #include "validate/smi.h"
 #include "validate/sysfs.h"
+#include "validate/tally.h"
 #include "validate/versions.h"
 
 #define MOST_REMAPPED_ROWS 512 /* Azure's node health checks, and sichek */
 #define EXIT_CORRUPT_INFOROM 14
+
+/* These come with ECC on, in slots that are wide enough, and report all that is judged. A desktop card or a
+ * slice for a guest may do none of that, and be healthy. */
+#define DATACENTRE_GPUS "^(?!.*(RTX|Quadro|GeForce|GRID|-\\d+[ABCQ]$)).*\\bG?[ABHPV][1-9]00"
+
+/* A baseboard with this many NVSwitches carries eight GPUs. */
+#define BASEBOARD_SWITCHES 4
+#define BASEBOARD_GPUS 8
 
 typedef struct {
     const Host *host;
     const json_t *facts;
     const char *address;
     GPtrArray *findings;
+    json_t *bus;     /* may be NULL */
+    bool strict;     /* the profile or the model says what it must be like */
     GString *unread; /* what the driver did not report */
 } Gpu;
 
@@ -102,7 +114,7 @@ static gint64 uncorrected_errors(const json_t *facts)
 static void judge_memory(const Gpu *gpu)
 {
     const char *now = json_text(gpu->facts, "ecc_mode/current_ecc");
-    bool wanted = !json_is_false(json_at(gpu->host->expect.keys, "gpus/ecc"));
+    bool wanted = gpu->strict && !json_is_false(json_at(gpu->host->expect.keys, "gpus/ecc"));
     gint64 errors = uncorrected_errors(gpu->facts);
     if (wanted && (same(now, "Disabled") || same(json_text(gpu->facts, "ecc_mode/pending_ecc"), "Disabled")))
         findings_add(gpu->findings, CODE_GPU_ECC_OFF, gpu->address, "ECC %s",
@@ -148,6 +160,19 @@ static const PcieExpect *planned_device(const Gpu *gpu)
     return NULL;
 }
 
+/* The lanes of the port that it sits in; 0 when that is not known. */
+static int slot_width(const Gpu *gpu)
+{
+    const char *path;
+    json_t *files;
+    json_object_foreach (gpu->bus, path, files)
+        if (same(pci_address(path), gpu->address)) {
+            g_autofree char *port = g_path_get_dirname(path);
+            return pci_width(gpu->bus, port, "max_link_width");
+        }
+    return 0;
+}
+
 /* An idle GPU lowers its link's speed, so only the most that it and its slot allow is judged here. */
 static void judge_link(const Gpu *gpu)
 {
@@ -156,6 +181,8 @@ static void judge_link(const Gpu *gpu)
     int width = (int)smi_number(link, "link_widths/current_link_width");
     int needed =
         expect && expect->width ? expect->width : (int)smi_number(link, "link_widths/max_link_width");
+    if (!expect && !profile_has_gpus(gpu->host) && slot_width(gpu))
+        needed = MIN(needed, slot_width(gpu));
     if (width < 0 || needed < 0) {
         note_unread(gpu, "link width");
     } else if (width < needed) {
@@ -184,10 +211,11 @@ static void judge_version(const json_t *allowed, const char *seen, Code code, co
                        expected, seen);
 }
 
-static void judge_gpu(const Host *host, json_t *facts, GPtrArray *findings)
+static void judge_gpu(const Host *host, json_t *facts, json_t *bus, GPtrArray *findings)
 {
     g_autoptr(GString) unread = g_string_new(NULL);
-    Gpu gpu = {host, facts, json_text(facts, "address"), findings, unread};
+    bool strict = profile_has_gpus(host) || text_matches(json_text(facts, "product_name"), DATACENTRE_GPUS);
+    Gpu gpu = {host, facts, json_text(facts, "address"), findings, bus, strict, unread};
     if (is_reported(findings, CODE_GPU_LOST, gpu.address))
         return;
     if (has_value(facts, "GPU is lost")) {
@@ -196,10 +224,11 @@ static void judge_gpu(const Host *host, json_t *facts, GPtrArray *findings)
     }
     judge_memory(&gpu);
     judge_flags(&gpu);
-    judge_link(&gpu);
+    if (strict)
+        judge_link(&gpu);
     judge_version(json_at(host->expect.keys, "gpus/vbios"), json_text(facts, "vbios_version"), CODE_GPU_VBIOS,
                   gpu.address, findings);
-    if (unread->len)
+    if (unread->len && strict)
         findings_add(findings, CODE_GPU_UNKNOWN, gpu.address, "the driver does not report its %s",
                      unread->str);
 }
@@ -227,9 +256,14 @@ static void judge_mixture(const json_t *report, GPtrArray *findings)
 }
 
 /* A count that is not known is -1. */
-static void judge_count(int planned, int on_bus, int driven, GPtrArray *findings)
+static void judge_count(const Host *host, json_t *bus, int driven, GPtrArray *findings)
 {
+    NvidiaCount cards = pci_count_nvidia(bus);
+    int planned = (int)json_int(host->expect.keys, "gpus/count"), on_bus = bus ? cards.gpus : -1;
     int found = on_bus >= 0 ? on_bus : driven, wanted = planned ? planned : MAX(driven, 1);
+    if (!planned && cards.nvswitches >= BASEBOARD_SWITCHES)
+        wanted = MAX(wanted, BASEBOARD_GPUS);
+    int for_driver = profile_has_gpus(host) ? on_bus : on_bus - cards.set_aside;
     const char *where = on_bus >= 0 ? "on the PCI bus" : "in the driver's list";
     bool lost = findings_find(findings, CODE_GPU_LOST);
     if (found >= 0 && found < wanted && (on_bus >= 0 || !lost))
@@ -238,9 +272,9 @@ static void judge_count(int planned, int on_bus, int driven, GPtrArray *findings
     else if (planned && MAX(on_bus, driven) > planned)
         findings_add(findings, CODE_GPU_EXTRA, "GPUs", "expected %d GPUs, found %d", planned,
                      MAX(on_bus, driven));
-    if (driven >= 0 && driven < on_bus && !lost)
+    if (driven >= 0 && driven < for_driver && !lost)
         findings_add(findings, CODE_GPU_UNBOUND, "GPUs", "the PCI bus has %d GPUs, and the driver lists %d",
-                     on_bus, driven);
+                     for_driver, driven);
 }
 
 /* nvidia-smi gives its reasons for failing on stdout. */
@@ -264,20 +298,20 @@ static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
     judge_messages(text, findings);
     judge_messages(snapshot_errors(snapshot, SMI_FILE), findings);
     g_autoptr(json_t) report = smi_read(snapshot, NULL);
+    g_autoptr(GError) no_bus = NULL;
+    g_autoptr(json_t) bus =
+        snapshot_expects(snapshot, "pci.txt") ? sysfs_read(snapshot, "pci.txt", &no_bus) : NULL;
     JSON_EACH (gpu, json_at(report, "gpus"))
-        judge_gpu(evidence->host, gpu, findings);
+        judge_gpu(evidence->host, gpu, bus, findings);
     if (report)
         judge_version(json_at(expect, "driver"), json_text(report, "driver_version"), CODE_GPU_DRIVER,
                       "driver", findings);
     if (!findings_find(findings, CODE_GPU_VBIOS) && !findings_find(findings, CODE_GPU_LOST))
         judge_mixture(report, findings);
 
-    g_autoptr(GError) no_bus = NULL;
-    g_autoptr(json_t) bus =
-        snapshot_expects(snapshot, "pci.txt") ? sysfs_read(snapshot, "pci.txt", &no_bus) : NULL;
     int driven = (int)smi_number(report, "attached_gpus"),
         listed = (int)json_array_size(json_at(report, "gpus"));
-    judge_count((int)json_int(expect, "count"), bus ? pci_count_nvidia(bus).gpus : -1, driven, findings);
+    judge_count(evidence->host, bus, driven, findings);
     if (findings_find(findings, CODE_GPU_LOST))
         return true;
     if (status == EXIT_CORRUPT_INFOROM && !findings_find(findings, CODE_GPU_INFOROM))
@@ -290,7 +324,56 @@ static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
     return !no_bus || fail(error, ERR_INPUT, "%s", no_bus->message);
 }
 
-const Check gpu_check = {"gpu", profile_has_gpus, judge, CODE_GPU_UNKNOWN};
+gint64 gpu_count(const Snapshot *snapshot)
+{
+    g_autoptr(json_t) bus = sysfs_read(snapshot, "pci.txt", NULL);
+    gint64 count = 0;
+    const char *path;
+    json_t *files;
+    json_object_foreach (bus, path, files)
+        count += pci_kind(bus, path) == PCI_GPU && pci_is_card(bus, path);
+    g_autoptr(json_t) report = smi_read(snapshot, NULL);
+    if (!bus)
+        return smi_number(report, "attached_gpus");
+    return MAX(count, pci_count_nvidia(bus).gpus);
+}
+
+bool gpu_is_in_use(const Evidence *evidence)
+{
+    const Snapshot *snapshot = evidence->snapshot;
+    if (json_at(evidence->host->expect.keys, "gpus"))
+        return profile_has_gpus(evidence->host);
+    g_autoptr(json_t) bus = sysfs_read(snapshot, "pci.txt", NULL), report = smi_read(snapshot, NULL);
+    NvidiaCount cards = pci_count_nvidia(bus);
+    if (cards.gpus > cards.set_aside || smi_number(report, "attached_gpus") > 0)
+        return true;
+    if (cards.gpus == 0 && cards.nvswitches >= BASEBOARD_SWITCHES)
+        return true;
+    int status;
+    const char *text = snapshot_output(snapshot, SMI_FILE, &status);
+    g_autoptr(GPtrArray) said = findings_new();
+    judge_messages(text, said);
+    judge_messages(snapshot_errors(snapshot, SMI_FILE), said);
+    return said->len ||
+           (!bus && (tally_has_gpus_due(snapshot) || (text && strstr(text, "<nvidia_smi_log>"))));
+}
+
+/* A snapshot may come from a probe that did not ask the driver. */
+static bool finds_hardware(const Evidence *evidence)
+{
+    const Snapshot *snapshot = evidence->snapshot;
+    return (snapshot_has(snapshot, SMI_FILE) || snapshot_timed_out(snapshot, SMI_FILE)) &&
+           gpu_is_in_use(evidence);
+}
+
+const Check gpu_check = {.name = "gpu",
+                         .applies = profile_has_gpus,
+                         .finds_hardware = finds_hardware,
+                         .judge = judge,
+                         .unknown = CODE_GPU_UNKNOWN,
+                         .when_skipped =
+                             "the host shows no GPU for NVIDIA's driver, or expect.gpus.count is 0",
+                         .when_unasked = "the planned count, driver and VBIOS, which need expect.gpus"};
 
 static json_t *report_with_gpus(const Snapshot *snapshot)
 {

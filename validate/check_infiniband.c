@@ -172,8 +172,9 @@ static void judge_growth(const char *port, const json_t *now, const json_t *befo
 }
 
 /* A snapshot made by hand may have the counters among the ports' files, or none. */
-static bool judge_counters(const Snapshot *snapshot, json_t *ports, GPtrArray *findings, GError **error)
+static bool judge_counters(const Evidence *evidence, json_t *ports, GPtrArray *findings, GError **error)
 {
+    const Snapshot *snapshot = evidence->snapshot;
     bool apart = snapshot_expects(snapshot, COUNTERS_FILE);
     double seconds;
     const char *before = snapshot_earlier(snapshot, COUNTERS_FILE, &seconds), *name;
@@ -187,7 +188,8 @@ static bool judge_counters(const Snapshot *snapshot, json_t *ports, GPtrArray *f
         const json_t *counters = json_at(json_object_get(now, name), "counters");
         if (!is_active(port))
             continue;
-        if (apart && same(json_text(port, "link_layer"), "InfiniBand") &&
+        /* A port that the firmware owns has none, and only a profile tells it from the others. */
+        if (apart && applies(evidence->host) && same(json_text(port, "link_layer"), "InfiniBand") &&
             !text_matches(json_text(counters, "link_downed"), "^\\d"))
             report_counter(findings, CODE_INFINIBAND_UNKNOWN, name, "its error counters cannot be read");
         judge_growth(name, counters, json_at(json_object_get(earlier, name), "counters"), seconds, findings);
@@ -220,8 +222,56 @@ static bool judge_gpudirect(const Evidence *evidence, GPtrArray *findings, GErro
     return true;
 }
 
+static gint64 lanes_of(const json_t *port)
+{
+    const char *rate = json_text(port, "rate"), *bracket = rate ? strchr(rate, '(') : NULL;
+    return bracket ? g_ascii_strtoll(bracket + 1, NULL, 10) : 0;
+}
+
+/* Storage may be on a slower fabric than the GPUs. But a port that alone has lost lanes, or more than half of
+ * the rate, has not come up as it should. */
+static bool has_fallen_back(json_t *ports, const json_t *port)
+{
+    double rate = json_quantity(port, "rate");
+    bool fallen = false;
+    const char *name;
+    json_t *twin;
+    json_object_foreach (ports, name, twin) {
+        if (twin == port || !is_active(twin) ||
+            g_strcmp0(json_text(twin, "board_id"), json_text(port, "board_id")) != 0)
+            continue;
+        if (json_quantity(twin, "rate") == rate && lanes_of(port) > 1)
+            return false;
+        if (json_quantity(twin, "rate") > rate)
+            fallen |= lanes_of(port) < lanes_of(twin) || 2 * rate < json_quantity(twin, "rate");
+    }
+    return fallen;
+}
+
+/* With no profile, a port that has no link may have no cable. One that had a link is missed by the tally. */
+static bool judge_unasked(const Evidence *evidence, GPtrArray *findings, GError **error)
+{
+    g_autoptr(json_t) all = read_ports(evidence->snapshot, PORTS_FILE, error),
+                      ports = ports_of_layer(all, "InfiniBand", NULL);
+    const char *name;
+    json_t *port;
+    json_object_foreach (ports, name, port) {
+        double top = top_rate(ports, port);
+        if (!is_active(port) && !text_matches(json_text(port, "phys_state"), "LinkUp|Recovery"))
+            continue;
+        bool fallen = has_fallen_back(ports, port);
+        judge_port(name, port, fallen ? top : 0, NULL, findings);
+        if (!fallen && is_active(port) && json_quantity(port, "rate") < top)
+            findings_add(findings, CODE_INFINIBAND_UNEVEN, name,
+                         "it runs at %s, and a like adapter at %g Gb/sec", json_text(port, "rate"), top);
+    }
+    return all && judge_counters(evidence, ports, findings, error);
+}
+
 static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
 {
+    if (!applies(evidence->host))
+        return judge_unasked(evidence, findings, error);
     const json_t *expect = json_at(evidence->host->expect.keys, "infiniband");
     g_autoptr(json_t) all = read_ports(evidence->snapshot, PORTS_FILE, error);
     g_autoptr(json_t) ports = all ? choose_ports(all, expect, findings) : NULL;
@@ -230,7 +280,7 @@ static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
     json_t *port;
     json_object_foreach (ports, name, port)
         judge_port(name, port, rate ? rate : top_rate(ports, port), json_at(expect, "firmware"), findings);
-    bool read = all && judge_counters(evidence->snapshot, ports, findings, error);
+    bool read = all && judge_counters(evidence, ports, findings, error);
     read &= judge_gpudirect(evidence, findings, read ? error : NULL);
     if (read && !json_at(expect, "count") && !json_array_size(json_at(expect, "devices")) &&
         !g_str_has_prefix(snapshot_read(evidence->snapshot, PORTS_FILE, NULL), "begin\n"))
@@ -239,7 +289,47 @@ static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
     return read;
 }
 
-const Check infiniband_check = {"infiniband", applies, judge, CODE_INFINIBAND_UNKNOWN};
+static gint64 sum_active_ports(const Snapshot *snapshot, bool rates)
+{
+    g_autoptr(json_t) all = read_ports(snapshot, PORTS_FILE, NULL),
+                      ports = ports_of_layer(all, "InfiniBand", NULL);
+    double sum = 0;
+    const char *name;
+    json_t *port;
+    json_object_foreach (ports, name, port)
+        if (is_active(port))
+            sum += rates ? CLAMP(json_quantity(port, "rate"), 0, 1e6) : 1;
+    return all ? (gint64)sum : -1;
+}
+
+gint64 infiniband_count(const Snapshot *snapshot)
+{
+    return sum_active_ports(snapshot, false);
+}
+
+gint64 infiniband_total_rate(const Snapshot *snapshot)
+{
+    return sum_active_ports(snapshot, true);
+}
+
+static bool finds_hardware(const Evidence *evidence)
+{
+    if (json_at(evidence->host->expect.keys, "infiniband"))
+        return false;
+    const char *text = snapshot_output(evidence->snapshot, PORTS_FILE, &(int){0});
+    return snapshot_timed_out(evidence->snapshot, PORTS_FILE) || same(text, "begin\n") ||
+           text_matches(text, "/link_layer:\\s*InfiniBand");
+}
+
+const Check infiniband_check = {.name = "infiniband",
+                                .applies = applies,
+                                .finds_hardware = finds_hardware,
+                                .judge = judge,
+                                .unknown = CODE_INFINIBAND_UNKNOWN,
+                                .when_skipped =
+                                    "the host shows no InfiniBand port, or expect.infiniband.count is 0",
+                                .when_unasked = "ports that have never had a link, the planned rate, "
+                                                "firmware and GPUDirect, which need expect.infiniband"};
 
 /* A known-good host's fabric is its fastest active ports. Many servers' ordinary NICs could do RoCE, so
  * Ethernet counts only where there is such a port for each GPU. */

@@ -247,4 +247,7 @@ static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
            fail(error, ERR_INPUT, LOG_FILE " holds no line of the kernel's");
 }
 
-const Check kernel_log_check = {"kernel-log", NULL, judge, CODE_KERNEL_LOG_UNKNOWN};
+const Check kernel_log_check = {.name = "kernel-log",
+                                .judge = judge,
+                                .unknown = CODE_KERNEL_LOG_UNKNOWN,
+                                .when_skipped = "the snapshot has no kernel log"};

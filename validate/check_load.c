@@ -10,11 +10,18 @@
 #define NCCL_SECONDS 900
 #define STRESS_NG_FAILED 2
 
-double load_deadline(const Host *host)
+bool load_may_use_dcgm(const Host *host)
+{
+    const json_t *level = json_at(host->expect.keys, "load/dcgmi");
+    return !level || json_integer_value(level) > 0;
+}
+
+double load_deadline(const Host *host, bool has_gpus)
 {
     const json_t *load = json_at(host->expect.keys, "load");
     double each = json_at(load, "duration") ? json_quantity(load, "duration") : USUAL_SECONDS;
-    return 2 * (each + GRACE_SECONDS) + (json_int(load, "dcgmi") ? DCGMI_SECONDS : 0) +
+    bool dcgm = json_int(load, "dcgmi") || (has_gpus && load_may_use_dcgm(host));
+    return 2 * (each + GRACE_SECONDS) + (dcgm ? DCGMI_SECONDS : 0) +
            (json_at(load, "nccl") ? NCCL_SECONDS : 0);
 }
 
@@ -127,10 +134,9 @@ static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
 
 bool load_is_in(const Snapshot *snapshot)
 {
-    int status;
     for (const char *const *name = WORDS("stress-ng.txt", "fio.json", "nccl.txt", "dcgmi.json"); *name;
          name++)
-        if (snapshot_output(snapshot, *name, &status))
+        if (snapshot_has(snapshot, *name))
             return true;
     return false;
 }
@@ -141,4 +147,5 @@ void load_measure(const Evidence *evidence, json_t *measures)
     judge_all(evidence, findings, measures);
 }
 
-const Check load_check = {"load", NULL, judge, CODE_LOAD_UNKNOWN};
+const Check load_check = {
+    .name = "load", .judge = judge, .overlooks = load_overlooks_gpus, .unknown = CODE_LOAD_UNKNOWN};

@@ -96,7 +96,12 @@ static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
     return true;
 }
 
-const Check memory_check = {"memory", applies, judge, CODE_MEMORY_UNKNOWN};
+const Check memory_check = {
+    .name = "memory",
+    .applies = applies,
+    .judge = judge,
+    .unknown = CODE_MEMORY_UNKNOWN,
+    .when_skipped = "there is no expect.memory, so it is only compared with the host's past and peers"};
 
 void memory_learn(const Snapshot *snapshot, json_t *expect)
 {

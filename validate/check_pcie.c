@@ -1,7 +1,9 @@
 /* Each expected PCI device is there, and every link between it and its root port is wide and fast enough.
- * Only expected devices are judged: healthy servers have many links that are narrow by design. */
+ * Of the other devices only GPUs, NVSwitches, fast NICs and NVMe drives are judged: healthy servers have many
+ * links that are narrow by design. */
 #include "base/text.h"
 #include "validate/checks.h"
+#include "validate/gpu_profile.h"
 #include "validate/host_side.h"
 #include "validate/pci.h"
 #include "validate/pcie_health.h"
@@ -167,6 +169,72 @@ static void judge_devices(const Snapshot *snapshot, json_t *tree, const PcieExpe
                      "expected %d, found %d%s", expect->count, count, addresses->str);
 }
 
+/* A subject has one finding, and what cannot be read is not held against a device that nobody asked about. */
+static void take_unlisted(const GPtrArray *found, bool decisive, GPtrArray *findings)
+{
+    FOR_EACH (const Finding, finding, found) {
+        bool known = finding->result == RESULT_UNKNOWN || finding_is(finding, CODE_PCIE_UNJUDGED);
+        FOR_EACH (const Finding, other, findings)
+            known |= same(other->subject, finding->subject);
+        if (known)
+            continue;
+        Finding *copy = finding_copy(finding);
+        if (!decisive && copy->result == RESULT_FAIL)
+            finding_set_code(copy, CODE_PCIE_SUSPECT);
+        g_ptr_array_add(findings, copy);
+    }
+}
+
+static GPtrArray *find_unlisted(json_t *tree, const Host *host)
+{
+    GPtrArray *paths = g_ptr_array_new();
+    const char *path;
+    json_t *files;
+    json_object_foreach (tree, path, files) {
+        g_autofree char *id = pci_kind(tree, path) == PCI_OTHER ? NULL : pci_id(tree, path);
+        if (id && !profile_pcie(host, id))
+            g_ptr_array_add(paths, (char *)path);
+    }
+    return paths;
+}
+
+/* Each link should be what both of its ends allow. Backplanes and risers wire fewer lanes than a port offers,
+ * so that fails only a GPU or a fabric adapter. A guest's links are made up. */
+static void judge_unlisted(const Snapshot *snapshot, json_t *tree, const GPtrArray *paths,
+                           GPtrArray *findings)
+{
+    if (pcie_is_virtual(snapshot))
+        return;
+    g_autoptr(GPtrArray) sure = findings_new(), doubtful = findings_new();
+    bool has_maxima = paths->len && any_has(tree, "max_link_speed");
+    FOR_EACH (const char, path, paths) {
+        g_autofree char *id = pci_id(tree, path);
+        bool decisive = pci_kind(tree, path) == PCI_GPU || g_str_has_prefix(id, ADAPTER_VENDOR);
+        Walk walk = {tree,
+                     &(PcieExpect){.id = id},
+                     pci_address(path),
+                     .has_maxima = has_maxima,
+                     .widths_only = pci_is_set_aside(tree, path),
+                     .findings = decisive ? sure : doubtful};
+        FOR_EACH (const char, other, paths)
+            if (same(pci_text(tree, other, "device"), pci_text(tree, path, "device")))
+                walk.fastest = MAX(walk.fastest, pci_speed(tree, other, "current_link_speed"));
+        judge_path(&walk, path);
+    }
+    take_unlisted(sure, true, findings);
+    take_unlisted(doubtful, false, findings);
+}
+
+static bool judge_unasked(const Snapshot *snapshot, json_t *tree, const GPtrArray *devices,
+                          GPtrArray *findings, GError **error)
+{
+    g_autoptr(GPtrArray) redirects = findings_new();
+    if (pci_count_nvidia(tree).set_aside == 0) /* a guest needs ACS */
+        pcie_judge_acs(snapshot, tree, devices, redirects, NULL);
+    take_unlisted(redirects, false, findings);
+    return !snapshot_has(snapshot, AER_FILE) || pcie_judge_errors(snapshot, devices, findings, error);
+}
+
 static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
 {
     g_autoptr(json_t) tree = sysfs_read(evidence->snapshot, "pci.txt", error);
@@ -183,11 +251,40 @@ static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
         judge_devices(evidence->snapshot, tree, expect, paths, findings);
         g_ptr_array_extend_and_steal(devices, paths);
     }
-    bool counted = pcie_judge_errors(evidence->snapshot, devices, findings, error);
+    g_autoptr(GPtrArray) watched = find_unlisted(tree, evidence->host);
+    judge_unlisted(evidence->snapshot, tree, watched, findings);
+    if (!applies(evidence->host))
+        return judge_unasked(evidence->snapshot, tree, watched, findings, error);
+    g_ptr_array_extend(watched, devices, NULL, NULL);
+    bool counted = pcie_judge_errors(evidence->snapshot, watched, findings, error);
     return pcie_judge_acs(evidence->snapshot, tree, devices, findings, counted ? error : NULL) && counted;
 }
 
-const Check pcie_check = {"pcie", applies, judge, CODE_PCIE_UNKNOWN};
+gint64 pcie_count_nics(const Snapshot *snapshot)
+{
+    g_autoptr(json_t) tree = sysfs_read(snapshot, "pci.txt", NULL);
+    gint64 count = 0;
+    const char *path;
+    json_t *files;
+    json_object_foreach (tree, path, files)
+        count += pci_kind(tree, path) == PCI_FAST_NIC;
+    return tree ? count : -1;
+}
+
+static bool finds_hardware(const Evidence *evidence)
+{
+    g_autoptr(json_t) tree = sysfs_read(evidence->snapshot, "pci.txt", NULL);
+    g_autoptr(GPtrArray) devices = find_unlisted(tree, evidence->host);
+    return devices->len;
+}
+
+const Check pcie_check = {.name = "pcie",
+                          .applies = applies,
+                          .finds_hardware = finds_hardware,
+                          .judge = judge,
+                          .unknown = CODE_PCIE_UNKNOWN,
+                          .when_skipped = "the host shows no GPU, fast NIC or NVMe drive",
+                          .when_unasked = "the planned counts, widths and speeds, which need expect.pcie"};
 
 /* The narrowest and slowest link on the way to any of them, since the profile's values hold for each link.
  * A GPU may be idle, so its own link counts for what both ends can do. */

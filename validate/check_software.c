@@ -200,7 +200,11 @@ static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
     return any || fail(error, ERR_INPUT, "the snapshot has no file on what expect.software names");
 }
 
-const Check software_check = {"software", applies, judge, CODE_SOFTWARE_UNKNOWN};
+const Check software_check = {.name = "software",
+                              .applies = applies,
+                              .judge = judge,
+                              .unknown = CODE_SOFTWARE_UNKNOWN,
+                              .when_skipped = "there is no expect.software"};
 
 void software_learn(const Snapshot *snapshot, json_t *expect)
 {

@@ -73,12 +73,32 @@ static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
     }
     if (!whole)
         return fail(error, ERR_INPUT, "zpool.txt is cut short, or is not from `zpool status`");
-    judge_plan(pools, expect, findings);
+    if (expect)
+        judge_plan(pools, expect, findings);
     return pools->len == 0 || !snapshot_expects(evidence->snapshot, MOUNTS_FILE) ||
            judge_mounts(evidence->snapshot, expect, findings, error);
 }
 
-const Check zfs_check = {"zfs", applies, judge, CODE_ZFS_UNKNOWN};
+gint64 zfs_count(const Snapshot *snapshot)
+{
+    const char *text = snapshot_read(snapshot, "zpool.txt", NULL);
+    g_autoptr(GPtrArray) pools = text ? zpool_parse(text) : NULL;
+    return pools ? (gint64)pools->len : -1;
+}
+
+/* A tool that is not installed, or that needs root, tells of no pool. One that hangs does. */
+static bool finds_hardware(const Evidence *evidence)
+{
+    return zfs_count(evidence->snapshot) > 0 || snapshot_timed_out(evidence->snapshot, "zpool.txt");
+}
+
+const Check zfs_check = {.name = "zfs",
+                         .applies = applies,
+                         .finds_hardware = finds_hardware,
+                         .judge = judge,
+                         .unknown = CODE_ZFS_UNKNOWN,
+                         .when_skipped = "the host shows no pool",
+                         .when_unasked = "the pools' names and members, which need expect.zfs"};
 
 void zfs_learn(const Snapshot *snapshot, json_t *expect)
 {

@@ -3,6 +3,7 @@
 #include "inventory/waiver.h"
 #include "validate/load.h"
 #include "validate/own.h"
+#include "validate/tally.h"
 
 const Check *const all_checks[] = {&clock_check, &disks_check,  &pcie_check,       &cabling_check,
                                    &gpu_check,   &nvlink_check, &infiniband_check, &kernel_log_check,
@@ -27,7 +28,15 @@ static void conclude(const Host *host, const char *name, GPtrArray *own, json_t 
     g_ptr_array_extend_and_steal(findings, own);
 }
 
-static GPtrArray *judge_one(const Check *check, const Evidence *evidence)
+const Check *check_find(const char *name)
+{
+    for (const Check *const *check = all_checks; *check; check++)
+        if (same((*check)->name, name))
+            return *check;
+    return same(name, load_check.name) ? &load_check : NULL;
+}
+
+GPtrArray *check_judge(const Check *check, const Evidence *evidence)
 {
     g_autoptr(GError) error = NULL;
     GPtrArray *own = findings_new();
@@ -36,12 +45,41 @@ static GPtrArray *judge_one(const Check *check, const Evidence *evidence)
     return own;
 }
 
-/* Nobody asked for kernel-log when a probe that knew nothing of it made the snapshot. */
-static bool is_asked_for(const Check *check, const Evidence *evidence)
+bool check_runs(const Check *check, const Evidence *evidence)
 {
-    return check_applies(check, evidence->host) &&
-           !(same(check->name, "kernel-log") && snapshot_has_statuses(evidence->snapshot) &&
-             !snapshot_expects(evidence->snapshot, "dmesg.txt"));
+    const Snapshot *snapshot = evidence->snapshot;
+    /* The probe that made such a snapshot knew nothing of the kernel's log. */
+    if (check == &kernel_log_check)
+        return !snapshot_has_statuses(snapshot) || snapshot_expects(snapshot, "dmesg.txt");
+    if (check_applies(check, evidence->host))
+        return true;
+    return check->finds_hardware && check->finds_hardware(evidence);
+}
+
+static void run_built_in(const Check *check, const Evidence *evidence, json_t *results, GPtrArray *findings)
+{
+    bool runs = check_runs(check, evidence);
+    g_autoptr(GPtrArray) own = runs ? check_judge(check, evidence) : findings_new();
+    tally_judge(evidence, check->name, own);
+    if (runs || own->len)
+        conclude(evidence->host, check->name, g_steal_pointer(&own), results, findings);
+    else
+        json_put(results, check->name, result_name(RESULT_SKIPPED));
+}
+
+json_t *checks_not_judged(const Evidence *evidence, const Choice *choice)
+{
+    json_t *left_out = json_object();
+    for (const Check *const *each = all_checks; *each; each++) {
+        const Check *check = *each;
+        if (!choice_has(choice, check->name))
+            continue;
+        if (!check_runs(check, evidence))
+            json_put(left_out, check->name, check->when_skipped);
+        else if (!check_applies(check, evidence->host))
+            json_put(left_out, check->name, check->when_unasked);
+    }
+    return left_out;
 }
 
 json_t *checks_run(const Evidence *evidence, const Choice *choice, GPtrArray *findings)
@@ -49,12 +87,10 @@ json_t *checks_run(const Evidence *evidence, const Choice *choice, GPtrArray *fi
     const Host *host = evidence->host;
     json_t *results = json_object();
     for (const Check *const *check = all_checks; *check; check++)
-        if (choice_has(choice, (*check)->name) && is_asked_for(*check, evidence))
-            conclude(host, (*check)->name, judge_one(*check, evidence), results, findings);
-        else if (choice_has(choice, (*check)->name))
-            json_put(results, (*check)->name, result_name(RESULT_SKIPPED));
+        if (choice_has(choice, (*check)->name))
+            run_built_in(*check, evidence, results, findings);
     if (choice->load)
-        conclude(host, load_check.name, judge_one(&load_check, evidence), results, findings);
+        conclude(host, load_check.name, check_judge(&load_check, evidence), results, findings);
     FOR_EACH (const OwnCheck, check, host->checks) {
         if (!choice_has(choice, check->name))
             continue;

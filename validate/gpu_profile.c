@@ -18,13 +18,6 @@ const PcieExpect *profile_pcie(const Host *host, const char *id)
     return NULL;
 }
 
-/* A card's sound and USB functions, and its virtual functions, which have no lanes, are not GPUs. */
-static bool is_card(const char *path, const json_t *files)
-{
-    return g_str_has_suffix(path, ":00.0") ||
-           (g_str_has_suffix(path, ".0") && !same(json_text(files, "current_link_width"), "0"));
-}
-
 NvidiaCount pci_count_nvidia(json_t *tree)
 {
     NvidiaCount count = {0};
@@ -32,12 +25,14 @@ NvidiaCount pci_count_nvidia(json_t *tree)
     json_t *files;
     json_object_foreach (tree, path, files) {
         const char *class = json_text(files, "class"), *device = json_text(files, "device");
-        if (!same_nocase(json_text(files, "vendor"), "0x10de") || !is_card(path, files))
+        if (!same_nocase(json_text(files, "vendor"), "0x10de") || !pci_is_card(tree, path))
             continue;
-        if (class ? g_str_has_prefix(class, "0x0680") : text_matches(device, "^0x(" NVSWITCH_DEVICES ")$"))
+        if (class ? g_str_has_prefix(class, "0x0680") : text_matches(device, "^0x(" NVSWITCH_DEVICES ")$")) {
             count.nvswitches++;
-        else if (!class || g_str_has_prefix(class, "0x0300") || g_str_has_prefix(class, "0x0302"))
+        } else if (!class || g_str_has_prefix(class, "0x0300") || g_str_has_prefix(class, "0x0302")) {
             count.gpus++;
+            count.set_aside += pci_is_set_aside(tree, path);
+        }
     }
     return count;
 }

@@ -13,6 +13,7 @@ const PcieExpect *profile_pcie(const Host *host, const char *id);
 
 typedef struct {
     int gpus, nvswitches;
+    int set_aside; /* those of the GPUs that are not for NVIDIA's driver, as when a guest has them */
 } NvidiaCount;
 
 /* These take the tree that sysfs_read makes of pci.txt, or NULL. */

@@ -15,5 +15,14 @@ void software_learn(const Snapshot *snapshot, json_t *expect);
  * One that the snapshot does not show is left out. */
 void host_traits(const Snapshot *snapshot, json_t *traits);
 
+/* The model of the machine, its CPU and its GPU, by which hosts with no profile are peers; or NULL. */
+char *host_kind(const Snapshot *snapshot);
+
+/* The counts of validate/tally.h. Each is -1 when the snapshot does not tell. */
+gint64 pcie_count_nics(const Snapshot *snapshot);
+gint64 disks_count(const Snapshot *snapshot);
+gint64 memory_count_gib(const Snapshot *snapshot);
+gint64 zfs_count(const Snapshot *snapshot);
+
 /* The memory that is fitted, as in "2TiB", going by MemTotal and the crash kernel's share, in bytes. */
 char *memory_fitted(double total, double crash_kernel);

@@ -6,7 +6,10 @@
 extern const Check load_check;
 
 /* How long a burn-in of this host may take in all. */
-double load_deadline(const Host *host);
+double load_deadline(const Host *host, bool has_gpus);
+
+/* False where the profile turns DCGM off. */
+bool load_may_use_dcgm(const Host *host);
 
 /* Whether the snapshot holds the output of one. */
 bool load_is_in(const Snapshot *snapshot);

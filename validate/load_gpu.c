@@ -3,12 +3,14 @@
 #include "validate/gpu_profile.h"
 #include "validate/gpu_side.h"
 #include "validate/line_form.h"
+#include "validate/load.h"
 #include "validate/nccl.h"
 
 #define NCCL_FILE "nccl.txt"
 #define DCGM_FILE "dcgmi.json"
 #define SAMPLES_FILE "load-gpus.csv"
 #define BUSY_PERCENT 50
+#define NOT_INSTALLED 127
 
 /* The bits of the reasons' mask that matter; only a GPU's first is reported. A power cap is normal under
  * load. */
@@ -208,11 +210,60 @@ static void judge_samples(const Evidence *evidence, GPtrArray *findings)
                      (int)planned);
 }
 
+/* Unless the profile gives a level, DCGM runs where it is installed, and is judged where it had GPUs. */
+static bool dcgm_was_due(const Evidence *evidence)
+{
+    if (json_int(evidence->host->expect.keys, "load/dcgmi"))
+        return true;
+    int status;
+    if (!load_may_use_dcgm(evidence->host) || !snapshot_output(evidence->snapshot, DCGM_FILE, &status))
+        return false;
+    return status != NOT_INSTALLED && (status == 0 || gpu_is_in_use(evidence));
+}
+
+/* DCGM's first level looks only at the software. */
+static bool dcgm_loaded_gpus(const Evidence *evidence)
+{
+    return dcgm_was_due(evidence) && json_int(evidence->host->expect.keys, "load/dcgmi") != 1;
+}
+
+static bool were_gpus_loaded(const Evidence *evidence)
+{
+    return dcgm_loaded_gpus(evidence) || snapshot_has(evidence->snapshot, NCCL_FILE);
+}
+
+bool load_overlooks_gpus(const Evidence *evidence, G_GNUC_UNUSED const json_t *asked, const Finding *open)
+{
+    if (text_fits_glob(open->subject, "DCGM *") || same(open->subject, DCGM_FILE))
+        return !dcgm_was_due(evidence);
+    if (same(open->subject, "nccl") || same(open->subject, NCCL_FILE))
+        return !snapshot_has(evidence->snapshot, NCCL_FILE);
+    g_autofree char *address = pci_address_from_nvidia(open->subject);
+    return (address || same(open->subject, SAMPLES_FILE)) && !were_gpus_loaded(evidence);
+}
+
+/* A snapshot made by hand may hold one tool's output, and stand for no whole burn-in. */
+static void report_idle_gpus(const Evidence *evidence, GPtrArray *findings)
+{
+    const Snapshot *snapshot = evidence->snapshot;
+    bool has_gpus = gpu_count(snapshot) > 0 || profile_has_gpus(evidence->host);
+    if (!has_gpus || !snapshot_has(snapshot, "stress-ng.txt") || were_gpus_loaded(evidence))
+        return;
+    const char *why = "DCGM is not installed";
+    if (json_at(evidence->host->expect.keys, "load/dcgmi"))
+        why = "expect.load.dcgmi is below 2";
+    else if (!gpu_is_in_use(evidence))
+        why = "they are not for NVIDIA's driver";
+    findings_add(findings, CODE_LOAD_GPUS_IDLE, "GPUs",
+                 "the GPUs were not loaded: %s, and there is no expect.load.nccl", why);
+}
+
 void load_judge_gpus(const Evidence *evidence, GPtrArray *findings, json_t *measures)
 {
     const json_t *expect = json_at(evidence->host->expect.keys, "load");
     judge_nccl(evidence->snapshot, expect, findings, measures);
-    if (json_int(expect, "dcgmi"))
+    if (dcgm_was_due(evidence))
         judge_dcgm(evidence->snapshot, findings);
+    report_idle_gpus(evidence, findings);
     judge_samples(evidence, findings);
 }

@@ -85,3 +85,15 @@ PciKind pci_kind(const json_t *tree, const char *path)
     }
     return PCI_OTHER;
 }
+
+bool pci_is_set_aside(const json_t *tree, const char *path)
+{
+    const char *driver = pci_text(tree, path, "driver");
+    return driver && g_strv_contains(WORDS("vfio-pci", "pci-stub", "pciback", "nouveau"), driver);
+}
+
+bool pci_is_card(const json_t *tree, const char *path)
+{
+    return g_str_has_suffix(path, ":00.0") ||
+           (g_str_has_suffix(path, ".0") && !same(pci_text(tree, path, "current_link_width"), "0"));
+}

@@ -24,3 +24,9 @@ const char *pci_text(const json_t *tree, const char *path, const char *file);
 /* Lanes, and GT/s. Each is 0 when it is not known. */
 int pci_width(const json_t *tree, const char *path, const char *file);
 double pci_speed(const json_t *tree, const char *path, const char *file);
+
+/* Whether a driver keeps the function for a guest, or from its maker's driver. */
+bool pci_is_set_aside(const json_t *tree, const char *path);
+
+/* Whether it is a card's first function: not its sound or USB, nor a virtual function, which has no lanes. */
+bool pci_is_card(const json_t *tree, const char *path);

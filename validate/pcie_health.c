@@ -4,7 +4,6 @@
 #include "validate/pci.h"
 #include "validate/printout.h"
 
-#define AER_FILE "counters-aer.txt"
 #define ACS_FILE "acs.txt"
 #define ACS_REDIRECTS 0x0c /* of requests, and of completions */
 
@@ -118,13 +117,19 @@ static json_t *ports_between(json_t *tree, const GPtrArray *devices)
     return between;
 }
 
+bool pcie_is_virtual(const Snapshot *snapshot)
+{
+    const char *text = snapshot_read(snapshot, ACS_FILE, NULL);
+    return text && strstr(text, "\nvirtual\n");
+}
+
 bool pcie_judge_acs(const Snapshot *snapshot, json_t *tree, const GPtrArray *devices, GPtrArray *findings,
                     GError **error)
 {
     if (!snapshot_expects(snapshot, ACS_FILE))
         return true;
     const char *text = printout_read(snapshot, ACS_FILE, error), *port;
-    if (!text || strstr(text, "\nvirtual\n"))
+    if (!text || pcie_is_virtual(snapshot))
         return text;
     g_autoptr(json_t) between = ports_between(tree, devices), controls = json_object();
     g_autoptr(GPtrArray) rows = printout_rows(text, "^([0-9a-f:.]+) (none|[0-9a-f]{4})$");

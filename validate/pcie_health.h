@@ -4,6 +4,11 @@
 
 #include "validate/snapshot.h"
 
+#define AER_FILE "counters-aer.txt"
+
+/* Whether the host is a guest. */
+bool pcie_is_virtual(const Snapshot *snapshot);
+
 /* Growth of the AER counters of these devices, and of the bridges above them. */
 bool pcie_judge_errors(const Snapshot *snapshot, const GPtrArray *devices, GPtrArray *findings,
                        GError **error);

@@ -18,6 +18,11 @@ json_t *peer_traits(json_t *stored, const Hardware *hardware)
     return traits;
 }
 
+static const char *group_of(const Peer *peer)
+{
+    return peer->host->profile ? "profile" : "kind";
+}
+
 /* Takes `found`. */
 static void hand_over(const Peer *peer, GPtrArray *found)
 {
@@ -45,8 +50,8 @@ static void compare_texts(const Peer *peers, guint count, const char *name)
             continue;
         GPtrArray *found = findings_new();
         finding_set_values(findings_add(found, CODE_PEERS_ODD, name,
-                                        "is %s, but %s on %d of the %d hosts of its profile", value, usual,
-                                        (int)most, (int)voters),
+                                        "is %s, but %s on %d of the %d hosts of its %s", value, usual,
+                                        (int)most, (int)voters, group_of(&peers[i])),
                            usual, value);
         hand_over(&peers[i], found);
     }
@@ -72,8 +77,9 @@ static void compare_figures(const Peer *peers, guint count, const char *name)
             continue;
         GPtrArray *found = findings_new();
         findings_add(found, CODE_PEERS_SLOW, name,
-                     "ran at %.0f%% of the median of the %u hosts of its profile (%.0f against %.0f)",
-                     100 * json_real_value(figure) / median, figures->len, json_real_value(figure), median);
+                     "ran at %.0f%% of the median of the %u hosts of its %s (%.0f against %.0f)",
+                     100 * json_real_value(figure) / median, figures->len, group_of(&peers[i]),
+                     json_real_value(figure), median);
         hand_over(&peers[i], found);
     }
 }

@@ -1,4 +1,4 @@
-/* Odd ones out: what sets a few hosts apart from the rest of their profile. */
+/* Odd ones out: what sets a few hosts apart from the rest of their profile, or of their kind of hardware. */
 #pragma once
 
 #include "inventory/finding.h"

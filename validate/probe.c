@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/template.h"
+#include "validate/load.h"
 #include "validate/own.h"
 
 #define GOOD_ROUND_TRIP 0.5
@@ -61,21 +62,12 @@ static bool is_built_in(const char *name)
     return false;
 }
 
-/* The fabric check knows a host's adapters by the GUIDs that this part finds. */
-static bool serves_the_fabric(const Check *check, const Host *host)
-{
-    for (guint i = 0; same(check->name, "infiniband") && host->plugs && i < host->plugs->len; i++)
-        if (g_array_index(host->plugs, Plug, i).cable->protocol == PROTOCOL_IB)
-            return true;
-    return false;
-}
-
 static bool append_part(GString *script, const Site *site, const Host *host, const Choice *choice,
                         const Check *check, GError **error)
 {
     g_autofree char *name = g_strdup_printf("probe-%s.sh", check->name);
-    bool wanted = choice->every_part || (choice_has(choice, check->name) &&
-                                         (check_applies(check, host) || serves_the_fabric(check, host)));
+    bool wanted = choice->every_part ||
+                  (choice_has(choice, check->name) && (check_applies(check, host) || check->finds_hardware));
     return !wanted || !is_built_in(name) || append_template(script, site, name, error);
 }
 
@@ -88,8 +80,8 @@ static bool append_load_results(GString *script, const Site *site, const Host *h
     } results[] = {{"stress-ng.txt", true},
                    {"fio.json", true},
                    {"load-cpu.txt", true},
-                   {"load-gpus.csv", json_at(keys, "gpus")},
-                   {"dcgmi.json", json_int(keys, "load/dcgmi")},
+                   {"load-gpus.csv", true},
+                   {"dcgmi.json", load_may_use_dcgm(host)},
                    {"nccl.txt", json_at(keys, "load/nccl")}};
     if (!append_template(script, site, "load.sh", error))
         return false;

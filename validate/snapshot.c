@@ -169,6 +169,24 @@ const char *snapshot_output(const Snapshot *snapshot, const char *name, int *sta
     return text_after_bom(text);
 }
 
+bool snapshot_has(const Snapshot *snapshot, const char *name)
+{
+    return snapshot_output(snapshot, name, &(int){0});
+}
+
+bool snapshot_timed_out(const Snapshot *snapshot, const char *name)
+{
+    int status;
+    if (snapshot_output(snapshot, name, &status))
+        return status == -1 || status == 124;
+    const char *other;
+    json_t *recorded;
+    json_object_foreach (snapshot->statuses, other, recorded)
+        if (json_integer_value(recorded) == -1)
+            return true;
+    return false;
+}
+
 const char *snapshot_errors(const Snapshot *snapshot, const char *name)
 {
     g_autofree char *stderr_name = g_strconcat(name, ".stderr", NULL);

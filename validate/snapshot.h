@@ -36,6 +36,12 @@ json_t *snapshot_read_json(const Snapshot *snapshot, const char *name, GError **
  * tool that did not end, and 0 in a snapshot put together by hand. */
 const char *snapshot_output(const Snapshot *snapshot, const char *name, int *status);
 
+/* Whether the snapshot has the file, however its tool ended. */
+bool snapshot_has(const Snapshot *snapshot, const char *name);
+
+/* Whether the file's tool did not end, or the probe was cut off before it came to that tool. */
+bool snapshot_timed_out(const Snapshot *snapshot, const char *name);
+
 /* The names of the files that fit a pattern with * and ?, sorted and lent. */
 GPtrArray *snapshot_names(const Snapshot *snapshot, const char *glob);
 

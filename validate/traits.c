@@ -3,6 +3,9 @@
 #include "validate/host_side.h"
 #include "validate/pci.h"
 #include "validate/printout.h"
+#include "validate/smi.h"
+
+#define CPU_MODEL "/cpuinfo:model name\\s*:(.+)$"
 
 static const struct {
     const char *trait, *pattern;
@@ -10,7 +13,7 @@ static const struct {
     {"kernel", "/osrelease:(.+)$"},
     {"os", "/os-release:PRETTY_NAME=[\"']?([^\"'\\n]+)"},
     {"bios", "/bios_version:(.*\\S)"},
-    {"cpu", "/cpuinfo:model name\\s*:(.+)$"},
+    {"cpu", CPU_MODEL},
 };
 
 /* Bus numbers move with the BIOS version and speeds with the load, so the digest is of each card's id and
@@ -58,4 +61,31 @@ void host_traits(const Snapshot *snapshot, json_t *traits)
     g_autoptr(json_t) tree = sysfs_read(snapshot, "pci.txt", NULL);
     if (tree)
         json_give(traits, "pcie", pcie_layout(tree));
+}
+
+char *host_kind(const Snapshot *snapshot)
+{
+    const char *system = printout_read(snapshot, "system.txt", NULL), *path;
+    g_autofree char *model = printout_find(system, "/product_name:(.*\\S)"),
+                    *cpu = printout_find(system, CPU_MODEL), *gpu = NULL;
+    g_autoptr(json_t) tree = sysfs_read(snapshot, "pci.txt", NULL);
+    json_t *files;
+    json_object_foreach (tree, path, files)
+        if (!gpu && pci_kind(tree, path) == PCI_GPU)
+            gpu = pci_id(tree, path);
+    g_autoptr(json_t) report = tree ? NULL : smi_read(snapshot, NULL);
+    if (report)
+        gpu = json_dup_trimmed(json_array_get(json_at(report, "gpus"), 0), "product_name");
+    if (!model && !cpu && !gpu)
+        return NULL;
+    return g_strjoin("|", model ? model : "", cpu ? cpu : "", gpu ? gpu : "", NULL);
+}
+
+gint64 memory_count_gib(const Snapshot *snapshot)
+{
+    const char *system = printout_read(snapshot, "system.txt", NULL);
+    double total = 1024 * printout_number(system, "MemTotal: *(\\d+) kB");
+    if (total <= 0)
+        return -1;
+    return (gint64)(total + printout_number(system, "/kexec_crash_size:(\\d+)")) >> 30;
 }

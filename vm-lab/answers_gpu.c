@@ -22,6 +22,9 @@ const Fault gpu_faults[] = {
     {"ib-errors", NULL, "the last InfiniBand port gathers symbol errors (simulated only)",
      .apply = simulated_only},
     {"no-peermem", NULL, "nvidia_peermem is not loaded (simulated only)", .apply = simulated_only},
+    {"no-dcgm", NULL, "DCGM is not installed (simulated only)", .apply = simulated_only},
+    {"gpu-fails-under-load", NULL, "the last GPU fails DCGM's diagnostics (simulated only)",
+     .apply = simulated_only},
     {"xid", "CODE", "the kernel's log has this Xid (simulated only)", simulated_only, "[1-9][0-9]{0,2}"},
     {0},
 };

@@ -30,15 +30,17 @@ static char *all_reduce(const Machine *machine, const GArray *gpus)
 }
 
 /* In DCGM 4's shape. */
-static char *diagnostics(const GArray *gpus)
+static char *diagnostics(const Machine *machine, const GArray *gpus)
 {
+    bool fails = machine_fault(machine, "gpu-fails-under-load");
     json_t *results = json_array();
     for (guint i = 0; i < gpus->len; i++)
         json_array_append_new(results, json_pack("{ss si si ss}", "entity_group", "GPU", "entity_group_id", 1,
-                                                 "entity_id", (int)i, "status", "Pass"));
+                                                 "entity_id", (int)i, "status",
+                                                 fails && i + 1 == gpus->len ? "Fail" : "Pass"));
     g_autoptr(json_t) json = json_pack("{s{s[{ss s[{ss so s{ss}}]}]}}", "DCGM Diagnostic", "test_categories",
                                        "category", "Deployment", "tests", "name", "software", "results",
-                                       results, "test_summary", "status", "Pass");
+                                       results, "test_summary", "status", fails ? "Fail" : "Pass");
     return json_to_text(json);
 }
 
@@ -65,6 +67,6 @@ char *answers_gpu_load(const Machine *machine, const char *file)
     if (same(file, "nccl.txt"))
         return all_reduce(machine, gpus);
     if (same(file, "dcgmi.json"))
-        return diagnostics(gpus);
+        return machine_fault(machine, "no-dcgm") ? NULL : diagnostics(machine, gpus);
     return same(file, "load-gpus.csv") ? samples(machine, gpus) : NULL;
 }

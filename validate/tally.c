@@ -1,0 +1,270 @@
+#include "validate/tally.h"
+
+#include "base/text.h"
+#include "validate/gpu_side.h"
+#include "validate/host_side.h"
+
+#define DUE_FILE "parts-due.json"
+#define MOST_GPUS 16 /* a higher count from the bus took in virtual functions */
+
+typedef enum {
+    PEERS_DIFFER, /* like hosts may be fitted differently, so that is only a warning */
+    PEERS_GPUS,
+    PEERS_LINKS,
+    PEERS_PORTS,
+} PeerRule;
+
+typedef struct {
+    const char *name, *check;
+    gint64 (*count)(const Snapshot *snapshot); /* -1 when the snapshot does not tell */
+    const char *key;                           /* of `expect`, that states the count */
+    Code code;
+    const char *subject, *things;
+    const char *explained_by; /* codes that already tell of the loss */
+    const char *trait;
+    PeerRule peers;
+    double slack; /* the share by which the count may waver */
+} Sort;
+
+/* One DIMM in 48 is 2.1% of the memory, and kernels differ by far less in what they keep. */
+static const Sort sorts[] = {
+    {"gpus", "gpu", gpu_count, "gpus/count", CODE_GPU_MISSING, "GPUs", "GPUs", "^gpu\\.missing", NULL,
+     PEERS_GPUS, 0},
+    {"nvlinks", "nvlink", nvlink_count, "gpus/nvlinks", CODE_NVLINK_DOWN, "links", "active links on a GPU",
+     "^nvlink\\.(down|unknown)", NULL, PEERS_LINKS, 0},
+    {"ports", "infiniband", infiniband_count, "infiniband/count", CODE_INFINIBAND_DOWN, "ports",
+     "active ports", "^infiniband\\.(missing|down|no-manager)", "InfiniBand ports", PEERS_PORTS, 0},
+    {"rate", "infiniband", infiniband_total_rate, "infiniband/rate", CODE_INFINIBAND_SLOW, "ports",
+     "Gb/s over all ports", "^infiniband\\.(missing|down|no-manager|slow)", "InfiniBand Gb/s", PEERS_DIFFER,
+     0},
+    {"nics", "pcie", pcie_count_nics, "pcie", CODE_PCIE_MISSING, "NICs", "fast network functions",
+     "^pcie\\.missing", NULL, PEERS_DIFFER, 0},
+    {"drives", "disks", disks_count, "disks", CODE_DISKS_MISSING, "drives", "drives", "^disks\\.missing",
+     "drives", PEERS_DIFFER, 0},
+    {"memory", "memory", memory_count_gib, "memory/size", CODE_MEMORY_MISSING, "MemTotal", "GiB of memory",
+     "^memory\\.missing", NULL, PEERS_DIFFER, 0.015},
+    {"pools", "zfs", zfs_count, "zfs/pools", CODE_ZFS_MISSING, "pools", "ZFS pools", "^zfs\\.missing",
+     "ZFS pools", PEERS_DIFFER, 0},
+};
+
+#define EACH_SORT(sort) for (const Sort *sort = sorts; (sort) < sorts + G_N_ELEMENTS(sorts); (sort)++)
+
+static bool lists_a_nic(const Host *host)
+{
+    FOR_EACH (const PcieExpect, device, host->expect.pcie)
+        if (!g_str_has_prefix(device->id, "10de:") && !g_str_has_prefix(device->id, "1002:"))
+            return true;
+    return false;
+}
+
+static bool is_stated(const Sort *sort, const Host *host)
+{
+    const json_t *keys = host->expect.keys;
+    if (same(sort->key, "pcie"))
+        return lists_a_nic(host);
+    if (same(sort->key, "disks"))
+        return host->expect.disks;
+    if (same(sort->check, "infiniband") &&
+        (json_at(keys, "infiniband/count") || json_at(keys, "infiniband/devices")))
+        return true;
+    if (same(sort->check, "nvlink") && json_at(keys, "gpus/count") && json_int(keys, "gpus/count") == 0)
+        return true;
+    return json_at(keys, sort->key);
+}
+
+static gint64 count_in(const json_t *tally, const char *when, const char *name)
+{
+    const json_t *count = json_at(json_at(tally, when), name);
+    return count ? json_integer_value(count) : -1;
+}
+
+static void set_count(json_t *tally, const char *when, const char *name, gint64 count)
+{
+    json_object_set_new(json_ensure(tally, when, json_object()), name, json_integer(count));
+}
+
+void tally_take(json_t *tally, const Host *host, const Snapshot *snapshot, json_t *traits)
+{
+    json_give(tally, "kind", host_kind(snapshot));
+    json_object_del(tally, "now");
+    EACH_SORT (sort) {
+        gint64 count = sort->count(snapshot);
+        if (sort->trait && is_stated(sort, host))
+            json_object_del(traits, sort->trait);
+        else if (sort->trait && count >= 0)
+            json_give(traits, sort->trait, g_strdup_printf("%" G_GINT64_FORMAT, count));
+        if (count < 0)
+            continue;
+        set_count(tally, "now", sort->name, count);
+        if (count > count_in(tally, "most", sort->name))
+            set_count(tally, "most", sort->name, count);
+    }
+}
+
+void tally_seed_gpus(json_t *tally, gint64 gpus)
+{
+    if (count_in(tally, "most", "gpus") < 0 && gpus > 0 && gpus <= MOST_GPUS)
+        set_count(tally, "most", "gpus", gpus);
+}
+
+void tally_forget_system(json_t *tally)
+{
+    json_object_del(json_at(tally, "most"), "pools");
+}
+
+static bool is_explained(const Sort *sort, const GPtrArray *findings)
+{
+    FOR_EACH (const Finding, finding, findings)
+        if (text_matches(finding->code, sort->explained_by))
+            return true;
+    return false;
+}
+
+void tally_accept(json_t *tally, const Host *host, const char *check, const GPtrArray *findings)
+{
+    EACH_SORT (sort) {
+        gint64 now = count_in(tally, "now", sort->name);
+        if (same(sort->check, check) && now >= 0 && is_stated(sort, host) && !is_explained(sort, findings))
+            set_count(tally, "most", sort->name, now);
+    }
+}
+
+/* Hosts are peers by profile and hardware and, for all but their GPUs, by how many GPUs they have. */
+static char *ballot_of(const Sort *sort, const Host *host, const json_t *tally)
+{
+    if (sort->peers == PEERS_DIFFER || !json_text(tally, "kind"))
+        return NULL;
+    return g_strdup_printf("%s|%s|%s|%d", sort->name, host->profile ? host->profile : "",
+                           json_text(tally, "kind"),
+                           sort->peers == PEERS_GPUS ? 0 : (int)count_in(tally, "most", "gpus"));
+}
+
+void tally_vote(json_t *votes, const Host *host, const json_t *tally, int weight)
+{
+    EACH_SORT (sort) {
+        gint64 most = count_in(tally, "most", sort->name);
+        g_autofree char *ballot = most >= 0 ? ballot_of(sort, host, tally) : NULL;
+        if (!ballot)
+            continue;
+        g_autofree char *count = g_strdup_printf("%" G_GINT64_FORMAT, most);
+        json_t *counts = json_ensure(votes, ballot, json_object());
+        json_object_set_new(counts, count, json_integer(json_int(counts, count) + weight));
+    }
+}
+
+typedef struct {
+    gint64 count, hosts;
+} Usual;
+
+/* The commonest of the counts that are higher than `own`. */
+static Usual usual_above(json_t *counts, gint64 own, gint64 *alike)
+{
+    Usual usual = {0};
+    const char *text;
+    json_t *voters;
+    json_object_foreach (counts, text, voters) {
+        Usual one = {g_ascii_strtoll(text, NULL, 10), json_integer_value(voters)};
+        if (one.count <= own)
+            *alike += one.hosts;
+        else if (one.hosts > usual.hosts || (one.hosts == usual.hosts && one.count < usual.count))
+            usual = one;
+    }
+    return usual;
+}
+
+/* One model is sold with 4 GPUs and with 8, and none with 7. A port beyond one for each GPU may be spare. */
+static Usual due_by_peers(const Sort *sort, const Host *host, const json_t *tally, const json_t *votes)
+{
+    g_autofree char *ballot = ballot_of(sort, host, tally);
+    gint64 own = count_in(tally, "most", sort->name), alike = 0;
+    if (!ballot || own < 0)
+        return (Usual){0};
+    Usual usual = usual_above(json_object_get(votes, ballot), own, &alike);
+    bool holds = usual.hosts >= 2 * MAX(alike, 1);
+    if (sort->peers == PEERS_GPUS)
+        holds = 2 * own > usual.count && (holds || own % 2 == 1);
+    if (sort->peers == PEERS_PORTS && own >= MAX(count_in(tally, "most", "gpus"), 1))
+        holds = false;
+    return holds ? usual : (Usual){0};
+}
+
+static bool is_of_sort(const Finding *finding, const Sort *sort)
+{
+    return finding_is(finding, sort->code) && same(finding->subject, sort->subject) && finding->expected;
+}
+
+static void raise_due(json_t *due, const Sort *sort, gint64 count, const char *why)
+{
+    if (count > json_int(json_at(due, sort->name), "count"))
+        json_object_set_new(due, sort->name, json_pack("{sI ss}", "count", (json_int_t)count, "why", why));
+}
+
+json_t *tally_due(const json_t *tally, const Host *host, const json_t *votes, const GPtrArray *open)
+{
+    json_t *due = json_object();
+    EACH_SORT (sort) {
+        if (is_stated(sort, host))
+            continue;
+        raise_due(due, sort, count_in(tally, "most", sort->name), "it had");
+        raise_due(due, sort, due_by_peers(sort, host, tally, votes).count, "like hosts have");
+        FOR_EACH (const Finding, finding, open)
+            if (is_of_sort(finding, sort))
+                raise_due(due, sort, g_ascii_strtoll(finding->expected, NULL, 10), "should have");
+    }
+    return due;
+}
+
+void tally_put_due(Snapshot *snapshot, const json_t *due)
+{
+    g_autofree char *text = json_to_text(due);
+    snapshot_put(snapshot, DUE_FILE, text, 0);
+}
+
+bool tally_has_gpus_due(const Snapshot *snapshot)
+{
+    g_autoptr(json_t) due = snapshot_read_json(snapshot, DUE_FILE, NULL);
+    return json_int(due, "gpus/count") > 0;
+}
+
+static void judge_sort(const Sort *sort, gint64 now, const json_t *due, GPtrArray *findings)
+{
+    gint64 wanted = json_int(due, "count"), allowed = 0;
+    if (sort->slack > 0)
+        allowed = MAX((gint64)(sort->slack * (double)wanted), 1);
+    if (now < 0 || now + allowed >= wanted || is_explained(sort, findings))
+        return;
+    g_autofree char *expected = g_strdup_printf("%" G_GINT64_FORMAT, wanted),
+                    *seen = g_strdup_printf("%" G_GINT64_FORMAT, now),
+                    *key = g_strdelimit(g_strdup(sort->key), "/", '.');
+    Finding *finding =
+        findings_add(findings, sort->code, sort->subject, "it has %s %s, and %s %s", seen, sort->things,
+                     json_text(due, "why") ? json_text(due, "why") : "needs", expected);
+    finding_set_values(finding, expected, seen);
+    g_autofree char *remedy =
+        g_strdup_printf("%s If the host is meant to be so, say that in its expect.%s.", finding->remedy, key);
+    set_text(&finding->remedy, remedy);
+}
+
+void tally_judge(const Evidence *evidence, const char *check, GPtrArray *findings)
+{
+    g_autoptr(json_t) due = snapshot_read_json(evidence->snapshot, DUE_FILE, NULL);
+    EACH_SORT (sort)
+        if (same(sort->check, check) && json_at(due, sort->name) && !is_stated(sort, evidence->host))
+            judge_sort(sort, sort->count(evidence->snapshot), json_at(due, sort->name), findings);
+}
+
+void tally_judge_due(const json_t *tally, const json_t *due, const Host *host, const char *check,
+                     GPtrArray *findings)
+{
+    EACH_SORT (sort)
+        if (same(sort->check, check) && !is_stated(sort, host))
+            judge_sort(sort, count_in(tally, "now", sort->name), json_at(due, sort->name), findings);
+}
+
+bool tally_judges(const Evidence *evidence, const Finding *finding)
+{
+    EACH_SORT (sort)
+        if (is_of_sort(finding, sort))
+            return !is_stated(sort, evidence->host) && sort->count(evidence->snapshot) >= 0;
+    return false;
+}
