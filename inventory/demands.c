@@ -12,19 +12,19 @@ static const struct {
 } demands[] = {
     {"identity", "*", {"serial", "bmc/address"}},
     {"ssh", "*", {"address", "bmc/address"}},
-    {"bmc", "@(drive|cpu|dimm|gpu|nic|firmware|no-link)", {"expect", "root_disk", "boot/port"}},
-    {"disks", "@(wrong-root|missing|full)", {"root_disk", "expect/disks", "expect/storage"}},
-    {"pcie", "@(missing|narrow|slow|acs)", {"expect/pcie", "expect/infiniband/gpudirect"}},
+    {"bmc", ".@(drive|cpu|dimm|gpu|nic|firmware|no-link)", {"expect", "root_disk", "boot/port"}},
+    {"disks", ".@(wrong-root|missing|full)", {"root_disk", "expect/disks", "expect/storage"}},
+    {"pcie", ".@(missing|narrow|slow|acs)", {"expect/pcie", "expect/infiniband/gpudirect"}},
     {"cabling", "*", {"cables", "link", "boot/port"}},
-    {"fabric", "@(miswired|missing-link|slow-link)", {"cables", "expect/infiniband"}},
-    {"gpu", "@(missing|extra|ecc-off|narrow|slow-link|driver|vbios)", {"expect/gpus", "expect/pcie"}},
-    {"nvlink", "down", {"expect/gpus/nvlinks"}},
-    {"infiniband", "@(missing|down|slow|firmware|gpudirect)", {"expect/infiniband"}},
+    {"fabric", ".@(miswired|missing-link|slow-link)", {"cables", "expect/infiniband"}},
+    {"gpu", ".@(missing|extra|ecc-off|narrow|slow-link|driver|vbios)", {"expect/gpus", "expect/pcie"}},
+    {"nvlink", ".down", {"expect/gpus/nvlinks"}},
+    {"infiniband", ".@(missing|down|slow|firmware|gpudirect)", {"expect/infiniband"}},
     {"cpu", "*", {"expect/cpu"}},
     {"memory", "*", {"expect/memory"}},
-    {"zfs", "@(missing|members)", {"expect/zfs"}},
+    {"zfs", ".@(missing|members)", {"expect/zfs"}},
     {"software", "*", {"expect/software"}},
-    {"load", "slow", {"expect/load"}},
+    {"load", ".slow", {"expect/load"}},
 };
 
 static int row_of(const char *check)
@@ -43,13 +43,11 @@ static void add_cables(GString *text, const Host *host)
     }
 }
 
-/* 0 for a check that nothing is demanded of. */
-static json_int_t digest(const Host *host, const char *check)
+static json_int_t digest(const Host *host, const json_t *planned, const char *check)
 {
     const OwnCheck *own = own_check_find(host, check);
     int row = row_of(check);
     g_autoptr(GString) text = g_string_new(own ? own->script : NULL);
-    g_autoptr(json_t) planned = row < 0 ? NULL : host_describe(host);
     for (const char *const *key = row < 0 ? NULL : demands[row].keys; key && *key; key++) {
         const json_t *value = json_at(planned, *key);
         g_autofree char *spelt =
@@ -59,27 +57,35 @@ static json_int_t digest(const Host *host, const char *check)
         if (same(*key, "cables"))
             add_cables(text, host);
     }
-    return text->len ? g_str_hash(text->str) : 0;
+    return g_str_hash(text->str);
 }
 
-/* The key "" shows that the host has passed anything at all. */
-void demands_note_pass(const Host *host, json_t *passed, const char *check)
+static bool fails(const GPtrArray *findings, const char *check)
 {
-    json_int_t now = digest(host, check);
-    json_object_set_new(passed, "", json_integer(0));
-    if (now)
-        json_object_set_new(passed, check, json_integer(now));
-    else
-        json_object_del(passed, check);
+    FOR_EACH (const Finding, finding, findings)
+        if (finding->result >= RESULT_UNKNOWN && finding_of_check(finding, check))
+            return true;
+    return false;
+}
+
+void demands_note_passes(const Host *host, json_t *passed, const char *const *checks,
+                         const GPtrArray *findings)
+{
+    g_autoptr(json_t) planned = host_describe(host);
+    for (; *checks; checks++)
+        if (!fails(findings, *checks) && (row_of(*checks) >= 0 || own_check_find(host, *checks)))
+            json_object_set_new(passed, *checks, json_integer(digest(host, planned, *checks)));
 }
 
 bool demands_have_changed(const Host *host, const json_t *passed, const char *code)
 {
     g_autofree char *check = g_strndup(code, strcspn(code, "."));
+    const json_t *before = json_object_get(passed, check);
     int row = row_of(check);
-    if (json_object_size(passed) == 0 || !code[strlen(check)])
+    if (!before) /* of the site's own checks, one that the host has never passed is new */
+        return own_check_find(host, check);
+    if (row >= 0 && fnmatch(demands[row].codes, code + strlen(check), FNM_EXTMATCH) != 0)
         return false;
-    if (row >= 0 && fnmatch(demands[row].codes, code + strlen(check) + 1, FNM_EXTMATCH) != 0)
-        return false;
-    return digest(host, check) != json_integer_value(json_object_get(passed, check));
+    g_autoptr(json_t) planned = host_describe(host);
+    return digest(host, planned, check) != json_integer_value(before);
 }

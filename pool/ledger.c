@@ -174,11 +174,12 @@ Record *ledger_peek(Ledger *ledger, const char *host, Bulk parts)
 Record *ledger_load_row(Ledger *ledger, gint64 id, const char *name, Bulk parts)
 {
     Record *record = record_new(name);
-    sqlite3_stmt *row = database_query(
-        ledger->database,
-        "SELECT id, stage, since, iif(?, json_remove(details, '$.checks', '$.traits',"
-        " '$.durations', '$.asked', '$.tally', '$.hardware.firmware'), details) FROM hosts WHERE id = ?",
-        "ii", (gint64)(parts & BULK_BRIEF), id);
+    sqlite3_stmt *row =
+        database_query(ledger->database,
+                       "SELECT id, stage, since, iif(?, json_remove(details, '$.checks', '$.traits',"
+                       " '$.durations', '$.asked', '$.tally', '$.passed_plan',"
+                       " '$.hardware.firmware'), details) FROM hosts WHERE id = ?",
+                       "ii", (gint64)(parts & BULK_BRIEF), id);
     while (database_next(ledger->database, row)) {
         g_autoptr(json_t) details = database_json(ledger->database, row, 3);
         for (Stage stage = STAGE_NEW; stage <= STAGE_USABLE; stage++)

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/template.h"
+#include "inventory/demands.h"
 #include "inventory/waiver.h"
 #include "pool/readings.h"
 #include "provision/cables.h"
@@ -62,6 +63,7 @@ static Outcome take_findings(Task *task)
         if (finding_is(open, CODE_FABRIC_ERRORS) || finding_is(open, CODE_FABRIC_FLAPPING))
             g_ptr_array_add(task->found, finding_copy(open));
     record_set_findings(task->record, "fabric", task->found);
+    demands_note_passes(task->host, record->passed_plan, WORDS("fabric"), task->found);
     return findings_worst(task->found) >= RESULT_UNKNOWN ? OUTCOME_STOP : OUTCOME_DONE;
 }
 

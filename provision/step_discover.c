@@ -1,5 +1,6 @@
 /* Reads the machine's facts from its BMC, and judges them. It changes nothing on the BMC. */
 #include "base/clock.h"
+#include "inventory/demands.h"
 #include "inventory/waiver.h"
 #include "provision/contact.h"
 #include "provision/steps.h"
@@ -111,8 +112,10 @@ static Outcome discover(Task *task)
         task->bmc_memory.recording = json_object();
     Outcome outcome = discover_read(task, task->job->parts, task->tries >= STRICT_TRIES);
     task->tries += record->hardware->power != NULL;
-    if (outcome == OUTCOME_DONE)
+    if (outcome == OUTCOME_DONE) {
         record->stage = MAX(record->stage, STAGE_DISCOVERED);
+        demands_note_passes(task->host, record->passed_plan, WORDS("identity", "bmc"), task->found);
+    }
     if (outcome == OUTCOME_STOP && (task->job->parts == FACTS_ALL || json_at(record->checks, "bmc")))
         json_put(record->checks, "bmc", result_name(RESULT_FAIL));
     if (outcome != OUTCOME_WAIT && json_object_size(task->bmc_memory.recording))

@@ -109,7 +109,8 @@ static Outcome undo_install(Task *task)
         return outcome;
     if (task->claimed || !install->started)
         install_end(record);
-    if (task->interrupted && task->was_usable && !task->boot.was_stopped && record->has_os)
+    if (task->interrupted && task->was_usable && !task->boot.was_stopped && record->has_os &&
+        !record_is_stopped(record))
         record->stage = STAGE_USABLE;
     return OUTCOME_DONE;
 }

@@ -1,5 +1,6 @@
 /* Probe, parse, judge; a host that has a system and passes every check becomes usable. */
 #include "base/clock.h"
+#include "inventory/demands.h"
 #include "inventory/own_checks.h"
 #include "pool/replacements.h"
 #include "pool/trades.h"
@@ -126,10 +127,12 @@ static Snapshot *probe(Task *task, Outcome *outcome)
     return snapshot;
 }
 
-/* `up` gives LLDP time to arrive, and a host that it has just started time to set its clock. */
+/* `up` gives LLDP time to arrive. A host that rackwake has just started gets time for that and for its clock.
+ */
 static bool should_settle(const Task *task)
 {
-    if (!task->job->may_install || task_overdue(task, task->job->site->timeouts.settle))
+    if ((!task->job->may_install && !task->just_started) ||
+        task_overdue(task, task->job->site->timeouts.settle))
         return false;
     bool unsettled = false, has_ntp = task->host->network && task->host->network->ntp[0];
     FOR_EACH (const Finding, finding, task->found)
@@ -270,6 +273,18 @@ static json_t *judge(Task *task, const Snapshot *snapshot)
     return checks_run(&evidence, &choice, task->found);
 }
 
+static void note_passes(Task *task, json_t *results)
+{
+    g_autoptr(GPtrArray) checks = g_ptr_array_new_null_terminated(0, NULL, TRUE);
+    g_ptr_array_add(checks, "ssh");
+    const char *name;
+    json_t *result;
+    json_object_foreach (results, name, result)
+        g_ptr_array_add(checks, (char *)name);
+    demands_note_passes(task->host, task->record->passed_plan, (const char *const *)checks->pdata,
+                        task->found);
+}
+
 static Outcome take_in(Task *task, Snapshot *snapshot)
 {
     Record *record = task->record;
@@ -293,6 +308,7 @@ static Outcome take_in(Task *task, Snapshot *snapshot)
     keep_evidence(task, snapshot);
     bool restarted = follow_boot(record, snapshot);
     Outcome outcome = keep_results(task, snapshot, results);
+    note_passes(task, results);
     report_not_judged(task, snapshot);
     report_owed(task, restarted);
     load_report_missing(task);

@@ -92,9 +92,7 @@ static Outcome restore_power(Task *task)
     outcome = override_clear(task);
     if (outcome || !install->found_on || task->record->switched_off)
         return outcome;
-    outcome = power_give_back(task);
-    task->record->started_at = 0; /* that boot is the old system's */
-    return outcome;
+    return power_give_back(task);
 }
 
 static Outcome restore_field(Task *task, const char *field, const char *now, const char *before)
