@@ -175,7 +175,7 @@ def test_a_machine_that_enlists_itself_is_taken_over(site, maas, power, moment):
     if moment == "cut-off":
         site("power", "off", "n1", "--yes")
     enlisted = [machine["system_id"] for machine in lab.machines.values()]
-    assert site("up", *["--reboot", "--yes"] * (moment == "in-post")).states == {"n1": "usable"}
+    assert site("up", "n1", *["--reboot", "--yes"] * (moment == "in-post")).states == {"n1": "usable"}
     (machine,) = lab.machines.values()
     ours = "manual" if power == "manual" else "redfish"
     assert (machine["hostname"], machine["power_type"]) == ("n1", "ipmi" if moment.startswith("enlist") else ours)
