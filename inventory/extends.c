@@ -19,11 +19,6 @@ typedef struct {
     GPtrArray *chain;     /* the names that are being resolved, the child first */
 } Resolver;
 
-static bool is_map(const Node *node)
-{
-    return node && node->kind == NODE_MAP;
-}
-
 /* The keys of a secret, or of a choice of disk, make sense only together. */
 static bool merges_by_key(Merge merge, const char *key)
 {
@@ -34,7 +29,7 @@ static bool merges_by_key(Merge merge, const char *key)
 
 static const Node *merge_nodes(Site *site, const Node *below, const Node *over, Merge merge)
 {
-    if (!is_map(below) || !is_map(over))
+    if (!below || !over || below->kind != NODE_MAP || over->kind != NODE_MAP)
         return over;
     Node *both = site_own(site, g_new(Node, 1), g_free);
     *both = (Node){.kind = NODE_MAP, .place = over->place};
@@ -123,7 +118,9 @@ void extends_resolve(Site *site, GHashTable *profiles, Problems *problems)
 static void find_lost(const Node *brought, const Node *kept, const Node *inherited, const char *path,
                       GPtrArray *lost)
 {
-    for (guint i = 0; is_map(brought) && brought != kept && i < brought->count; i++) {
+    if (!brought || brought->kind != NODE_MAP || brought == kept)
+        return;
+    for (guint i = 0; i < brought->count; i++) {
         const char *key = node_key(brought, i)->text;
         g_autofree char *inner = g_strjoin(".", path, key, NULL);
         if (node_get(kept, key) || node_get(inherited, key))

@@ -35,7 +35,9 @@ static void check_code(Problems *problems, const Node *node, const char *code, c
 static void review_own_code(Site *site, const Node *code, const GPtrArray *hosts)
 {
     g_autofree char *name = g_strndup(code->text, strcspn(code->text, "."));
-    FOR_EACH (const Host, host, is_own_code(code->text) ? hosts : NULL)
+    if (!is_own_code(code->text))
+        return;
+    FOR_EACH (const Host, host, hosts)
         if (!own_check_find(host, name)) {
             problems_warn(site->warnings, code->place,
                           "%s has no check '%s', so this waiver can only close a finding that is left of one",

@@ -93,9 +93,10 @@ void unasked_keep(Task *task, const Evidence *evidence, const char *name, bool r
     FOR_EACH (Finding, open, opens) {
         if (!would_close(task, open, name))
             continue;
-        if (!ran && !is_settled_by_absence(evidence, open, was_planned))
-            g_ptr_array_add(unseen, open);
-        else if (ran && check && check->overlooks && check->overlooks(evidence, asked, open))
+        bool judged = ran || is_settled_by_absence(evidence, open, was_planned);
+        if (ran && check && check->overlooks)
+            judged = !check->overlooks(evidence, asked, open);
+        if (!judged)
             g_ptr_array_add(unseen, open);
     }
     if (ran && check && dropped) {

@@ -194,6 +194,12 @@ def test_healthy_hosts_that_differ_pass(site, rack):
     assert result.hosts["n6"]["findings"] == []
 
 
+def test_without_gpus_a_dead_port_fails_and_having_no_adapter_does_not(site, rack):
+    rack([{}, {}, {"faults": ["ib-down"]}, {"pcie": []}], installed=True, pcie=[{"id": CX7, "count": 1}])
+    ssh_only(site, 4)
+    assert failures(site("adopt", "--all")) == {"n3": ["infiniband.down"]}
+
+
 @pytest.mark.parametrize(
     ("fault", "code", "meant"),
     [

@@ -129,14 +129,19 @@ void tally_accept(json_t *tally, const Host *host, const char *check, const GPtr
     }
 }
 
-/* Hosts are peers by profile and hardware and, for all but their GPUs, by how many GPUs they have. */
+/* Hosts are peers by profile and hardware and, for all but their GPUs, by how many GPUs they have. One
+ * without GPUs may have been bought without a fabric adapter, so there the NICs must be as many too. */
 static char *ballot_of(const Sort *sort, const Host *host, const json_t *tally)
 {
     if (sort->peers == PEERS_DIFFER || !json_text(tally, "kind"))
         return NULL;
-    return g_strdup_printf("%s|%s|%s|%d", sort->name, host->profile ? host->profile : "",
-                           json_text(tally, "kind"),
-                           sort->peers == PEERS_GPUS ? 0 : (int)count_in(tally, "most", "gpus"));
+    int gpus = 0, nics = 0;
+    if (sort->peers != PEERS_GPUS)
+        gpus = (int)count_in(tally, "most", "gpus");
+    if (sort->peers == PEERS_PORTS && gpus <= 0)
+        nics = (int)count_in(tally, "most", "nics");
+    return g_strdup_printf("%s|%s|%s|%d|%d", sort->name, host->profile ? host->profile : "",
+                           json_text(tally, "kind"), gpus, nics);
 }
 
 void tally_vote(json_t *votes, const Host *host, const json_t *tally, int weight)
