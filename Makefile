@@ -69,7 +69,7 @@ install: install-rackwake install-lab
 install-rackwake: $(BUILD)/rackwake
 	install -D $< $(ROOT)/bin/rackwake
 	install -Dm 644 packaging/rackwake.bash $(ROOT)/share/bash-completion/completions/rackwake
-	install -Dm 644 -t $(ROOT)/share/doc/rackwake README.md
+	install -Dm 644 -t $(ROOT)/share/doc/rackwake README.md CHANGELOG.md
 	install -Dm 644 -t $(ROOT)/share/doc/rackwake/docs docs/*
 	install -d $(ROOT)/share/rackwake/examples
 	cp -R templates $(ROOT)/share/rackwake

@@ -89,3 +89,12 @@ bool demands_have_changed(const Host *host, const json_t *passed, const char *co
     g_autoptr(json_t) planned = host_describe(host);
     return digest(host, planned, check) != json_integer_value(before);
 }
+
+bool demands_are_as_passed(const Host *host, const json_t *passed, const char *check)
+{
+    const json_t *before = json_object_get(passed, check);
+    if (!before)
+        return own_check_may_be_called(check) && !own_check_find(host, check);
+    g_autoptr(json_t) planned = host_describe(host);
+    return digest(host, planned, check) == json_integer_value(before);
+}

@@ -10,3 +10,7 @@ void demands_note_passes(const Host *host, json_t *passed, const char *const *ch
 
 /* Whether a finding of this code is a mismatch with a demand that has changed since the host passed. */
 bool demands_have_changed(const Host *host, const json_t *passed, const char *code);
+
+/* Whether this check demands just what it did when the host passed it; for one of the site's own that the
+ * host never passed, whether it is gone. */
+bool demands_are_as_passed(const Host *host, const json_t *passed, const char *check);

@@ -1,6 +1,7 @@
 #include "provision/unasked.h"
 
 #include "inventory/asked.h"
+#include "inventory/demands.h"
 #include "inventory/waiver.h"
 #include "validate/tally.h"
 
@@ -76,6 +77,15 @@ static bool is_settled_by_absence(const Evidence *evidence, const Finding *open,
     return tally_judges(evidence, open);
 }
 
+/* The pool's guard has held the host's findings back, and the site file asks again just what the host passed.
+ * So the change was the mistake, and it has been corrected. */
+static bool is_taken_back(const Task *task, const char *check)
+{
+    const Record *record = task->record;
+    return record->stage == STAGE_USABLE && record_worst_of(record, check) >= RESULT_UNKNOWN &&
+           demands_are_as_passed(task->host, record->passed_plan, check);
+}
+
 void unasked_keep(Task *task, const Evidence *evidence, const char *name, bool ran)
 {
     const Check *check = check_find(name);
@@ -89,6 +99,11 @@ void unasked_keep(Task *task, const Evidence *evidence, const char *name, bool r
     bool was_planned = !json_is_false(json_at(earlier, "planned"));
     json_t *asked = asked_of(task->host);
     bool dropped = asked_restore(asked, earlier);
+    if ((dropped || (!check && !ran)) && is_taken_back(task, name)) {
+        json_decref(asked);
+        remember(task, name, NULL, planned);
+        return;
+    }
     g_autoptr(GPtrArray) unseen = g_ptr_array_new();
     FOR_EACH (Finding, open, opens) {
         if (!would_close(task, open, name))
@@ -114,7 +129,7 @@ void unasked_keep(Task *task, const Evidence *evidence, const char *name, bool r
 void unasked_keep_bmc(Task *task, const Triage *triage)
 {
     const json_t *earlier = json_object_get(task->record->asked, "bmc");
-    json_t *asked = earlier ? asked_of(task->host) : NULL;
+    json_t *asked = earlier && !is_taken_back(task, "bmc") ? asked_of(task->host) : NULL;
     if (asked && asked_restore(asked, earlier)) {
         g_autoptr(AskedHost) host = asked_host_new(task->host, asked);
         g_autoptr(GPtrArray) again = findings_new();

@@ -2,6 +2,8 @@
 
 import subprocess
 
+import pytest
+
 from harness import interrupt
 
 GPUS = {"pcie": [{"id": "10de:2330", "count": 2}], "platform": {"gpus": {"count": 2}}}
@@ -47,6 +49,25 @@ def test_a_changed_profile_holds_back_only_its_own_mismatches(site, rack):
     lab("fault", "n1", "gpu-ecc")
     assert len(site("validate").json["alarms"]) == 1
     assert usable(site) == ["n2", "n3", "n4", "n5"]
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        {"expect": {"gpus": {"driver": "1.0"}}},
+        {"expect": {"software": {"kernel": "1.0"}}},
+        {"expect": {"firmware": {"BIOS": "0.0.1"}}},
+        {"checks": [{"name": "mine", "command": "exit 2"}]},
+    ],
+)
+def test_a_mistake_in_the_profile_that_is_taken_back_leaves_no_trace(site, rack, mistake):
+    gpu_pool(site, rack, 4)
+    right = site.content
+    site.edit(profiles={"p": mistake})
+    assert len(site("watch", "--once").json["alarms"]) == 1
+    site.write("site.yaml", right)
+    result = site("watch", "--once")
+    assert (result.status, result.codes, len(usable(site))) == (0, {}, 4)
 
 
 def test_a_change_elsewhere_in_the_profile_excuses_no_lost_gpu(site, rack):
