@@ -168,6 +168,7 @@ typedef struct {
     GHashTable *devices;           /* the names in the cabling plan, in lower case */
     GHashTable *spots;             /* a device's name, in lower case, to the Spot that the plan gives it */
     GStringChunk *plan_texts;
+    bool knows_a_bmc; /* some host has a BMC address; set with those that scans have found */
     bool has_plan;
     json_t *warnings; /* what `check` says of files that are valid, and may not mean what they seem to */
     Documents *documents;

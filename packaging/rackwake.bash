@@ -17,7 +17,8 @@ _rackwake() {
     elif ((COMP_CWORD == 2)) && [[ $command == @(pool|power|hooks) ]]; then
         choices=$("$1" "$command" --help | sed -n '2s/.*OPTION[^ ]* //p' | grep -oE '[a-z]+')
     else
-        choices=$("$1" pool list "${site[@]}" --in new,discovered,configured,installing,installed,usable,faulted,drained 2>/dev/null)
+        choices=$("$1" pool list "${site[@]}" --in new,discovered,configured,installing,installed,usable,faulted,drained 2>/dev/null ||
+            "$1" status --json "${site[@]}" 2>/dev/null | sed -n 's/^      "name": "\(.*\)",$/\1/p')
     fi
     mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word")
 }

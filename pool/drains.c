@@ -47,8 +47,9 @@ bool drains_note(Ledger *ledger, const Record *record, GError **error)
     json_put(entry, "site", ledger->site->name);
     json_put(entry, "serial", record->serial);
     json_put(entry, "service_tag", record->hardware->service_tag);
-    json_put(entry, "bmc", record->planned_bmc);
-    json_put(entry, "address", record->address);
+    const Host *host = site_find_host(ledger->site, record->name);
+    json_put(entry, "bmc", host ? host->bmc.address : record->planned_bmc);
+    json_put(entry, "address", host ? host->address : record->address);
     json_put(entry, "drain", record->drain);
     g_autofree char *text = json_to_text(entry), *line = g_strconcat("\n", text, NULL);
     gint64 before = size_of(path);

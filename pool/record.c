@@ -311,4 +311,10 @@ void record_set_details(Record *record, const json_t *details)
     install_free(record->install);
     record->install =
         json_text(details, "install/id") ? install_from_json(json_at(details, "install")) : NULL;
+    /* Where this key is absent, a release shows as a reprovision whose host has lost its system in MAAS. */
+    Install *install = record->install;
+    if (install && !json_at(details, "install/releasing") && install->phase == PHASE_PREPARING) {
+        install->releasing = install->replaces && record->maas_id && !record->has_os;
+        install->had_os = record->ssh_key;
+    }
 }

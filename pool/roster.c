@@ -33,6 +33,8 @@ void roster_apply_addresses(Ledger *ledger, Site *site)
         if (host && g_strcmp0(host->bmc.planned_address, column_text(row, 2)) == 0)
             host->bmc.address = site_own(site, g_strdup(column_text(row, 1)), g_free);
     }
+    FOR_EACH (const Host, host, site->hosts)
+        site->knows_a_bmc |= host->bmc.address != NULL;
 }
 
 void roster_record_address(Ledger *ledger, const Host *host, const char *address)

@@ -32,11 +32,12 @@ static bool uses_bmc(const Task *task, Needs needs)
     return (needs & NEED_BMC) || task->installing || ((needs & NEED_BMC_IF_ANY) && task->host->bmc.address);
 }
 
-/* A BMC that a scan could find, and has not, is its host's own trouble. */
+/* A BMC that a scan has missed is its host's own trouble. Where it has found none, it has yet to be run. */
 static bool lacks_bmc(const Task *task, Needs needs)
 {
     const Host *host = task->host;
-    return uses_bmc(task, needs) && !host->bmc.address && !host->serial && !host->bmc.mac;
+    bool was_missed = task->job->site->knows_a_bmc && (host->serial || host->bmc.mac);
+    return uses_bmc(task, needs) && !host->bmc.address && !was_missed;
 }
 
 static bool lacks_login(const Task *task, Needs needs)
@@ -86,7 +87,7 @@ static bool lacks_dhcp(const Task *task, G_GNUC_UNUSED Needs needs)
 }
 
 static const Requirement requirements[] = {
-    {"bmc.address (or a serial or bmc.mac, by which `rackwake scan --write` finds it)", lacks_bmc},
+    {"bmc.address (or `rackwake scan --write` must find it, by its serial or bmc.mac)", lacks_bmc},
     {"bmc.username and bmc.password", lacks_login},
     {"address", lacks_address},
     {"ssh.key", lacks_key},

@@ -133,8 +133,10 @@ static Outcome undo_changes(Task *task)
 
 static void report_not_reprovisioned(Task *task, const char *why)
 {
-    if (!findings_find(task->report_findings, CODE_HOST_NOT_REPROVISIONED))
-        findings_add(task->report_findings, CODE_HOST_NOT_REPROVISIONED, NULL, "%s", why);
+    if (findings_find(task->report_findings, CODE_HOST_NOT_REPROVISIONED))
+        return;
+    findings_add(task->report_findings, CODE_HOST_NOT_REPROVISIONED, NULL, "%s", why);
+    task_note(task, "not reprovisioned: %s", why);
 }
 
 static Outcome undo(Task *task)

@@ -19,8 +19,8 @@ def play(site, lab, chaos, command, kills):
         chaos.kill(*command, longest=1.5)
         assert {lab.machines.get(host, {}).get("pool") for host in BAD} <= {"default", None}
         command = ["up"]
-    result = site("up")
-    assert {host: result.hosts[host]["findings"] for host in GOOD} == dict.fromkeys(GOOD, [])
+    for host, codes in site("up").codes.items():
+        assert host in BAD or (codes, lab[host]["installs"]) == (["host.not-reprovisioned"], 1)
     assert chaos.check() == dict.fromkeys(GOOD, "usable") | dict.fromkeys(BAD, "faulted")
     assert {lab.machines[host]["pool"] for host in GOOD} == {"usable"}
     assert {host["disks"][0]["wipes"] for host in lab.hosts.values()} == {0}
@@ -39,7 +39,7 @@ def scenario(site, maas, seed):
         lab("fault", "maas", "lose-replies")
     chaos = Chaos(site, lab, random.Random(seed), BAD)
     assert play(site, lab, chaos, ["up"], 8) == {1}
-    # A host whose consent was not stored before the kill keeps its system.
+    # A host whose release had not begun at the kill keeps its system.
     assert play(site, lab, chaos, ["reprovision", ",".join(GOOD), "--yes"], 6) <= {1, 2}
     print(f"{chaos.kills} kills")
     assert chaos.kills >= 10

@@ -97,7 +97,7 @@ def test_a_doubtful_match_is_not_recorded(site, rack):
     sheet(site, unit(1), unit(3), unit(5, mac="02:00:00:00:00:03"), unit(6, mac="02:00:00:00:00:04"))
     result = site("scan", SUBNET, "--write")
     assert [verdict for verdict, _ in verdicts(result).values()] == ["ambiguous", "ambiguous", "missing", "ambiguous"]
-    assert site("discover").codes == dict.fromkeys(["n1", "n3", "n5", "n6"], ["bmc.not-found"])
+    assert "n[1,3,5-6]: the site file must give bmc.address" in site("discover").err
 
 
 def test_no_password_goes_to_a_bmc_that_has_taken_over_the_address(site, rack):

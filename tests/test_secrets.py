@@ -14,7 +14,7 @@ COMMANDS = """
 init -f new.yaml; check; check --user-data n1; import sheet.csv; image --kernel none; scan 127.77.0.0/29 --write; plan
 up; status; why n[1-3]; discover --record recorded; validate --save saved --junit junit.xml; validate --from saved
 validate --long n1 --yes; profile n1; cabling; fabric --on n1; power status; power cycle n1 --yes; locate n1; trust n1
-up n1 --replaced; reprovision n2 --yes; adopt n1; pool drain n1; pool resume; pool list; pool history; pool rank
+up n1 --replaced; reprovision n2 --yes; adopt n1; pool drain n1; pool resume --all; pool list; pool history; pool rank
 pool pick 1; pool export --format ansible; pool export --format known_hosts; watch --once --report site.html
 report; repairs; repairs bundle n1; repairs bundle n3; hooks; hooks send; forget --all --yes
 """
