@@ -20,6 +20,7 @@ look() {
     section identity.txt identity
     udevadm settle
     section lsblk.json block_devices
+    section names.json lsblk -J -o NAME,PARTTYPE,PARTUUID,UUID,LABEL
 }
 
 # Sets the disk's size, and the MiB that holds its marker.
@@ -53,11 +54,42 @@ die() {
     exit 1
 }
 
+# A kernel name may pass to another disk at any time.
+confirm_disk() {
+    lsblk -dnP -o SERIAL,WWN "/dev/$disk" | grep -qF "$disk_id" || die "$disk is no longer the disk $disk_id"
+    measure
+}
+
+# zero_from MIB: to the end of the disk.
+zero_from() {
+    dd if=/dev/zero of="/dev/$disk" bs=$MIB seek="$1" count=$((bytes - $1 * MIB)) \
+        iflag=count_bytes oflag=direct conv=fsync status=none
+}
+
+# Leaves the disk blank. Its filesystems go before the table that finds them, and its marker last, so that a wipe that
+# is cut short can be recognised and done again.
+wipe_disk() {
+    confirm_disk || return
+    for part in $(lsblk -nrpo NAME,TYPE "/dev/$disk" | sed -n 's/ part$//p'); do
+        wipefs --all --force --quiet "$part" || return
+    done
+    wipefs --all --force --quiet "/dev/$disk" || return
+    dd if=/dev/zero of="/dev/$disk" bs=$MIB count=4 oflag=direct conv=fsync status=none || return
+    zero_from "$marker_mib" || return
+    udevadm settle
+    flock "/dev/$disk" blockdev --rereadpt "/dev/$disk" || return
+    udevadm trigger --settle --action=change --sysname-match="$disk"
+    echo yes
+}
+
+wipe() {
+    section wiped.txt wipe_disk
+}
+
 write_image() {
     mark writing
     wipefs --all --force --quiet "/dev/$disk"
-    dd if=/dev/zero of="/dev/$disk" bs=$MIB seek=$((marker_mib + 1)) count=$((bytes - (marker_mib + 1) * MIB)) \
-        iflag=count_bytes oflag=direct status=none
+    zero_from $((marker_mib + 1))
     timeout "$write_seconds" wget -q -O - "$image_url" | $unpack |
         dd of="/dev/$disk" bs=4M count="$image_bytes" iflag=fullblock,count_bytes oflag=direct conv=fsync status=none
     found=$(dd if="/dev/$disk" bs=4M count="$image_bytes" iflag=direct,count_bytes status=none | cksum)
@@ -106,8 +138,7 @@ add_boot_entry() {
 install_system() {
     set -e
     umount /mnt 2>/dev/null || true
-    lsblk -dnP -o SERIAL,WWN "/dev/$disk" | grep -qF "$disk_id" || die "$disk is no longer the disk $disk_id"
-    measure
+    confirm_disk
     hwclock --systohc --utc
     write_image
     add_seed

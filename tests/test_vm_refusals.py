@@ -134,3 +134,42 @@ def test_an_xz_image_is_written_and_a_system_that_never_comes_up_is_reported(sit
     assert up(site, {"serial": "USED"})["code"] == "boot.no-os"
     assert head(lab, "USED", 9 << 20)[1 << 20 :] == raw[1 << 20 : 9 << 20]
     assert lab["n1"]["netboots"] == 3
+
+
+def test_a_root_does_not_move_while_a_kept_disk_holds_a_copy_of_the_image(site, lab):
+    with open(disk(lab, "SMALL"), "r+b") as kept:
+        kept.write((site.directory / "small.raw").read_bytes())
+    before = [head(lab, entry["serial"], 16 << 20) for entry in DISKS]
+    site.edit(hosts=[host_entry(1, root_disk={"serial": "BLANK"})])
+    finding = site("reprovision", "n1", "--yes").finding("n1")
+    assert (finding["code"], finding["subject"]) == ("install.other-disk", "SMALL")
+    assert "`rackwake reprovision n1 --erase-disk SMALL`" in finding["message"]
+    assert [head(lab, entry["serial"], 16 << 20) for entry in DISKS] == before
+
+
+def signatures(lab, serial):
+    """What is found where the two partition tables, the image's filesystem, the seed and the marker begin."""
+    places = {
+        512: b"EFI PART",
+        -512: b"EFI PART",
+        (1 << 20) + 54: b"FAT",
+        (-10 << 20) + 54: b"FAT",
+        -2 << 20: b"rackwake",
+    }
+    found = []
+    with open(disk(lab, serial), "rb") as file:
+        for offset, word in places.items():
+            file.seek(offset, os.SEEK_END if offset < 0 else os.SEEK_SET)
+            found += [word] if file.read(len(word)) == word else []
+    return found
+
+
+def test_a_root_that_moves_leaves_nothing_to_boot_or_mount_in_its_place(site, lab):
+    with open(disk(lab, "NATIVE4K"), "r+b") as kept:
+        kept.write(b"somebody's data")
+    assert (len(signatures(lab, "USED")), len(signatures(lab, "SMALL"))) == (5, 2)
+    host = site("reprovision", "n1", "--erase-disk", "SMALL", "--erase-disk", "NATIVE4K", "--yes").hosts["n1"]
+    assert ([finding["code"] for finding in host["findings"]], host["root_disks"]) == (["boot.no-os"], ["BLANK"])
+    assert signatures(lab, "USED") == signatures(lab, "SMALL") == []
+    assert head(lab, "BLANK", 9 << 20)[1 << 20 :] == (site.directory / "small.raw").read_bytes()[1 << 20 : 9 << 20]
+    assert head(lab, "NATIVE4K", 15) == b"somebody's data"

@@ -4,7 +4,8 @@
 
 #define MIB (1 << 20)
 #define RESERVED_MIB 10 /* the seed and the marker: see templates/ramdisk-disk.sh */
-#define HEAD_BYTES 8192
+#define HEAD_BYTES MIB  /* all that comes before the first partition */
+#define GPT_ENTRY_BYTES 128
 
 static const struct {
     const char *magic, *unpack;
@@ -20,6 +21,7 @@ void image_free(Image *image)
         return;
     g_free(image->path);
     g_free(image->checksum);
+    g_strfreev(image->names);
     g_free(image);
 }
 
@@ -61,6 +63,64 @@ static bool refuse_containers(const Image *image, const guchar *head, GError **e
     return true;
 }
 
+static guint64 little_endian(const guchar *bytes, int length)
+{
+    guint64 number = 0;
+    while (length--)
+        number = number << 8 | bytes[length];
+    return number;
+}
+
+static char *guid_text(const guchar *guid)
+{
+    return g_strdup_printf("%08x-%04x-%04x-%02x%02x-%02x%02x%02x%02x%02x%02x", (guint)little_endian(guid, 4),
+                           (guint)little_endian(guid + 4, 2), (guint)little_endian(guid + 6, 2), guid[8],
+                           guid[9], guid[10], guid[11], guid[12], guid[13], guid[14], guid[15]);
+}
+
+/* blkid needs only the start of a filesystem, and ends with 2 where it finds none. */
+static bool add_filesystem(const Image *image, guint64 start, GStrvBuilder *names, GError **error)
+{
+    g_autofree char *blkid = process_find("blkid", "util-linux", error), *output = NULL;
+    g_autofree char *script =
+        g_strdup_printf("piece=$(mktemp) || exit; trap 'rm -f \"$piece\"' EXIT; "
+                        "%s <\"$1\" | tail -c +%" G_GUINT64_FORMAT " | head -c 4M >\"$piece\" || exit; "
+                        "\"$2\" -p -s UUID -s LABEL -o value \"$piece\" || [ $? = 2 ]",
+                        image->unpack, start + 1);
+    if (!blkid || !process_run(WORDS("sh", "-c", script, "sh", image->path, blkid), &output, error)) {
+        g_prefix_error(error, "the filesystems of the image %s cannot be read: ", image->path);
+        return false;
+    }
+    g_auto(GStrv) lines = g_strsplit(output, "\n", -1);
+    for (char **line = lines; *line; line++)
+        if (**line)
+            g_strv_builder_add(names, *line);
+    return true;
+}
+
+static bool read_names(Image *image, const guchar *head, GError **error)
+{
+    static const guchar unused[16] = {0};
+    const guchar *header = head + image->sector_size;
+    guint64 first = little_endian(header + 72, 4) * image->sector_size, count = little_endian(header + 80, 4),
+            size = MAX(little_endian(header + 84, 4), GPT_ENTRY_BYTES);
+    if (first > HEAD_BYTES || count * size > HEAD_BYTES - first)
+        return fail(error, ERR_INPUT, "the partition table of the image %s is not within its first MiB",
+                    image->path);
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    for (guint64 i = 0; i < count; i++) {
+        const guchar *entry = head + first + i * size;
+        if (memcmp(entry, unused, sizeof unused) == 0)
+            continue;
+        g_autofree char *guid = guid_text(entry + 16);
+        g_strv_builder_add(names, guid);
+        if (!add_filesystem(image, little_endian(entry + 32, 8) * image->sector_size, names, error))
+            return false;
+    }
+    image->names = g_strv_builder_end(names);
+    return true;
+}
+
 Image *image_inspect(const char *path, GError **error)
 {
     if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
@@ -81,13 +141,11 @@ Image *image_inspect(const char *path, GError **error)
     if (!image->sector_size)
         return fail_null(error, ERR_INPUT, "the image %s has no GPT partition table, so UEFI cannot boot it",
                          path);
-    guint64 last_sector;
-    memcpy(&last_sector, head + image->sector_size + 32, sizeof last_sector);
-    if (GUINT64_FROM_LE(last_sector) >= (guint64)image->bytes / image->sector_size ||
-        image->bytes % image->sector_size)
+    guint64 last_sector = little_endian(head + image->sector_size + 32, 8);
+    if (last_sector >= (guint64)image->bytes / image->sector_size || image->bytes % image->sector_size)
         return fail_null(error, ERR_INPUT,
                          "the image %s is cut short: its partition table describes a larger disk", path);
-    return g_steal_pointer(&image);
+    return read_names(image, head, error) ? g_steal_pointer(&image) : NULL;
 }
 
 bool image_fits(const Image *image, const Disk *disk, GError **error)

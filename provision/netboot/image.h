@@ -9,6 +9,7 @@ typedef struct {
     gint64 bytes;       /* of the raw disk */
     char *checksum;     /* of the raw disk, as `cksum` prints it */
     int sector_size;
+    char **names; /* what its system may find its partitions by: their UUIDs and labels */
 } Image;
 
 /* Reads the whole file. Refuses all but a complete GPT disk, raw or compressed with zstd, xz or gzip. */

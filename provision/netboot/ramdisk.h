@@ -10,7 +10,7 @@
 typedef struct {
     Task *task;
     Ssh *ssh;
-    Snapshot *look;    /* identity.txt, lsblk.json and write.log, unless a write is running */
+    Snapshot *look;    /* identity.txt, lsblk.json, names.json and write.log, unless a write is running */
     char *write_state; /* NULL, "running", "done" or "failed" */
 } Ramdisk;
 

@@ -1,11 +1,12 @@
-/* Looks at the machine and its root disk from the ramdisk, and writes the image. Every call decides anew from
- * what the disk holds, so a resumed run and a first one are the same. */
+/* Looks at the machine and its disks from the ramdisk, and writes the image. Every call decides anew from
+ * what the disks hold, so a resumed run and a first one are the same. */
 #include "base/clock.h"
 #include "base/template.h"
 #include "base/text.h"
 #include "inventory/link.h"
 #include "provision/netboot/netboot.h"
 #include "provision/netboot/ramdisk.h"
+#include "provision/netboot/rivals.h"
 #include "provision/seed.h"
 #include "provision/steps.h"
 #include "provision/user_data.h"
@@ -25,40 +26,122 @@ static Outcome check_machine(Task *task, const Snapshot *look)
     return install_check_machine(task, serial, uuid);
 }
 
-/* Moves the install to PHASE_WRITTEN when the disk says that its write has finished. */
-static Outcome check_contents(Task *task, const Disk *disk, const Snapshot *answer)
-{
-    g_autofree char *signatures = snapshot_value(answer, "contents.txt", "signatures"),
-                    *data = snapshot_value(answer, "contents.txt", "data");
-    g_autofree char *marker = snapshot_value(answer, "contents.txt", "marker");
-    g_auto(GStrv) words = g_strsplit(marker ? marker : "", " ", -1);
-    DiskContents contents = {.blank = !signatures && same(data, "0"),
-                             .description = signatures ? signatures : "data of no known kind"};
-    if (g_strv_length(words) == 3) {
-        contents.install_id = words[1];
-        contents.finished = !same(words[2], "writing");
-        contents.description = contents.finished ? "a system that rackwake installed"
-                                                 : "the unfinished write of another install";
-    }
-    if (contents.finished && same(contents.install_id, task->record->install->id)) {
-        task_note(task, "the image is on %s, and reads back whole", disk_id(disk));
-        install_set_phase(task->record, PHASE_WRITTEN, disk_id(disk));
-        return OUTCOME_DONE;
-    }
-    g_autoptr(GError) error = NULL;
-    if (install_check_disk(task, disk, &contents))
-        return OUTCOME_STOP;
-    return image_fits(image_of(task), disk, &error)
-               ? OUTCOME_DONE
-               : task_stop(task, CODE_INSTALL_IMAGE_MISFIT, disk_id(disk), "%s", error->message);
-}
-
 static Outcome lost_contact(Task *task, const GError *error)
 {
     if (error->code != ERR_LOGIN && !task_overdue(task, task->job->site->timeouts.write))
         return task_wait(task, 1, "the ramdisk to answer again");
     return task_stop(task, CODE_INSTALL_WRITE_FAILED, NULL, "lost contact with the ramdisk: %s",
                      error->message);
+}
+
+/* What a disk holds, with the texts that `contents` borrows. */
+typedef struct {
+    DiskContents contents;
+    char *signatures, **marker;
+} Reading;
+
+static void reading_clear(Reading *reading)
+{
+    g_free(reading->signatures);
+    g_strfreev(reading->marker);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reading, reading_clear)
+
+static Outcome examine(Task *task, Ramdisk *ramdisk, const Disk *disk, Reading *reading)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Snapshot) answer =
+        ramdisk_call(ramdisk, "examine", json_pack("{ss}", "disk", disk->name), &error);
+    if (!answer)
+        return lost_contact(task, error);
+    if (!snapshot_read(answer, "contents.txt", &error))
+        return task_stop(task, CODE_INSTALL_WRITE_FAILED, disk_id(disk), "the disk cannot be read: %s",
+                         error->message);
+    g_autofree char *data = snapshot_value(answer, "contents.txt", "data"),
+                    *marker = snapshot_value(answer, "contents.txt", "marker");
+    reading->signatures = snapshot_value(answer, "contents.txt", "signatures");
+    reading->marker = g_strsplit(marker ? marker : "", " ", -1);
+    DiskContents *contents = &reading->contents;
+    contents->blank = !reading->signatures && same(data, "0");
+    contents->description = reading->signatures ? reading->signatures : "data of no known kind";
+    if (g_strv_length(reading->marker) == 3) {
+        contents->install_id = reading->marker[1];
+        contents->finished = !same(reading->marker[2], "writing");
+        contents->description = contents->finished ? "a system that rackwake installed"
+                                                   : "the unfinished write of another install";
+    }
+    return OUTCOME_DONE;
+}
+
+/* Moves the install to PHASE_WRITTEN when the disk says that its write has finished. */
+static Outcome check_contents(Task *task, Ramdisk *ramdisk, const Disk *disk)
+{
+    g_auto(Reading) reading = {0};
+    Outcome outcome = examine(task, ramdisk, disk, &reading);
+    if (outcome)
+        return outcome;
+    if (reading.contents.finished && same(reading.contents.install_id, task->record->install->id)) {
+        task_note(task, "the image is on %s, and reads back whole", disk_id(disk));
+        install_set_phase(task->record, PHASE_WRITTEN, disk_id(disk));
+        return OUTCOME_DONE;
+    }
+    g_autoptr(GError) error = NULL;
+    if (install_check_disk(task, disk, &reading.contents))
+        return OUTCOME_STOP;
+    return image_fits(image_of(task), disk, &error)
+               ? OUTCOME_DONE
+               : task_stop(task, CODE_INSTALL_IMAGE_MISFIT, disk_id(disk), "%s", error->message);
+}
+
+/* Stops the task unless every rival may be wiped. `*first` is the first that still has to be, if any. */
+static Outcome check_rivals(Task *task, Ramdisk *ramdisk, const GPtrArray *disks, const Disk *root,
+                            const Disk **first)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(json_t) names = snapshot_read_json(ramdisk->look, "names.json", &error);
+    if (!json_is_array(json_at(names, "blockdevices")))
+        return task_stop(task, CODE_INSTALL_ERROR, NULL, "the ramdisk cannot tell what the disks hold: %s",
+                         error ? error->message : "lsblk lists none");
+    g_autoptr(GPtrArray) rivals = rivals_find(task->record->install, image_of(task), names, disks, root);
+    FOR_EACH (const Rival, rival, rivals) {
+        g_auto(Reading) reading = {0};
+        Outcome outcome = rival->disk ? examine(task, ramdisk, rival->disk, &reading) : OUTCOME_DONE;
+        if (outcome)
+            return outcome;
+        if (reading.contents.blank)
+            continue;
+        if (rival_check_wipe(task, rival, disks, &reading.contents))
+            return OUTCOME_STOP;
+        if (!*first)
+            *first = rival->disk;
+    }
+    return OUTCOME_DONE;
+}
+
+/* The wipe comes before the write, so that no crash leaves two systems with the same names. */
+static Outcome wipe_rival(Task *task, Ramdisk *ramdisk, const Disk *rival, const Disk *root)
+{
+    g_autofree char *which = disk_describe(rival);
+    install_set_phase(task->record, PHASE_WRITING, disk_id(root));
+    if (!task_intend(task, "wiping the old system from the disk %s", which))
+        return OUTCOME_INTENT;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Snapshot) answer = ramdisk_call(
+        ramdisk, "wipe", json_pack("{ss ss}", "disk", rival->name, "disk_id", disk_id(rival)), &error);
+    if (!answer)
+        return lost_contact(task, error);
+    if (!snapshot_read(answer, "wiped.txt", &error))
+        return task_stop(task, CODE_INSTALL_WRITE_FAILED, disk_id(rival), "the disk cannot be wiped: %s",
+                         error->message);
+    g_auto(Reading) reading = {0};
+    Outcome outcome = examine(task, ramdisk, rival, &reading);
+    if (outcome)
+        return outcome;
+    if (!reading.contents.blank)
+        return task_stop(task, CODE_INSTALL_WRITE_FAILED, disk_id(rival),
+                         "the disk was wiped, and still holds %s", reading.contents.description);
+    return task_wait(task, 0.1, "the disk write");
 }
 
 static json_t *write_variables(Task *task, const Disk *disk, GError **error)
@@ -134,15 +217,14 @@ static Outcome visit(Task *task, bool write)
     const Disk *disk = check_machine(task, ramdisk->look) ? NULL : install_choose_disk(task, disks);
     if (!disk)
         return OUTCOME_STOP;
-    g_autoptr(Snapshot) answer =
-        ramdisk_call(ramdisk, "examine", json_pack("{ss}", "disk", disk->name), &error);
-    if (!answer)
-        return lost_contact(task, error);
-    if (!snapshot_read(answer, "contents.txt", &error))
-        return task_stop(task, CODE_INSTALL_WRITE_FAILED, disk_id(disk), "the disk cannot be read: %s",
-                         error->message);
-    Outcome outcome = check_contents(task, disk, answer);
-    return outcome || !write || install->phase == PHASE_WRITTEN ? outcome : start_write(task, ramdisk, disk);
+    Outcome outcome = check_contents(task, ramdisk, disk);
+    if (outcome || install->phase == PHASE_WRITTEN)
+        return outcome;
+    const Disk *rival = NULL;
+    outcome = check_rivals(task, ramdisk, disks, disk, &rival);
+    if (outcome || !write)
+        return outcome;
+    return rival ? wipe_rival(task, ramdisk, rival, disk) : start_write(task, ramdisk, disk);
 }
 
 /* A host in use is found out before anyone waits for its BIOS. Without that wait, the write's own look does.
