@@ -301,17 +301,17 @@ static void find_ledger(Site *site, const char *const *paths)
     struct stat found = {0}, info;
     for (const char *const *path = paths; *path; path++) {
         const char *ledger = site_own(site, ledger_beside(*path), g_free);
+        if (!site->state)
+            site->state = ledger;
         if (stat(ledger, &info) < 0)
             continue;
-        if (!site->state) {
+        if (!found.st_mode) {
             site->state = ledger;
             found = info;
         } else if (info.st_dev != found.st_dev || info.st_ino != found.st_ino) {
             site->second_state = ledger;
         }
     }
-    if (!site->state)
-        site->state = site_own(site, ledger_beside(paths[0]), g_free);
 }
 
 Site *site_load(const char *const *paths, bool with_plan, Problems *problems)
