@@ -196,11 +196,12 @@ static char *decide(Guard *guard)
         if (!is_failing(guard, task))
             continue;
         const char *remover = find_remover(guard, task, hits, judged);
+        const Finding *stopper = record_stopper(task->record);
         if (remover) {
             remove_host(guard, task, remover);
-        } else {
+        } else if (stopper) {
             g_ptr_array_add(held, task->record->name);
-            count_one(held_codes, record_stopper(task->record)->code);
+            count_one(held_codes, stopper->code);
             if (!task->was_stopped)
                 task_note(task, "kept in the pool, because many hosts failed in the same way");
         }

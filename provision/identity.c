@@ -198,6 +198,12 @@ static Outcome confirm_system(Task *task, bool *agrees)
     return OUTCOME_DONE;
 }
 
+bool identity_is_matched(const Record *record)
+{
+    return record->maas_id &&
+           (record->os_id || record->install || record->system_serial || record->system_uuid);
+}
+
 Outcome identity_confirm(Task *task)
 {
     const Record *record = task->record;
@@ -208,7 +214,7 @@ Outcome identity_confirm(Task *task)
     if (outcome || (outcome = confirm_system(task, &agrees)))
         return outcome;
     /* The installer need not be asked of a machine that it was matched with before, or that runs the host. */
-    if (task->needs_bmc && !agrees && !record->maas_id) {
+    if (task->needs_bmc && !agrees && !identity_is_matched(record)) {
         g_autoptr(Hardware) unread = record->hardware->nics ? NULL : hardware_new();
         outcome = ask_installer(task, NULL, unread ? unread : record->hardware, false);
     }

@@ -9,7 +9,11 @@
 
 Outcome identity_confirm(Task *task);
 
-/* The same for a machine that is not the one on record, and is to be accepted in its place. `seen` is what
+/* Whether the installer's record is known to be of the machine on record, so that the gate need not ask it.
+ */
+bool identity_is_matched(const Record *record);
+
+/* The gate for a machine that is not the one on record, and is to be accepted in its place. `seen` is what
  * its BMC gave in `system`; both are NULL for a host without one. It also accepts a new SSH key, which it
  * gives in *key. It changes nothing in the record. */
 Outcome identity_confirm_new(Task *task, const json_t *system, Hardware *seen, char **key);

@@ -4,6 +4,7 @@
 #include "base/signals.h"
 #include "provision/census.h"
 #include "provision/courier.h"
+#include "provision/identity.h"
 #include "provision/lapses.h"
 #include "provision/maas/maas.h"
 #include "provision/netboot/netboot.h"
@@ -246,7 +247,7 @@ static bool has_questions_for_maas(const Run *run)
 {
     const Job *job = run->job;
     FOR_EACH (const Task, task, job->writes ? run->tasks : NULL)
-        if (!task->giving_up && (job->may_install || job->replaced || !task->record->maas_id))
+        if (!task->giving_up && (job->may_install || job->replaced || !identity_is_matched(task->record)))
             return true;
     return false;
 }

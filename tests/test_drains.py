@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import host_entry
+from harness import host_entry, technician, wait_for
 
 
 def reason(site, name):
@@ -22,6 +22,21 @@ def test_a_drain_that_maas_missed_reaches_it_with_the_next_run(site, maas, comma
     assert site("pool", "drain", "n1").codes == {"n1": ["mirror.stale"]}
     lab("repair", "maas", "down")
     site(*command)
+    assert (lab.machines["n1"]["pool"], lab.machines["n1"]["tags"]) == ("default", ["rackwake-drained"])
+
+
+@pytest.mark.parametrize("new_board", [False, True])
+def test_a_drain_reaches_the_machine_of_a_host_that_was_adopted(site, maas, new_board):
+    lab = maas()
+    site("up")
+    site.delete_ledger()
+    if new_board:
+        lab("replace", "n1", "board")
+        technician(site, 1, "On")
+    else:
+        site.edit(hosts=[{"name": "n1", "address": "10.77.1.1"}])
+    wait_for(lambda: site("adopt", "n1").status == 0)
+    assert site("pool", "drain", "n1").codes == {}
     assert (lab.machines["n1"]["pool"], lab.machines["n1"]["tags"]) == ("default", ["rackwake-drained"])
 
 

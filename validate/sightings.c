@@ -13,19 +13,31 @@ static json_t *describe_port(json_t *interfaces, const char *name)
                      json_from_text(permanent ? permanent : ports_fact(interfaces, name, "", "address")));
 }
 
+static void add_mac(json_t *macs, const char *text)
+{
+    g_autofree char *mac = text_parse_mac(text);
+    if (mac)
+        json_array_append_new(macs, json_string(mac));
+}
+
 static void keep_ethernet(const Snapshot *snapshot, json_t *ports)
 {
-    g_autoptr(json_t) interfaces = sysfs_read(snapshot, "net.txt", NULL), list = json_array();
+    g_autoptr(json_t) interfaces = sysfs_read(snapshot, "net.txt", NULL), list = json_array(),
+                      macs = json_array();
     g_autoptr(GPtrArray) neighbours = lldp_read(snapshot, NULL);
     const char *directory;
     json_t *files;
     json_object_foreach (interfaces, directory, files) {
         g_autofree char *name = g_path_get_basename(directory);
-        if (!ports_lacks_carrier(interfaces, name) || ports_is_disabled(interfaces, name))
+        g_autoptr(json_t) port = describe_port(interfaces, name);
+        bool is_dark = ports_lacks_carrier(interfaces, name);
+        /* The USB link to a BMC, whose MAC other servers may share, is seldom up. */
+        if (!is_dark && !ports_is_disabled(interfaces, name))
+            add_mac(macs, json_text(port, "mac"));
+        if (!is_dark || ports_is_disabled(interfaces, name))
             continue;
-        json_t *port = describe_port(interfaces, name);
         json_object_set_new(port, "dark", json_true());
-        json_array_append_new(list, port);
+        json_array_append(list, port);
     }
     FOR_EACH (const Neighbour, neighbour, neighbours) {
         if (interfaces && (!ports_fact(interfaces, neighbour->interface, "", "address") ||
@@ -37,6 +49,8 @@ static void keep_ethernet(const Snapshot *snapshot, json_t *ports)
         json_put(port, "port_id", neighbour->port_id);
         json_array_append_new(list, port);
     }
+    if (interfaces)
+        json_object_set(ports, "macs", macs);
     if (interfaces || neighbours)
         json_object_set(ports, "ethernet", list);
 }

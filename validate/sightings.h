@@ -6,7 +6,8 @@
 #include "validate/wiring.h"
 
 /* Updates `ports` with what the snapshot shows, in terms that do not depend on the plan: "ethernet", a list
- * of {name, mac, dark, device, port, port_id}; and "guids", each InfiniBand adapter's by its name. */
+ * of {name, mac, dark, device, port, port_id}; "macs", those of the ports that are up; and "guids", each
+ * InfiniBand adapter's by its name. */
 void sightings_keep(const Snapshot *snapshot, json_t *ports);
 
 typedef struct {

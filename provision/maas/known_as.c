@@ -33,9 +33,8 @@ static bool is_another_host(const Task *task, const json_t *machine)
     const char *hostname = json_text(machine, "hostname");
     if (same(json_text(machine, "system_id"), task->record->maas_id) || is_named(task->host, hostname))
         return false;
-    JSON_EACH (address, json_at(machine, "ip_addresses"))
-        if (same(json_string_value(address), task->host->address))
-            return false;
+    if (machine_has_address(machine, task->host))
+        return false;
     Status status = machine_status(machine);
     return status == STATUS_DEPLOYED || status == STATUS_DEPLOYING || status == STATUS_ALLOCATED ||
            names_other_host(task, hostname);
@@ -45,7 +44,7 @@ Outcome known_as_check(Task *task, const Hardware *hardware, bool is_new)
 {
     const MachineState *state = machine_state(task);
     g_autoptr(GError) error = NULL;
-    bool was_just_read = !is_new && state->read_at;
+    bool was_just_read = !is_new && state->read_at && !task->record->maas_id && task->record->hardware->nics;
     g_autoptr(json_t) machines =
         was_just_read ? json_pack("[O*]", state->machine) : find_machines(task, hardware, &error);
     if (error && error->code == ERR_CANCELLED)

@@ -131,6 +131,16 @@ void machine_add_macs(Task *task, GStrvBuilder *fields, const char *name)
     FOR_EACH (const Nic, nic, hardware->nics)
         if (nic != first && !same(nic->kind, "bmc-link") && !same(nic->kind, "infiniband"))
             g_strv_builder_add_many(fields, name, nic->mac, NULL);
+    JSON_EACH (mac, hardware->nics ? NULL : json_at(task->record->ports, "macs"))
+        g_strv_builder_add_many(fields, name, json_string_value(mac), NULL);
+}
+
+bool machine_has_address(const json_t *machine, const Host *host)
+{
+    JSON_EACH (address, json_at(machine, "ip_addresses"))
+        if (same(json_string_value(address), host->address))
+            return true;
+    return false;
 }
 
 json_t *machine_interface(const json_t *machine, const char *mac)
@@ -162,8 +172,13 @@ static Outcome search(Task *task)
             return task_stop(task, CODE_MAAS_CONFLICT, NULL,
                              "its MACs belong to two machines in MAAS, %s and %s",
                              json_text(first, "hostname"), json_text(json_array_get(found, i), "hostname"));
-    if (first &&
-        hardware_is(task->record->hardware, serial, json_text(first, "hardware_uuid")) == IDENTITY_OTHER)
+    /* With a MAC and the address of a host that has its system, it is that host before its new board. */
+    const Record *record = task->record;
+    const char *uuid = json_text(first, "hardware_uuid");
+    bool is_former_self = record->has_os && machine_has_address(first, task->host);
+    Hardware by_system = {.serial = record->system_serial, .uuid = record->system_uuid};
+    if (first && !is_former_self &&
+        hardware_is(record->hardware->nics ? record->hardware : &by_system, serial, uuid) == IDENTITY_OTHER)
         return task_stop(task, CODE_MAAS_CONFLICT, NULL,
                          "one of its MACs belongs to %s in MAAS, which is another machine (serial %s)",
                          json_text(first, "hostname"), serial);

@@ -75,5 +75,8 @@ Outcome machine_in_use(Task *task, const json_t *machine, const char *why);
 /* The port of a machine with this MAC, or NULL. */
 json_t *machine_interface(const json_t *machine, const char *mac);
 
-/* "mac_address" or "mac_addresses" fields for the host's own ports, the boot port first where it is known. */
+/* "mac_address" or "mac_addresses" fields for the host's own ports, the boot port first where it is known.
+ * Where no BMC has listed them, they are those that its system has shown. */
 void machine_add_macs(Task *task, GStrvBuilder *fields, const char *name);
+
+bool machine_has_address(const json_t *machine, const Host *host);

@@ -33,15 +33,15 @@ static char *summary(const Record *record)
 bool mirror_is_behind(const Record *record)
 {
     g_autofree char *wanted = summary(record);
-    bool may_be_there = record->maas_id || (record->has_os && record->bmc_address);
-    return may_be_there && !same(wanted, record->maas_mirrored);
+    return (record->maas_id || record->has_os) && !same(wanted, record->maas_mirrored);
 }
 
 /* `up` looks at each machine once, in case somebody has changed it. Other commands trust the ledger. */
 static bool is_due(const Task *task)
 {
     const Record *record = task->record;
-    if (!record->maas_id && !(record->has_os && record->hardware->nics))
+    bool has_macs = record->hardware->nics || json_array_size(json_at(record->ports, "macs"));
+    if (!record->maas_id && !(record->has_os && has_macs))
         return false;
     bool rechecks = task->job->may_install && !task->mirrored && !task->spared &&
                     !g_atomic_int_get(&task->job->cancelled);
