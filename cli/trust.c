@@ -6,7 +6,7 @@ static int trust(Cli *cli, GError **error)
     if (!cli_parse(cli, NULL, error))
         return EXIT_NOT_STARTED;
     return launch(cli,
-                  &(Launch){.job = {.parts = FACTS_ALL, .replaced = true, .writes = true},
+                  &(Launch){.job = {.parts = FACTS_ALL, .trusts = true, .writes = true},
                             .needs = NEED_BMC_IF_ANY,
                             .steps = STEPS(&trust_step, &discover_step),
                             .writer = write_changes,

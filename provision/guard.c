@@ -119,7 +119,9 @@ static bool removes_at_once(Guard *guard, const Task *task, const Finding *findi
 
 static void remove_for_own_fault(Guard *guard, Task *task)
 {
-    FOR_EACH (const Finding, finding, is_failing(guard, task) ? task->record->findings : NULL)
+    if (!is_failing(guard, task))
+        return;
+    FOR_EACH (const Finding, finding, task->record->findings)
         if (stops(finding) && removes_at_once(guard, task, finding)) {
             remove_host(guard, task, finding->code);
             verdict_store(guard->ledger, task);

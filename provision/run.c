@@ -247,7 +247,7 @@ static bool has_questions_for_maas(const Run *run)
 {
     const Job *job = run->job;
     FOR_EACH (const Task, task, job->writes ? run->tasks : NULL)
-        if (!task->giving_up && (job->may_install || job->replaced || !identity_is_matched(task->record)))
+        if (!task->giving_up && (job->may_install || job->trusts || !identity_is_matched(task->record)))
             return true;
     return false;
 }

@@ -37,6 +37,7 @@ typedef struct {
     bool named;          /* the command line names its hosts */
     bool writes;         /* it may change a machine, so it needs all that the identity gate asks */
     bool replaced;       /* accepts new parts */
+    bool trusts;         /* accepts a new identity, and changes nothing else */
     bool spares_drained; /* leaves drained hosts alone */
     bool resumes;        /* a host that passes is drained no longer */
     bool lights;         /* the LED goes on, not off */

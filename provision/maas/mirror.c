@@ -138,8 +138,8 @@ static Outcome mirror(Task *task)
         return outcome;
     set_text(&task->record->maas_id, json_text(machine, "system_id"));
     take_drain(task, machine);
-    if (task->job->replaced && task->job->may_install && task->bmc_verified && !task->installing &&
-        !task->bmc_refused && (outcome = enlist_restore(task, machine)))
+    if (task->job->replaced && task->bmc_verified && !task->installing && !task->bmc_refused &&
+        (outcome = enlist_restore(task, machine)))
         return outcome;
     outcome = set_pool(task, machine_state(task)->machine);
     return outcome ? outcome : set_tags(task, machine_state(task)->machine);
