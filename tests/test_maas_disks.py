@@ -72,7 +72,7 @@ def test_another_disks_loader_stops_the_install_until_that_disk_is_named(site, m
 def test_a_working_host_is_not_released_while_another_disk_has_a_loader(site, maas):
     system = {"address": "10.77.1.1", "user": "ops", "authorized_keys": "key.pub"}
     lab = maas(disks=[BOOT, {**DATA, "holds": "system"}], power="on", system=system)
-    site("adopt", "n1")
+    wait_for(lambda: site("adopt", "n1").status == 0)  # it may still be in POST
     assert_refused_in_service(site, lab, "maas.other-loader")
 
 
