@@ -1,6 +1,7 @@
 #include "inventory/describe.h"
 
 #include "inventory/cabling.h"
+#include "inventory/profile.h"
 
 static json_t *unless_zero(gint64 number)
 {
@@ -49,6 +50,16 @@ static json_t *describe_link(const Link *link)
                      link->boot_subnet.prefix ? describe_subnet(&link->boot_subnet) : NULL);
 }
 
+static json_t *describe_bios(json_t *settings)
+{
+    json_t *shown = json_copy(settings), *value;
+    const char *name;
+    json_object_foreach (settings, name, value)
+        if (profile_is_bios_password(name, json_string_value(value)))
+            json_put(shown, name, "[password]");
+    return shown;
+}
+
 json_t *host_describe(const Host *host)
 {
     json_t *bmc = json_pack("{ss* ss* ss* so*}", "address", host->bmc.address, "mac", host->bmc.mac,
@@ -56,10 +67,10 @@ json_t *host_describe(const Host *host)
                             host->bmc.initial_password ? json_true() : NULL);
     json_t *boot = json_pack("{ss* ss}", "port", host->boot_port, "method",
                              host->boot_method == BOOT_HTTP ? "http" : "pxe");
-    return json_pack("{ss ss* ss* so* ss* ss* so sO* so so* so* so*}", "name", host->name, "profile",
+    return json_pack("{ss ss* ss* so* ss* ss* so so* so so* so* so*}", "name", host->name, "profile",
                      host->profile, "rack", host->rack, "unit", unless_zero(host->unit), "serial",
-                     host->serial, "address", host->address, "bmc", bmc, "bios", host->bios, "boot", boot,
-                     "link", host->link ? describe_link(host->link) : NULL, "root_disk",
+                     host->serial, "address", host->address, "bmc", bmc, "bios", describe_bios(host->bios),
+                     "boot", boot, "link", host->link ? describe_link(host->link) : NULL, "root_disk",
                      unless_empty(describe_disk(&host->root_disk)), "expect",
                      unless_empty(describe_expect(&host->expect)));
 }

@@ -1,5 +1,6 @@
 #include "inventory/profile.h"
 
+#include "base/text.h"
 #include "inventory/expect.h"
 #include "inventory/link.h"
 #include "inventory/own_checks.h"
@@ -75,6 +76,13 @@ static void read_bmc(ProfileReader *reader, const Node *node, Layer *layer)
         layer->keys.bmc.tls_min = 10 + minor;
     if (node_get(node, "tls"))
         read_tls(reader, node_get(node, "tls"), layer);
+}
+
+/* Dell's hashes can be read back, and a setting such as StrongPassword is a switch. */
+bool profile_is_bios_password(const char *name, const char *value)
+{
+    return text_matches(name, "^(?!sha256).*password([_#][0-9a-f]{4})?$") &&
+           !text_matches(value, "^(enabled?|disabled?|on|off|yes|no|true|false)$");
 }
 
 static json_t *read_bios(ProfileReader *reader, const Node *node)

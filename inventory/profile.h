@@ -17,5 +17,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ProfileReader, profile_reader_free)
  * it. */
 void profile_apply(ProfileReader *reader, const Node *layer, Host *host);
 
+/* Whether a BIOS setting holds a password, as SetupPassword and UserPassword_0118 do. */
+bool profile_is_bios_password(const char *name, const char *value);
+
 /* The node that holds the layer's BMC address, in the short form or the long. */
 const Node *profile_bmc_address(const Node *layer);

@@ -1,6 +1,7 @@
 #include "redfish/bios.h"
 
 #include "base/text.h"
+#include "inventory/profile.h"
 #include "redfish/boot.h"
 #include "redfish/registry.h"
 
@@ -92,10 +93,13 @@ static json_t *wanted_settings(const Bmc *bmc, json_t *attributes, const BiosWis
     const char *name;
     json_object_foreach (wish->settings, name, text) {
         const char *known = full_name(attributes, name);
-        if (known)
-            json_put(wanted, known, json_string_value(text));
-        else
+        if (!known)
             report_unknown(attributes, name, findings);
+        else if (profile_is_bios_password(known, json_string_value(text)))
+            findings_add(findings, CODE_BIOS_UNKNOWN, known, "%s is a password, which cannot be read back",
+                         known);
+        else
+            json_put(wanted, known, json_string_value(text));
     }
     return wanted;
 }

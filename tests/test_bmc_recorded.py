@@ -112,6 +112,22 @@ def test_plan_checks_settings_against_the_real_registries(site, recorded, name, 
     assert words in site("plan").out
 
 
+@pytest.mark.parametrize(
+    ("name", "port", "setting"),
+    [
+        (R750, "NIC.Slot.5-1", "SetupPassword"),
+        (SUPERMICRO, "9", "AdministratorPassword"),
+        (SUPERMICRO, "9", "Password_0250"),
+    ],
+)
+def test_a_bios_password_is_neither_shown_nor_planned(site, recorded, name, port, setting):
+    recorded(name)
+    site.edit(hosts=[host_entry(1, bios={setting: "B10sW0rd", "StrongPassword": "Enabled"}, boot={"port": port})])
+    assert site("check").json["hosts"][0]["bios"] == {setting: "[password]", "StrongPassword": "Enabled"}
+    result = site("plan")
+    assert "cannot be read back" in result.out and "B10sW0rd" not in result.out + result.err
+
+
 def test_what_is_recorded_can_be_served_again(site, rack, recorded):
     recorded(R750, DGX, XL675)
     first = site("discover", "--record", "bug")
