@@ -78,10 +78,11 @@ static void read_bmc(ProfileReader *reader, const Node *node, Layer *layer)
         read_tls(reader, node_get(node, "tls"), layer);
 }
 
-/* Dell's hashes can be read back, and a setting such as StrongPassword is a switch. */
+/* AMI calls its two passwords SETUP001 and SETUP002. Dell's hashes can be read back, and a setting such as
+ * StrongPassword is a switch. */
 bool profile_is_bios_password(const char *name, const char *value)
 {
-    return text_matches(name, "^(?!sha256).*password([_#][0-9a-f]{4})?$") &&
+    return text_matches(name, "^(setup00[12]|(?!sha256).*(password|passphrase|secret))([_#][0-9a-f]{4})?$") &&
            !text_matches(value, "^(enabled?|disabled?|on|off|yes|no|true|false)$");
 }
 

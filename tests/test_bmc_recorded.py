@@ -118,6 +118,10 @@ def test_plan_checks_settings_against_the_real_registries(site, recorded, name, 
         (R750, "NIC.Slot.5-1", "SetupPassword"),
         (SUPERMICRO, "9", "AdministratorPassword"),
         (SUPERMICRO, "9", "Password_0250"),
+        (GIGABYTE, None, "SETUP001"),
+        (GIGABYTE, None, "SETUP002"),
+        (R750, "NIC.Slot.5-1", "IscsiDev1Con1RevChapSecret"),
+        (LENOVO, "NIC1", "MellanoxNetworkAdapter_A088C2C36F6E__Slot15_CHAPSecret"),
     ],
 )
 def test_a_bios_password_is_neither_shown_nor_planned(site, recorded, name, port, setting):
