@@ -81,14 +81,21 @@ static char *call(Task *task, const char *action, Outcome *outcome)
     g_autoptr(Snapshot) answer =
         ssh ? probe_load(ssh, task->job->site, task->host, task->record->load_id, action, NULL) : NULL;
     g_autofree char *file = g_strdup_printf("load-%s.txt", action);
-    return answer ? snapshot_value(answer, file, "state") : NULL;
+    char *state = answer ? snapshot_value(answer, file, "state") : NULL;
+    if (state && same(action, "state")) {
+        g_autofree char *dcgm = snapshot_value(answer, file, "dcgm");
+        task->has_dcgm = dcgm != NULL;
+    }
+    return state;
 }
 
 static Outcome give_up(Task *task, Code code, const char *message)
 {
     set_text(&task->record->load_id, NULL);
     json_put(task->record->checks, "load", result_name(code_info(code)->result));
-    task_stop(task, code, "burn-in", "%s", message);
+    bool gpus_were_loaded = code == CODE_LOAD_ERROR && json_int(task->record->shape, "gpus") > 0 &&
+                            load_reaches_gpus(task->host, task->has_dcgm);
+    task_stop(task, code, gpus_were_loaded ? GPU_BURN_IN : "burn-in", "%s", message);
     /* A burn-in that did not end has not shown that any earlier fault is gone. */
     FOR_EACH (const Finding, open, task->record->findings)
         if (finding_of_check(open, "load") && !findings_have(task->found, open))

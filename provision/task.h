@@ -133,6 +133,7 @@ struct Task {
     bool installer_at_work; /* on this install, since an earlier run; so the BMC is left alone */
     char *deployment;       /* the installer's own id for the system that the claim found, if it has one */
     bool loaded;            /* a burn-in has ended, and is yet to be judged */
+    bool has_dcgm;          /* as the host last said to the burn-in */
     bool mirrored, timed;   /* in this run */
     bool giving_up, interrupted;
     bool busy;                                 /* another run holds the host */

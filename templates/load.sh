@@ -61,6 +61,7 @@ is_running() {
 }
 
 state() {
+    if command -v dcgmi >/dev/null; then echo dcgm=installed; fi
     if [ "$(cat "$kept/id" 2>/dev/null)" = "$load_id" ]; then
         if is_running; then echo state=running; else echo state=ended; fi
     elif is_running; then

@@ -162,6 +162,25 @@ def test_gpus_that_were_not_loaded_are_named_and_keep_their_failure(site, pool):
     assert "the GPUs were not loaded: DCGM is not installed" in result.finding("n2")["message"]
 
 
+@pytest.mark.parametrize("loss", ["no-dcgm", "dcgmi: 0", "dcgmi: 1"])
+def test_a_restart_with_the_gpus_loaded_outlasts_a_burn_in_that_leaves_them_idle(site, pool, loss):
+    lab = pool(2, pcie=GPUS)
+    lab("fault", "n2", "no-dcgm")
+    lab("fault", "n[1-2]", "crashes-under-load")
+    assert site("validate", "--long", "--all", "--yes").codes == {"n1": ["load.error"], "n2": ["load.error"]}
+    lab("repair", "n[1-2]", "crashes-under-load")
+    if loss == "no-dcgm":
+        lab("fault", "n1", "no-dcgm")
+    else:
+        expect(site, {"load": {"dcgmi": int(loss[-1])}})
+    assert site("validate", "--long", "n1", "--yes").states == {"n1": "faulted"}
+    lab("repair", "n1", "all")
+    expect(site, {"load": {"dcgmi": 3}})
+    assert site("validate", "--long", "n1", "--yes").states == {"n1": "usable"}
+    expect(site, None)
+    assert site("validate", "--long", "n2", "--yes").states == {"n2": "usable"}, "its GPUs were never loaded"
+
+
 @pytest.mark.parametrize("ending", ["date", "removal"])
 def test_the_end_of_a_waiver_counts_at_once_and_the_next_run_tells_of_it(site, maas, ending):
     lab = maas(2, pcie=GPUS)

@@ -76,6 +76,15 @@ def test_the_script_runs_dcgm_where_there_are_gpus_unless_told_otherwise(site, l
     assert (output.read_text() if output.exists() else None) == called
 
 
+@pytest.mark.parametrize(("tools", "said"), [(["dcgmi"], "dcgm=installed\nstate=none\n"), ([], "state=none\n")])
+def test_the_script_says_whether_dcgm_is_installed(site, tools, said):
+    for name in ("id", *tools):
+        site.write(f"bin/{name}", "#!/bin/sh\necho 1000\n").chmod(0o755)
+    environment = {"PATH": f"{site.directory}/bin", "HOME": str(site.directory), "load_id": "1"}
+    script = (TOP / "templates/load.sh").read_text() + "state"
+    assert subprocess.run(["/bin/sh", "-c", script], env=environment, capture_output=True, text=True).stdout == said
+
+
 def require(site, **load):
     site.edit(profiles={"p": {"expect": {"load": {"required": True, "duration": "1s", **load}}}})
 

@@ -11,6 +11,12 @@ double load_deadline(const Host *host, bool has_gpus);
 /* False where the profile turns DCGM off. */
 bool load_may_use_dcgm(const Host *host);
 
+/* The subject of a finding that only a burn-in which loads the GPUs can close. */
+#define GPU_BURN_IN "GPU burn-in"
+
+/* Whether a burn-in of this host loads its GPUs, if it has any. */
+bool load_reaches_gpus(const Host *host, bool has_dcgm);
+
 /* Whether the snapshot holds the output of one. */
 bool load_is_in(const Snapshot *snapshot);
 

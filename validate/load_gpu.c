@@ -222,14 +222,20 @@ static bool dcgm_was_due(const Evidence *evidence)
 }
 
 /* DCGM's first level looks only at the software. */
-static bool dcgm_loaded_gpus(const Evidence *evidence)
+static bool dcgm_level_loads(const Host *host)
 {
-    return dcgm_was_due(evidence) && json_int(evidence->host->expect.keys, "load/dcgmi") != 1;
+    return load_may_use_dcgm(host) && json_int(host->expect.keys, "load/dcgmi") != 1;
+}
+
+bool load_reaches_gpus(const Host *host, bool has_dcgm)
+{
+    return (has_dcgm && dcgm_level_loads(host)) || json_at(host->expect.keys, "load/nccl");
 }
 
 static bool were_gpus_loaded(const Evidence *evidence)
 {
-    return dcgm_loaded_gpus(evidence) || snapshot_has(evidence->snapshot, NCCL_FILE);
+    return (dcgm_was_due(evidence) && dcgm_level_loads(evidence->host)) ||
+           snapshot_has(evidence->snapshot, NCCL_FILE);
 }
 
 bool load_overlooks_gpus(const Evidence *evidence, G_GNUC_UNUSED const json_t *asked, const Finding *open)
@@ -239,7 +245,8 @@ bool load_overlooks_gpus(const Evidence *evidence, G_GNUC_UNUSED const json_t *a
     if (same(open->subject, "nccl") || same(open->subject, NCCL_FILE))
         return !snapshot_has(evidence->snapshot, NCCL_FILE);
     g_autofree char *address = pci_address_from_nvidia(open->subject);
-    return (address || same(open->subject, SAMPLES_FILE)) && !were_gpus_loaded(evidence);
+    return (address || same(open->subject, SAMPLES_FILE) || same(open->subject, GPU_BURN_IN)) &&
+           !were_gpus_loaded(evidence);
 }
 
 /* A snapshot made by hand may hold one tool's output, and stand for no whole burn-in. */

@@ -41,12 +41,18 @@ static char *fio(const Machine *machine)
     return json_dumps(report, JSON_INDENT(2));
 }
 
-static char *state(const Machine *machine)
+static const char *progress(const Machine *machine)
 {
     const json_t *run = json_at(machine->marks, "burn-in");
     if (!run || json_int(run, "boots") != machine->boots || machine_fault(machine, "crashes-under-load"))
-        return g_strdup("state=none\n");
-    return g_strdup(clock_now() < json_quantity(run, "ends") ? "state=running\n" : "state=ended\n");
+        return "none";
+    return clock_now() < json_quantity(run, "ends") ? "running" : "ended";
+}
+
+static char *state(const Machine *machine)
+{
+    return g_strdup_printf("%sstate=%s\n", machine_fault(machine, "no-dcgm") ? "" : "dcgm=installed\n",
+                           progress(machine));
 }
 
 static char *start(const Machine *machine)
