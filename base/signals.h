@@ -7,5 +7,8 @@
  */
 void signals_hold(bool hold);
 
-/* Whether one that is held arrives within this time. */
+/* From now on the first one does not end the process even while they are not held. The second does. */
+void signals_spare_first(void);
+
+/* Whether one has been spared, or one that is held has arrived or arrives within this time. */
 bool signals_await(double seconds);

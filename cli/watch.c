@@ -76,6 +76,7 @@ static int play_round(Cli *cli, Watch *watch, GError **error)
 
 static int keep_watch(Cli *cli, Watch *watch, GError **error)
 {
+    signals_spare_first();
     for (int round = 1;; round++) {
         double began = clock_now();
         int status = play_round(cli, watch, error);

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from harness import RACKWAKE, wait_for
+from harness import PASSWORD, RACKWAKE, wait_for
 
 
 def usable(site):
@@ -103,6 +103,22 @@ def test_it_runs_beside_other_commands_outlives_a_bad_edit_and_keeps_the_page_fr
     wait_for(lambda: "bmc.fan" in page.read_text())
     watch.send_signal(signal.SIGTERM)
     assert watch.wait(60) == 0
+
+
+@pytest.mark.parametrize(
+    ("signals", "status"), [([signal.SIGTERM], 0), ([signal.SIGINT, signal.SIGTERM], -signal.SIGTERM)]
+)
+def test_a_signal_while_a_round_is_starting_winds_it_down_and_a_second_ends_it(site, pool, signals, status):
+    pool(1)
+    vault = f"touch asked; until [ -e go ]; do sleep 0.05; done; echo '{PASSWORD}'"
+    site.edit(profiles={"p": {"bmc": {"password": {"env": None, "command": vault}}}})
+    watch = site.spawn(RACKWAKE, "watch")
+    wait_for((site.directory / "asked").exists)
+    for each in signals:
+        watch.send_signal(each)
+    site.write("go", "")
+    assert watch.wait(60) == status
+    assert site("status").states == {"n1": "usable"}
 
 
 @pytest.mark.parametrize(
