@@ -220,7 +220,8 @@ def scene(site):
 
     yield make
     site.close()
-    made[0].lab.close()
+    for each in made:
+        each.lab.close()
 
 
 def four_disks(*serials):
