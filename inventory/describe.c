@@ -55,8 +55,7 @@ static json_t *describe_bios(json_t *settings)
     json_t *shown = json_copy(settings), *value;
     const char *name;
     json_object_foreach (settings, name, value)
-        if (profile_is_bios_password(name, json_string_value(value)))
-            json_put(shown, name, "[password]");
+        json_put(shown, name, profile_shown_bios_value(name, json_string_value(value)));
     return shown;
 }
 

@@ -86,6 +86,14 @@ bool profile_is_bios_password(const char *name, const char *value)
            !text_matches(value, "^(enabled?|disabled?|on|off|yes|no|true|false)$");
 }
 
+/* With its salt, one of Dell's hashes lets anyone try passwords against it. */
+const char *profile_shown_bios_value(const char *name, const char *value)
+{
+    return profile_is_bios_password(name, value)               ? "[password]"
+           : *value && text_matches(name, "^sha256.*password") ? "[hidden]"
+                                                               : value;
+}
+
 static json_t *read_bios(ProfileReader *reader, const Node *node)
 {
     if (!node_map(reader->problems, node, NULL))

@@ -20,5 +20,8 @@ void profile_apply(ProfileReader *reader, const Node *layer, Host *host);
 /* Whether a BIOS setting holds a password, as SetupPassword and UserPassword_0118 do. */
 bool profile_is_bios_password(const char *name, const char *value);
 
+/* The value, or a placeholder where it is a password or would give one away. */
+const char *profile_shown_bios_value(const char *name, const char *value);
+
 /* The node that holds the layer's BMC address, in the short form or the long. */
 const Node *profile_bmc_address(const Node *layer);

@@ -28,10 +28,12 @@ static void report_differences(Task *task, const BiosDiff *diff, Code code)
     const char *name;
     json_t *value;
     json_object_foreach (diff->current, name, value) {
-        g_autofree char *seen = bios_value_text(value),
-                        *wanted = bios_value_text(json_object_get(diff->changes, name));
-        finding_set_values(findings_add(task->found, code, name, "is %s, expected %s", seen, wanted), wanted,
-                           seen);
+        g_autofree char *seen = bios_shown_value(diff->current, name),
+                        *wanted = bios_shown_value(diff->changes, name);
+        Finding *finding = same(seen, wanted)
+                               ? findings_add(task->found, code, name, "differs from the profile's")
+                               : findings_add(task->found, code, name, "is %s, expected %s", seen, wanted);
+        finding_set_values(finding, wanted, seen);
     }
 }
 

@@ -18,9 +18,15 @@ void bios_diff_free(BiosDiff *diff)
     g_free(diff);
 }
 
-char *bios_value_text(const json_t *value)
+static char *value_text(const json_t *value)
 {
     return json_is_string(value) ? g_strdup(json_string_value(value)) : json_to_text(value);
+}
+
+char *bios_shown_value(const json_t *settings, const char *name)
+{
+    g_autofree char *text = value_text(json_object_get(settings, name));
+    return g_strdup(profile_shown_bios_value(name, text));
 }
 
 /* The text as a value of the same type as `like`, or NULL when it is not one. */
@@ -181,7 +187,7 @@ void bios_note_undo(const BiosDiff *diff, json_t *before)
         g_autofree char *enabler =
             digits ? g_strdup_printf("%.*sEnDis", (int)(digits + strspn(digits, "0123456789") - name), name)
                    : NULL;
-        g_autofree char *text = bios_value_text(value);
+        g_autofree char *text = value_text(value);
         if (!json_object_get(before, name) &&
             (!enabler || same(enabler, name) || !json_object_get(diff->changes, enabler)))
             json_put(before, name, text);
@@ -202,8 +208,8 @@ char *bios_describe(const BiosDiff *diff)
     const char *name;
     json_t *value;
     json_object_foreach (diff->changes, name, value) {
-        g_autofree char *old = bios_value_text(json_object_get(diff->current, name)),
-                        *new = bios_value_text(value);
+        g_autofree char *old = bios_shown_value(diff->current, name),
+                        *new = bios_shown_value(diff->changes, name);
         g_string_append_printf(text, "%s%s: %s -> %s", text->len ? ", " : "", name, old, new);
     }
     return g_string_free(text, FALSE);

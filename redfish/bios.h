@@ -38,8 +38,8 @@ bool bios_stage(Bmc *bmc, const BiosDiff *diff, GError **error);
 /* Adds to `before`, as text, what would undo the changes. */
 void bios_note_undo(const BiosDiff *diff, json_t *before);
 
-/* A value as a profile would spell it. */
-char *bios_value_text(const json_t *value);
+/* One of these settings as a profile would spell it, unless it is to be hidden. */
+char *bios_shown_value(const json_t *settings, const char *name);
 
 /* "Name: old -> new, ..." for `changes`. */
 char *bios_describe(const BiosDiff *diff);

@@ -2,6 +2,8 @@
 
 import subprocess
 
+import pytest
+
 from harness import host_entry
 
 
@@ -101,6 +103,20 @@ def test_bios_drift_warns_and_reboot_applies_it_without_reinstalling(site, pool)
     applied = site("up", "--all", "--reboot", "--yes")
     assert (applied.states["n1"], applied.codes) == ("usable", {"n2": ["bios.not-applied"]})
     assert lab.writes("n1") == ["bios:NumLock=Off", "GracefulShutdown", "On"]
+
+
+@pytest.mark.parametrize("setting", ["SHA256SetupPassword", "SHA256SystemPasswordSalt"])
+def test_the_hash_of_a_bios_password_is_set_and_never_shown(site, pool, setting):
+    old, new = "01d" * 8, "9e3" * 8
+    lab = pool(2, bios={setting: old})
+    lab("fault", "n2", "ignores-bios")
+    site.edit(profiles={"p": {"bios": {setting: new}}})
+    commands = ["check", "plan", "up", "up --all --reboot --yes", "status", "why n1", "why n2"]
+    results = [site(*command.split()) for command in commands]
+    assert results[2].codes["n1"] == ["bios.drift"] and results[3].codes == {"n2": ["bios.not-applied"]}
+    assert lab.writes("n1")[0] == f"bios:{setting}={new}"
+    for command, result in zip(commands, results, strict=True):
+        assert old not in result.out + result.err and new not in result.out + result.err, command
 
 
 def test_a_host_that_is_switched_off_leaves_the_pool_until_up_names_it(site, pool):
