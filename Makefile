@@ -20,14 +20,16 @@ SOURCE_FLAGS = -std=c11 -D_GNU_SOURCE -I. $(INCLUDES)
 WARNINGS = -Wall -Wextra -Werror -Wshadow -Wmissing-prototypes -Wvla
 # At 3,072 hosts glibc's malloc takes a third more memory; see base/allocator.c. A sanitizer brings its own.
 JEMALLOC = -Wl,--undefined=malloc,--wrap=clock_gettime,--wrap=pthread_cond_init -l:libjemalloc_pic.a
-LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $^ $(if $(findstring -fsanitize,$(CFLAGS)),,$(JEMALLOC)) -lm
+LINK = @echo "link $@"; $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $^ $(if $(findstring -fsanitize,$(CFLAGS)),,$(JEMALLOC)) -lm
 SANITIZE = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$1)))
+under = $(sort $(shell find $1 -type f -name '$2'))
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call under,$1,*.c))
+TEMPLATES := $(call under,templates,*)
 BASE = $(call objects,base) $(BUILD)/obj/templates.o
-CORE = $(call objects,inventory pool redfish validate validate/* provision provision/*) $(BASE)
+CORE = $(call objects,inventory pool redfish validate provision) $(BASE)
 UNIT_TESTS = $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
-C_FILES = $(filter-out build/%,$(wildcard */*.[ch] */*/*.[ch]))
+C_FILES = $(call under,base inventory pool redfish validate provision cli vm-lab tests,*.[ch])
 
 .PHONY: all packages sanitized unit-tests demo sim seeds sim-seeds test test-fast fuzz tsan bench lint format docs clean
 .PHONY: install install-rackwake install-lab deb
@@ -39,7 +41,7 @@ all: $(BUILD)/rackwake $(BUILD)/rackwake-lab
 $(BUILD)/rackwake: $(call objects,cli) $(CORE)
 	$(LINK) $(shell pkg-config --libs $(LIBRARIES))
 
-$(BUILD)/rackwake-lab: $(call objects,vm-lab vm-lab/*) $(BASE)
+$(BUILD)/rackwake-lab: $(call objects,vm-lab) $(BASE)
 	$(LINK) $(shell pkg-config --libs $(LIBRARIES) libvirt)
 
 $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(CORE)
@@ -57,9 +59,9 @@ $(BUILD)/obj/%.o: %.c
 	@echo "cc $<"
 	@$(CC) $(SOURCE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/obj/templates.o: $(wildcard templates/*) scripts/embed.sh
+$(BUILD)/obj/templates.o: $(TEMPLATES) scripts/embed.sh
 	@mkdir -p $(@D)
-	@sh scripts/embed.sh $(wildcard templates/*) >$(@:.o=.c)
+	@sh scripts/embed.sh $(TEMPLATES) >$(@:.o=.c)
 	@$(CC) $(SOURCE_FLAGS) $(CFLAGS) -c -o $@ $(@:.o=.c)
 
 ROOT = $(DESTDIR)$(PREFIX)
@@ -118,13 +120,13 @@ bench: packages
 fuzz: packages
 	@$(MAKE) -s $(JOBS) all
 	@$(MAKE) -s $(JOBS) CC=clang BUILD=build/fuzz CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link' WARNINGS= build/fuzz/fuzz
-	@RACKWAKE_BUILD=build PYTHONPATH=tests $(PYTHON) tests/fuzz/run.py $(FUZZ_SECONDS) $(ONLY)
+	@RACKWAKE_BUILD=build PYTHONPATH=tests/support $(PYTHON) tests/fuzz/run.py $(FUZZ_SECONDS) $(ONLY)
 
 tsan: packages
 	@$(MAKE) -s $(JOBS) all
 	@$(MAKE) -s $(JOBS) CC=clang BUILD=build/tsan CFLAGS='-O1 -g -fsanitize=thread' WARNINGS= build/tsan/rackwake-tsan
 	ln -sf rackwake-tsan build/tsan/rackwake && ln -sf ../rackwake-lab build/tsan
-	RACKWAKE_BUILD=build/tsan $(PYTEST) -m 'not seeds' tests/test_sim.py tests/test_hooks.py tests/test_watch.py tests/test_up.py
+	RACKWAKE_BUILD=build/tsan $(PYTEST) -m 'not seeds' tests/pool/test_sim.py tests/pool/test_hooks.py tests/pool/test_watch.py tests/install/test_up.py
 
 test-fast: sanitized
 	sh scripts/as-user.sh $(PYTEST) -n 4 -m 'not (vm or root or slow or seeds)'
@@ -138,7 +140,7 @@ test: test-fast
 lint: packages
 	clang-format --dry-run -Werror $(C_FILES)
 	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(shell nproc) -n 8 sh -c 'clang-tidy --quiet "$$@" -- $(SOURCE_FLAGS)' sh
-	shellcheck .ci/run scripts/*.sh templates/*.sh examples/*/*.sh packaging/*sh
+	shellcheck .ci/run scripts/*.sh templates/*/*.sh examples/*/*.sh packaging/*sh
 	ruff check tests bench
 	ruff format --check tests bench
 	mypy --strict --ignore-missing-imports --cache-dir build/mypy bench
@@ -153,4 +155,4 @@ docs:
 clean:
 	rm -rf build
 
--include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)
+-include $(if $(wildcard $(BUILD)/obj),$(call under,$(BUILD)/obj,*.d))

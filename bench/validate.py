@@ -23,7 +23,7 @@ def run() -> None:
         site.write_site()
         site.start(installed=True)
         site.measure(RACKWAKE, "adopt", "--all")
-        parts = [TOP / "templates/sections.sh", *sorted((TOP / "templates").glob("probe*.sh"))]
+        parts = [TOP / "templates/probe/sections.sh", *sorted((TOP / "templates/probe").glob("probe*.sh"))]
         (site.directory / "probe").write_text("boundary=B\n" + "".join(part.read_text() for part in parts))
         hosts = ",".join(place.address("10") for place in site.places)
         runs = {"rackwake": median(site, f"{RACKWAKE} validate --json", '"nvlink": "pass"')}

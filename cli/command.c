@@ -2,10 +2,10 @@
 
 #include "base/text.h"
 #include "cli/choose.h"
-#include "cli/output.h"
-#include "pool/drains.h"
-#include "pool/roster.h"
-#include "pool/sharing.h"
+#include "cli/writers/output.h"
+#include "pool/ledger/drains.h"
+#include "pool/ledger/roster.h"
+#include "pool/ledger/sharing.h"
 
 #include <errno.h>
 #include <sys/stat.h>

@@ -1,7 +1,7 @@
 /* The commands, and what they share: options, the site, the ledger and the chosen hosts. */
 #pragma once
 
-#include "pool/ledger.h"
+#include "pool/ledger/ledger.h"
 
 enum { EXIT_FINE = 0, EXIT_NOT_FINE = 1, EXIT_NOT_STARTED = 2 };
 

@@ -1,7 +1,7 @@
 #include "cli/confirm.h"
 
-#include "provision/install.h"
-#include "provision/question.h"
+#include "provision/install/consent.h"
+#include "provision/jobs/question.h"
 
 #include <unistd.h>
 

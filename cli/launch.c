@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "cli/confirm.h"
-#include "cli/junit.h"
-#include "cli/progress.h"
+#include "cli/writers/junit.h"
+#include "cli/writers/progress.h"
 
 #define WATCH_SECONDS 600
 

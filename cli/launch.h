@@ -1,9 +1,9 @@
 /* Runs a job over the chosen hosts: asks if it must, shows progress, and prints the result. */
 #pragma once
 
-#include "cli/output.h"
-#include "provision/run.h"
-#include "provision/steps.h"
+#include "cli/writers/output.h"
+#include "provision/engine/run.h"
+#include "provision/steps/steps.h"
 
 typedef struct Launch {
     Job job;

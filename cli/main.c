@@ -1,8 +1,8 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/output.h"
-#include "cli/stdout.h"
+#include "cli/writers/output.h"
+#include "cli/writers/stdout.h"
 
 #include <curl/curl.h>
 #include <locale.h>

@@ -1,6 +1,6 @@
 #include "inventory/asked.h"
 
-#include "inventory/describe.h"
+#include "inventory/site/to_json.h"
 
 static json_t *planned_ports(const Host *host)
 {

@@ -1,8 +1,8 @@
 #include "inventory/cabling.h"
 
 #include "base/text.h"
-#include "inventory/plan_cable.h"
-#include "inventory/plan_formats.h"
+#include "inventory/cabling/cable.h"
+#include "inventory/cabling/formats.h"
 
 /* By the file's extension; any other is YAML. The CSV reader has the hint for a workbook. */
 static const struct {

@@ -1,7 +1,7 @@
 #include "inventory/demands.h"
 
-#include "inventory/describe.h"
-#include "inventory/own_checks.h"
+#include "inventory/site/custom_checks.h"
+#include "inventory/site/to_json.h"
 
 #include <fnmatch.h>
 

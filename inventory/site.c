@@ -2,9 +2,9 @@
 
 #include "base/regex.h"
 #include "inventory/cabling.h"
-#include "inventory/hooks.h"
-#include "inventory/hosts.h"
 #include "inventory/link.h"
+#include "inventory/site/hooks.h"
+#include "inventory/site/hosts.h"
 #include "inventory/waiver.h"
 
 #include <sys/stat.h>

@@ -44,7 +44,7 @@ typedef struct {
 } Waiver;
 
 typedef struct {
-    json_t *values;           /* for templates/setup.yaml */
+    json_t *values;           /* for templates/cloud-init/setup.yaml */
     GPtrArray *cloud_configs; /* Node */
 } Setup;
 

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/range.h"
 #include "base/text.h"
-#include "inventory/own_checks.h"
+#include "inventory/site/custom_checks.h"
 
 /* These say that a host cannot be reached, is the wrong one or is in use; no install could go on past them.
  */

@@ -1,7 +1,7 @@
 /* Dell's job queue and Lifecycle Controller. On a Dell, pending BIOS values do nothing without a job. */
 #pragma once
 
-#include "redfish/tree.h"
+#include "redfish/client/tree.h"
 
 /* In the order that a job goes through them. */
 typedef enum { JOB_NONE, JOB_NEW, JOB_SCHEDULED, JOB_RUNNING, JOB_COMPLETED, JOB_FAILED } JobState;

@@ -1,7 +1,7 @@
 /* The host's ComputerSystem: finding it, and its power. */
 #pragma once
 
-#include "redfish/tree.h"
+#include "redfish/client/tree.h"
 
 /* Reads the System afresh. The other functions here take what it returns.
  * One that has no serial is given the make, model and serial of its tray. */

@@ -1,8 +1,8 @@
 #include "validate/checks.h"
 
 #include "inventory/waiver.h"
-#include "validate/load.h"
-#include "validate/own.h"
+#include "validate/checks/burn_in/burn_in.h"
+#include "validate/checks/custom.h"
 #include "validate/tally.h"
 
 const Check *const all_checks[] = {&clock_check, &disks_check,  &pcie_check,       &cabling_check,

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/template.h"
-#include "validate/load.h"
-#include "validate/own.h"
+#include "validate/checks/burn_in/burn_in.h"
+#include "validate/checks/custom.h"
 
 #define GOOD_ROUND_TRIP 0.5
 

@@ -7,6 +7,6 @@
 /* With choice->load it also collects the burn-in's results. */
 Snapshot *probe_run(Ssh *ssh, const Site *site, const Host *host, const Choice *choice, GError **error);
 
-/* Calls `start` or `state` of templates/load.sh, whose answer is the file load-ACTION.txt. */
+/* Calls `start` or `state` of templates/probe/load.sh, whose answer is the file load-ACTION.txt. */
 Snapshot *probe_load(Ssh *ssh, const Site *site, const Host *host, const char *id, const char *action,
                      GError **error);

@@ -13,8 +13,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Snapshot, snapshot_free)
 /* A status of -1 means that the tool never ended. */
 void snapshot_put(Snapshot *snapshot, const char *name, const char *text, int status);
 
-/* Runs a script that calls `section NAME COMMAND...` (templates/sections.sh), as root where sudo allows.
- * What arrived before a timeout is kept. */
+/* Runs a script that calls `section NAME COMMAND...` (templates/probe/sections.sh), as root where sudo
+ * allows. What arrived before a timeout is kept. */
 Snapshot *snapshot_capture(Ssh *ssh, const char *script, double timeout, GError **error);
 
 /* The same on this machine, as this user. The script must bound its own time. */

@@ -5,7 +5,7 @@
 #include "vm-lab/faults.h"
 #include "vm-lab/maas/api.h"
 #include "vm-lab/machine.h"
-#include "vm-lab/spares.h"
+#include "vm-lab/replace_part.h"
 
 #include <errno.h>
 #include <sys/socket.h>

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "vm-lab/bmc/quirks.h"
 #include "vm-lab/machine.h"
-#include "vm-lab/platform.h"
+#include "vm-lab/tools/platform.h"
 
 static void set_flag(Machine *machine, const char *name, const char *value, bool present)
 {

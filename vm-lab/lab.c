@@ -6,7 +6,7 @@
 #include "vm-lab/faults.h"
 #include "vm-lab/maas/region.h"
 #include "vm-lab/machine.h"
-#include "vm-lab/racks.h"
+#include "vm-lab/network/racks.h"
 
 static void read_settings(Lab *lab, Problems *problems, const Node *root)
 {

@@ -5,13 +5,13 @@
 #include "vm-lab/bmc/quirks.h"
 #include "vm-lab/control.h"
 #include "vm-lab/faults.h"
-#include "vm-lab/hypervisor.h"
 #include "vm-lab/maas/api.h"
 #include "vm-lab/machine.h"
-#include "vm-lab/rehearsal.h"
+#include "vm-lab/network/switch.h"
+#include "vm-lab/rehearse/rehearsal.h"
 #include "vm-lab/sandbox.h"
 #include "vm-lab/simulated.h"
-#include "vm-lab/switch.h"
+#include "vm-lab/vm/hypervisor.h"
 
 #include <errno.h>
 #include <stdio.h>

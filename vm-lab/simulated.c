@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "vm-lab/maas/boot.h"
 #include "vm-lab/machine.h"
-#include "vm-lab/racks.h"
-#include "vm-lab/sshd.h"
+#include "vm-lab/network/racks.h"
+#include "vm-lab/tools/sshd.h"
 
 #define TICK_SECONDS 0.05
 

@@ -2,7 +2,7 @@
 
 #include "inventory/link.h"
 #include "provision/maas/machine.h"
-#include "provision/steps.h"
+#include "provision/steps/steps.h"
 
 typedef struct {
     Task *task;

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "provision/task.h"
+#include "provision/engine/task.h"
 
 /* Stops the task when MAAS has the host's subnet on another VLAN than its link names. It makes no request. */
 Outcome interfaces_check_vlan(Task *task);

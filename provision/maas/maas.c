@@ -3,7 +3,7 @@
 #include "provision/maas/disks.h"
 #include "provision/maas/erasing.h"
 #include "provision/maas/settings.h"
-#include "provision/steps.h"
+#include "provision/steps/steps.h"
 
 /* A machine leaves the pool before it is released, so that nobody is handed it. */
 static const Step leave_pool_step = {"mirror", mirror_host, true, NULL};

@@ -1,9 +1,9 @@
 /* The installer that drives an existing MAAS. */
 #pragma once
 
-#include "pool/ledger.h"
-#include "provision/install.h"
-#include "provision/maas/watch.h"
+#include "pool/ledger/ledger.h"
+#include "provision/install/consent.h"
+#include "provision/maas/events.h"
 
 typedef struct {
     Installer installer;

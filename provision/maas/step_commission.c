@@ -1,8 +1,8 @@
 /* Commissions the machine in this run, so that what MAAS knows of its disks is true now. The site's own
  * scripts may change anything, so they run only in a second commissioning, once the host has proved free. */
-#include "provision/maas/follow.h"
 #include "provision/maas/results.h"
-#include "provision/steps.h"
+#include "provision/maas/wait.h"
+#include "provision/steps/steps.h"
 
 static Outcome follow(Task *task, const json_t *machine)
 {

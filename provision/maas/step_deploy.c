@@ -1,9 +1,9 @@
 /* Deploys the prepared machine. MAAS calls it Deployed before cloud-init has run, so `first-boot` follows. */
-#include "provision/maas/follow.h"
-#include "provision/override.h"
-#include "provision/seed.h"
-#include "provision/steps.h"
-#include "provision/user_data.h"
+#include "provision/install/cloud_init.h"
+#include "provision/install/user_data.h"
+#include "provision/maas/wait.h"
+#include "provision/steps/override.h"
+#include "provision/steps/steps.h"
 
 static Outcome follow(Task *task, const json_t *machine)
 {

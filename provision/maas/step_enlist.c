@@ -1,9 +1,9 @@
 /* Ends with a MAAS machine that has the host's boot port and a power type, and is free to commission. */
 #include "provision/maas/erasing.h"
-#include "provision/maas/follow.h"
 #include "provision/maas/settings.h"
 #include "provision/maas/takeover.h"
-#include "provision/steps.h"
+#include "provision/maas/wait.h"
+#include "provision/steps/steps.h"
 
 static Outcome create(Task *task)
 {

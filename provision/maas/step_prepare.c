@@ -4,7 +4,7 @@
 #include "provision/maas/interfaces.h"
 #include "provision/maas/results.h"
 #include "provision/maas/settings.h"
-#include "provision/steps.h"
+#include "provision/steps/steps.h"
 
 static Outcome check_root(Task *task, const json_t *results, const Disk *root)
 {

@@ -1,11 +1,11 @@
 #include "provision/maas/takeover.h"
 
-#include "provision/contact.h"
+#include "provision/engine/connection.h"
 #include "provision/maas/erasing.h"
-#include "provision/maas/follow.h"
 #include "provision/maas/settings.h"
-#include "provision/override.h"
-#include "provision/steps.h"
+#include "provision/maas/wait.h"
+#include "provision/steps/override.h"
+#include "provision/steps/steps.h"
 #include "redfish/system.h"
 
 #define MAX_ABORTS 3

@@ -3,7 +3,7 @@
 #include "base/process.h"
 
 #define MIB (1 << 20)
-#define RESERVED_MIB 10 /* the seed and the marker: see templates/ramdisk-disk.sh */
+#define RESERVED_MIB 10 /* the seed and the marker: see templates/netboot/ramdisk-disk.sh */
 #define HEAD_BYTES MIB  /* all that comes before the first partition */
 #define GPT_ENTRY_BYTES 128
 

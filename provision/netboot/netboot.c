@@ -3,11 +3,11 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "inventory/link.h"
-#include "provision/boots.h"
 #include "provision/netboot/ramdisk.h"
-#include "provision/override.h"
-#include "provision/steps.h"
-#include "redfish/boot.h"
+#include "provision/steps/boots.h"
+#include "provision/steps/override.h"
+#include "provision/steps/steps.h"
+#include "redfish/actions/boot.h"
 
 /* By how far the host has come. */
 static const struct {

@@ -1,9 +1,9 @@
 /* The built-in installer: dnsmasq and iPXE boot a ramdisk that only offers SSH, and rackwake drives it. */
 #pragma once
 
-#include "provision/install.h"
+#include "provision/install/consent.h"
+#include "provision/netboot/boot_server.h"
 #include "provision/netboot/image.h"
-#include "provision/netboot/offers.h"
 
 typedef struct {
     Installer installer;

@@ -1,10 +1,10 @@
-/* Driving the ramdisk over SSH, with the functions of templates/ramdisk-disk.sh.
+/* Driving the ramdisk over SSH, with the functions of templates/netboot/ramdisk-disk.sh.
  *
  * Its host key is new at each boot, so it is known by the install id on its kernel command line and by its
  * machine's serial and UUID. It is sent no secret. */
 #pragma once
 
-#include "provision/task.h"
+#include "provision/engine/task.h"
 #include "validate/snapshot.h"
 
 typedef struct {

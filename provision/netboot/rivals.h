@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "provision/install.h"
+#include "provision/install/consent.h"
 #include "provision/netboot/image.h"
 
 typedef struct {

@@ -4,13 +4,13 @@
 #include "base/template.h"
 #include "base/text.h"
 #include "inventory/link.h"
+#include "provision/install/cloud_init.h"
+#include "provision/install/user_data.h"
 #include "provision/netboot/netboot.h"
 #include "provision/netboot/ramdisk.h"
 #include "provision/netboot/rivals.h"
-#include "provision/seed.h"
-#include "provision/steps.h"
-#include "provision/user_data.h"
-#include "validate/lsblk.h"
+#include "provision/steps/steps.h"
+#include "validate/parse/lsblk.h"
 
 #define MAX_WRITES 2 /* in one run */
 

@@ -3,9 +3,9 @@
 #include "base/template.h"
 #include "base/text.h"
 #include "base/yaml_write.h"
-#include "inventory/describe.h"
-#include "inventory/plan_review.h"
-#include "inventory/sheet.h"
+#include "inventory/cabling/review.h"
+#include "inventory/import/sheet.h"
+#include "inventory/site/to_json.h"
 #include "tests/fuzz/targets.h"
 
 void fuzz_values(const char *text, G_GNUC_UNUSED size_t size)

@@ -1,6 +1,6 @@
 /* Which disk an install may write: the rules that stand between a mistake and an erased disk. */
 #include "base/clock.h"
-#include "provision/install.h"
+#include "provision/install/consent.h"
 #include "provision/netboot/image.h"
 
 #include "tests/unit/unit.h"

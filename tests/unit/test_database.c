@@ -1,4 +1,4 @@
-#include "pool/database.h"
+#include "pool/ledger/database.h"
 
 #include "tests/unit/unit.h"
 

@@ -1,4 +1,4 @@
-#include "provision/gate.h"
+#include "provision/engine/limits.h"
 
 #include "tests/unit/unit.h"
 

@@ -1,4 +1,4 @@
-#include "pool/sharing.h"
+#include "pool/ledger/sharing.h"
 
 #include <sys/vfs.h>
 

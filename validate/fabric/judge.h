@@ -1,8 +1,8 @@
 /* The fabric check: a pure function from the plan and the output of infiniband-diags to faults. */
 #pragma once
 
+#include "validate/cabling/graph.h"
 #include "validate/snapshot.h"
-#include "validate/wiring.h"
 
 typedef struct {
     const Site *site;

@@ -2,8 +2,8 @@
 #include "base/range.h"
 #include "base/text.h"
 #include "inventory/cabling.h"
+#include "validate/cabling/moves.h"
 #include "validate/fabric/survey.h"
-#include "validate/moves.h"
 
 static bool is_planned(const Socket *socket)
 {

@@ -1,8 +1,8 @@
 /* Which node of a fabric is which device of the plan. */
 #pragma once
 
+#include "validate/cabling/graph.h"
 #include "validate/fabric/topology.h"
-#include "validate/wiring.h"
 
 typedef struct Naming Naming;
 

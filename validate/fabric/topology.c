@@ -2,7 +2,7 @@
 
 #include "base/regex.h"
 #include "base/text.h"
-#include "validate/line_form.h"
+#include "validate/parse/line_form.h"
 
 #define MAX_PORT 255
 

@@ -3,7 +3,7 @@
 #include "base/regex.h"
 #include "vm-lab/maas/curtin.h"
 #include "vm-lab/machine.h"
-#include "vm-lab/racks.h"
+#include "vm-lab/network/racks.h"
 
 static MaasNode *node_of(const Region *region, const Machine *machine)
 {

@@ -1,0 +1,56 @@
+#include "cli/writers/output.h"
+#include "inventory/cabling/review.h"
+#include "inventory/site/to_json.h"
+#include "provision/install/cloud_init.h"
+
+static int write_user_data(const Site *site, const char *name, GError **error)
+{
+    const Host *host = site_find_host(site, name);
+    g_autofree char *text = host
+                                ? seed_preview(site, host, error)
+                                : fail_null(error, ERR_INPUT, "--user-data: the site has no host '%s'", name);
+    if (text)
+        fputs(text, stdout);
+    return text ? EXIT_FINE : EXIT_NOT_STARTED;
+}
+
+static int check(Cli *cli, GError **error)
+{
+    g_autofree char *host = NULL;
+    const GOptionEntry options[] = {{"user-data", 0, 0, G_OPTION_ARG_FILENAME, &host,
+                                     "Print the cloud-init user-data that this host would get", "HOST"},
+                                    {0}};
+    if (!cli_parse(cli, options, error))
+        return EXIT_NOT_STARTED;
+    g_autoptr(Problems) problems = problems_new();
+    g_autoptr(Site) site = site_load(cli_site_files(cli), true, problems);
+    if (site && host)
+        return write_user_data(site, host, error);
+    g_autoptr(GError) mistakes = NULL;
+    g_autoptr(json_t) warnings = site ? plan_review(site) : json_array();
+    if (site)
+        json_array_extend(warnings, site->warnings);
+    if (cli->json) {
+        g_autoptr(json_t) result =
+            site ? site_describe(site) : json_pack("{so}", "errors", problems_to_json(problems));
+        json_object_set(result, "warnings", warnings);
+        output(cli, result, NULL);
+    } else if (site) {
+        say(stdout, "No errors: %u host%s, %u cable%s.", site->hosts->len, site->hosts->len == 1 ? "" : "s",
+            site->cables->len, site->cables->len == 1 ? "" : "s");
+    }
+    JSON_EACH (warning, warnings)
+        say(stderr, "rackwake: warning: %s", shown(warning, "message"));
+    if (problems_check(problems, &mistakes))
+        return EXIT_FINE;
+    fprintf(stderr, "%s\n", mistakes->message);
+    return EXIT_NOT_STARTED;
+}
+
+const Command check_command = {"check",
+                               "",
+                               "Check the site file and cabling plan, and report every error.\nIt contacts "
+                               "nothing and resolves no secret. With --json it prints the expanded site.",
+                               "rackwake check -f site.yaml",
+                               0,
+                               check};

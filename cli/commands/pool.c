@@ -1,0 +1,210 @@
+#include "provision/views/pool.h"
+#include "base/text.h"
+#include "cli/choose.h"
+#include "cli/launch.h"
+#include "cli/writers/exports.h"
+#include "pool/ledger/sharing.h"
+#include "provision/views/status.h"
+
+#define MAX_REASON 500
+#define HISTORY_EVENTS 10000
+
+typedef struct {
+    char *reason, *format;
+    int spares, port;
+} Options;
+
+/* Takes the result, which is NULL after an error. */
+static int show(const Cli *cli, json_t *result, TextWriter writer, GError **error)
+{
+    g_autoptr(json_t) owned = result;
+    if (!owned || !ledger_check(cli->ledger, error))
+        return EXIT_NOT_STARTED;
+    output(cli, owned, writer);
+    return EXIT_FINE;
+}
+
+static int list(Cli *cli, G_GNUC_UNUSED const Options *options, GError **error)
+{
+    cli->ignores_plan = true;
+    if (!cli->states)
+        cli->states = g_strdupv((char **)WORDS("usable"));
+    Bulk bulk = cli->json ? BULK_HARDWARE : BULK_NONE;
+    return show(cli,
+                cli_open(cli, false, error) ? report_status(cli->site, cli->ledger, cli->hosts, bulk, error)
+                                            : NULL,
+                write_names, error);
+}
+
+static int drain(Cli *cli, const Options *options, GError **error)
+{
+    g_autofree char *reason = options->reason ? g_strstrip(g_utf8_make_valid(options->reason, -1))
+                                              : g_strdup_printf("no reason given by %s", sharing_actor());
+    if (!*reason || strlen(reason) > MAX_REASON) {
+        g_set_error(error, RW_ERROR, ERR_INPUT, "--reason takes from 1 to %d characters", MAX_REASON);
+        return EXIT_NOT_STARTED;
+    }
+    cli->needs_hosts = true;
+    return launch(cli,
+                  &(Launch){.job = {.drain = reason},
+                            .steps = STEPS(&drain_step),
+                            .writer = write_states,
+                            .own_work_only = true},
+                  error);
+}
+
+static bool is_drained(const Record *record)
+{
+    return record->drain;
+}
+
+static int resume(Cli *cli, G_GNUC_UNUSED const Options *options, GError **error)
+{
+    cli->needs_hosts = !choose_is_explicit(cli);
+    return launch(
+        cli,
+        &(Launch){.job = {.resumes = true, .parts = FACTS_ALL, .takes = *cli->arguments ? NULL : is_drained},
+                  .needs = NEED_BMC_IF_ANY | NEED_SSH,
+                  .steps = STEPS(&glance_step, &validate_step),
+                  .to_pool = true,
+                  .writer = write_states},
+        error);
+}
+
+static void write_histories(const json_t *result)
+{
+    JSON_EACH (host, json_at(result, "hosts")) {
+        say(stdout, "%s is %s", shown(host, "name"), shown(host, "state"));
+        JSON_EACH (event, json_at(host, "history"))
+            say(stdout, "  %s  %s  %s", shown(event, "time"), shown(event, "actor"), shown(event, "text"));
+    }
+}
+
+static int history(Cli *cli, G_GNUC_UNUSED const Options *options, GError **error)
+{
+    json_t *result = cli_open(cli, false, error)
+                         ? report_status(cli->site, cli->ledger, cli->hosts, BULK_NONE, error)
+                         : NULL;
+    JSON_EACH (host, json_at(result, "hosts"))
+        json_object_set_new(host, "history",
+                            ledger_history(cli->ledger, json_text(host, "name"), HISTORY_EVENTS, true));
+    return show(cli, result, write_histories, error);
+}
+
+static void write_ranking(const json_t *result)
+{
+    g_autoptr(GPtrArray) table =
+        table_new(WORDS("RANK", "HOST", "STATE", "WITHOUT A FAULT", "IN SERVICE", "FAULTS"));
+    JSON_EACH (host, json_at(result, "hosts")) {
+        g_autofree char *rank = json_to_text(json_at(host, "rank")),
+                        *faults = json_to_text(json_at(host, "faults")),
+                        *clean = text_from_seconds(json_quantity(host, "clean_seconds")),
+                        *served = text_from_seconds(json_quantity(host, "service_seconds"));
+        table_add(table, WORDS(rank, shown(host, "name"), shown(host, "state"), clean, served, faults,
+                               json_is_true(json_at(host, "repeat_offender")) ? "repeat offender" : NULL));
+    }
+    table_write(table, stdout);
+}
+
+static int rank(Cli *cli, G_GNUC_UNUSED const Options *options, GError **error)
+{
+    return show(cli, cli_open(cli, false, error) ? offer_ranking(cli->ledger, cli->hosts) : NULL,
+                write_ranking, error);
+}
+
+static void write_picked(const json_t *result)
+{
+    write_names(result);
+    JSON_EACH (spare, json_at(result, "spares"))
+        say(stdout, "%s spare", shown(spare, "name"));
+    g_autofree char *leaves = range_of(json_at(result, "leaves"));
+    fflush(stdout);
+    if (*leaves)
+        say(stderr, "Leaf switches: %s", leaves);
+}
+
+static int pick(Cli *cli, const Options *options, GError **error)
+{
+    guint64 wanted;
+    if (!*cli->arguments ||
+        !g_ascii_string_to_unsigned(*cli->arguments, 10, 1, SITE_MAX_HOSTS, &wanted, NULL) ||
+        options->spares < 0 || options->spares > SITE_MAX_HOSTS) {
+        g_set_error(error, RW_ERROR, ERR_INPUT,
+                    "usage: rackwake pool pick N [HOSTS] [--spares N], with numbers up to %d",
+                    SITE_MAX_HOSTS);
+        return EXIT_NOT_STARTED;
+    }
+    cli_shift(cli);
+    if (!cli_open(cli, false, error))
+        return EXIT_NOT_STARTED;
+    int status = show(
+        cli, offer_pick(cli->site, cli->ledger, cli->hosts, (guint)wanted, (guint)options->spares, error),
+        write_picked, error);
+    return g_error_matches(*error, RW_ERROR, ERR_MISSING) ? EXIT_NOT_FINE : status;
+}
+
+static int export(Cli *cli, const Options *options, GError **error)
+{
+    const Export *format = export_find(options->format, error);
+    if (!format)
+        return EXIT_NOT_STARTED;
+    if (options->port < 0 || options->port > G_MAXUINT16) {
+        g_set_error(error, RW_ERROR, ERR_INPUT, "--port takes a number from 1 to %d", G_MAXUINT16);
+        return EXIT_NOT_STARTED;
+    }
+    cli->ignores_plan = !format->has_switches;
+    if (!cli_open(cli, false, error))
+        return EXIT_NOT_STARTED;
+    g_autoptr(json_t) result = offer_members(cli->site, cli->ledger, cli->hosts, format->has_all_hosts);
+    if (options->port)
+        json_object_set_new(result, "port", json_integer(options->port));
+    return format->has_switches && !offer_add_switches(cli->site, cli->ledger, result, error)
+               ? EXIT_NOT_STARTED
+               : show(cli, g_steal_pointer(&result), format->write, error);
+}
+
+static int pool(Cli *cli, GError **error)
+{
+    static int (*const verbs[])(Cli *, const Options *, GError **) = {list, drain, resume, history,
+                                                                      rank, pick,  export};
+    g_autofree char *reason = NULL, *format = NULL;
+    int spares = 0, port = 0;
+    const GOptionEntry options[] = {
+        {"reason", 0, 0, G_OPTION_ARG_FILENAME, &reason, "drain: why, for the team and the hooks", "TEXT"},
+        {"spares", 0, 0, G_OPTION_ARG_INT, &spares, "pick: choose this many more, as spares", "N"},
+        {"format", 0, 0, G_OPTION_ARG_FILENAME, &format,
+         "export: hosts (the default), ansible, known_hosts, prometheus-targets, prometheus-metrics, mpi, "
+         "slurm-nodes or slurm-topology",
+         "NAME"},
+        {"port", 0, 0, G_OPTION_ARG_INT, &port, "export: the port of the Prometheus targets (default: 9100)",
+         "PORT"},
+        {0}};
+    int verb =
+        cli_parse(cli, options, error)
+            ? cli_verb(cli, WORDS("list", "drain", "resume", "history", "rank", "pick", "export"), error)
+            : -1;
+    if (verb < 0)
+        return EXIT_NOT_STARTED;
+    cli->needs_ledger = verbs[verb] != drain;
+    const char *stray = reason && verbs[verb] != drain  ? "--reason goes only with `pool drain`"
+                        : spares && verbs[verb] != pick ? "--spares goes only with `pool pick`"
+                        : (format || port) && verbs[verb] != export
+                            ? "--format and --port go only with `pool export`"
+                            : NULL;
+    if (stray)
+        g_set_error(error, RW_ERROR, ERR_INPUT, "%s", stray);
+    return stray ? EXIT_NOT_STARTED : verbs[verb](cli, &(Options){reason, format, spares, port}, error);
+}
+
+const Command pool_command = {"pool",
+                              "list|drain|resume|history|rank|pick N|export [HOSTS]",
+                              "List, drain, resume, rank, pick and export the usable hosts.\n"
+                              "  list      one on a line\n"
+                              "  drain     take hosts out until `resume`, which validates them first\n"
+                              "  history   each host's states, faults, repairs and new parts\n"
+                              "  rank      by time in service without a fault, with repeat offenders last\n"
+                              "  pick N    the most reliable N that span the fewest leaf switches\n"
+                              "  export    for Ansible, SSH, Prometheus, MPI or Slurm",
+                              "rackwake pool drain gpu017 --reason 'fan noise'",
+                              TAKES_HOSTS | TAKES_YES,
+                              pool};

@@ -1,0 +1,33 @@
+#include "provision/views/status.h"
+#include "cli/writers/output.h"
+
+static void write_status(const json_t *result)
+{
+    write_states(result);
+    size_t i;
+    json_t *host;
+    json_array_foreach (json_at(result, "hosts"), i, host)
+        if (json_text(host, "waiting"))
+            say(stdout, "%s: waiting for %s", shown(host, "name"), shown(host, "waiting"));
+}
+
+static int status(Cli *cli, GError **error)
+{
+    cli->ignores_plan = cli->shows_new_site = true;
+    g_autoptr(json_t) result =
+        cli_parse(cli, NULL, error) && cli_open(cli, false, error)
+            ? report_status(cli->site, cli->ledger, cli->hosts, cli->json ? BULK_HARDWARE : BULK_NONE, error)
+            : NULL;
+    if (!result)
+        return EXIT_NOT_STARTED;
+    output(cli, result, write_status);
+    return exit_status_of(result);
+}
+
+const Command status_command = {
+    "status",
+    "[HOSTS]",
+    "Show where every host stands.\nIt reads only the ledger, and may run beside any other command.",
+    "rackwake status --in faulted",
+    TAKES_HOSTS,
+    status};

@@ -1,0 +1,58 @@
+#include "cli/writers/output.h"
+#include "provision/views/status.h"
+
+#define HISTORY_EVENTS 200
+
+static void write_story(const json_t *result)
+{
+    size_t i, j;
+    json_t *host, *event;
+    json_array_foreach (json_at(result, "hosts"), i, host) {
+        g_autoptr(json_t) alone = json_pack("{s[O]}", "hosts", host);
+        const char *since = json_text(host, "since"), *step = json_text(host, "step");
+        const char *label = json_text(host, json_text(host, "hardware/service_tag") ? "hardware/service_tag"
+                                                                                    : "hardware/serial");
+        say(stdout, "%s is %s%s%s%s%s", shown(host, "name"), shown(host, "state"), since ? " since " : "",
+            since ? since : "", step ? ", at the step " : "", step ? step : "");
+        if (label)
+            say(stdout, "%s %s, rack %s", shown(host, "hardware/model"), label, shown(host, "rack"));
+        if (json_text(host, "drain_reason"))
+            say(stdout, "Drained for: %s", json_text(host, "drain_reason"));
+        putchar('\n');
+        json_array_foreach (json_at(host, "history"), j, event)
+            say(stdout, "  %s  %s  %s", shown(event, "time"), shown(event, "actor"), shown(event, "text"));
+        putchar('\n');
+        write_findings(alone);
+        say(stdout, "Next: %s", shown(host, "next"));
+    }
+}
+
+static int why(Cli *cli, GError **error)
+{
+    if (!cli_parse(cli, NULL, error))
+        return EXIT_NOT_STARTED;
+    if (!*cli->arguments) {
+        g_set_error(error, RW_ERROR, ERR_INPUT, "usage: rackwake why HOST");
+        return EXIT_NOT_STARTED;
+    }
+    cli->shows_new_site = true;
+    g_autoptr(json_t) result = cli_open(cli, false, error)
+                                   ? report_status(cli->site, cli->ledger, cli->hosts, BULK_HARDWARE, error)
+                                   : NULL;
+    if (!result)
+        return EXIT_NOT_STARTED;
+    size_t i;
+    json_t *host;
+    json_array_foreach (json_at(result, "hosts"), i, host) {
+        g_autofree char *next = report_next_action(host);
+        json_put(host, "next", next);
+        json_object_set_new(host, "history",
+                            ledger_history(cli->ledger, json_text(host, "name"), HISTORY_EVENTS, false));
+    }
+    output(cli, result, write_story);
+    return exit_status_of(result);
+}
+
+const Command why_command = {
+    "why", "HOST", "Show a host's timeline, its findings and what to do next.", "rackwake why gpu017",
+    0,     why};

@@ -1,0 +1,209 @@
+#include "inventory/site/expect.h"
+
+#include "base/regex.h"
+#include "base/text.h"
+
+/* A number, with or without its unit. 0 when it is absent or wrong. */
+static double read_quantity(Problems *problems, const Node *node, const char *unit)
+{
+    const char *text;
+    char *rest;
+    if (!node_text(problems, node, &text))
+        return 0;
+    double number = g_ascii_strtod(text, &rest);
+    rest += strspn(rest, " ");
+    if (number > 0 && number < 1e15 && (!*rest || same_nocase(rest, unit)))
+        return number;
+    problems_add(problems, node->place, "expected a number%s%s, not '%.40s'", *unit ? " of " : "", unit,
+                 text);
+    return 0;
+}
+
+void disk_match_read(Problems *problems, const Node *node, DiskMatch *match)
+{
+    node_text(problems, node_get(node, "serial"), &match->serial);
+    node_text(problems, node_get(node, "wwn"), &match->wwn);
+    node_text(problems, node_get(node, "model"), &match->model);
+    if (node_bytes(problems, node_get(node, "size"), &match->bytes) && match->bytes < 1000000)
+        problems_add(problems, node_get(node, "size")->place, "a disk's size needs a unit, as in 960GB");
+}
+
+static void *read_disk_group(G_GNUC_UNUSED Site *site, Problems *problems, const Node *node)
+{
+    DiskMatch *group = g_new0(DiskMatch, 1);
+    group->count = 1;
+    node_map(problems, node, WORDS("count", "size", "model", "serial", "wwn"));
+    node_int(problems, node_get(node, "count"), 0, 1024, &group->count);
+    disk_match_read(problems, node, group);
+    return group;
+}
+
+static void *read_pcie_device(Site *site, Problems *problems, const Node *node)
+{
+    PcieExpect *device = g_new0(PcieExpect, 1);
+    const Node *width = node_get(node, "width");
+    const char *id;
+    int choice;
+    device->count = 1;
+    node_map(problems, node, WORDS("id", "count", "width", "speed"));
+    device->speed = read_quantity(problems, node_get(node, "speed"), "GT/s");
+    node_int(problems, node_get(node, "count"), 0, 1024, &device->count);
+    if (width && width->text && g_ascii_tolower(*width->text) == 'x') {
+        if (node_choice(problems, width, WORDS("x1", "x2", "x4", "x8", "x16", "x32"), &choice))
+            device->width = 1 << choice;
+    } else if (node_choice(problems, width, WORDS("1", "2", "4", "8", "16", "32"), &choice)) {
+        device->width = 1 << choice;
+    }
+    if (!node_text(problems, node_need(problems, node, "id"), &id))
+        return device;
+    device->id = site_own(site, g_ascii_strdown(id, -1), g_free);
+    if (!regex_finds("^[0-9a-f]{4}:[0-9a-f]{4}$", device->id, G_REGEX_DOLLAR_ENDONLY))
+        problems_add(problems, node_get(node, "id")->place,
+                     "expected a PCI id such as \"10de:2330\", not '%s'", id);
+    return device;
+}
+
+static GPtrArray *read_list(Site *site, Problems *problems, const Node *list,
+                            void *(*read_item)(Site *, Problems *, const Node *))
+{
+    if (!list)
+        return NULL;
+    GPtrArray *items =
+        site_own(site, g_ptr_array_new_with_free_func(g_free), (GDestroyNotify)g_ptr_array_unref);
+    for (guint i = 0; i < node_count(list); i++)
+        g_ptr_array_add(items, read_item(site, problems, node_at(list, i)));
+    return items;
+}
+
+typedef enum {
+    TYPE_COUNT,    /* a whole number */
+    TYPE_QUANTITY, /* a real one, in the key's unit */
+    TYPE_FLAG,
+    TYPE_TEXT,
+    TYPE_TEXTS,    /* one text or a list, kept as a list */
+    TYPE_VERSIONS, /* names, each with such a list */
+    TYPE_MEMORY,   /* bytes */
+    TYPE_SECONDS,
+} Type;
+
+static const struct {
+    const char *path; /* "group/key", or "group" */
+    Type type;
+    const char *unit;
+} keys[] = {
+#define KEY(path, type) {path, TYPE_##type, ""},
+#define QUANTITY(path, unit) {path, TYPE_QUANTITY, unit},
+#include "inventory/site/expect_keys.def"
+#undef KEY
+#undef QUANTITY
+};
+
+static json_t *read_texts(Problems *problems, const Node *node)
+{
+    json_t *texts = json_array();
+    const char *text;
+    for (guint i = 0; i < node_count(node); i++)
+        if (node_text(problems, node_at(node, i), &text))
+            json_array_append_new(texts, json_from_text(text));
+    return texts;
+}
+
+static json_t *read_versions(Problems *problems, const Node *node)
+{
+    json_t *versions = json_object();
+    for (guint i = 0; node_map(problems, node, NULL) && i < node->count; i++) {
+        if (node_count(node_value(node, i)) == 0)
+            problems_add(problems, node_value(node, i)->place, "expected a version, or a list of them");
+        json_object_set_new(versions, node_key(node, i)->text, read_texts(problems, node_value(node, i)));
+    }
+    return versions;
+}
+
+/* Memory comes in binary sizes, whichever way they are spelt: 2TB is 2TiB. */
+static json_t *read_memory_size(Problems *problems, const Node *node)
+{
+    gint64 bytes;
+    if (!node_bytes(problems, node, &bytes))
+        return NULL;
+    g_autofree char *binary =
+        g_strndup(node->text, strlen(node->text) - text_matches(node->text, "[KMGTP]B$"));
+    if (!text_parse_bytes(binary, &bytes) || bytes < 1000000)
+        problems_add(problems, node->place, "a memory size needs a unit, as in 2TiB");
+    return json_integer(bytes);
+}
+
+static json_t *read_value(Problems *problems, const Node *node, Type type, const char *unit)
+{
+    const char *text = NULL;
+    double seconds = 0;
+    int number = 0;
+    switch (type) {
+    case TYPE_COUNT:
+        node_int(problems, node, 0, 1000000, &number);
+        return json_integer(number);
+    case TYPE_QUANTITY:
+        return json_real(read_quantity(problems, node, unit));
+    case TYPE_FLAG:
+        node_choice(problems, node, WORDS("true", "false", "yes", "no", "on", "off"), &number);
+        return json_boolean(number % 2 == 0);
+    case TYPE_TEXT:
+        node_text(problems, node, &text);
+        return json_from_text(text);
+    case TYPE_TEXTS:
+        return read_texts(problems, node);
+    case TYPE_VERSIONS:
+        return read_versions(problems, node);
+    case TYPE_MEMORY:
+        return read_memory_size(problems, node);
+    default:
+        node_seconds(problems, node, &seconds);
+        return json_real(seconds);
+    }
+}
+
+static json_t *read_group(Problems *problems, const Node *node, const char *group)
+{
+    const char *names[G_N_ELEMENTS(keys) + 1] = {0}, **next = names;
+    json_t *values = json_object();
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
+        const char *rest = g_str_has_prefix(keys[i].path, group) ? keys[i].path + strlen(group) : "?";
+        if (!*rest) {
+            json_decref(values);
+            return read_value(problems, node, keys[i].type, keys[i].unit);
+        }
+        if (*rest == '/' && node_get(node, *next++ = rest + 1))
+            json_object_set_new(values, rest + 1,
+                                read_value(problems, node_get(node, rest + 1), keys[i].type, keys[i].unit));
+    }
+    node_map(problems, node, names);
+    return values;
+}
+
+void expect_read(Site *site, Problems *problems, const Node *node, Expect *expect)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_add_many(builder, "disks", "pcie", NULL);
+    expect->disks = read_list(site, problems, node_get(node, "disks"), read_disk_group);
+    expect->pcie = read_list(site, problems, node_get(node, "pcie"), read_pcie_device);
+    expect->keys = node ? site_own(site, json_object(), (GDestroyNotify)json_delete) : NULL;
+    for (size_t i = 0; node && i < G_N_ELEMENTS(keys); i++) {
+        g_autofree char *group = g_strndup(keys[i].path, strcspn(keys[i].path, "/"));
+        g_strv_builder_add(builder, group);
+        if (node_get(node, group) && !json_object_get(expect->keys, group))
+            json_object_set_new(expect->keys, group, read_group(problems, node_get(node, group), group));
+    }
+    g_auto(GStrv) groups = g_strv_builder_end(builder);
+    node_map(problems, node, (const char *const *)groups);
+}
+
+void expect_merge(Site *site, Expect *expect, const Expect *over)
+{
+    expect->disks = over->disks ? over->disks : expect->disks;
+    expect->pcie = over->pcie ? over->pcie : expect->pcie;
+    if (expect->keys && over->keys) {
+        expect->keys = site_own(site, json_copy(expect->keys), (GDestroyNotify)json_delete);
+        json_object_update(expect->keys, over->keys);
+    } else if (over->keys) {
+        expect->keys = over->keys;
+    }
+}

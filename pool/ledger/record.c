@@ -1,0 +1,320 @@
+#include "pool/ledger/record.h"
+
+#include "inventory/waiver.h"
+
+static const char *const phase_names[] = {"preparing", "writing", "written"};
+
+static const struct {
+    const char *key;
+    size_t offset;
+} text_fields[] =
+    {
+        {"step", offsetof(Record, step)},
+        {"waiting", offsetof(Record, waiting)},
+        {"serial", offsetof(Record, serial)},
+        {"uuid", offsetof(Record, uuid)},
+        {"bmc_certificate", offsetof(Record, bmc_certificate)},
+        {"ssh_key", offsetof(Record, ssh_key)},
+        {"bmc_address", offsetof(Record, bmc_address)},
+        {"bmc_password", offsetof(Record, bmc_password)},
+        {"load_id", offsetof(Record, load_id)},
+        {"checked_boot", offsetof(Record, checked_boot)},
+        {"bios_job", offsetof(Record, bios_job)},
+        {"os_id", offsetof(Record, os_id)},
+        {"maas_id", offsetof(Record, maas_id)},
+        {"maas_mirrored", offsetof(Record, maas_mirrored)},
+        {"drain", offsetof(Record, drain)},
+        {"system_serial", offsetof(Record, system_serial)},
+        {"system_uuid", offsetof(Record, system_uuid)},
+        {"address", offsetof(Record, address)},
+        {"planned_bmc", offsetof(Record, planned_bmc)},
+        {"removed_by", offsetof(Record, removed_by)},
+},
+  json_fields[] =
+      {
+          {"checks", offsetof(Record, checks)},
+          {"traits", offsetof(Record, traits)},
+          {"asked", offsetof(Record, asked)},
+          {"tally", offsetof(Record, tally)},
+          {"passed_plan", offsetof(Record, passed_plan)},
+          {"shape", offsetof(Record, shape)},
+          {"durations", offsetof(Record, durations)},
+          {"replacements", offsetof(Record, replacements)},
+          {"ports", offsetof(Record, ports)},
+          {"counters", offsetof(Record, counters)},
+          {"parts", offsetof(Record, parts)},
+},
+  /* These are stored only when they are set. */
+    time_fields[] =
+        {
+            {"removed_at", offsetof(Record, removed_at)},       {"refused_at", offsetof(Record, refused_at)},
+            {"started_at", offsetof(Record, started_at)},       {"boot_stamp", offsetof(Record, boot_stamp)},
+            {"awaited_until", offsetof(Record, awaited_until)},
+},
+  flag_fields[] = {
+      {"switched_off", offsetof(Record, switched_off)},
+      {"restarting", offsetof(Record, restarting)},
+      {"resumed", offsetof(Record, resumed)},
+      {"reprovision_owed", offsetof(Record, reprovision_owed)},
+};
+
+Record *record_new(const char *name)
+{
+    Record record = {.name = g_strdup(name),
+                     .hardware = hardware_new(),
+                     .checks = json_object(),
+                     .counters = json_object(),
+                     .traits = json_object(),
+                     .asked = json_object(),
+                     .tally = json_object(),
+                     .passed_plan = json_object(),
+                     .ports = json_object(),
+                     .parts = json_object(),
+                     .replacements = json_array(),
+                     .shape = json_object(),
+                     .durations = json_object(),
+                     .findings = findings_new()};
+    return g_memdup2(&record, sizeof record);
+}
+
+void install_free(Install *install)
+{
+    if (!install)
+        return;
+    g_free(install->id);
+    g_free(install->boot_mac);
+    json_decref(install->bios_before);
+    json_decref(install->maas_before);
+    g_strfreev(install->old_roots);
+    g_strfreev(install->erase_disks);
+    g_free(install->replaces);
+    g_free(install);
+}
+
+void record_free(Record *record)
+{
+    if (!record)
+        return;
+    for (size_t i = 0; i < G_N_ELEMENTS(text_fields); i++)
+        g_free(G_STRUCT_MEMBER(char *, record, text_fields[i].offset));
+    g_free(record->name);
+    g_free(record->identities);
+    hardware_free(record->hardware);
+    g_strfreev(record->root_disks);
+    install_free(record->install);
+    for (size_t i = 0; i < G_N_ELEMENTS(json_fields); i++)
+        json_decref(G_STRUCT_MEMBER(json_t *, record, json_fields[i].offset));
+    g_ptr_array_unref(record->findings);
+    g_free(record);
+}
+
+const char *stage_name(Stage stage)
+{
+    static const char *const names[] = {STATE_NAMES};
+    return names[stage];
+}
+
+bool record_is_stopped(const Record *record)
+{
+    return findings_worst(record->findings) >= (record->has_os ? RESULT_UNKNOWN : RESULT_FAIL);
+}
+
+const Finding *record_stopper(const Record *record)
+{
+    if (!record_is_stopped(record))
+        return NULL;
+    FOR_EACH (const Finding, finding, record->findings)
+        if (finding->result == findings_worst(record->findings))
+            return finding;
+    return NULL;
+}
+
+const char *record_state(const Record *record)
+{
+    if (record->drain && !record->install)
+        return "drained";
+    /* A usable host has such findings only while its removal from the pool awaits confirmation. */
+    return record->stage != STAGE_USABLE && record_is_stopped(record) ? "faulted" : stage_name(record->stage);
+}
+
+bool record_has_failure(const Record *record, const char *check)
+{
+    FOR_EACH (const Finding, finding, record->findings)
+        if (finding->result == RESULT_FAIL && finding_of_check(finding, check))
+            return true;
+    return false;
+}
+
+void record_set_findings(Record *record, const char *check, const GPtrArray *found)
+{
+    Result worst = RESULT_PASS;
+    FOR_EACH (const Finding, finding, found)
+        if (finding_of_check(finding, check))
+            worst = MAX(worst, waiver_bare_result(finding));
+    for (guint i = record->findings->len; i-- > 0;) {
+        const Finding *open = record->findings->pdata[i];
+        bool unresolved =
+            worst == RESULT_UNKNOWN && waiver_bare_result(open) == RESULT_FAIL && !findings_have(found, open);
+        if (finding_of_check(open, check) && !unresolved)
+            g_ptr_array_remove_index(record->findings, i);
+    }
+    FOR_EACH (const Finding, finding, found)
+        if (finding_of_check(finding, check))
+            g_ptr_array_add(record->findings, finding_copy(finding));
+}
+
+void record_close_findings(Record *record, Code code)
+{
+    for (guint i = record->findings->len; i-- > 0;)
+        if (finding_is(record->findings->pdata[i], code))
+            g_ptr_array_remove_index(record->findings, i);
+}
+
+Result record_worst_of(const Record *record, const char *check)
+{
+    Result worst = RESULT_PASS;
+    FOR_EACH (const Finding, finding, record->findings)
+        if (finding_of_check(finding, check))
+            worst = MAX(worst, finding->result);
+    return worst;
+}
+
+void record_renew_waivers(Record *record, const Host *host)
+{
+    FOR_EACH (Finding, finding, record->findings) {
+        g_autofree char *check = g_strndup(finding->code, strcspn(finding->code, "."));
+        Result before = finding->result, check_before = record_worst_of(record, check);
+        waiver_renew(host, finding);
+        if (finding->result == before)
+            continue;
+        record->waivers_changed = true;
+        if (same(json_text(record->checks, check), result_name(check_before)))
+            json_put(record->checks, check, result_name(record_worst_of(record, check)));
+        if (finding->result > before)
+            record->stage = MIN(record->stage, STAGE_INSTALLED);
+    }
+}
+
+static json_t *install_to_json(const Install *install)
+{
+    return json_pack("{ss ss sb sb sb sO* so sb ss* sI sb sb sI ss* sb so sO* sb sb}", "id", install->id,
+                     "phase", phase_names[install->phase], "found_on", install->found_on, "started",
+                     install->started, "armed", install->armed, "bios_before", install->bios_before,
+                     "erase_disks", json_from_words((const char *const *)install->erase_disks),
+                     "erase_foreign", install->erase_foreign, "replaces", install->replaces, "consent_until",
+                     (json_int_t)install->consent_until, "booted", install->booted, "created",
+                     install->created, "maas_event", (json_int_t)install->maas_event, "boot_mac",
+                     install->boot_mac, "erase_data", install->erase_data, "old_roots",
+                     json_from_words((const char *const *)install->old_roots), "maas_before",
+                     install->maas_before, "had_os", install->had_os, "releasing", install->releasing);
+}
+
+static Install *install_from_json(const json_t *json)
+{
+    Install install = {
+        .id = json_dup_trimmed(json, "id"),
+        .boot_mac = json_dup_trimmed(json, "boot_mac"),
+        .found_on = json_is_true(json_at(json, "found_on")),
+        .started = json_is_true(json_at(json, "started")),
+        .armed = json_is_true(json_at(json, "armed")),
+        .had_os = json_is_true(json_at(json, "had_os")),
+        .releasing = json_is_true(json_at(json, "releasing")),
+        .booted = json_is_true(json_at(json, "booted")),
+        .created = json_is_true(json_at(json, "created")),
+        .maas_event = json_int(json, "maas_event"),
+        .bios_before = json_deep_copy(json_at(json, "bios_before")),
+        .maas_before = json_deep_copy(json_at(json, "maas_before")),
+        .old_roots = json_to_words(json_at(json, "old_roots")),
+        .erase_disks = json_to_words(json_at(json, "erase_disks")),
+        .erase_foreign = json_is_true(json_at(json, "erase_foreign")),
+        .erase_data = json_is_true(json_at(json, "erase_data")),
+        .replaces = json_dup_trimmed(json, "replaces"),
+        .consent_until = (double)json_int(json, "consent_until"),
+    };
+    for (Phase phase = PHASE_PREPARING; phase <= PHASE_WRITTEN; phase++)
+        if (same(json_text(json, "phase"), phase_names[phase]))
+            install.phase = phase;
+    return g_memdup2(&install, sizeof install);
+}
+
+json_t *record_brief_hardware(const Record *record)
+{
+    const Hardware *all = record->hardware;
+    return hardware_to_json(&(Hardware){all->manufacturer, all->model, all->serial, all->service_tag,
+                                        all->uuid, all->power, .firmware = all->firmware});
+}
+
+json_t *record_details(const Record *record)
+{
+    json_t *details =
+        json_pack("{so sb so so* si sO sO sO sO sO}", "hardware", record_brief_hardware(record), "has_os",
+                  record->has_os, "root_disks", json_from_words((const char *const *)record->root_disks),
+                  "install", record->install ? install_to_json(record->install) : NULL, "clean_rounds",
+                  record->clean_rounds, "checks", record->checks, "traits", record->traits, "shape",
+                  record->shape, "durations", record->durations, "replacements", record->replacements);
+    for (size_t i = 0; i < G_N_ELEMENTS(text_fields); i++)
+        json_put(details, text_fields[i].key, G_STRUCT_MEMBER(char *, record, text_fields[i].offset));
+    for (size_t i = 0; i < G_N_ELEMENTS(time_fields); i++) {
+        double time = G_STRUCT_MEMBER(double, record, time_fields[i].offset);
+        if (time)
+            json_object_set_new(details, time_fields[i].key, json_integer((json_int_t)time));
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(flag_fields); i++)
+        if (G_STRUCT_MEMBER(bool, record, flag_fields[i].offset))
+            json_object_set_new(details, flag_fields[i].key, json_true());
+    if (json_object_size(record->asked))
+        json_object_set(details, "asked", record->asked);
+    if (json_object_size(record->tally))
+        json_object_set(details, "tally", record->tally);
+    if (json_object_size(record->passed_plan))
+        json_object_set(details, "passed_plan", record->passed_plan);
+    return details;
+}
+
+json_t *record_bulk(const Record *record, Bulk part)
+{
+    if (part != BULK_HARDWARE)
+        return json_incref(part == BULK_PORTS      ? record->ports
+                           : part == BULK_COUNTERS ? record->counters
+                                                   : record->parts);
+    Hardware rest = *record->hardware;
+    rest.manufacturer = rest.model = rest.serial = rest.service_tag = rest.uuid = rest.power = NULL;
+    rest.firmware = NULL;
+    return hardware_to_json(&rest);
+}
+
+void record_set_details(Record *record, const json_t *details)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(text_fields); i++)
+        set_text(G_STRUCT_MEMBER_P(record, text_fields[i].offset), json_text(details, text_fields[i].key));
+    hardware_free(record->hardware);
+    record->hardware = hardware_from_json(json_at(details, "hardware"));
+    record->has_os = json_is_true(json_at(details, "has_os"));
+    g_strfreev(record->root_disks);
+    record->root_disks = json_to_words(json_at(details, "root_disks"));
+    for (size_t i = 0; i < G_N_ELEMENTS(json_fields); i++) {
+        json_t **field = G_STRUCT_MEMBER_P(record, json_fields[i].offset),
+               *stored = json_object_get(details, json_fields[i].key);
+        if (stored && json_typeof(stored) == json_typeof(*field)) {
+            json_decref(*field);
+            *field = json_incref(stored);
+        }
+    }
+    record->unsaved = json_at(details, "shape") ? BULK_NONE : BULK_ALL; /* format 2 had them all in here */
+    record->clean_rounds = (int)json_int(details, "clean_rounds");
+    for (size_t i = 0; i < G_N_ELEMENTS(time_fields); i++)
+        G_STRUCT_MEMBER(double, record, time_fields[i].offset) =
+            (double)json_int(details, time_fields[i].key);
+    for (size_t i = 0; i < G_N_ELEMENTS(flag_fields); i++)
+        G_STRUCT_MEMBER(bool, record, flag_fields[i].offset) =
+            json_is_true(json_at(details, flag_fields[i].key));
+    install_free(record->install);
+    record->install =
+        json_text(details, "install/id") ? install_from_json(json_at(details, "install")) : NULL;
+    /* Where this key is absent, a release shows as a reprovision whose host has lost its system in MAAS. */
+    Install *install = record->install;
+    if (install && !json_at(details, "install/releasing") && install->phase == PHASE_PREPARING) {
+        install->releasing = install->replaces && record->maas_id && !record->has_os;
+        install->had_os = record->ssh_key;
+    }
+}

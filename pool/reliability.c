@@ -1,0 +1,122 @@
+#include "pool/reliability.h"
+
+#include "base/clock.h"
+#include "pool/ledger/private.h"
+
+#define DAY 86400.0
+#define POOL_SIZES 2000
+
+/* A stay out of the pool. */
+typedef struct {
+    double failed_at; /* 0 unless a finding stopped it */
+    bool own_repair, shared_repair;
+} Absence;
+
+static void end_absence(Standing *standing, const Absence *absence, double now)
+{
+    if (!standing->has_served || !absence->failed_at || (absence->shared_repair && !absence->own_repair))
+        return;
+    standing->faults++;
+    standing->recent_faults += now - absence->failed_at < OFFENDER_DAYS * DAY;
+    standing->last_fault = absence->failed_at;
+    standing->clean_seconds = 0;
+}
+
+/* The wall clock may have been set back. */
+static void add_service(Standing *standing, double from, double to)
+{
+    standing->service_seconds += MAX(to - from, 0);
+    standing->clean_seconds += MAX(to - from, 0);
+}
+
+static void read_history(Ledger *ledger, Standing *standing, double now)
+{
+    double joined = 0;
+    Absence absence = {0};
+    sqlite3_stmt *row = database_query(
+        ledger->database,
+        "SELECT time, kind, text FROM events WHERE host = ? AND"
+        " (kind = 'state' OR kind IN ('repair', 'outage') AND text LIKE '% opened: %') ORDER BY id",
+        "i", ledger_host_id(ledger, standing->host->name));
+    while (database_next(ledger->database, row)) {
+        double time = sqlite3_column_double(row, 0);
+        const char *kind = column_text(row, 1), *text = column_text(row, 2);
+        if (same(kind, "state") && joined) {
+            add_service(standing, joined, time);
+            joined = 0;
+        }
+        absence.own_repair |= same(kind, "repair");
+        absence.shared_repair |= same(kind, "outage");
+        if (!joined && !absence.failed_at && (same(text, "faulted") || same(kind, "repair")))
+            absence.failed_at = time;
+        if (same(text, "usable")) {
+            end_absence(standing, &absence, now);
+            absence = (Absence){0};
+            standing->has_served = true;
+            joined = time;
+        }
+    }
+    if (joined)
+        add_service(standing, joined, now);
+    else
+        end_absence(standing, &absence, now);
+}
+
+bool standing_is_offender(const Standing *standing)
+{
+    return standing->recent_faults >= OFFENDER_FAULTS;
+}
+
+static int most_reliable_first(const void *a, const void *b)
+{
+    const Standing *one = a, *other = b;
+    if (standing_is_offender(one) || standing_is_offender(other))
+        if (one->recent_faults != other->recent_faults)
+            return one->recent_faults - other->recent_faults;
+    if (one->clean_seconds != other->clean_seconds)
+        return one->clean_seconds > other->clean_seconds ? -1 : 1;
+    return one->faults != other->faults ? one->faults - other->faults : (int)one->index - (int)other->index;
+}
+
+GArray *standings_read(Ledger *ledger, const GPtrArray *hosts)
+{
+    GArray *standings = g_array_sized_new(FALSE, FALSE, sizeof(Standing), hosts->len);
+    double now = clock_wall();
+    FOR_EACH (const Host, host, hosts) {
+        Standing standing = {.host = host, .index = host_i};
+        read_history(ledger, &standing, now);
+        g_array_append_val(standings, standing);
+    }
+    g_array_sort(standings, most_reliable_first);
+    return standings;
+}
+
+json_t *standings_pool_sizes(Ledger *ledger)
+{
+    json_t *sizes = json_array();
+    sqlite3_stmt *row = database_query(
+        ledger->database,
+        "SELECT max(time), sum(sum(change)) OVER (ORDER BY max(time)) FROM"
+        " (SELECT time, (text = 'usable') - lag(text = 'usable', 1, 0) OVER "
+        "(PARTITION BY host ORDER BY id) AS change"
+        "  FROM events WHERE kind = 'state')"
+        " GROUP BY CAST(time * ? / (SELECT max(time) - min(time) + 1 FROM events) AS INTEGER) ORDER BY 1",
+        "i", (gint64)POOL_SIZES);
+    while (database_next(ledger->database, row))
+        json_array_append_new(
+            sizes, json_pack("[I i]", (json_int_t)sqlite3_column_int64(row, 0), sqlite3_column_int(row, 1)));
+    return sizes;
+}
+
+json_t *standing_count_removals(Ledger *ledger, double since)
+{
+    json_t *counts = json_object();
+    sqlite3_stmt *row = database_query(ledger->database,
+                                       "SELECT details ->> 'removed_by' AS code, count(*) FROM hosts"
+                                       " WHERE stage != 'usable' AND details ->> 'removed_at' > ?"
+                                       " AND code IS NOT NULL GROUP BY code",
+                                       "r", since);
+    while (database_next(ledger->database, row))
+        json_object_set_new(counts, column_text(row, 0), json_integer(sqlite3_column_int64(row, 1)));
+    return counts;
+}

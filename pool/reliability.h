@@ -1,0 +1,32 @@
+/* How well each host has served, from its history. */
+#pragma once
+
+#include "pool/ledger/ledger.h"
+
+#define OFFENDER_FAULTS 3
+#define OFFENDER_DAYS 90
+
+typedef struct {
+    const Host *host;
+    guint index; /* in the list that was asked for */
+    bool has_served;
+    double service_seconds; /* in the pool, in all */
+    double clean_seconds;   /* in the pool since its last fault */
+    double last_fault;
+    /* A fault is a stay out of the pool for a cause of the host's own. Those of bring-up, and a dead switch,
+     * are none. */
+    int faults, recent_faults;
+} Standing;
+
+bool standing_is_offender(const Standing *standing);
+
+/* One for each host, the most reliable first: by time in service without a fault, with repeat offenders last.
+ */
+GArray *standings_read(Ledger *ledger, const GPtrArray *hosts);
+
+/* How many hosts the pool has held, as [seconds since 1970, count]: at most some thousands, over its whole
+ * history. */
+json_t *standings_pool_sizes(Ledger *ledger);
+
+/* By code, how many hosts a fault has taken out of the pool since then, with nobody to confirm it. */
+json_t *standing_count_removals(Ledger *ledger, double since);

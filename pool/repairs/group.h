@@ -1,0 +1,15 @@
+/* From findings to repairs: a pure pass that makes one item of all that has one cause. */
+#pragma once
+
+#include "inventory/site.h"
+#include "pool/ledger/record.h"
+
+/* About 3% of a fleet fails in a week, and a swap takes two hosts. This many at once have something in
+ * common. */
+#define MANY_HOSTS 3
+#define MANY_SHARE 0.2
+
+/* The items by their causes, which stay the same for as long as the fault does. `records` are those with
+ * findings, in the site's order and with swaps named; `fabric_faults` are of the fabric's last reading, and
+ * may be NULL. */
+json_t *causes_find(const Site *site, const GPtrArray *records, const json_t *fabric_faults);

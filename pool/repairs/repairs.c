@@ -1,0 +1,136 @@
+#include "pool/repairs/repairs.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "pool/ledger/outbox.h"
+#include "pool/ledger/private.h"
+
+static void stamp(json_t *item, gint64 id, double opened)
+{
+    json_object_set_new(item, "id", json_integer(id));
+    json_give(item, "opened", text_from_time(opened));
+}
+
+static json_t *load_open(Ledger *ledger)
+{
+    json_t *open = json_object();
+    sqlite3_stmt *row = database_query(
+        ledger->database, "SELECT id, cause, item, opened FROM repairs WHERE closed IS NULL", "");
+    while (database_next(ledger->database, row)) {
+        json_t *item = database_json(ledger->database, row, 2);
+        stamp(item, sqlite3_column_int64(row, 0), sqlite3_column_double(row, 3));
+        json_object_set_new(open, column_text(row, 1), item);
+    }
+    return open;
+}
+
+static void copy_stamp(json_t *item, const json_t *stored)
+{
+    for (const char *const *key = WORDS("id", "opened"); stored && *key; key++)
+        json_object_set(item, *key, json_at(stored, *key));
+}
+
+void repairs_recall(Ledger *ledger, json_t *items)
+{
+    g_autoptr(json_t) open = load_open(ledger);
+    const char *cause;
+    json_t *item;
+    json_object_foreach (items, cause, item)
+        copy_stamp(item, json_object_get(open, cause));
+}
+
+static bool is_in_other_hands(Ledger *ledger, const json_t *item)
+{
+    JSON_EACH (host, json_at(item, "hosts"))
+        if (ledger_holder(ledger, json_string_value(host)))
+            return true;
+    return false;
+}
+
+static bool names_host(const json_t *item, const json_t *host)
+{
+    JSON_EACH (named, json_at(item, "hosts"))
+        if (json_equal(named, host))
+            return true;
+    return false;
+}
+
+/* Tells the hosts that `before`, which may be NULL, does not name. A host's own faults are the ones counted
+ * against it. */
+static void tell_hosts(Ledger *ledger, const json_t *item, const json_t *before, const char *what)
+{
+    bool own = site_find_host(ledger->site, json_text(item, "device"));
+    g_autofree char *text =
+        g_strdup_printf("repair %" G_GINT64_FORMAT " %s: %s%s%s", json_int(item, "id"), what,
+                        json_text(item, "part"), own ? "" : " ", own ? "" : json_text(item, "device"));
+    JSON_EACH (host, json_at(item, "hosts"))
+        if (!names_host(before, host))
+            ledger_add_event(ledger, json_string_value(host), own ? "repair" : "outage", text);
+}
+
+static void tell_hooks(Ledger *ledger, HookEvent event, json_t *item)
+{
+    g_autofree char *topic = g_strdup_printf("repair %" G_GINT64_FORMAT, json_int(item, "id"));
+    outbox_post(ledger, event, topic, json_pack("{sO}", "repair", item));
+}
+
+static void open_repair(Ledger *ledger, const char *cause, json_t *item)
+{
+    g_autofree char *text = json_to_text(item);
+    sqlite3_stmt *row = database_query(
+        ledger->database, "INSERT INTO repairs (cause, item, opened) VALUES (?, ?, ?) RETURNING id", "ttr",
+        cause, text, clock_wall());
+    while (database_next(ledger->database, row))
+        stamp(item, sqlite3_column_int64(row, 0), clock_wall());
+    tell_hosts(ledger, item, NULL, "opened");
+    tell_hooks(ledger, HOOK_REPAIR_OPENED, item);
+}
+
+static void update_repair(Ledger *ledger, json_t *item, const json_t *stored)
+{
+    copy_stamp(item, stored);
+    g_autofree char *text = json_equal(item, stored) ? NULL : json_to_text(item);
+    if (text)
+        database_run(ledger->database, "UPDATE repairs SET item = ? WHERE id = ?", "ti", text,
+                     json_int(item, "id"));
+    tell_hosts(ledger, item, stored, "opened");
+}
+
+static void close_repair(Ledger *ledger, json_t *item)
+{
+    database_run(ledger->database, "UPDATE repairs SET closed = ? WHERE id = ?", "ri", clock_wall(),
+                 json_int(item, "id"));
+    json_give(item, "closed", text_from_time(clock_wall()));
+    tell_hosts(ledger, item, NULL, "closed");
+    tell_hooks(ledger, HOOK_REPAIR_CLOSED, item);
+}
+
+void repairs_store(Ledger *ledger, json_t *items)
+{
+    g_autoptr(json_t) open = load_open(ledger);
+    const char *cause;
+    json_t *item;
+    json_object_foreach (open, cause, item)
+        if (!json_object_get(items, cause) && !is_in_other_hands(ledger, item))
+            close_repair(ledger, item);
+    json_object_foreach (items, cause, item)
+        if (json_object_get(open, cause))
+            update_repair(ledger, item, json_object_get(open, cause));
+        else if (!is_in_other_hands(ledger, item))
+            open_repair(ledger, cause, item);
+}
+
+json_t *repairs_tally(Ledger *ledger)
+{
+    json_t *tally = json_array();
+    sqlite3_stmt *row =
+        database_query(ledger->database,
+                       "SELECT item ->> '$.findings[0].code', sum(closed IS NULL), count(closed) FROM repairs"
+                       " GROUP BY 1 ORDER BY count(*) DESC, 1",
+                       "");
+    while (database_next(ledger->database, row))
+        json_array_append_new(tally,
+                              json_pack("{ss si si}", "code", column_text(row, 0), "open",
+                                        sqlite3_column_int(row, 1), "closed", sqlite3_column_int(row, 2)));
+    return tally;
+}

@@ -1,0 +1,16 @@
+/* The ledger's repairs. Each has a number, and is open for as long as its cause is among the items of
+ * pool/repairs/group.h. */
+#pragma once
+
+#include "pool/ledger/ledger.h"
+
+/* Gives the items that are on record their `id` and `opened`. */
+void repairs_recall(Ledger *ledger, json_t *items);
+
+/* Within a transaction: opens and closes repairs to match the items, and tells the hosts' histories and the
+ * hooks. What concerns a host that another run is at work on is left for that run, which may know more by its
+ * end. */
+void repairs_store(Ledger *ledger, json_t *items);
+
+/* How many repairs there have been, `open` and `closed`, by the code of their first finding. */
+json_t *repairs_tally(Ledger *ledger);

@@ -1,0 +1,25 @@
+/* The gate before every write: the BMC, the system at the host's address, the installer's record and the
+ * ledger must all mean one machine.
+ *
+ * contact.c compares the BMC with the ledger at every contact. The rest is compared here, once in a run. The
+ * scheduler puts every intent through the gate, so a step need call it only to pass it earlier. */
+#pragma once
+
+#include "provision/engine/task.h"
+
+Outcome identity_confirm(Task *task);
+
+/* Whether the installer's record is known to be of the machine on record, so that the gate need not ask it.
+ */
+bool identity_is_matched(const Record *record);
+
+/* The gate for a machine that is not the one on record, and is to be accepted in its place. `seen` is what
+ * its BMC gave in `system`; both are NULL for a host without one. It also accepts a new SSH key, which it
+ * gives in *key. It changes nothing in the record. */
+Outcome identity_confirm_new(Task *task, const json_t *system, Hardware *seen, char **key);
+
+/* Stops the task when the BMC's machine, which the host has yet to be bound to, is known to be another's. */
+Outcome identity_check_first(Task *task, const Hardware *seen);
+
+/* Keeps what a host's own system says of its machine. */
+void identity_see_system(Task *task, const char *serial, const char *uuid);

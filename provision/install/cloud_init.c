@@ -1,0 +1,106 @@
+#include "provision/install/cloud_init.h"
+
+#include "base/regex.h"
+#include "base/template.h"
+#include "base/text.h"
+#include "inventory/link.h"
+#include "provision/install/user_data.h"
+
+#define SAMPLE_MAC "02:00:00:00:00:01"
+
+static bool read_keys(const char *path, GStrvBuilder *keys, GError **error)
+{
+    g_autofree char *text = NULL;
+    if (!g_file_get_contents(path, &text, NULL, error))
+        return false;
+    g_auto(GStrv) lines = g_strsplit(text_after_bom(text), "\n", -1);
+    for (guint i = 0; lines[i]; i++) {
+        if (!*g_strstrip(lines[i]) || *lines[i] == '#')
+            continue;
+        if (!regex_finds("(^| )(ssh|ecdsa|sk)-\\S+ +AAAA", lines[i], G_REGEX_RAW))
+            return fail(error, ERR_INPUT, "%s:%u: expected a public SSH key", path, i + 1);
+        g_strv_builder_add(keys, lines[i]);
+    }
+    return true;
+}
+
+static char *sample_user_data(const Job *job, const Host *host, GError **error)
+{
+    const char *templates = job->site->templates;
+    g_autoptr(json_t) values = seed_values(job, host, "sample", SAMPLE_MAC);
+    seed_add_link(values, host, WORDS(SAMPLE_MAC));
+    g_autofree char *meta_data = template_render(templates, "meta-data.yaml", values, error),
+                    *network =
+                        meta_data ? template_render(templates, "network-config.yaml", values, error) : NULL;
+    return network ? user_data_render(job->site, host, values, NULL, error) : NULL;
+}
+
+bool seed_prepare(Job *job, const GPtrArray *hosts, GError **error)
+{
+    const Site *site = job->site;
+    g_autoptr(GStrvBuilder) keys = g_strv_builder_new();
+    if (job->ssh_key)
+        g_strv_builder_add(keys, sshkey_public(job->ssh_key));
+    if (site->ssh.authorized_keys && !read_keys(site->ssh.authorized_keys, keys, error))
+        return false;
+    job->authorized_keys = g_strv_builder_end(keys);
+    if (site->templates && !g_file_test(site->templates, G_FILE_TEST_IS_DIR))
+        return fail(error, ERR_INPUT, "templates: %s is not a directory", site->templates);
+    g_autoptr(GHashTable) tried = g_hash_table_new(g_str_hash, g_str_equal);
+    FOR_EACH (const Host, host, hosts) {
+        if (!g_hash_table_add(tried, (char *)(host->profile ? host->profile : "")))
+            continue;
+        g_autofree char *text = sample_user_data(job, host, error);
+        if (!text)
+            return false;
+    }
+    return true;
+}
+
+char *seed_preview(const Site *site, const Host *host, GError **error)
+{
+    if (!host->network)
+        return fail_null(error, ERR_INPUT, "%s: the site file must give an address in one of 'networks'",
+                         host->name);
+    Job job = {.site = site, .ssh_key = site->ssh.key ? sshkey_load(site->ssh.key, NULL) : NULL};
+    g_autoptr(GPtrArray) none = g_ptr_array_new();
+    char *text = seed_prepare(&job, none, error) ? sample_user_data(&job, host, error) : NULL;
+    sshkey_free(job.ssh_key);
+    g_strfreev(job.authorized_keys);
+    return text;
+}
+
+json_t *seed_values(const Job *job, const Host *host, const char *install_id, const char *boot_mac)
+{
+    const Site *site = job->site;
+    const Network *network = host->network;
+    g_autofree char *short_name = g_strndup(host->name, strcspn(host->name, "."));
+    return json_pack("{ss ss ss? ss? ss ss ss si ss? so so ss sb so ss? ss? sb}", "name", host->name,
+                     "short_name", short_name, "profile", host->profile, "rack", host->rack, "install_id",
+                     install_id, "mac", boot_mac, "address", host->address, "prefix", network->subnet.prefix,
+                     "gateway", network->gateway, "dns", json_from_words(network->dns), "ntp",
+                     json_from_words(network->ntp), "user", site->ssh.user, "disable_root",
+                     !same(site->ssh.user, "root"), "authorized_keys",
+                     json_from_words((const char *const *)job->authorized_keys), "apt_mirror",
+                     site->apt.mirror, "apt_proxy", site->apt.proxy, "keep_apt_sources", !site->apt.mirror);
+}
+
+void seed_add_link(json_t *values, const Host *host, const char *const *macs)
+{
+    const Link *link = link_of(host);
+    json_t *ports = json_array(), *ids = json_array();
+    for (int i = 0; macs[i]; i++) {
+        g_autofree char *id = link->ports[0] ? g_strdup_printf("port%d", i + 1) : g_strdup("boot");
+        json_array_append_new(ports, json_pack("{ss ss}", "id", id, "mac", macs[i]));
+        json_array_append_new(ids, json_string(id));
+    }
+    json_t *bond = link->bond ? json_pack("[{ss ss ss ss ss ss}]", "name", BOND_NAME, "mac", macs[0], "mode",
+                                          link->bond, "monitor_ms", BOND_MONITOR_MS, "lacp_rate",
+                                          BOND_LACP_RATE, "hash_policy", BOND_HASH_POLICY)
+                              : NULL;
+    json_object_update_new(
+        values, json_pack("{so so so? so? ss so? sb}", "ports", ports, "port_ids", ids, "bond", bond, "vlan",
+                          link->vlan ? json_integer(link->vlan) : NULL, "vlan_parent",
+                          link->bond ? BOND_NAME : json_string_value(json_array_get(ids, 0)), "mtu",
+                          link->mtu ? json_integer(link->mtu) : NULL, "stacked", link->bond || link->vlan));
+}

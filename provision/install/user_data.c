@@ -1,0 +1,62 @@
+#include "provision/install/user_data.h"
+
+#include "base/template.h"
+#include "base/yaml_write.h"
+
+#define ZFS_PACKAGE "zfsutils-linux"
+
+static json_t *call_make_pool(const json_t *values, const Install *install)
+{
+    const json_t *pool = json_array_get(json_at(values, "zfs"), 0);
+    g_autoptr(GString) script = g_string_new("#!/bin/sh\nexec /usr/local/sbin/rackwake-make-pool");
+    for (const char *const *key = WORDS("pool", "layout", "mountpoint", "bytes", "model"); pool && *key;
+         key++) {
+        g_autofree char *word = g_shell_quote(json_text(pool, *key));
+        g_string_append_printf(script, " %s", word);
+    }
+    g_string_append_printf(script, " %s %.0f\n", json_text(values, "install_id"),
+                           install && install->erase_data ? install->consent_until : 0);
+    return json_string(script->str);
+}
+
+static json_t *setup_values(const Site *site, const Setup *setup, json_t *seed, const Install *install,
+                            GError **error)
+{
+    g_autofree char *script = template_source(site->templates, "make-pool.sh", error);
+    if (!script)
+        return NULL;
+    json_t *values = json_copy(seed);
+    json_object_update_new(values, json_deep_copy(setup->values));
+    if (json_at(values, "zfs"))
+        json_append_to(values, "packages", ZFS_PACKAGE);
+    g_autoptr(json_t) docker = json_pack("{s[O*]}", "registry-mirrors", json_at(values, "registry_mirror"));
+    g_autofree char *docker_settings = json_to_text(docker);
+    json_object_update_new(values,
+                           json_pack("{sb sb sb ss so so}", "has_packages",
+                                     json_array_size(json_at(values, "packages")) > 0, "has_sources",
+                                     json_array_size(json_at(values, "apt_sources")) > 0, "has_files",
+                                     json_at(values, "zfs") || json_at(values, "registry_mirror"),
+                                     "docker_settings", docker_settings, "make_pool", json_from_text(script),
+                                     "call_make_pool", call_make_pool(values, install)));
+    return values;
+}
+
+char *user_data_render(const Site *site, const Host *host, json_t *values, const Install *install,
+                       GError **error)
+{
+    g_autofree char *base = template_render(site->templates, "user-data.yaml", values, error);
+    if (!base || !host->setup)
+        return g_steal_pointer(&base);
+    g_autoptr(json_t) more = setup_values(site, host->setup, values, install, error);
+    g_autofree char *setup = more ? template_render(site->templates, "setup.yaml", more, error) : NULL;
+    if (!setup)
+        return NULL;
+    g_autoptr(Documents) documents = documents_new();
+    g_autoptr(Problems) problems = problems_new();
+    g_autoptr(GPtrArray) roots = g_ptr_array_new();
+    g_ptr_array_add(roots, (Node *)documents_parse(documents, "user-data.yaml", base, problems));
+    g_ptr_array_add(roots, (Node *)documents_parse(documents, "setup.yaml", setup, problems));
+    g_ptr_array_extend(roots, host->setup->cloud_configs, NULL, NULL);
+    g_autofree char *merged = problems_check(problems, error) ? yaml_write_merged(roots) : NULL;
+    return merged ? g_strconcat("#cloud-config\n", merged, NULL) : NULL;
+}

@@ -1,0 +1,11 @@
+/* A host's whole cloud-init user-data: the template, then its profile's `setup`, then the site's own
+ * cloud-config. */
+#pragma once
+
+#include "inventory/site.h"
+#include "pool/ledger/record.h"
+
+/* `values` are those of seed_values. `install`, which may be NULL, holds any consent to erase the data disks.
+ */
+char *user_data_render(const Site *site, const Host *host, json_t *values, const Install *install,
+                       GError **error);

@@ -1,0 +1,177 @@
+#include "provision/jobs/bundle.h"
+
+#include "base/process.h"
+#include "base/text.h"
+#include "provision/engine/run.h"
+#include "provision/steps/probe.h"
+#include "provision/steps/steps.h"
+#include "provision/views/repairs.h"
+#include "redfish/client/recording.h"
+#include "validate/checks/custom.h"
+
+#include <glib/gstdio.h>
+
+#define ALL_EVENTS 100000
+
+/* The site's own checks are left out, as nobody here knows what they print. */
+static Outcome take_snapshot(Task *task)
+{
+    Outcome outcome = OUTCOME_DONE;
+    g_autoptr(Snapshot) snapshot =
+        task->job->ssh_key ? probing_take(task, &(Choice){.every_part = true}, &outcome) : NULL;
+    if (snapshot)
+        json_object_set_new(task->report, "snapshot", snapshot_files(snapshot));
+    return outcome;
+}
+
+static Outcome start_recording(Task *task)
+{
+    task->bmc_memory.recording = json_object();
+    return OUTCOME_DONE;
+}
+
+static const Step recording_step = {"discover", start_recording, false, NULL},
+                  snapshot_step = {"probe", take_snapshot, false, NULL};
+
+static void add_json(json_t *files, const char *name, const json_t *value)
+{
+    json_give(files, name, json_dumps(value, JSON_INDENT(1)));
+}
+
+static void add_snapshot(json_t *files, const char *directory, json_t *snapshot)
+{
+    const char *name;
+    json_t *text;
+    json_object_foreach (snapshot, name, text) {
+        g_autofree char *path = g_build_filename(directory, name, NULL);
+        if (!g_str_has_prefix(name, OWN_CHECK_PREFIX) && !strchr(name, '/'))
+            json_object_set(files, path, text);
+    }
+}
+
+static void add_line(GString *text, const json_t *object, const char *const *keys)
+{
+    for (; *keys; keys++) {
+        g_autofree char *value =
+            json_text(object, *keys) ? text_printable(json_text(object, *keys)) : g_strdup("-");
+        g_string_append_printf(text, "%s%s", value, keys[1] ? "  " : "\n");
+    }
+}
+
+static void add_bmc(json_t *files, const Task *task)
+{
+    g_autoptr(json_t) resources =
+        recording_scrub(task->bmc_memory.recording, secret_value(task->host->bmc.password));
+    GString *log = g_string_new(NULL);
+    const char *uri;
+    json_t *resource;
+    json_object_foreach (resources, uri, resource) {
+        if (!strstr(uri, "/LogServices/"))
+            continue;
+        if (json_at(resource, "Created"))
+            add_line(log, resource, WORDS("Created", "Severity", "MessageId", "Message"));
+        JSON_EACH (member, json_at(resource, "Members"))
+            if (json_at(member, "Created"))
+                add_line(log, member, WORDS("Created", "Severity", "MessageId", "Message"));
+    }
+    json_give(files, "bmc-log.txt", g_string_free(log, FALSE));
+    add_json(files, "redfish.json", resources);
+}
+
+static void add_history(json_t *files, Ledger *ledger, const Host *host)
+{
+    g_autoptr(json_t) history = ledger_history(ledger, host->name, ALL_EVENTS, false),
+                      evidence = ledger_load_evidence(ledger, host->name);
+    GString *timeline = g_string_new(NULL);
+    JSON_EACH (event, history)
+        add_line(timeline, event, WORDS("time", "text"));
+    json_give(files, "timeline.txt", g_string_free(timeline, FALSE));
+    g_autofree char *time = text_from_time(json_quantity(evidence, "time")),
+                    *directory = g_strdup_printf("snapshot-at-fault-%.10s", time);
+    add_snapshot(files, directory, json_at(evidence, "files"));
+}
+
+static char *why_not(const Task *task, const char *what, const char *check)
+{
+    FOR_EACH (const Finding, finding, task->record->findings)
+        if (finding->result >= RESULT_UNKNOWN &&
+            (finding_of_check(finding, check) ||
+             (same(check, "bmc") && finding_of_check(finding, "identity"))))
+            return g_strdup_printf("%s: %s", what, finding->message);
+    return g_strdup_printf("%s: the site file does not say how to reach it", what);
+}
+
+static json_t *collect(Run *run, Ledger *ledger, const GPtrArray *hosts, json_t *missing)
+{
+    Task *task = run_tasks(run)->pdata[0];
+    json_t *files = json_object();
+    g_autofree char *no_bmc = why_not(task, "the BMC's log", "bmc"),
+                    *no_system = why_not(task, "a fresh snapshot", "ssh");
+    if (task->bmc_answered)
+        add_bmc(files, task);
+    else
+        json_array_append_new(missing, json_from_text(no_bmc));
+    if (!json_at(task->report, "snapshot"))
+        json_array_append_new(missing, json_from_text(no_system));
+    add_snapshot(files, "snapshot", json_at(task->report, "snapshot"));
+    json_object_del(task->report, "snapshot");
+    g_autoptr(json_t) report = run_report(run, BULK_HARDWARE),
+                      repairs = work_list(task->job->site, ledger, hosts);
+    add_json(files, "inventory.json", json_array_get(json_at(report, "hosts"), 0));
+    add_json(files, "repairs.json", repairs);
+    add_history(files, ledger, task->host);
+    if (json_array_size(missing))
+        add_json(files, "missing.json", missing);
+    return files;
+}
+
+static bool write_files(json_t *files, const char *top, const Host *host, GError **error)
+{
+    const char *name;
+    json_t *content;
+    json_object_foreach (files, name, content) {
+        g_autofree char *path = g_build_filename(top, host->name, name, NULL),
+                        *directory = g_path_get_dirname(path);
+        g_autoptr(GString) text = g_string_new(json_string_value(content));
+        const char *password = host->bmc.password ? secret_value(host->bmc.password) : NULL;
+        if (password && strlen(password) >= SHORTEST_SOUGHT)
+            g_string_replace(text, password, "[password]", 0);
+        g_mkdir_with_parents(directory, 0755);
+        if (!g_file_set_contents_full(path, text->str, -1, G_FILE_SET_CONTENTS_NONE, 0644, error))
+            return false;
+    }
+    return true;
+}
+
+static bool pack(json_t *files, const Host *host, const char *path, GError **error)
+{
+    g_autofree char *top = g_dir_make_tmp("rackwake-XXXXXX", error),
+                    *absolute = g_canonicalize_filename(path, NULL), *said = NULL;
+    if (!top)
+        return false;
+    bool packed = write_files(files, top, host, error) &&
+                  process_run(WORDS("tar", "--sort=name", "--owner=0", "--group=0", "-C", top, "-czf",
+                                    absolute, "--", host->name),
+                              &said, error);
+    process_run(WORDS("rm", "-rf", "--", top), NULL, NULL);
+    return packed;
+}
+
+json_t *bundle_make(const Site *site, Ledger *ledger, Host *host, const char *path, const Observer *observer,
+                    GError **error)
+{
+    Job job = {.site = site, .dry = true, .parts = FACTS_ALL};
+    g_autoptr(GPtrArray) hosts = g_ptr_array_new();
+    g_ptr_array_add(hosts, host);
+    bool can_log_in = host->address && (site->ssh.key || g_getenv("SSH_AUTH_SOCK"));
+    g_autoptr(Run) run = run_new(&job, ledger, hosts, NEED_BMC_IF_ANY | (can_log_in ? NEED_SSH : 0), error);
+    if (!run || !run_steps(run, STEPS(&recording_step, &glance_step, &snapshot_step), observer, error))
+        return NULL;
+    if (g_atomic_int_get(&job.cancelled))
+        return fail_null(error, ERR_CANCELLED, "interrupted, so no bundle was written");
+    g_autoptr(json_t) missing = json_array(), files = collect(run, ledger, hosts, missing);
+    return ledger_check(ledger, error) && pack(files, host, path, error)
+               ? json_pack("{ss so si sO}", "host", host->name, "bundle", json_from_text(path), "files",
+                           (int)json_object_size(files), "missing", missing)
+               : NULL;
+}

@@ -1,0 +1,214 @@
+#include "provision/maas/events.h"
+
+#include "base/text.h"
+
+#define EVENTS_PER_PAGE 1000
+#define MACHINES_PER_SWEEP 20
+#define POLLS_PER_SWEEP 24 /* how long a machine may go without news before it is read */
+#define NOT_WAITING (-1)
+
+typedef struct {
+    Task *task;
+    bool news;
+    int status;
+    guint read_at; /* in polls */
+} Watched;
+
+struct Watch {
+    MaasClient *client;
+    Job *job;
+    GThread *thread;
+    GMutex mutex; /* guards the rest */
+    GCond stop_asked;
+    bool stopping;
+    GHashTable *watched; /* by system id */
+    gint64 position;
+    guint polls;
+    char *alarm;
+};
+
+/* Most events only tell of progress, and are not worth a read of the machine. */
+static bool ends_a_wait(const json_t *event)
+{
+    const char *type = json_text(event, "type"), *level = json_text(event, "level");
+    return same(level, "ERROR") || same(level, "CRITICAL") || same(type, "Ready") || same(type, "Deployed") ||
+           same(type, "Released");
+}
+
+static void announce(const Watch *watch, Watched *watched)
+{
+    watched->news = true;
+    watched->status = NOT_WAITING;
+    g_async_queue_push(watch->job->wakeups, watched->task);
+}
+
+static Watched *find(const Watch *watch, const char *system_id)
+{
+    return system_id ? g_hash_table_lookup(watch->watched, system_id) : NULL;
+}
+
+/* With `after`, MAAS gives the oldest events past it, so full pages follow on from each other. */
+static bool poll_events(Watch *watch, GError **error)
+{
+    for (size_t count = EVENTS_PER_PAGE; count == EVENTS_PER_PAGE;) {
+        g_autofree char *after = g_strdup_printf("%" G_GINT64_FORMAT, watch_position(watch));
+        g_autoptr(json_t) page =
+            maas_probe(watch->client, "events/?op=query",
+                       WORDS("after", after, "limit", G_STRINGIFY(EVENTS_PER_PAGE)), error);
+        if (!page)
+            return false;
+        g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->mutex);
+        gint64 before = watch->position;
+        json_t *event;
+        json_array_foreach (json_at(page, "events"), count, event) {
+            Watched *watched = find(watch, json_text(event, "node"));
+            watch->position = MAX(watch->position, json_int(event, "id"));
+            if (watched && ends_a_wait(event))
+                announce(watch, watched);
+        }
+        count = watch->position > before ? count : 0;
+    }
+    return true;
+}
+
+static char **due_for_sweep(Watch *watch)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->mutex);
+    g_autoptr(GStrvBuilder) fields = g_strv_builder_new();
+    g_autoptr(GList) ids = g_hash_table_get_keys(watch->watched);
+    watch->polls++;
+    bool due = false;
+    int count = 0;
+    /* Once one is due, the batch is filled with those that soon will be. */
+    for (guint age = POLLS_PER_SWEEP; age == POLLS_PER_SWEEP || (due && age == POLLS_PER_SWEEP / 2); age /= 2)
+        for (GList *id = ids; id && count < MACHINES_PER_SWEEP; id = id->next) {
+            Watched *watched = find(watch, id->data);
+            if (watched->status == NOT_WAITING || watch->polls - watched->read_at < age)
+                continue;
+            g_strv_builder_add_many(fields, "id", id->data, NULL);
+            watched->read_at = watch->polls;
+            due = ++count;
+        }
+    return g_strv_builder_end(fields);
+}
+
+static void sweep(Watch *watch)
+{
+    g_auto(GStrv) fields = due_for_sweep(watch);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(json_t) machines =
+        *fields ? maas_probe(watch->client, "machines/", (const char *const *)fields, &error) : NULL;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->mutex);
+    for (char **field = fields; machines && *field; field += 2) {
+        Watched *watched = find(watch, field[1]);
+        bool unchanged = !watched || watched->status == NOT_WAITING;
+        for (size_t i = 0; !unchanged && i < json_array_size(machines); i++)
+            unchanged = same(json_text(json_array_get(machines, i), "system_id"), field[1]) &&
+                        json_int(json_array_get(machines, i), "status") == watched->status;
+        if (!unchanged)
+            announce(watch, watched);
+    }
+}
+
+static bool pause_between_polls(Watch *watch)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->mutex);
+    gint64 until = g_get_monotonic_time() + (gint64)(watch->job->site->maas.poll * G_USEC_PER_SEC);
+    while (!watch->stopping && g_cond_wait_until(&watch->stop_asked, &watch->mutex, until))
+        continue;
+    return !watch->stopping && !g_atomic_int_get(&watch->job->cancelled);
+}
+
+static void *follow(void *data)
+{
+    Watch *watch = data;
+    double limit = watch->job->site->timeouts.maas;
+    while (pause_between_polls(watch)) {
+        g_autoptr(GError) error = NULL;
+        if (poll_events(watch, &error)) {
+            sweep(watch);
+        } else if (maas_outage_seconds(watch->client) > limit) {
+            g_autofree char *waited = text_from_seconds(limit);
+            g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->mutex);
+            watch->alarm = g_strdup_printf("MAAS has been unavailable for %s (%s). The run was ended and no "
+                                           "host was faulted for it; `rackwake up` resumes.",
+                                           waited, error->message);
+            g_atomic_int_set(&watch->job->cancelled, true);
+        }
+    }
+    return NULL;
+}
+
+Watch *watch_start(MaasClient *client, Job *job, GError **error)
+{
+    g_autoptr(json_t) newest = maas_probe(client, "events/?op=query", WORDS("limit", "1"), error);
+    if (!newest)
+        return NULL;
+    Watch *watch = g_new(Watch, 1);
+    *watch = (Watch){.client = client,
+                     .job = job,
+                     .watched = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+                     .position = json_int(json_array_get(json_at(newest, "events"), 0), "id")};
+    g_mutex_init(&watch->mutex);
+    g_cond_init(&watch->stop_asked);
+    watch->thread = g_thread_new("maas events", follow, watch);
+    return watch;
+}
+
+void watch_stop(Watch *watch)
+{
+    if (!watch)
+        return;
+    g_mutex_lock(&watch->mutex);
+    watch->stopping = true;
+    g_cond_signal(&watch->stop_asked);
+    g_mutex_unlock(&watch->mutex);
+    g_thread_join(watch->thread);
+    g_hash_table_unref(watch->watched);
+    g_cond_clear(&watch->stop_asked);
+    g_mutex_clear(&watch->mutex);
+    g_free(watch->alarm);
+    g_free(watch);
+}
+
+bool watch_renew(Watch *watch, const char *system_id, Task *task)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->mutex);
+    Watched *watched = find(watch, system_id);
+    if (!watched)
+        g_hash_table_insert(watch->watched, g_strdup(system_id),
+                            watched =
+                                g_memdup2(&(Watched){.task = task, .status = NOT_WAITING}, sizeof(Watched)));
+    bool news = watched->news;
+    watched->news = false;
+    return news;
+}
+
+void watch_expect_change(Watch *watch, const char *system_id, int status)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->mutex);
+    Watched *watched = find(watch, system_id);
+    if (watched && watched->status != status) {
+        watched->status = status;
+        watched->read_at = watch->polls;
+    }
+}
+
+void watch_forget(Watch *watch, const char *system_id)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->mutex);
+    if (system_id)
+        g_hash_table_remove(watch->watched, system_id);
+}
+
+gint64 watch_position(Watch *watch)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->mutex);
+    return watch->position;
+}
+
+char *watch_alarm(Watch *watch)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->mutex);
+    return g_strdup(watch->alarm);
+}

@@ -1,0 +1,24 @@
+/* Follows the whole fleet through one poll of MAAS's events, and wakes the tasks that have news. A slow,
+ * batched read of the machines catches what no event told of. An outage past its deadline ends the run. */
+#pragma once
+
+#include "provision/engine/task.h"
+#include "provision/maas/client.h"
+
+typedef struct Watch Watch;
+
+Watch *watch_start(MaasClient *client, Job *job, GError **error);
+void watch_stop(Watch *watch);
+
+/* Call before reading or changing a machine, so that no later event is missed. True when there was news. */
+bool watch_renew(Watch *watch, const char *system_id, Task *task);
+
+/* The task now waits for the machine to leave this status. */
+void watch_expect_change(Watch *watch, const char *system_id, int status);
+void watch_forget(Watch *watch, const char *system_id);
+
+/* The id of the newest event seen. */
+gint64 watch_position(Watch *watch);
+
+/* Why it ended the run, for g_free; or NULL. */
+char *watch_alarm(Watch *watch);

@@ -1,0 +1,130 @@
+/* Whether MAAS holds a machine for something that is not this install. */
+#include "provision/engine/connection.h"
+#include "provision/maas/machine.h"
+#include "provision/steps/steps.h"
+
+Outcome holding_was_deployed(Task *task, bool *deployed)
+{
+    g_autofree char *after = g_strdup_printf("%" G_GINT64_FORMAT, task->record->install->maas_event);
+    g_autoptr(json_t) page = NULL;
+    Outcome outcome =
+        machine_call(task, "GET", "events/?op=query&id=ID", WORDS("after", after, "limit", "1000"), &page);
+    *deployed = false;
+    for (size_t i = 0; i < json_array_size(json_at(page, "events")); i++)
+        *deployed |= same(json_text(json_array_get(json_at(page, "events"), i), "type"), "Deployed");
+    return outcome;
+}
+
+char *holding_deployment(const json_t *machine)
+{
+    return json_to_text(json_at(machine, "current_installation_result_id"));
+}
+
+static bool consent_covers(const Task *task, const json_t *machine)
+{
+    const Install *install = task->record->install;
+    g_autofree char *deployment = holding_deployment(machine);
+    bool holds_system =
+        machine_status(machine) == STATUS_DEPLOYED || machine_status(machine) == STATUS_DEPLOYING;
+    return install && install_has_consent(install) && !install->erase_foreign &&
+           (!holds_system || same(install->replaces, deployment));
+}
+
+Outcome holding_judge(Task *task, const json_t *machine)
+{
+    Record *record = task->record;
+    const Install *install = record->install;
+    bool reprovision = task->job->reprovision, ours = record->maas_id || (reprovision && record->has_os);
+    bool writing = ours && install && install->phase == PHASE_WRITING;
+    if (json_is_true(json_at(machine, "locked")))
+        return machine_in_use(task, machine, "and locked");
+    switch (machine_status(machine)) {
+    case STATUS_NEW:
+    case STATUS_READY:
+    case STATUS_FAILED_COMMISSIONING:
+        return OUTCOME_DONE;
+    case STATUS_FAILED_TESTING:
+        return task_stop(task, CODE_MAAS_COMMISSIONING, "MAAS",
+                         "it has failed MAAS's hardware tests; override them there first");
+    case STATUS_COMMISSIONING:
+    case STATUS_TESTING:
+        if (!json_text(machine, "owner") || (ours && install))
+            return OUTCOME_DONE;
+        break;
+    case STATUS_DEPLOYING:
+    case STATUS_DEPLOYED:
+    case STATUS_ALLOCATED:
+    case STATUS_FAILED_DEPLOYMENT:
+    case STATUS_RELEASING:
+    case STATUS_FAILED_RELEASING:
+    case STATUS_ERASING:
+    case STATUS_FAILED_ERASING:
+        if (writing || (ours && (reprovision || consent_covers(task, machine))))
+            return OUTCOME_DONE;
+        break;
+    case STATUS_BROKEN:
+        if (ours && reprovision)
+            return OUTCOME_DONE;
+        break;
+    default:
+        break;
+    }
+    return machine_in_use(task, machine, NOT_OUR_DOING);
+}
+
+Outcome holding_settle_release(Task *task)
+{
+    Record *record = task->record;
+    const json_t *machine;
+    machine_state(task)->read_at = 0;
+    Outcome outcome = machine_find(task, &machine);
+    if (outcome || !machine || machine_status(machine) != STATUS_DEPLOYED)
+        return outcome;
+    g_autofree char *deployment = holding_deployment(machine);
+    if (same(deployment, record->install->replaces)) {
+        record->install->releasing = false;
+        record->has_os = record->install->had_os;
+    }
+    return OUTCOME_DONE;
+}
+
+/* A machine that is enlisting itself runs nothing of value, and powers itself off when it is done. */
+static Outcome await_enlistment(Task *task, const json_t *machine)
+{
+    const Timeouts *timeouts = &task->job->site->timeouts;
+    MachineState *state = machine_state(task);
+    bool enlisting = machine_status(machine) == STATUS_COMMISSIONING && !json_text(machine, "owner");
+    if (task->job->dry || (!enlisting && state->following != STATUS_COMMISSIONING) || claim_may_restart(task))
+        return OUTCOME_DONE;
+    Outcome outcome;
+    g_autoptr(json_t) system = contact_system(task, &outcome);
+    if (!system)
+        return outcome;
+    if (same(task->record->hardware->power, "off") || task_overdue(task, timeouts->commission)) {
+        state->following = 0;
+        state->read_at = 0;
+        return machine_find(task, &machine);
+    }
+    state->following = STATUS_COMMISSIONING;
+    return task_wait(task, 0.5, "it to finish enlisting itself in MAAS");
+}
+
+Outcome holding_check(Task *task)
+{
+    const json_t *machine;
+    Outcome outcome = machine_find(task, &machine);
+    if (outcome || !machine || (outcome = holding_judge(task, machine)))
+        return outcome;
+    Record *record = task->record;
+    Status status = machine_status(machine);
+    bool resumed = record->install && record->maas_id && !task->job->reprovision;
+    if (resumed && status == STATUS_DEPLOYED && record->install->phase == PHASE_WRITING)
+        install_set_phase(record, PHASE_WRITTEN, NULL);
+    bool deploying = status == STATUS_DEPLOYING || status == STATUS_DEPLOYED;
+    g_free(task->deployment);
+    task->deployment = deploying ? holding_deployment(machine) : NULL;
+    task->installer_at_work =
+        resumed && (deploying ? record->install->phase != PHASE_PREPARING
+                              : machine_is_working(machine) && json_text(machine, "owner"));
+    return await_enlistment(task, machine);
+}

@@ -1,0 +1,119 @@
+/* BIOS settings. Before an install they are staged, and share the network boot's power-on.
+ * On an installed host a difference is a warning, unless the operator allows a restart. */
+#include "pool/repairs/replacements.h"
+#include "provision/engine/connection.h"
+#include "provision/steps/steps.h"
+#include "redfish/actions/boot.h"
+
+Outcome boot_check_method(Task *task)
+{
+    const char *target = boot_target(task->host->boot_method);
+    Outcome outcome = OUTCOME_DONE;
+    g_autoptr(json_t) system = task->host->boot_method == BOOT_PXE ? NULL : contact_system(task, &outcome);
+    if (!system)
+        return outcome;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Override) override = override_read(task->bmc, system, &error);
+    if (!override)
+        return contact_bmc_failed(task, error);
+    g_autofree char *offered = g_strjoinv(", ", override->targets);
+    return override_offers(override, target)
+               ? OUTCOME_DONE
+               : task_stop(task, CODE_BOOT_UNSUPPORTED, "boot.method",
+                           "the BMC cannot boot once by %s; it offers %.300s", target, offered);
+}
+
+static void report_differences(Task *task, const BiosDiff *diff, Code code)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (diff->current, name, value) {
+        g_autofree char *seen = bios_shown_value(diff->current, name),
+                        *wanted = bios_shown_value(diff->changes, name);
+        Finding *finding = same(seen, wanted)
+                               ? findings_add(task->found, code, name, "differs from the profile's")
+                               : findings_add(task->found, code, name, "is %s, expected %s", seen, wanted);
+        finding_set_values(finding, wanted, seen);
+    }
+}
+
+/* The BMC may show the new values only some time after POST, and a Dell shows them before its job has ended.
+ */
+static Outcome await_values(Task *task, bool for_install, double seconds)
+{
+    Outcome outcome;
+    g_autoptr(BiosDiff) diff = bios_read_diff(task, task->host->bios, for_install, &outcome);
+    if (!diff)
+        return outcome;
+    const BiosJob *job = &diff->job;
+    bool job_in_way =
+        job->state == JOB_RUNNING || (same(job->id, task->record->bios_job) && job->state != JOB_COMPLETED);
+    if (!job_in_way && json_object_size(diff->changes) == 0) {
+        task->needs_restart = false;
+        task->bios_confirmed = for_install;
+        return OUTCOME_DONE;
+    }
+    if (job->state != JOB_FAILED && !task_overdue(task, seconds))
+        return task_wait(task, 1, job_in_way ? "the BIOS job to end" : "the BIOS settings to apply");
+    if (job_in_way)
+        task_stop(task, CODE_BIOS_NOT_APPLIED, job->id, "the BIOS job %s: %s",
+                  job->state == JOB_FAILED ? "failed" : "has not ended", job->message);
+    report_differences(task, diff, CODE_BIOS_NOT_APPLIED);
+    return OUTCOME_STOP;
+}
+
+static Outcome configure(Task *task)
+{
+    Record *record = task->record;
+    if (record->install->phase == PHASE_WRITTEN || task->installer_at_work)
+        return OUTCOME_DONE;
+    Outcome outcome = task->tries ? OUTCOME_DONE : boot_check_method(task);
+    if (outcome)
+        return outcome;
+    task->tries = 1;
+    if (!(outcome = bios_converge(task, task->host->bios, true)))
+        record->stage = MAX(record->stage, STAGE_CONFIGURED);
+    return outcome;
+}
+
+static Outcome confirm(Task *task)
+{
+    return task->needs_restart ? await_values(task, true, task->job->site->timeouts.bmc) : OUTCOME_DONE;
+}
+
+static Outcome warn_of_drift(Task *task)
+{
+    Outcome outcome;
+    g_autoptr(BiosDiff) diff = bios_read_diff(task, task->host->bios, false, &outcome);
+    if (diff)
+        report_differences(task, diff, CODE_BIOS_DRIFT);
+    if (!diff || task->found->len == 0 || !task->job->replaced ||
+        !replacements_find(task->record, "part", "board"))
+        return outcome;
+    Finding *finding =
+        findings_add(task->found, CODE_HOST_RUNNING, "power",
+                     "the new board's BIOS settings can be restored only by a restart, and the host is on");
+    set_text(&finding->remedy,
+             "If nothing runs on it, allow the restart with `rackwake up HOST --replaced --reboot`.");
+    return OUTCOME_STOP;
+}
+
+static Outcome drift(Task *task)
+{
+    if (!task->host->bmc.address || task->bios_confirmed)
+        return OUTCOME_DONE;
+    bool ours_to_start = task->job->replaced && (task->tries || same(task->record->hardware->power, "off"));
+    if (!task->job->reboot && !ours_to_start)
+        return warn_of_drift(task);
+    Outcome outcome =
+        task->needs_restart && task->tries ? OUTCOME_DONE : bios_converge(task, task->host->bios, false);
+    if (outcome || !task->needs_restart)
+        return outcome;
+    task->tries = 1; /* staged */
+    outcome = power_restart(task, true, NULL);
+    return outcome ? outcome : await_values(task, false, task->job->site->timeouts.boot);
+}
+
+const Step configure_step = {"configure", configure, true, NULL};
+const Step confirm_bios_step = {"confirm-bios", confirm, true, WORDS("bios")};
+const Step bios_drift_step = {"bios", drift, false, WORDS("bios")};

@@ -1,0 +1,20 @@
+/* Gets BIOS changes ready for the next boot. With `for_install`, what a network boot from the boot port needs
+ * is wanted beside the settings given. */
+#pragma once
+
+#include "provision/engine/task.h"
+#include "redfish/actions/bios.h"
+
+/* How the BIOS differs from what is wanted. On NULL, return *outcome: it is OUTCOME_DONE when nothing is. */
+BiosDiff *bios_read_diff(Task *task, json_t *settings, bool for_install, Outcome *outcome);
+
+/* Stops the task for a change that the registry rules out, or for someone else's job in the way. Changes
+ * nothing. */
+Outcome bios_check_changes(Task *task, const BiosDiff *diff);
+
+/* Whether an open Dell job must go before the changes can be staged. */
+bool bios_job_conflicts(const BiosDiff *diff);
+
+/* Done once the next boot will end with the wanted values. Sets task->needs_restart if they are not yet
+ * current. */
+Outcome bios_converge(Task *task, json_t *settings, bool for_install);

@@ -1,0 +1,163 @@
+/* Runs a burn-in on the host, and waits for its end. The validation that follows judges it, and finds the
+ * error counters from before it on record. A later run takes over a burn-in that an interrupted one started.
+ */
+#include "validate/checks/burn_in/burn_in.h"
+#include "base/clock.h"
+#include "inventory/waiver.h"
+#include "provision/steps/probe.h"
+#include "provision/steps/steps.h"
+
+/* An older result says too little of the host as it is. */
+#define STALE_SECONDS (24 * 3600)
+
+enum { LOAD_UNSEEN, LOAD_PREPARED, LOAD_STARTED };
+
+/* A host that is already in the pool may be at work, so a new requirement does not reach it. */
+static bool is_missing(const Task *task)
+{
+    const Record *record = task->record;
+    return json_is_true(json_at(task->host->expect.keys, "load/required")) &&
+           !json_at(record->checks, "load") && record->stage != STAGE_USABLE;
+}
+
+bool load_is_owed(const Task *task)
+{
+    return is_missing(task) && !waiver_find(task->host, code_info(CODE_LOAD_UNKNOWN)->code);
+}
+
+/* Where a waiver lets the host in without one, the finding goes on record, to count when the waiver ends. */
+void load_report_missing(Task *task)
+{
+    const Job *job = task->job;
+    if (!is_missing(task) || findings_find(task->record->findings, CODE_LOAD_UNKNOWN))
+        return;
+    bool owed = load_is_owed(task);
+    if (owed && (job->may_install || job->load || job->only_checks))
+        return;
+    waiver_renew(task->host,
+                 findings_add(owed ? task->report_findings : task->record->findings, CODE_LOAD_UNKNOWN,
+                              "burn-in", "the profile requires one before the pool, and it has had none"));
+}
+
+static double deadline_of(const Task *task)
+{
+    const json_t *gpus = json_at(task->record->shape, "gpus");
+    return load_deadline(task->host, !gpus || json_integer_value(gpus) > 0);
+}
+
+static bool is_wanted(const Task *task)
+{
+    const char *last = json_text(task->record->checks, "load");
+    if (task->job->load || load_is_owed(task) || (last && result_from_name(last) >= RESULT_UNKNOWN))
+        return true;
+    return record_worst_of(task->record, "load") >= RESULT_UNKNOWN;
+}
+
+/* The id is the time of the start. */
+static double age_of(const char *id)
+{
+    return clock_wall() - g_ascii_strtod(id, NULL);
+}
+
+static Outcome prepare(Task *task)
+{
+    Record *record = task->record;
+    Outcome outcome;
+    g_autoptr(Snapshot) before = probing_take(task, &(Choice){0}, &outcome);
+    if (!before)
+        return outcome;
+    json_object_update_new(record->counters, snapshot_counters(before));
+    record->unsaved |= BULK_COUNTERS;
+    g_free(record->load_id);
+    record->load_id = g_strdup_printf("%.6f", clock_wall());
+    task->tries = LOAD_PREPARED;
+    return OUTCOME_DONE;
+}
+
+/* NULL when the host did not answer. */
+static char *call(Task *task, const char *action, Outcome *outcome)
+{
+    g_autoptr(Ssh) ssh = probing_open(task, outcome);
+    g_autoptr(Snapshot) answer =
+        ssh ? probe_load(ssh, task->job->site, task->host, task->record->load_id, action, NULL) : NULL;
+    g_autofree char *file = g_strdup_printf("load-%s.txt", action);
+    char *state = answer ? snapshot_value(answer, file, "state") : NULL;
+    if (state && same(action, "state")) {
+        g_autofree char *dcgm = snapshot_value(answer, file, "dcgm");
+        task->has_dcgm = dcgm != NULL;
+    }
+    return state;
+}
+
+static Outcome give_up(Task *task, Code code, const char *message)
+{
+    set_text(&task->record->load_id, NULL);
+    json_put(task->record->checks, "load", result_name(code_info(code)->result));
+    bool gpus_were_loaded = code == CODE_LOAD_ERROR && json_int(task->record->shape, "gpus") > 0 &&
+                            load_reaches_gpus(task->host, task->has_dcgm);
+    task_stop(task, code, gpus_were_loaded ? GPU_BURN_IN : "burn-in", "%s", message);
+    /* A burn-in that did not end has not shown that any earlier fault is gone. */
+    FOR_EACH (const Finding, open, task->record->findings)
+        if (finding_of_check(open, "load") && !findings_have(task->found, open))
+            g_ptr_array_add(task->found, finding_copy(open));
+    return OUTCOME_STOP;
+}
+
+static Outcome start(Task *task)
+{
+    Outcome outcome = OUTCOME_DONE;
+    task_leave_pool(task);
+    json_put(task->record->checks, "load",
+             result_name(RESULT_UNKNOWN)); /* so that a crash leaves it out of the pool */
+    if (!task_intend(task, "starting a burn-in"))
+        return OUTCOME_INTENT;
+    g_autofree char *state = call(task, "start", &outcome);
+    if (!state)
+        return outcome ? outcome : give_up(task, CODE_LOAD_UNKNOWN, "it could not be started");
+    task->tries = LOAD_STARTED;
+    task->step_since = clock_now();
+    return task_wait(task, 1, "the burn-in");
+}
+
+/* A host under load may not answer for a while. */
+static Outcome follow(Task *task)
+{
+    Outcome outcome = OUTCOME_DONE;
+    g_autofree char *state = call(task, "state", &outcome);
+    bool overdue = task_overdue(task, deadline_of(task));
+    if (findings_find(task->found, CODE_SSH_KEY_CHANGED) || findings_find(task->found, CODE_SSH_LOGIN))
+        return outcome;
+    g_ptr_array_set_size(task->found, 0);
+    if (same(state, "none") || same(state, "busy"))
+        return give_up(task, CODE_LOAD_ERROR, "the host restarted under the load");
+    if (!state && overdue)
+        return give_up(task, CODE_LOAD_ERROR, "the host stopped answering under the load");
+    task->loaded = same(state, "ended") || overdue;
+    return task->loaded ? OUTCOME_DONE : task_wait(task, 1, "the burn-in");
+}
+
+static Outcome load(Task *task)
+{
+    const Record *record = task->record;
+    if (task->tries == LOAD_STARTED)
+        return follow(task);
+    if (task->tries == LOAD_PREPARED)
+        return start(task);
+    if (!is_wanted(task))
+        return OUTCOME_DONE;
+    Outcome outcome = OUTCOME_DONE;
+    g_autofree char *state = call(task, "state", &outcome);
+    if (outcome)
+        return outcome;
+    if (record->load_id &&
+        (same(state, "running") || (same(state, "ended") && age_of(record->load_id) < STALE_SECONDS))) {
+        task_note(task, "taking over the burn-in of an earlier run");
+        task->tries = LOAD_STARTED;
+        return follow(task);
+    }
+    if (same(state, "busy") && !task_overdue(task, deadline_of(task)))
+        return task_wait(task, 1, "another burn-in to end");
+    return (outcome = prepare(task)) ? outcome : start(task);
+}
+
+const Step load_step = {"burn-in", load, false, NULL};

@@ -1,0 +1,135 @@
+/* Before a reprovision takes a working host out of service, makes sure that the disk which root_disk chooses
+ * now is one that it may erase. The installers check again before they write, but by then the host has been
+ * shut down, and with MAAS released. */
+#include "base/template.h"
+#include "provision/engine/connection.h"
+#include "provision/install/consent.h"
+#include "provision/steps/steps.h"
+#include "validate/parse/lsblk.h"
+
+Outcome check_root_refuse(Task *task)
+{
+    Record *record = task->record;
+    if (!record->has_os || record->install)
+        return OUTCOME_STOP;
+    FOR_EACH (const Finding, finding, task->found)
+        g_ptr_array_add(task->report_findings, finding_copy(finding));
+    g_ptr_array_set_size(task->found, 0);
+    record->reprovision_owed = false;
+    task->spared = true;
+    return OUTCOME_STOP;
+}
+
+static bool is_recorded(const Task *task, const Disk *disk)
+{
+    return disk_is_among(disk, (const char *const *)task->record->root_disks);
+}
+
+static Outcome refuse_disk(Task *task, const Disk *disk, const char *why)
+{
+    g_autofree char *which = disk_describe(disk);
+    return task_stop(task, CODE_INSTALL_OTHER_DISK, disk_id(disk),
+                     "root_disk chooses %s, which is not the host's root disk, and %s", which, why);
+}
+
+/* The namespaces of one drive share its serial, so the id on record may fit a data disk too. */
+static bool is_present_root(const Task *task, const Disk *chosen, const GPtrArray *disks)
+{
+    FOR_EACH (const Disk, other, disks)
+        if (other->holds_root && !chosen->holds_root && same(disk_id(other), disk_id(chosen)))
+            return false;
+    return is_recorded(task, chosen);
+}
+
+static Outcome judge_listed(Task *task, const Snapshot *snapshot, const GPtrArray *disks)
+{
+    const Disk *chosen = install_choose_disk(task, disks);
+    if (!chosen)
+        return OUTCOME_STOP;
+    if (!is_present_root(task, chosen, disks) && !disk_is_among(chosen, task->job->erase_disks) &&
+        !lsblk_is_blank(snapshot, chosen))
+        return refuse_disk(task, chosen, "is not blank");
+    const Installer *installer = task->job->installer;
+    if (!installer || !installer->check_disks)
+        return OUTCOME_DONE;
+    g_autoptr(GPtrArray) with_fat = g_ptr_array_new();
+    FOR_EACH (Disk, disk, disks)
+        if (lsblk_holds(snapshot, disk, "vfat"))
+            g_ptr_array_add(with_fat, disk);
+    return installer->check_disks(task, chosen, disks, with_fat);
+}
+
+static GPtrArray *disks_of_bmc(const Hardware *hardware)
+{
+    GPtrArray *disks = g_ptr_array_new_with_free_func((GDestroyNotify)disk_free);
+    FOR_EACH (const Part, drive, hardware->drives) {
+        Disk disk = {.serial = g_strdup(drive->serial),
+                     .model = g_strdup(drive->model),
+                     .bytes = (gint64)drive->bytes};
+        g_ptr_array_add(disks, g_memdup2(&disk, sizeof disk));
+    }
+    return disks;
+}
+
+/* With no system to ask, nothing tells what a disk holds. A BMC lists no WWNs and no RAID volumes, and may
+ * spell a model otherwise, so only what is sure counts. */
+static Outcome judge_unlisted(Task *task)
+{
+    const DiskMatch *wanted = &task->host->root_disk;
+    g_autoptr(GPtrArray) disks = disks_of_bmc(task->record->hardware);
+    g_autoptr(GPtrArray) matching = disks_matching(disks, wanted);
+    bool root_is_there = false;
+    FOR_EACH (const Disk, disk, disks)
+        root_is_there |= is_recorded(task, disk);
+    FOR_EACH (const Disk, disk, matching)
+        if (is_recorded(task, disk) || disk_is_among(disk, task->job->erase_disks))
+            return OUTCOME_DONE;
+    const char *unseen = "its system does not answer, to say whether that disk is blank";
+    /* A host whose root disk is gone has no system to lose. */
+    if (!root_is_there && (matching->len || task->job->replaced))
+        return OUTCOME_DONE;
+    if (matching->len)
+        return refuse_disk(task, matching->pdata[0], unseen);
+    const Disk named = {.serial = (char *)wanted->serial};
+    if (named.serial && !is_recorded(task, &named) && !disk_is_among(&named, task->job->erase_disks))
+        return task_stop(task, CODE_INSTALL_OTHER_DISK, named.serial,
+                         "root_disk names %s, which is not the host's root disk, and %s", named.serial,
+                         unseen);
+    if (root_is_there && !wanted->model && !wanted->wwn)
+        return install_choose_disk(task, disks) ? OUTCOME_DONE : OUTCOME_STOP;
+    return OUTCOME_DONE;
+}
+
+static Snapshot *look(Task *task, Ssh *ssh, GError **error)
+{
+    const Site *site = task->job->site;
+    g_autofree char *script = template_source(site->templates, "check-root.sh", error);
+    if (!script || !contact_login(task, ssh, error))
+        return NULL;
+    return snapshot_capture(ssh, script, site->timeouts.probe, error);
+}
+
+static Outcome check_root(Task *task)
+{
+    const Record *record = task->record;
+    const Site *site = task->job->site;
+    if (!task->job->reprovision || !record->has_os)
+        return OUTCOME_DONE;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Ssh) ssh = contact_ssh(task, site->ssh.port, &error);
+    if (ssh && contact_check_key(task, ssh))
+        return OUTCOME_STOP;
+    g_autoptr(Snapshot) snapshot = ssh ? look(task, ssh, &error) : NULL;
+    if (error && error->code == ERR_CANCELLED)
+        return contact_ssh_failed(task, error);
+    if (snapshot && contact_check_machine(task, snapshot))
+        return OUTCOME_STOP;
+    g_autoptr(GPtrArray) disks = snapshot ? lsblk_read(snapshot, NULL) : NULL;
+    /* The netboot installer looks for itself, which costs a host that is off nothing. */
+    if (!disks && site->installer == INSTALLER_NETBOOT && same(record->hardware->power, "off"))
+        return OUTCOME_DONE;
+    Outcome outcome = disks ? judge_listed(task, snapshot, disks) : judge_unlisted(task);
+    return outcome == OUTCOME_STOP ? check_root_refuse(task) : outcome;
+}
+
+const Step check_root_step = {"check-root", check_root, true, NULL};

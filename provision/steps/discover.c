@@ -1,0 +1,148 @@
+/* Reads the machine's facts from its BMC, and judges them. It changes nothing on the BMC. */
+#include "base/clock.h"
+#include "inventory/demands.h"
+#include "inventory/waiver.h"
+#include "provision/engine/commit.h"
+#include "provision/engine/connection.h"
+#include "provision/steps/steps.h"
+#include "provision/steps/unasked.h"
+#include "redfish/client/recording.h"
+#include "validate/checks/bmc.h"
+
+/* After this many tries at which the System answered, one busy part no longer holds up the rest. */
+#define STRICT_TRIES 2
+
+/* A host that only ever pointed at another host's machine has no identity of its own to keep. */
+static void forget_mistaken_identity(Task *task)
+{
+    Record *record = task->record;
+    if (record->has_os || record->os_id || record->install ||
+        same(record->bmc_address, task->host->bmc.address) ||
+        (!findings_find(record->findings, CODE_IDENTITY_DUPLICATE) &&
+         !findings_find(record->findings, CODE_SSH_WRONG_MACHINE)))
+        return;
+    record_close_findings(record, CODE_SSH_WRONG_MACHINE);
+    set_text(&record->serial, NULL);
+    set_text(&record->uuid, NULL);
+    set_text(&record->bmc_certificate, NULL);
+    hardware_free(record->hardware);
+    record->hardware = hardware_new();
+    json_object_clear(record->parts);
+    record->unsaved |= BULK_HARDWARE | BULK_PARTS;
+}
+
+/* Links and fan speeds mean something only beside the power state that they were read in. So when they were
+ * not read now, what was last found of them stands. */
+static void judge_facts(Task *task, FactParts parts)
+{
+    Record *record = task->record;
+    bool booting =
+        record->install && record->install->started && !findings_find(record->findings, CODE_BOOT_NO_DHCP);
+    Triage triage = {task->host, record->hardware, record->has_os, booting || parts != FACTS_ALL};
+    triage_judge(&triage, task->found);
+    waivers_apply(task->host, task->found);
+    unasked_keep_bmc(task, &triage);
+    FOR_EACH (const Finding, open, parts != FACTS_ALL ? record->findings : NULL)
+        if (finding_is(open, CODE_BMC_NO_LINK) || finding_is(open, CODE_BMC_FANS_FULL))
+            g_ptr_array_add(task->found, finding_copy(open));
+    record_set_findings(record, "bmc", NULL);
+    if (parts == FACTS_ALL || json_at(record->checks, "bmc"))
+        json_put(record->checks, "bmc", result_name(findings_worst(task->found)));
+}
+
+void discover_judge_again(Task *task)
+{
+    if (!task->host->bmc.address)
+        return;
+    judge_facts(task, FACTS_ALL);
+    record_set_findings(task->record, "bmc", task->found);
+    g_ptr_array_set_size(task->found, 0);
+}
+
+Outcome discover_read(Task *task, FactParts parts, bool lenient)
+{
+    g_autoptr(GError) error = NULL;
+    Outcome outcome = contact_check_face(task);
+    if (outcome)
+        return outcome;
+    if (parts != FACTS_IDENTITY && !bmc_login(contact_bmc(task), &error))
+        return contact_bmc_failed(task, error);
+    g_autoptr(json_t) system = contact_system(task, &outcome);
+    if (!system)
+        return outcome;
+    task->record->unsaved |= BULK_HARDWARE;
+    if (!facts_read_parts(task->bmc, system, parts, lenient, task->record->hardware, &error))
+        return contact_bmc_failed(task, error);
+    task_see_parts(task, NULL, NULL, NULL);
+    judge_facts(task, parts);
+    return OUTCOME_DONE;
+}
+
+static void save_recording(Task *task)
+{
+    g_autofree char *path = g_strdup_printf("%s/%s.json", task->job->record_to, task->host->name);
+    g_autoptr(GError) error = NULL;
+    if (recording_save(task->bmc_memory.recording, contact_password(task), path, &error))
+        json_put(task->report, "recording", path);
+    else
+        json_put(task->report, "error", error->message);
+}
+
+/* Taking a BMC out of the site file mends nothing that it reported. */
+static Outcome keep_findings(Task *task)
+{
+    FOR_EACH (const Finding, open, task->record->findings)
+        if (finding_of_check(open, "identity") ||
+            (finding_of_check(open, "bmc") && !verdict_is_lost_contact(open)))
+            g_ptr_array_add(task->found, finding_copy(open));
+    FOR_EACH (Finding, finding, task->found)
+        if (waiver_find(task->host, finding->code))
+            finding->result = RESULT_WARN;
+    return OUTCOME_DONE;
+}
+
+static Outcome discover(Task *task)
+{
+    Record *record = task->record;
+    if (!task->host->bmc.address)
+        return task->needs_bmc ? contact_check_face(task) : keep_findings(task);
+    forget_mistaken_identity(task);
+    set_text(&record->hardware->power, NULL); /* never shown stale beside an error */
+    if (task->job->record_to && !task->bmc_memory.recording)
+        task->bmc_memory.recording = json_object();
+    Outcome outcome = discover_read(task, task->job->parts, task->tries >= STRICT_TRIES);
+    task->tries += record->hardware->power != NULL;
+    if (outcome == OUTCOME_DONE) {
+        record->stage = MAX(record->stage, STAGE_DISCOVERED);
+        demands_note_passes(task->host, record->passed_plan, WORDS("identity", "bmc"), task->found);
+    }
+    if (outcome == OUTCOME_STOP && (task->job->parts == FACTS_ALL || json_at(record->checks, "bmc")))
+        json_put(record->checks, "bmc", result_name(RESULT_FAIL));
+    if (outcome != OUTCOME_WAIT && json_object_size(task->bmc_memory.recording))
+        save_recording(task);
+    return outcome;
+}
+
+/* A step of its own, since `power` must work on a host with a failed part. The findings are already on
+ * record. */
+static Outcome triage(Task *task)
+{
+    return task->host->bmc.address && record_has_failure(task->record, "bmc") ? OUTCOME_STOP : OUTCOME_DONE;
+}
+
+/* Trouble with the BMC goes on record, and does not keep the system from being looked at. */
+static Outcome glance(Task *task)
+{
+    if (task->job->clean_rounds && task->record->refused_at &&
+        ABS(clock_wall() - task->record->refused_at) < task->job->site->timeouts.login_rest)
+        return OUTCOME_DONE;
+    Outcome outcome = discover(task);
+    if (outcome == OUTCOME_WAIT)
+        return outcome;
+    verdict_take_findings(task, &discover_step, outcome);
+    return OUTCOME_DONE;
+}
+
+const Step glance_step = {"discover", glance, false, NULL};
+const Step triage_step = {"triage", triage, false, NULL};
+const Step discover_step = {"discover", discover, false, WORDS("bmc", "identity")};

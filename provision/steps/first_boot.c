@@ -1,0 +1,116 @@
+/* Waits until the installed system is up and cloud-init has really finished, then binds its SSH key. */
+#include "base/template.h"
+#include "base/text.h"
+#include "provision/engine/connection.h"
+#include "provision/install/consent.h"
+#include "provision/steps/steps.h"
+#include "validate/checks.h"
+#include "validate/parse/lsblk.h"
+
+/* sshd may start before cloud-init has made the user. These tries are spaced ever wider. */
+#define MAX_REFUSED_LOGINS 6
+
+static Snapshot *look(Task *task, Ssh *ssh, GError **error)
+{
+    const Site *site = task->job->site;
+    g_autofree char *script = template_source(site->templates, "first-boot.sh", error);
+    return script && contact_login(task, ssh, error)
+               ? snapshot_capture(ssh, script, site->timeouts.probe, error)
+               : NULL;
+}
+
+bool first_boot_is_ours(Task *task, Ssh *ssh)
+{
+    g_autoptr(Snapshot) snapshot = look(task, ssh, NULL);
+    g_autofree char *instance = snapshot ? snapshot_value(snapshot, "identity.txt", "instance") : NULL;
+    return same(instance, task->record->install->id);
+}
+
+static Outcome not_up_yet(Task *task, const GError *error)
+{
+    double limit = task->job->site->timeouts.first_boot;
+    if (error->code == ERR_LOGIN && (++task->tries == MAX_REFUSED_LOGINS || task_overdue(task, limit)))
+        return task_stop(task, CODE_INSTALL_CLOUD_INIT, "cloud-init", "%s, so cloud-init did not set it up",
+                         error->message);
+    if (task_overdue(task, limit)) {
+        g_autofree char *waited = text_from_seconds(limit);
+        return task_stop(task, CODE_BOOT_NO_OS, task->host->address, "after %s: %s", waited, error->message);
+    }
+    Outcome outcome = task_wait(task, 0.5, "the installed system to answer SSH");
+    if (error->code == ERR_LOGIN)
+        task->delay = 2 << task->tries;
+    return outcome;
+}
+
+static Outcome finish(Task *task, Ssh *ssh)
+{
+    task->ssh = ssh;
+    Record *record = task->record;
+    record->has_os = true;
+    install_end(record);
+    task->just_started = true;
+    discover_judge_again(task);
+    return OUTCOME_DONE;
+}
+
+/* MAAS gives a machine's system id as the instance id of all its installs, so there the user-data names ours.
+ */
+static Outcome check_install(Task *task, const Snapshot *snapshot, const char *instance)
+{
+    const Record *record = task->record;
+    g_autofree char *marked = snapshot_value(snapshot, "identity.txt", "install");
+    const char *origin = same(instance, record->maas_id) ? marked : instance;
+    if (!origin || !*origin || same(origin, record->install->id))
+        return OUTCOME_DONE;
+    return task_stop(task, CODE_HOST_IN_USE, task->host->address,
+                     "the running system is from another install, %s; it may have booted from another disk",
+                     origin);
+}
+
+/* This also tells a system that names no install. */
+static Outcome check_root_disk(Task *task, const Snapshot *snapshot)
+{
+    g_autoptr(GPtrArray) disks = lsblk_read(snapshot, NULL);
+    const Disk *written = NULL, *booted = NULL;
+    FOR_EACH (const Disk, disk, disks) {
+        bool recorded = disk_is_among(disk, (const char *const *)task->record->root_disks);
+        if (recorded && disk->holds_root)
+            return OUTCOME_DONE;
+        if (recorded)
+            written = disk;
+        else if (disk->holds_root)
+            booted = disk;
+    }
+    if (!written || !booted)
+        return OUTCOME_DONE;
+    g_autofree char *seen = disk_describe(booted), *meant = disk_describe(written);
+    return task_stop(task, CODE_HOST_IN_USE, task->host->address,
+                     "the running system is on the disk %s, but this install wrote %s", seen, meant);
+}
+
+static Outcome first_boot(Task *task)
+{
+    Record *record = task->record;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Ssh) ssh = contact_ssh(task, task->job->site->ssh.port, &error);
+    g_autoptr(Snapshot) snapshot = ssh ? look(task, ssh, &error) : NULL;
+    if (!snapshot)
+        return not_up_yet(task, error);
+    if (contact_check_machine(task, snapshot))
+        return OUTCOME_STOP;
+    g_autofree char *instance = snapshot_value(snapshot, "identity.txt", "instance");
+    if (check_install(task, snapshot, instance) || check_root_disk(task, snapshot))
+        return OUTCOME_STOP;
+    g_autoptr(json_t) result = instance ? snapshot_read_json(snapshot, "cloud-init.json", NULL) : NULL;
+    if (!result && !task_overdue(task, task->job->site->timeouts.first_boot))
+        return task_wait(task, 1, "cloud-init to finish");
+    if (!result)
+        return task_stop(task, CODE_INSTALL_CLOUD_INIT, "cloud-init", "cloud-init has not finished in time");
+    set_text(&record->ssh_key, ssh_host_key(ssh));
+    if (json_array_size(json_at(result, "v1/errors")) == 0)
+        return finish(task, g_steal_pointer(&ssh));
+    g_autofree char *errors = json_to_text(json_at(result, "v1/errors")), *brief = text_tail(errors, 1);
+    return task_stop(task, CODE_INSTALL_CLOUD_INIT, "cloud-init", "cloud-init reports %s", brief);
+}
+
+const Step first_boot_step = {"first-boot", first_boot, true, WORDS("ssh")};

@@ -1,0 +1,122 @@
+#include "provision/steps/override.h"
+
+#include "base/clock.h"
+#include "provision/engine/connection.h"
+#include "redfish/actions/boot.h"
+#include "redfish/system.h"
+
+/* How long a write may take to show: after a 202, and after any other answer or none. */
+#define ACCEPTED_SECONDS 60.0
+#define USUAL_SECONDS 2.0
+
+static const char *describe(const char *target)
+{
+    return same(target, BOOT_TARGET_SETUP) ? "boot into BIOS setup" : "network boot";
+}
+
+static double shows_by(const Task *task, bool is_deferred)
+{
+    return clock_now() + MIN(is_deferred ? ACCEPTED_SECONDS : USUAL_SECONDS, task->job->site->timeouts.bmc);
+}
+
+/* On NULL, return *outcome. */
+static Override *read_override(Task *task, const json_t *system, Outcome *outcome)
+{
+    g_autoptr(json_t) fresh = system ? NULL : contact_system(task, outcome);
+    if (!system && !fresh)
+        return NULL;
+    g_autoptr(GError) error = NULL;
+    Override *override = override_read(task->bmc, system ? system : fresh, &error);
+    *outcome = override ? OUTCOME_DONE : contact_bmc_failed(task, error);
+    return override;
+}
+
+static Outcome await_armed(Task *task, const Override *override, const char *target)
+{
+    Arming *arming = &task->arming;
+    if (same(override->armed, target)) {
+        *arming = (Arming){0};
+        return OUTCOME_DONE;
+    }
+    if (clock_now() < arming->shows_by)
+        return task_wait(task, 0.3, "the boot override to read back");
+    arming->sent = false;
+    return task_stop(task, CODE_BMC_ERROR, task->host->bmc.address,
+                     "the BMC accepted the boot override, but it does not read back");
+}
+
+Outcome override_arm(Task *task, const json_t *system, const char *target)
+{
+    Arming *arming = &task->arming;
+    Outcome outcome;
+    g_autoptr(Override) override = read_override(task, system, &outcome);
+    if (!override)
+        return outcome;
+    if (arming->sent)
+        return await_armed(task, override, target);
+    task->record->install->armed = true;
+    task->record->install->booted = false;
+    if (!task_intend(task, "arming a one-time %s", describe(target))) {
+        task->intent_powers_on = true;
+        return OUTCOME_INTENT;
+    }
+    g_autoptr(GError) error = NULL;
+    bool sent = override_set(task->bmc, override, target, &error);
+    *arming = (Arming){.sent = sent};
+    if (sent || !bmc_said_no(error))
+        arming->shows_by = shows_by(task, sent && bmc_last_was_deferred(task->bmc));
+    if (!sent)
+        return contact_bmc_failed(task, error);
+    g_autoptr(Override) after = read_override(task, NULL, &outcome);
+    return after ? await_armed(task, after, target) : outcome;
+}
+
+/* A Supermicro turns a network boot into a boot of the next entry. */
+static bool is_ours(const Override *override)
+{
+    return override->armed && g_strv_contains(WORDS(boot_target(BOOT_PXE), boot_target(BOOT_HTTP),
+                                                    BOOT_TARGET_SETUP, "UefiBootNext"),
+                                              override->armed);
+}
+
+static Outcome cleared(Task *task)
+{
+    task->record->install->armed = false;
+    task->arming = (Arming){0};
+    record_set_findings(task->record, "override", NULL);
+    return OUTCOME_DONE;
+}
+
+Outcome override_clear(Task *task)
+{
+    Install *install = task->record->install;
+    Arming *arming = &task->arming;
+    if (!install || !install->armed || !task->host->bmc.address)
+        return OUTCOME_DONE;
+    Outcome outcome;
+    g_autoptr(Override) override = read_override(task, NULL, &outcome);
+    if (!override)
+        return outcome;
+    /* The last write may yet take effect: one that arms while none is seen, or one that clears while one is.
+     */
+    if (is_ours(override) == (arming->clearings > 0) && clock_now() < arming->shows_by)
+        return task_wait(task, 0.3, "the boot override to read back");
+    if (!is_ours(override))
+        return cleared(task);
+    if (arming->clearings == OVERRIDE_CLEARINGS) {
+        *arming = (Arming){0};
+        return task_stop(task, CODE_OVERRIDE_LEFT, override->armed,
+                         "the BMC keeps our %s armed, in whichever way it is asked to clear it",
+                         describe(override->armed));
+    }
+    if (!task_intend(task, "clearing the one-time %s", describe(override->armed)))
+        return OUTCOME_INTENT;
+    g_autoptr(GError) error = NULL;
+    bool sent = override_unset(task->bmc, override, arming->clearings, &error);
+    if (!sent && !bmc_said_no(error))
+        return contact_bmc_failed(task, error);
+    arming->clearings++;
+    arming->sent = false;
+    arming->shows_by = sent ? shows_by(task, bmc_last_was_deferred(task->bmc)) : 0;
+    return override_clear(task); /* each way is tried once, so this ends */
+}

@@ -1,0 +1,13 @@
+/* Our one-time boot override. BMCs store it as a standing one, apply it late, or refuse the usual way of
+ * clearing it, so nothing counts until it reads back. `install->armed` is set for as long as one may be
+ * there. */
+#pragma once
+
+#include "provision/engine/task.h"
+
+/* Done once a fresh override reads back. It takes the host's turn in its rack first, since some BMCs drop an
+ * override that is not used within a minute. So power the host on straight after it. */
+Outcome override_arm(Task *task, const json_t *system, const char *target);
+
+/* Clears the override that the task's install may have left. */
+Outcome override_clear(Task *task);

@@ -1,0 +1,84 @@
+/* Lists what `up` would change, by reading only. */
+#include "provision/engine/connection.h"
+#include "provision/install/consent.h"
+#include "provision/steps/steps.h"
+
+static void would(Task *task, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+static void would(Task *task, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *text = g_strdup_vprintf(format, args);
+    va_end(args);
+    json_append_to(task->report, "changes", text);
+}
+
+static Outcome plan_bios(Task *task)
+{
+    Outcome outcome = task->installing ? boot_check_method(task) : OUTCOME_DONE;
+    g_autoptr(BiosDiff) diff =
+        outcome ? NULL : bios_read_diff(task, task->host->bios, task->installing, &outcome);
+    if (!diff || (outcome = bios_check_changes(task, diff)))
+        return outcome;
+    g_autofree char *changes = bios_describe(diff);
+    if (bios_job_conflicts(diff))
+        would(task, "delete the BIOS job %s, with its pending values", diff->job.id);
+    if (*changes)
+        would(task, "set BIOS %s%s", changes,
+              task->installing    ? ""
+              : task->job->reboot ? ", and restart"
+                                  : " (only with --reboot)");
+    return outcome;
+}
+
+static void plan_install(Task *task)
+{
+    const Host *host = task->host;
+    const Install *install = task->record->install;
+    if (install && install->phase == PHASE_WRITTEN) {
+        would(task, "wait for the installed system to come up");
+        return;
+    }
+    g_autofree char *disk = disk_match_describe(&host->root_disk);
+    const char *condition = install_has_consent(install) || (task->job->erase_existing && host->serial)
+                                ? "erasing it"
+                            : install && install->phase == PHASE_WRITING ? "over the unfinished write"
+                                                                         : "if it is blank";
+    const Nic *port = task_boot_port(task);
+    if (!port)
+        would(task, "start it into BIOS setup once, since its BMC lists no ports before POST");
+    would(task, "%s and network-boot%s from %s",
+          same(task->record->hardware->power, "off") ? "power on" : "restart",
+          host->boot_method == BOOT_HTTP ? " by HTTP" : "", port ? port->mac : "its boot port");
+    would(task, "install %s on the disk that matches '%s', %s",
+          task->job->site->installer == INSTALLER_MAAS ? host->series : host->image, disk, condition);
+}
+
+static Outcome plan(Task *task)
+{
+    json_object_set_new(task->report, "changes", json_array());
+    if (task->login.on_initial && task->host->bmc.address && contact_has_two_passwords(task))
+        would(task, "change the BMC's factory password");
+    /* The profile's settings are checked even for a host that something else stops. */
+    Outcome bios = task->host->bmc.address ? plan_bios(task) : OUTCOME_DONE;
+    if (bios == OUTCOME_WAIT || task->bmc_failed)
+        return bios;
+    Outcome outcome = record_has_failure(task->record, "bmc") ? OUTCOME_STOP
+                      : task->installing                      ? claim_check(task)
+                                                              : OUTCOME_DONE;
+    if (outcome || bios)
+        return outcome ? outcome : bios;
+    if (power_stays_off(task))
+        return task_spare(task, CODE_HOST_OFF, "power",
+                          "the host is switched off and was not named, so it would stay off");
+    if (task->installing)
+        plan_install(task);
+    else if (task->host->bmc.address && !same(task->record->hardware->power, "on"))
+        would(task, "power on");
+    if (task->record->stage != STAGE_USABLE)
+        would(task, "validate, and add to the pool if it passes");
+    return OUTCOME_DONE;
+}
+
+const Step plan_step = {"plan", plan, false, WORDS("host", "boot", "install", "maas", "power", "bios")};

@@ -1,0 +1,245 @@
+/* Power. Nothing counts as done until it reads back.
+ *
+ * A change is asked for again until it shows, or timeouts.power has passed. A shutdown has timeouts.shutdown
+ * before that, in which the power is not cut, whatever the BMC answers. */
+#include "base/clock.h"
+#include "provision/engine/connection.h"
+#include "provision/engine/identity.h"
+#include "provision/steps/boots.h"
+#include "provision/steps/override.h"
+#include "provision/steps/steps.h"
+#include "redfish/system.h"
+
+#define ASK_AGAIN_SECONDS 30.0
+#define ASK_AGAIN_AFTER_REFUSAL_SECONDS 5.0
+
+typedef struct {
+    bool on, gently;
+    const char *target; /* the one-time boot to power on into; may be NULL */
+} Wish;
+
+/* A refusal is kept for the finding and not acted on: BMCs refuse both when the host is already in the state,
+ * and when it has only just left it. */
+static Outcome send_reset(Task *task, const json_t *system, const char *type)
+{
+    PowerChange *change = &task->power;
+    change->asked_at = clock_now();
+    if (!change->since)
+        change->since = change->asked_at;
+    g_autoptr(GError) error = NULL;
+    system_reset(task->bmc, system, type, &error);
+    set_text(&change->refusal, error ? error->message : NULL);
+    return error && !bmc_said_no(error) ? contact_bmc_failed(task, error) : OUTCOME_DONE;
+}
+
+static Outcome ask_on(Task *task, const json_t *system, const char *target)
+{
+    PowerChange *change = &task->power;
+    if (target && !change->armed) {
+        Outcome outcome = override_arm(task, system, target);
+        if (outcome)
+            return outcome;
+        change->armed = true;
+    }
+    boots_begin(task);
+    if (!task_intend(task, "powering on")) {
+        task->intent_powers_on = !target; /* arming has taken the turn */
+        return OUTCOME_INTENT;
+    }
+    change->armed = false; /* it may have lapsed by the next try */
+    task->just_started = true;
+    return send_reset(task, system, "On");
+}
+
+static Outcome ask_off(Task *task, const json_t *system, bool gently)
+{
+    const Job *job = task->job;
+    if (job->may_install && !claim_may_restart(task))
+        return task_stop(task, CODE_HOST_RUNNING, "power", "the host is on, and rackwake did not start it");
+    task_leave_pool(task);
+    task->record->restarting = task->boot.owes_power;
+    if (!task_intend(task, "%s", gently ? "shutting down" : "powering off"))
+        return OUTCOME_INTENT;
+    task->boot.was_stopped = true;
+    task->boot.starting = false;
+    task->boot.off_by = gently ? clock_now() + job->site->timeouts.shutdown : clock_now();
+    return send_reset(task, system, gently ? system_shutdown_type(system) : "ForceOff");
+}
+
+static bool is_time_to_ask(const Task *task, const json_t *system, const Wish *wish)
+{
+    const PowerChange *change = &task->power;
+    if (!change->since || change->armed || task->arming.sent)
+        return true;
+    /* A second press of the button could start a host that has just gone off. */
+    bool is_under_way = same(system_power(system), "powering-off") ||
+                        (!change->refusal && same(system_shutdown_type(system), "PushPowerButton"));
+    if (wish->gently && is_under_way)
+        return false;
+    double pause = change->refusal ? ASK_AGAIN_AFTER_REFUSAL_SECONDS : ASK_AGAIN_SECONDS;
+    return clock_now() >= change->asked_at + pause;
+}
+
+static Outcome reach(Task *task, const json_t *system, const Wish *wish)
+{
+    const Timeouts *timeouts = &task->job->site->timeouts;
+    PowerChange *change = &task->power;
+    const char *wanted = wish->on ? "on" : "off", *for_what = wish->on ? "power on" : "power off";
+    if (same(system_power(system), wanted)) {
+        change->since = change->asked_at = 0;
+        set_text(&change->refusal, NULL);
+        if (wish->on)
+            task->record->restarting = task->boot.owes_power = false;
+        return OUTCOME_DONE;
+    }
+    double now = clock_now(), grace_ends = change->since + (wish->gently ? timeouts->shutdown : 0);
+    bool grace_over = change->since && now >= grace_ends;
+    bool force_due = grace_over && change->asked_at < grace_ends;
+    if (grace_over && !force_due && now > grace_ends + timeouts->power)
+        return task_stop(
+            task, CODE_POWER_STUCK, "power", "asked to power %s, but the BMC still reports '%s'%s%s", wanted,
+            system_power(system), change->refusal ? "; " : "", change->refusal ? change->refusal : "");
+    Wish now_wished = {wish->on, wish->gently && !grace_over, wish->target};
+    if (!force_due && !is_time_to_ask(task, system, &now_wished))
+        return task_wait(task, 0.5, now_wished.gently ? "the system to shut down" : for_what);
+    Outcome outcome = identity_confirm(task);
+    if (!outcome)
+        outcome = wish->on ? ask_on(task, system, wish->target) : ask_off(task, system, now_wished.gently);
+    if (outcome)
+        return outcome;
+    g_autoptr(json_t) after = contact_system(task, &outcome);
+    if (!after)
+        return outcome;
+    return same(system_power(after), wanted) ? reach(task, after, wish) : task_wait(task, 0.5, for_what);
+}
+
+Outcome power_reach(Task *task, bool on, bool gently)
+{
+    Outcome outcome;
+    g_autoptr(json_t) system = contact_system(task, &outcome);
+    return system ? reach(task, system, &(Wish){on, gently && !on, NULL}) : outcome;
+}
+
+Outcome power_restart(Task *task, bool gently, const char *target)
+{
+    PowerChange *change = &task->power;
+    if (change->restarted)
+        return OUTCOME_DONE;
+    Outcome outcome;
+    g_autoptr(json_t) system = contact_system(task, &outcome);
+    if (!system)
+        return outcome;
+    if (!change->was_off) {
+        bool was_on = !same(system_power(system), "off");
+        task->boot.owes_power |= was_on && !task->installing;
+        if ((outcome = reach(task, system, &(Wish){.gently = gently})))
+            return outcome;
+        change->was_off = true;
+        if (was_on) /* `system` is out of date */
+            return power_restart(task, gently, target);
+    }
+    if ((outcome = reach(task, system, &(Wish){.on = true, .target = target})))
+        return outcome;
+    change->restarted = true;
+    task->step_since = clock_now();
+    return OUTCOME_DONE;
+}
+
+Outcome power_give_back(Task *task)
+{
+    Outcome outcome;
+    g_autoptr(json_t) system = contact_system(task, &outcome);
+    if (!system)
+        return outcome;
+    if (same(system_power(system), "off"))
+        task->boot.off_by = 0;
+    else if (clock_now() < task->boot.off_by)
+        return task_wait(task, 0.5, "the shutdown to end, so that the host can be started again");
+    return reach(task, system, &(Wish){.on = true});
+}
+
+/* Silence does not show that no system runs: the way to it may be down. It does in a boot that rackwake
+ * started, and in which nothing has answered. */
+bool power_may_run_system(const Task *task)
+{
+    const Record *record = task->record;
+    if (task->os_answered || !task->host->address)
+        return true;
+    return record->has_os && !record->awaited_until;
+}
+
+/* An install that crashed may have left its override, which would send this boot to the network. */
+static Outcome prepare(Task *task)
+{
+    Outcome outcome = identity_confirm(task);
+    return outcome ? outcome : override_clear(task);
+}
+
+static bool is_gentle(const Task *task)
+{
+    return !task->job->hard && (task->job->graceful || power_may_run_system(task));
+}
+
+static Outcome power_on(Task *task)
+{
+    Outcome outcome = same(task->record->hardware->power, "on") ? OUTCOME_DONE : prepare(task);
+    return outcome ? outcome : power_reach(task, true, false);
+}
+
+static Outcome power_off(Task *task)
+{
+    Outcome outcome = identity_confirm(task);
+    if (outcome)
+        return outcome;
+    outcome = power_reach(task, false, is_gentle(task));
+    if (outcome != OUTCOME_STOP) {
+        task_leave_pool(task);
+        task->record->switched_off = true;
+        task->record->restarting = false;
+    }
+    return outcome;
+}
+
+static Outcome power_cycle(Task *task)
+{
+    Outcome outcome = prepare(task);
+    return outcome ? outcome : power_restart(task, is_gentle(task), NULL);
+}
+
+/* Who switched an installed host off is not known, unless it was rackwake in the middle of a restart. */
+bool power_stays_off(const Task *task)
+{
+    const Job *job = task->job;
+    const Record *record = task->record;
+    if (!task->host->bmc.address || !same(record->hardware->power, "off"))
+        return false;
+    if (job->named || job->reprovision)
+        return false;
+    if (task->installing)
+        return record->switched_off && !job->erase_existing;
+    return !record->restarting;
+}
+
+static Outcome leave_off(Task *task)
+{
+    if (!power_stays_off(task))
+        return OUTCOME_DONE;
+    task_leave_pool(task);
+    return task_spare(task, CODE_HOST_OFF, "power",
+                      "the host is switched off and was not named, so it stays off");
+}
+
+/* Turns on an installed host that is off, going by what `discover` has just read. */
+static Outcome wake(Task *task)
+{
+    if (!task->host->bmc.address || same(task->record->hardware->power, "on"))
+        return OUTCOME_DONE;
+    task_leave_pool(task);
+    return power_reach(task, true, false);
+}
+
+const Step power_on_step = {"power-on", power_on, false, WORDS("power")};
+const Step power_off_step = {"power-off", power_off, false, WORDS("power")};
+const Step power_cycle_step = {"power-cycle", power_cycle, false, WORDS("power")};
+const Step leave_off_step = {"power", leave_off, false, NULL};
+const Step wake_step = {"power-on", wake, false, WORDS("power")};

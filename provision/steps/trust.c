@@ -1,0 +1,101 @@
+/* Accepts a host's present certificate, serial, UUID and SSH key, and reports each that changed. Nothing is
+ * accepted unless all of it passes the identity gate. */
+#include "provision/engine/connection.h"
+#include "provision/engine/identity.h"
+#include "provision/install/consent.h"
+#include "provision/steps/steps.h"
+#include "redfish/system.h"
+
+static void report_change(Task *task, const char *what, const char *old, const char *new)
+{
+    g_autofree char *text = g_strdup_printf("accepted a new %s: %s -> %s", what, old, new ? new : "(none)");
+    json_append_to(task->report, "changes", text);
+    task_note(task, "%s", text);
+}
+
+static bool accept_value(Task *task, const char *what, char **bound, const char *seen)
+{
+    bool changed = *bound && !same_nocase(*bound, seen);
+    if (changed)
+        report_change(task, what, *bound, seen);
+    set_text(bound, identity_is_real(seen) ? seen : NULL);
+    return changed;
+}
+
+/* What was known of, or allowed for, the old machine does not pass to the new one. */
+static void forget_machine(Task *task, Hardware *seen)
+{
+    Record *record = task->record;
+    hardware_free(record->hardware);
+    record->hardware = seen;
+    record->unsaved |= BULK_HARDWARE;
+    set_text(&record->system_serial, NULL);
+    set_text(&record->system_uuid, NULL);
+    task_leave_pool(task);
+    if (record->install) {
+        install_withdraw_consent(record->install);
+        record->install->started = false;
+    }
+}
+
+static Outcome accept_key(Task *task, const json_t *system, Hardware *seen)
+{
+    Record *record = task->record;
+    g_autofree char *key = NULL;
+    Outcome outcome = identity_confirm_new(task, system, seen, &key);
+    if (outcome)
+        return outcome;
+    if (key) {
+        g_autofree char *old = sshkey_fingerprint(record->ssh_key), *new = sshkey_fingerprint(key);
+        report_change(task, "SSH key", old, new);
+        set_text(&record->ssh_key, key);
+        task_leave_pool(task);
+    }
+    record_close_findings(record, CODE_SSH_KEY_CHANGED);
+    record_close_findings(record, CODE_SSH_WRONG_MACHINE);
+    return OUTCOME_DONE;
+}
+
+static Outcome trust_bmc(Task *task)
+{
+    Record *record = task->record;
+    g_autoptr(GError) error = NULL;
+    contact_bmc_unpinned(task);
+    Outcome outcome = contact_check_face(task);
+    g_autoptr(json_t) system = outcome ? NULL : system_read(task->bmc, &error);
+    /* A BMC that is fresh from the factory may show no more until `up` has changed its password. */
+    bool is_fresh = error && error->code == ERR_PASSWORD && task->login.on_initial;
+    if (!system && !is_fresh)
+        return outcome ? outcome : contact_bmc_failed(task, error);
+    g_autoptr(Hardware) seen = is_fresh ? NULL : hardware_new();
+    if (seen) {
+        facts_read_identity(system, seen);
+        if ((outcome = contact_check_serial(task, seen)) || (outcome = accept_key(task, system, seen)))
+            return outcome;
+    }
+    if (contact_has_two_passwords(task) && task->login.on_initial)
+        set_text(&record->bmc_password, PASSWORD_FACTORY);
+    if (bmc_certificate(task->bmc))
+        accept_value(task, "BMC certificate", &record->bmc_certificate, bmc_certificate(task->bmc));
+    if (!seen)
+        return OUTCOME_DONE;
+    bool new_serial = accept_value(task, "serial", &record->serial, seen->serial);
+    if (accept_value(task, "UUID", &record->uuid, seen->uuid) || new_serial)
+        forget_machine(task, g_steal_pointer(&seen));
+    return OUTCOME_DONE;
+}
+
+static Outcome trust(Task *task)
+{
+    if (!json_at(task->report, "changes"))
+        json_object_set_new(task->report, "changes", json_array());
+    if (task->host->bmc.address)
+        return trust_bmc(task);
+    /* With no BMC in the site file there is nothing left to compare, so the operator's word settles it. */
+    Outcome outcome = accept_key(task, NULL, NULL);
+    if (!outcome)
+        record_set_findings(task->record, "identity", NULL);
+    return outcome;
+}
+
+const Step trust_step = {"trust", trust, false, NULL};

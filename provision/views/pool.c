@@ -1,0 +1,166 @@
+#include "provision/views/pool.h"
+
+#include "base/range.h"
+#include "base/text.h"
+#include "pool/pick.h"
+#include "pool/reliability.h"
+#include "provision/views/cabling.h"
+#include "validate/cabling/switch_tree.h"
+
+static json_t *describe_place(const Host *host, const char *state)
+{
+    return json_pack("{ss ss ss* ss* so* ss*}", "name", host->name, "state", state, "profile", host->profile,
+                     "rack", host->rack, "unit", host->unit ? json_integer(host->unit) : NULL, "address",
+                     host->address);
+}
+
+json_t *offer_members(const Site *site, Ledger *ledger, const GPtrArray *hosts, bool all)
+{
+    json_t *members = json_array();
+    ledger_hold_view(ledger, true);
+    FOR_EACH (const Host, host, hosts) {
+        g_autoptr(Record) record = ledger_peek(ledger, host->name, BULK_BRIEF);
+        if (!all && record->stage != STAGE_USABLE)
+            continue;
+        json_t *member = describe_place(host, record_state(record));
+        json_put(member, "service_tag", hardware_label(record->hardware));
+        json_put(member, "ssh_key", record->ssh_key);
+        json_put(member, "stopped_by", record_stopper(record) ? record_stopper(record)->code : NULL);
+        json_object_update(member, record->shape);
+        json_array_append_new(members, member);
+    }
+    ledger_hold_view(ledger, false);
+    return json_pack("{so s{ss si}}", "hosts", members, "ssh", "user", site->ssh.user, "port",
+                     site->ssh.port);
+}
+
+static char *switches_of(const Branch *branch)
+{
+    g_autoptr(GPtrArray) names = branch_names(branch);
+    return range_compress(names);
+}
+
+/* The switches' own names may hold what a scheduler's syntax does not, so the branches are numbered. */
+static json_t *describe_branches(const GPtrArray *branches)
+{
+    json_t *list = json_array();
+    g_autoptr(GHashTable) names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    int level = 0, number = 0;
+    FOR_EACH (Branch, branch, branches) {
+        number = branch->level == level ? number + 1 : 1;
+        level = branch->level;
+        char *name =
+            level == 1 ? g_strdup_printf("leaf%d", number) : g_strdup_printf("tier%d-%d", level, number);
+        g_hash_table_insert(names, branch, name);
+        g_autoptr(GPtrArray) below = g_ptr_array_new();
+        FOR_EACH (void, member, branch->below)
+            g_ptr_array_add(below,
+                            level == 1 ? (char *)((Host *)member)->name : g_hash_table_lookup(names, member));
+        json_t *entry = json_pack("{ss}", "name", name);
+        json_give(entry, level == 1 ? "hosts" : "below", range_compress(below));
+        json_give(entry, "switches", switches_of(branch));
+        json_array_append_new(list, entry);
+    }
+    return list;
+}
+
+bool offer_add_switches(const Site *site, Ledger *ledger, json_t *result, GError **error)
+{
+    g_autoptr(Wiring) wiring = cables_wiring(site, ledger, NULL, error);
+    if (!wiring)
+        return false;
+    g_autoptr(GPtrArray) hosts = g_ptr_array_new();
+    JSON_EACH (member, json_at(result, "hosts"))
+        g_ptr_array_add(hosts, site_find_host(site, json_text(member, "name")));
+    Protocol protocol;
+    g_autoptr(GPtrArray) branches = branches_find(wiring, hosts, false, &protocol);
+    json_put(result, "protocol", protocol == PROTOCOL_IB ? "ib" : "ethernet");
+    json_object_set_new(result, "switches", describe_branches(branches));
+    return true;
+}
+
+static json_t *describe_standing(const Standing *standing, const char *state, guint rank)
+{
+    json_t *json = describe_place(standing->host, state);
+    json_object_update_new(json, json_pack("{si sI sI si sb}", "rank", (int)rank, "clean_seconds",
+                                           (json_int_t)standing->clean_seconds, "service_seconds",
+                                           (json_int_t)standing->service_seconds, "faults", standing->faults,
+                                           "repeat_offender", standing_is_offender(standing)));
+    json_give(json, "last_fault", standing->faults ? text_from_time(standing->last_fault) : NULL);
+    return json;
+}
+
+json_t *offer_ranking(Ledger *ledger, const GPtrArray *hosts)
+{
+    g_autoptr(GArray) standings = standings_read(ledger, hosts);
+    json_t *list = json_array();
+    for (guint i = 0; i < standings->len; i++) {
+        const Standing *standing = &g_array_index(standings, Standing, i);
+        g_autoptr(Record) record = ledger_peek(ledger, standing->host->name, BULK_BRIEF);
+        if (standing->has_served)
+            json_array_append_new(
+                list, describe_standing(standing, record_state(record), json_array_size(list) + 1));
+    }
+    return json_pack("{so}", "hosts", list);
+}
+
+/* Those that have failed, and are kept in the pool only until that is confirmed, also go into `doubted`. */
+static GPtrArray *find_usable(Ledger *ledger, const GPtrArray *hosts, GHashTable *doubted)
+{
+    GPtrArray *usable = g_ptr_array_new();
+    FOR_EACH (Host, host, hosts) {
+        g_autoptr(Record) record = ledger_peek(ledger, host->name, BULK_BRIEF);
+        if (record->stage != STAGE_USABLE)
+            continue;
+        g_ptr_array_add(usable, host);
+        if (record_is_stopped(record))
+            g_hash_table_add(doubted, host);
+    }
+    return usable;
+}
+
+static Candidate *make_candidates(const GArray *standings, const GPtrArray *branches, GHashTable *doubted)
+{
+    Candidate *candidates = g_new0(Candidate, standings->len);
+    g_autoptr(GHashTable) by_host = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < standings->len; i++) {
+        const Standing *standing = &g_array_index(standings, Standing, i);
+        candidates[i].last_resort =
+            standing_is_offender(standing) || g_hash_table_contains(doubted, standing->host);
+        g_hash_table_insert(by_host, (Host *)standing->host, &candidates[i]);
+    }
+    FOR_EACH (const Branch, branch, branches)
+        FOR_EACH (const Host, host, branch->level == 1 ? branch->below : NULL)
+            ((Candidate *)g_hash_table_lookup(by_host, host))->group = branch_i;
+    return candidates;
+}
+
+json_t *offer_pick(const Site *site, Ledger *ledger, const GPtrArray *hosts, guint wanted, guint spares,
+                   GError **error)
+{
+    g_autoptr(GHashTable) doubted = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) usable = find_usable(ledger, hosts, doubted);
+    g_autoptr(GArray) standings = standings_read(ledger, usable);
+    g_autoptr(Wiring) wiring = cables_wiring(site, ledger, NULL, error);
+    if (!wiring)
+        return NULL;
+    if (usable->len < wanted + spares)
+        return fail_null(error, ERR_MISSING, "%u hosts are wanted, and only %u are usable", wanted + spares,
+                         usable->len);
+    g_autoptr(GPtrArray) branches = branches_find(wiring, usable, true, &(Protocol){0});
+    g_autofree Candidate *candidates = make_candidates(standings, branches, doubted);
+    pick_hosts(candidates, usable->len, wanted, spares);
+    json_t *result = json_pack("{s[] s[] s[]}", "hosts", "spares", "leaves");
+    g_autoptr(GHashTable) spanned = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < usable->len; i++) {
+        Branch *leaf = branches->pdata[candidates[i].group];
+        if (candidates[i].picked)
+            json_array_append_new(json_at(result, candidates[i].picked == PICK_HOST ? "hosts" : "spares"),
+                                  describe_standing(&g_array_index(standings, Standing, i), "usable", i + 1));
+        g_autoptr(GPtrArray) names =
+            candidates[i].picked == PICK_HOST && g_hash_table_add(spanned, leaf) ? branch_names(leaf) : NULL;
+        FOR_EACH (const char, name, names)
+            json_append_to(result, "leaves", name);
+    }
+    return result;
+}

@@ -1,0 +1,82 @@
+#include "provision/views/repairs.h"
+
+#include "pool/ledger/readings.h"
+#include "pool/repairs/group.h"
+#include "pool/repairs/repairs.h"
+#include "provision/views/cabling.h"
+#include "validate/cabling/swaps.h"
+
+static json_t *find_items(const Site *site, Ledger *ledger)
+{
+    g_autoptr(GPtrArray) flagged = ledger_with_finding(ledger, "*"), records = g_ptr_array_new();
+    g_autoptr(GHashTable) by_host = g_hash_table_new(NULL, NULL);
+    g_autofree HostFindings *findings = g_new(HostFindings, flagged->len + 1);
+    FOR_EACH (Record, record, flagged)
+        g_hash_table_insert(by_host, site_find_host(site, record->name), record);
+    FOR_EACH (const Host, host, site->hosts) {
+        Record *record = g_hash_table_lookup(by_host, host);
+        if (!record)
+            continue;
+        findings[records->len] = (HostFindings){host->name, record->findings};
+        g_ptr_array_add(records, record);
+    }
+    swaps_name(findings, records->len);
+    g_autoptr(json_t) fabric = readings_load(ledger, FABRIC_READING);
+    return causes_find(site, records, json_at(fabric, "faults"));
+}
+
+bool work_store(const Site *site, Ledger *ledger, GError **error)
+{
+    ledger_begin(ledger);
+    g_autoptr(json_t) items = find_items(site, ledger);
+    repairs_store(ledger, items);
+    return ledger_commit(ledger, error);
+}
+
+static int by_key(const json_t *one, const json_t *other, const char *key)
+{
+    return strverscmp(json_text(one, key) ? json_text(one, key) : "",
+                      json_text(other, key) ? json_text(other, key) : "");
+}
+
+/* As a technician walks: rack by rack, and from the top. */
+static int in_walking_order(const void *a, const void *b)
+{
+    const json_t *one = *(json_t *const *)a, *other = *(json_t *const *)b;
+    int order = by_key(one, other, "rack");
+    order = order ? order : by_key(one, other, "who");
+    order = order ? order : (int)(json_int(other, "unit") - json_int(one, "unit"));
+    order = order ? order : by_key(one, other, "device");
+    return order ? order : by_key(one, other, "part");
+}
+
+static bool concerns(const json_t *item, GHashTable *names, GHashTable *racks)
+{
+    JSON_EACH (host, json_at(item, "hosts"))
+        if (g_hash_table_contains(names, json_string_value(host)))
+            return true;
+    return json_array_size(json_at(item, "hosts")) == 0 && json_text(item, "rack") &&
+           g_hash_table_contains(racks, json_text(item, "rack"));
+}
+
+json_t *work_list(const Site *site, Ledger *ledger, const GPtrArray *hosts)
+{
+    g_autoptr(json_t) items = find_items(site, ledger);
+    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal),
+                          racks = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GPtrArray) chosen = g_ptr_array_new();
+    FOR_EACH (const Host, host, hosts) {
+        g_hash_table_add(names, (char *)host->name);
+        g_hash_table_add(racks, (char *)(host->rack ? host->rack : ""));
+    }
+    repairs_recall(ledger, items);
+    const char *cause;
+    json_t *item, *list = json_array();
+    json_object_foreach (items, cause, item)
+        if (!hosts || hosts->len == site->hosts->len || concerns(item, names, racks))
+            g_ptr_array_add(chosen, item);
+    g_ptr_array_sort(chosen, in_walking_order);
+    FOR_EACH (json_t, one, chosen)
+        json_array_append(list, one);
+    return list;
+}

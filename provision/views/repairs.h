@@ -1,0 +1,11 @@
+/* The repairs that the ledger's findings call for. */
+#pragma once
+
+#include "pool/ledger/ledger.h"
+
+/* Opens and closes repairs to match the findings. */
+bool work_store(const Site *site, Ledger *ledger, GError **error);
+
+/* The open repairs, by rack, trade and unit. With `hosts`, only those that concern one of them, or a switch
+ * of their racks. */
+json_t *work_list(const Site *site, Ledger *ledger, const GPtrArray *hosts);

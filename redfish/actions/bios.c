@@ -1,0 +1,216 @@
+#include "redfish/actions/bios.h"
+
+#include "base/text.h"
+#include "inventory/site/profile.h"
+#include "redfish/actions/boot.h"
+#include "redfish/actions/registry.h"
+
+void bios_diff_free(BiosDiff *diff)
+{
+    if (!diff)
+        return;
+    json_decref(diff->changes);
+    json_decref(diff->current);
+    json_decref(diff->unstaged);
+    g_free(diff->settings_uri);
+    g_free(diff->registry);
+    dell_clear_job(&diff->job);
+    g_free(diff);
+}
+
+static char *value_text(const json_t *value)
+{
+    return json_is_string(value) ? g_strdup(json_string_value(value)) : json_to_text(value);
+}
+
+char *bios_shown_value(const json_t *settings, const char *name)
+{
+    g_autofree char *text = value_text(json_object_get(settings, name));
+    return g_strdup(profile_shown_bios_value(name, text));
+}
+
+/* The text as a value of the same type as `like`, or NULL when it is not one. */
+static json_t *typed_like(const json_t *like, const char *text)
+{
+    gint64 number;
+    if (json_is_integer(like))
+        return g_ascii_string_to_signed(text, 10, G_MININT64, G_MAXINT64, &number, NULL)
+                   ? json_integer(number)
+                   : NULL;
+    if (json_is_boolean(like))
+        return same_nocase(text, "true") || same_nocase(text, "false")
+                   ? json_boolean(same_nocase(text, "true"))
+                   : NULL;
+    return json_string(text);
+}
+
+static void report_unknown(json_t *attributes, const char *name, GPtrArray *findings)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (void *at = json_object_iter(attributes); at; at = json_object_iter_next(attributes, at))
+        g_ptr_array_add(names, (char *)json_object_iter_key(at));
+    g_ptr_array_add(names, NULL);
+    const char *nearest = text_nearest(name, (const char *const *)names->pdata);
+    findings_add(findings, CODE_BIOS_UNKNOWN, name, "the BIOS has no setting '%s'%s%s", name,
+                 nearest ? "; the nearest is " : "", nearest ? nearest : "");
+}
+
+static void compare_setting(BiosDiff *diff, const char *name, const char *text, json_t *current,
+                            const json_t *pending, GPtrArray *findings)
+{
+    g_autoptr(json_t) value = typed_like(current, text);
+    if (!value) {
+        findings_add(findings, CODE_BIOS_UNKNOWN, name, "%s takes %s, not '%s'", name,
+                     json_is_integer(current) ? "a whole number" : "true or false", text);
+        return;
+    }
+    if (!json_equal(value, current)) {
+        json_object_set(diff->changes, name, value);
+        json_object_set(diff->current, name, current);
+    }
+    if (!json_equal(value, pending ? pending : current))
+        json_object_set(diff->unstaged, name, value);
+}
+
+/* Supermicro ends each name with a number that changes with the firmware, so a profile may leave it out. */
+static const char *full_name(json_t *attributes, const char *name)
+{
+    const char *found = NULL, *key;
+    json_t *value;
+    if (json_object_get(attributes, name))
+        return name;
+    json_object_foreach (attributes, key, value) {
+        if (!g_str_has_prefix(key, name) || !text_matches(key + strlen(name), "^[_#][0-9A-F]{4}$"))
+            continue;
+        if (found)
+            return NULL;
+        found = key;
+    }
+    return found;
+}
+
+/* The profile has the last word. */
+static json_t *wanted_settings(const Bmc *bmc, json_t *attributes, const BiosWish *wish, GPtrArray *findings)
+{
+    json_t *wanted = wish->port_id
+                         ? boot_device_settings(attributes, wish->port_id, bmc_host(bmc)->boot_method)
+                         : json_object(),
+           *text;
+    const char *name;
+    json_object_foreach (wish->settings, name, text) {
+        const char *known = full_name(attributes, name);
+        if (!known)
+            report_unknown(attributes, name, findings);
+        else if (profile_is_bios_password(known, json_string_value(text)))
+            findings_add(findings, CODE_BIOS_UNKNOWN, known, "%s is a password, which cannot be read back",
+                         known);
+        else
+            json_put(wanted, known, json_string_value(text));
+    }
+    return wanted;
+}
+
+/* Gigabyte's AMI has a pending resource, but no link to it. */
+static char *find_settings(const json_t *bios)
+{
+    const char *linked = link_uri(bios, "@Redfish.Settings/SettingsObject");
+    return linked                               ? g_strdup(linked)
+           : json_at(bios, "@Redfish.Settings") ? uri_below(uri_of(bios), "SD")
+                                                : g_strdup(uri_of(bios));
+}
+
+/* The pending resource holds the changes only, or everything, or nothing; or it is not there until written.
+ */
+static bool compare_all(Tree *tree, const json_t *system, const json_t *bios, const BiosWish *wish,
+                        json_t *wanted, BiosDiff *diff, GPtrArray *findings, GError **error)
+{
+    diff->settings_uri = find_settings(bios);
+    const json_t *settings = tree_get(tree, diff->settings_uri);
+    g_autoptr(GError) gap = tree_take_gap(tree);
+    if (gap && gap->code != ERR_MISSING) {
+        g_propagate_error(error, g_steal_pointer(&gap));
+        return false;
+    }
+    json_t *current = json_at(bios, "Attributes"), *pending = json_at(settings, "Attributes"), *value;
+    const char *name;
+    json_object_foreach (wanted, name, value)
+        compare_setting(diff, name, json_string_value(value), json_object_get(current, name),
+                        json_object_get(pending, name), findings);
+    diff->shows_pending = pending != NULL;
+    diff->only_ours = json_object_size(pending) > 0;
+    json_object_foreach (pending, name, value)
+        diff->only_ours &= json_object_get(wanted, name) && !json_object_get(diff->unstaged, name);
+    dell_read_job(tree, system, settings, wish->job_id, &diff->job);
+    return tree_check(tree, true, error);
+}
+
+BiosDiff *bios_compare(Bmc *bmc, const json_t *system, const BiosWish *wish, GPtrArray *findings,
+                       GError **error)
+{
+    g_autoptr(BiosDiff) diff = g_new(BiosDiff, 1);
+    *diff = (BiosDiff){.changes = json_object(), .current = json_object(), .unstaged = json_object()};
+    g_autoptr(Tree) tree = tree_new(bmc);
+    const json_t *bios = tree_follow(tree, system, "Bios");
+    /* With nothing to set, a BIOS that cannot be read is taken to boot as it is. */
+    bool required = json_object_size(wish->settings);
+    if (!tree_check(tree, required, error))
+        return NULL;
+    if (!bios)
+        return required ? fail_null(error, ERR_REFUSED, "the System has no Bios resource")
+                        : g_steal_pointer(&diff);
+    diff->registry = json_dup_trimmed(bios, "AttributeRegistry");
+    g_auto(GStrv) apply_times = json_to_words(json_at(bios, "@Redfish.Settings/SupportedApplyTimes"));
+    diff->takes_apply_time = g_strv_contains((const char *const *)apply_times, "OnReset");
+    g_autoptr(json_t) wanted = wanted_settings(bmc, json_at(bios, "Attributes"), wish, findings);
+    return json_object_size(wanted) == 0 ||
+                   compare_all(tree, system, bios, wish, wanted, diff, findings, error)
+               ? g_steal_pointer(&diff)
+               : NULL;
+}
+
+bool bios_check(Bmc *bmc, const BiosDiff *diff, GPtrArray *findings, bool *checked, GError **error)
+{
+    g_autoptr(Tree) tree = tree_new(bmc);
+    const json_t *registry = json_object_size(diff->changes) ? registry_read(tree, diff->registry) : NULL;
+    registry_check(registry, diff->changes, diff->current, findings);
+    *checked = registry || json_object_size(diff->changes) == 0;
+    return tree_check(tree, false, error);
+}
+
+void bios_note_undo(const BiosDiff *diff, json_t *before)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (diff->current, name, value) {
+        /* The settings of a Dell's boot device cannot be written while it is disabled. */
+        const char *digits = text_matches(name, "^(Pxe|Http)Dev[0-9]") ? strpbrk(name, "0123456789") : NULL;
+        g_autofree char *enabler =
+            digits ? g_strdup_printf("%.*sEnDis", (int)(digits + strspn(digits, "0123456789") - name), name)
+                   : NULL;
+        g_autofree char *text = value_text(value);
+        if (!json_object_get(before, name) &&
+            (!enabler || same(enabler, name) || !json_object_get(diff->changes, enabler)))
+            json_put(before, name, text);
+    }
+}
+
+bool bios_stage(Bmc *bmc, const BiosDiff *diff, GError **error)
+{
+    g_autoptr(json_t) body = json_pack("{sO}", "Attributes", diff->unstaged);
+    if (diff->takes_apply_time && json_object_size(diff->changes))
+        json_object_set_new(body, "@Redfish.SettingsApplyTime", json_pack("{ss}", "ApplyTime", "OnReset"));
+    return bmc_patch(bmc, diff->settings_uri, body, error);
+}
+
+char *bios_describe(const BiosDiff *diff)
+{
+    GString *text = g_string_new(NULL);
+    const char *name;
+    json_t *value;
+    json_object_foreach (diff->changes, name, value) {
+        g_autofree char *old = bios_shown_value(diff->current, name),
+                        *new = bios_shown_value(diff->changes, name);
+        g_string_append_printf(text, "%s%s: %s -> %s", text->len ? ", " : "", name, old, new);
+    }
+    return g_string_free(text, FALSE);
+}

@@ -1,0 +1,121 @@
+#include "redfish/client/message.h"
+
+#include "base/regex.h"
+#include "base/text.h"
+
+#define MAX_PAGE_TEXT 4096
+
+/* Messages whose meaning the status does not give. */
+static const struct {
+    const char *id;
+    ErrorCode code;
+} meanings[] = {
+    {"RAC0218", ERR_BUSY},                        /* iDRAC: every session is taken */
+    {"SWC0700", ERR_BUSY},                        /* iDRAC: not ready */
+    {"SYS518", ERR_BUSY},                         /* iDRAC: not ready */
+    {"InvalidOperationForSystemState", ERR_BUSY}, /* iLO */
+    {"UnableToModifyDuringSystemPOST", ERR_BUSY}, /* iLO */
+    {"SessionLimitExceeded", ERR_BUSY},
+    {"ServiceTemporarilyUnavailable", ERR_BUSY},
+    {"PasswordChangeRequired", ERR_PASSWORD},
+    {"OemLicenseNotPassed", ERR_LICENCE}, /* Supermicro */
+    {"LicenseKeyRequired", ERR_LICENCE},  /* iLO */
+    {"LIC501", ERR_LICENCE},              /* iDRAC */
+    {"LicenseRequired", ERR_LICENCE},
+};
+
+const char *message_id(const json_t *message)
+{
+    const char *id = json_text(message, "MessageId");
+    return !id ? "" : strrchr(id, '.') ? strrchr(id, '.') + 1 : id;
+}
+
+/* Successful writes carry warnings too, such as that a restart is needed. */
+static bool is_failure(const json_t *message)
+{
+    return same(json_text(message, "Severity"), "Critical") ||
+           same(json_text(message, "MessageSeverity"), "Critical") ||
+           g_str_has_prefix(message_id(message), "Property");
+}
+
+static int weight_of(const json_t *message)
+{
+    if (!json_is_object(message))
+        return 0;
+    return same(message_id(message), "Success") || same(message_id(message), "GeneralError")
+               ? 1
+               : 2 + is_failure(message);
+}
+
+static const json_t *weightier(const json_t *first, const json_t *second)
+{
+    return weight_of(second) > weight_of(first) ? second : first;
+}
+
+static const json_t *find_below(const json_t *object, int levels)
+{
+    const json_t *best = NULL;
+    const char *key;
+    json_t *value;
+    json_object_foreach ((json_t *)object, key, value) {
+        bool holds_messages = g_str_has_suffix(key, "@Message.ExtendedInfo");
+        best = weightier(best, holds_messages ? value : levels ? find_below(value, levels - 1) : NULL);
+        JSON_EACH (message, holds_messages ? value : NULL)
+            best = weightier(best, message);
+    }
+    return best;
+}
+
+const json_t *message_find(const json_t *body)
+{
+    return find_below(body, 2);
+}
+
+bool reply_failed(const HttpReply *reply, const json_t *body, bool to_a_write)
+{
+    return reply->status / 100 != 2 || (to_a_write ? is_failure(message_find(body))
+                                                   : json_at(body, "error") && json_object_size(body) == 1);
+}
+
+ErrorCode reply_error_code(const HttpReply *reply, const json_t *body)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(meanings); i++)
+        if (same(message_id(message_find(body)), meanings[i].id))
+            return meanings[i].code;
+    switch (reply->status) {
+    case 401:
+        return ERR_LOGIN;
+    case 402:
+        return ERR_LICENCE;
+    case 404:
+        return ERR_MISSING;
+    case 429:
+    case 502:
+    case 503:
+    case 504:
+        return ERR_BUSY;
+    default:
+        return ERR_REFUSED;
+    }
+}
+
+static char *text_of_page(const char *page)
+{
+    g_autoptr(GRegex) markup = regex_get("(\\s|<[^>]*>)+", G_REGEX_RAW);
+    return g_regex_replace_literal(markup, page, (gssize)strnlen(page, MAX_PAGE_TEXT), 0, " ", 0, NULL);
+}
+
+char *reply_words(const HttpReply *reply, const json_t *body, const char *const *passwords)
+{
+    const json_t *message = message_find(body);
+    const char *words = json_text(message, "Message");
+    words = words ? words : json_text(message, "MessageId");
+    words = words ? words : json_text(body, "error/message");
+    g_autoptr(GString) said = g_string_new(words ? words : body ? "" : reply->body->str);
+    for (; *passwords; passwords++)
+        if (**passwords)
+            g_string_replace(said, *passwords, "[password]", 0);
+    g_autofree char *page = body ? NULL : text_of_page(said->str);
+    g_autofree char *brief = text_tail(page ? page : said->str, 3);
+    return g_strdup(*brief ? brief : "no message");
+}

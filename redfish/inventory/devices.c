@@ -1,0 +1,155 @@
+/* Drives, processors, memory, PCIe devices and firmware. */
+#include "base/text.h"
+#include "redfish/inventory/readers.h"
+
+#define PCI_CLASS_DISPLAY 3
+#define PCI_VENDOR_NVIDIA 0x10de
+#define PCI_VENDOR_AMD 0x1002
+
+static Part drive_of(const json_t *resource)
+{
+    Part drive = {.name =
+                      first_text(resource, WORDS("PhysicalLocation/PartLocation/ServiceLabel", "Name", "Id")),
+                  .serial = first_text(resource, WORDS("SerialNumber")),
+                  .model = json_text(resource, "Model"),
+                  .bytes = json_quantity(resource, "CapacityBytes"),
+                  .health = health_of(resource)};
+    if (json_is_true(json_at(resource, "FailurePredicted")) && !same(drive.health, "critical"))
+        drive.health = "warning";
+    return drive;
+}
+
+static void add_drive(GPtrArray *drives, const json_t *resource)
+{
+    Part drive = drive_of(resource);
+    g_autofree char *serial = drive.serial ? g_strstrip(g_strdup(drive.serial)) : NULL;
+    drive.serial = serial;
+    if (!is_absent(resource) && (serial ? !parts_find(drives, &(Part){.serial = serial}) : drive.bytes > 0))
+        parts_add(drives, &drive);
+}
+
+void read_drives(Tree *tree, const json_t *system, GPtrArray *drives)
+{
+    JSON_EACH (storage, tree_list(tree, system, "Storage"))
+        JSON_EACH (drive, tree_list_within(tree, storage, "Drives"))
+            add_drive(drives, drive);
+    /* It has no serials, and lists the BMC's virtual media too. */
+    JSON_EACH (storage, drives->len ? NULL : tree_list(tree, system, "SimpleStorage"))
+        JSON_EACH (device, json_at(storage, "Devices"))
+            if (!text_matches(json_text(device, "Model"), "Virtual") &&
+                !text_matches(json_text(device, "Name"), "^USB"))
+                add_drive(drives, device);
+}
+
+/* A controller goes on listing a drive that has died, or that was taken out long ago, with no serial or size.
+ */
+void read_lost_drives(Tree *tree, const json_t *system, GPtrArray *lost)
+{
+    JSON_EACH (storage, tree_list(tree, system, "Storage"))
+        JSON_EACH (resource, tree_list_within(tree, storage, "Drives")) {
+            Part drive = drive_of(resource);
+            if (!is_absent(resource) && !drive.serial && drive.bytes == 0 && same(drive.health, "critical"))
+                parts_add(lost, &(Part){.name = drive.name,
+                                        .health = "warning",
+                                        .message = "the controller has lost the drive here"});
+        }
+    g_clear_error(&(GError *){tree_take_gap(tree)}); /* `drives` has reported it */
+}
+
+static void add_processors(Tree *tree, const json_t *system, bool gpus, GPtrArray *parts)
+{
+    JSON_EACH (processor, tree_list(tree, system, "Processors")) {
+        const char *type = json_text(processor, "ProcessorType");
+        if (!is_absent(processor) && (gpus ? same(type, "GPU") : !type || same(type, "CPU")))
+            parts_add(parts,
+                      &(Part){.id = json_text(processor, "Id"),
+                              .model = first_text(processor, WORDS("Model", "ProcessorId/EffectiveFamily")),
+                              .serial = gpus ? first_text(processor, WORDS("SerialNumber")) : NULL,
+                              .cores = json_quantity(processor, "TotalCores"),
+                              .health = health_of(processor)});
+    }
+}
+
+void read_cpus(Tree *tree, const json_t *system, GPtrArray *cpus)
+{
+    add_processors(tree, system, false, cpus);
+}
+
+/* Some BMCs list a GPU's memory beside the host's. */
+void read_dimms(Tree *tree, const json_t *system, GPtrArray *dimms)
+{
+    JSON_EACH (dimm, tree_list(tree, system, "Memory")) {
+        double bytes = json_quantity(dimm, "CapacityMiB") * (1 << 20);
+        if (!is_absent(dimm) && (bytes > 0 || same(health_of(dimm), "critical")) && bytes < 1e18 &&
+            !text_fits_glob(json_text(dimm, "MemoryDeviceType"), "HBM*"))
+            parts_add(dimms, &(Part){.name = first_text(dimm, WORDS("DeviceLocator", "Id")),
+                                     .bytes = bytes,
+                                     .health = health_of(dimm)});
+    }
+}
+
+/* The Chassis's collection comes first, as it can be expanded. One iLO 5 fills only its own list. */
+static const json_t *list_pcie(Tree *tree, const json_t *system)
+{
+    const json_t *devices =
+        tree_list(tree, tree_get(tree, system_chassis_uri(tree_bmc(tree), system)), "PCIeDevices");
+    if (json_array_size(devices) == 0)
+        devices = tree_list(tree, system, "PCIeDevices");
+    return json_array_size(devices) ? devices : tree_list(tree, system, "Oem/Hpe/Links/PCIDevices");
+}
+
+static void add_pcie_device(GPtrArray *parts, const json_t *device)
+{
+    if (!is_absent(device))
+        parts_add(parts, &(Part){.id = json_text(device, "Id"),
+                                 .model = first_text(device, WORDS("Model", "Name")),
+                                 .lanes = json_quantity(device, "PCIeInterface/LanesInUse"),
+                                 .max_lanes = json_quantity(device, "PCIeInterface/MaxLanes"),
+                                 .health = health_of(device)});
+}
+
+void read_pcie(Tree *tree, const json_t *system, GPtrArray *devices)
+{
+    JSON_EACH (device, list_pcie(tree, system))
+        add_pcie_device(devices, device);
+}
+
+static bool is_gpu_card(const json_t *device)
+{
+    gint64 vendor = json_int(device, "VendorID");
+    return text_fits_glob(json_text(device, "Id"), "GPU*") ||
+           (json_int(device, "ClassCode") == PCI_CLASS_DISPLAY &&
+            (vendor == PCI_VENDOR_NVIDIA || vendor == PCI_VENDOR_AMD));
+}
+
+/* They are Processors of the host or of a baseboard, or else only PCIe devices. */
+void read_gpus(Tree *tree, const json_t *system, GPtrArray *gpus)
+{
+    add_processors(tree, system, true, gpus);
+    JSON_EACH (baseboard, gpus->len ? NULL : bmc_memory(tree_bmc(tree))->baseboards)
+        add_processors(tree, baseboard, true, gpus);
+    JSON_EACH (device, gpus->len ? NULL : list_pcie(tree, system))
+        if (is_gpu_card(device))
+            add_pcie_device(gpus, device);
+}
+
+static void add_firmware(GPtrArray *firmware, const char *id, const char *name, const char *version)
+{
+    if (version && !(id && parts_find(firmware, &(Part){.id = id, .name = name})))
+        parts_add(firmware, &(Part){.id = id, .name = name, .version = version});
+}
+
+/* Only what is running: not rollback, staged or spare images. Dell's Current- repeats its Installed-. */
+void read_firmware(Tree *tree, const json_t *system, GPtrArray *firmware)
+{
+    add_firmware(firmware, "BIOS", "BIOS", first_text(system, WORDS("BiosVersion")));
+    add_firmware(firmware, "BMC", "BMC", first_text(system_manager(tree, system), WORDS("FirmwareVersion")));
+    JSON_EACH (image,
+               tree_list(tree, tree_follow(tree, tree_root(tree), "UpdateService"), "FirmwareInventory")) {
+        const char *id = json_text(image, "Id"), *name = json_text(image, "Name");
+        const char *device = text_fits_glob(id, "Installed-*__*") ? strstr(id, "__") + 2 : id;
+        if (!text_matches(id, "^(Previous|Current|Available)-|Pending|Backup|Golden|Staging") &&
+            !text_matches(name, "^Redundant|Backup|Golden|Staging"))
+            add_firmware(firmware, device, name, first_text(image, WORDS("Version")));
+    }
+}

@@ -1,0 +1,97 @@
+/* The critical entries of the hardware event logs that still apply. */
+#include "base/clock.h"
+#include "base/text.h"
+#include "redfish/inventory/readers.h"
+
+#define RECENT_SECONDS (7 * 24 * 3600)
+#define MAX_ALERTS 10
+
+/* By Id. The others record logins, updates and requests. */
+#define EVENT_LOGS "^(Sel|IML|Log1|PlatformLog|EventLog)$"
+/* These hold only what is wrong now. */
+#define FAULT_LISTS "^(FaultList|ActiveLog)$"
+
+/* Racking a server, or switching it off, raises these. */
+#define ROUTINE                                                                                              \
+    "Chassis Security|intrusion|chassis is (open|closed)|log.*(cleared|full)|\\blink\\b.*\\bdown|link "      \
+    "failure|"                                                                                               \
+    "connectivity status|\\bOS\\b.*(stop|shut)|no bootable|boot(able)? media"
+/* The sensors say whether these are so now, and their entries often have none that clears them. */
+#define SENSED "Power Supply|\\bPSU?[0-9 ]|power (input|unit)|\\bAC lost|(^|[^a-z])fan|Temperature|\\bTemp\\b"
+
+static bool tells_of(const json_t *entry, const char *pattern)
+{
+    return text_matches(json_text(entry, "Message"), pattern) ||
+           text_matches(json_text(entry, "SensorType"), pattern);
+}
+
+static double time_of(const json_t *entry)
+{
+    return text_parse_time(json_text(entry, "Created"));
+}
+
+static bool is_all_clear(const json_t *entry)
+{
+    return same(json_text(entry, "EntryCode"), "Deassert") ||
+           text_matches(json_text(entry, "Message"), "de-?assert");
+}
+
+static bool was_cleared(const json_t *entry, const json_t *entries)
+{
+    if (json_is_true(json_at(entry, "Resolved")) || json_is_true(json_at(entry, "Oem/Hpe/Repaired")) ||
+        is_all_clear(entry))
+        return true;
+    JSON_EACH (other, entries) {
+        bool same_sensor = json_int(entry, "SensorNumber") &&
+                           json_equal(json_at(other, "SensorNumber"), json_at(entry, "SensorNumber"));
+        if (other != entry &&
+            (same_sensor || json_equal(json_at(other, "Message"), json_at(entry, "Message"))) &&
+            time_of(other) >= time_of(entry) &&
+            (is_all_clear(other) ||
+             (same(json_text(other, "Severity"), "OK") && time_of(other) > time_of(entry))))
+            return true;
+    }
+    return false;
+}
+
+/* An entry that repeats counts once, as its gravest. */
+static void add_alert(GPtrArray *alerts, const json_t *service, const json_t *entry, bool current)
+{
+    g_autofree char *message = json_dup_trimmed(entry, "Message");
+    g_autofree char *name = g_strjoin(" ", json_text(service, "Id"), json_text(entry, "Id"), NULL);
+    FOR_EACH (Part, known, alerts)
+        if (same(known->message, message)) {
+            if (!current || same(known->health, "critical"))
+                return;
+            g_ptr_array_remove_index(alerts, known_i);
+            break;
+        }
+    if (alerts->len < MAX_ALERTS * (current ? 2 : 1))
+        parts_add(alerts, &(Part){.name = name,
+                                  .time = json_text(entry, "Created"),
+                                  .health = current ? "critical" : "warning",
+                                  .message = message ? message : json_text(entry, "MessageId")});
+}
+
+/* Ages are by the BMC's own clock, which may be wrong. */
+static void add_log(Tree *tree, const json_t *system, const json_t *service, GPtrArray *alerts)
+{
+    bool is_live = text_matches(json_text(service, "Id"), FAULT_LISTS);
+    if (!is_live && !text_matches(json_text(service, "Id"), EVENT_LOGS))
+        return;
+    double theirs = manager_time(tree, system), now = theirs > 0 ? theirs : clock_wall();
+    const json_t *entries = tree_log(tree, service);
+    JSON_EACH (entry, entries)
+        if (same(json_text(entry, "Severity"), "Critical") &&
+            (is_live || ABS(now - time_of(entry)) < RECENT_SECONDS) && !tells_of(entry, ROUTINE) &&
+            !tells_of(entry, SENSED) && !was_cleared(entry, entries))
+            add_alert(alerts, service, entry, is_live || time_of(entry) >= system_started_at(system));
+}
+
+void read_alerts(Tree *tree, const json_t *system, GPtrArray *alerts)
+{
+    JSON_EACH (service, tree_list(tree, system, "LogServices"))
+        add_log(tree, system, service, alerts);
+    JSON_EACH (service, tree_list(tree, system_manager(tree, system), "LogServices"))
+        add_log(tree, system, service, alerts);
+}

@@ -1,0 +1,134 @@
+/* Power supplies, fans and temperatures: from Power and Thermal, or else from the resources that replace
+ * them. */
+#include "base/text.h"
+#include "redfish/inventory/readers.h"
+
+static const json_t *chassis_of(Tree *tree, const json_t *system)
+{
+    return tree_get(tree, system_chassis_uri(tree_bmc(tree), system));
+}
+
+static const json_t *list_supplies(Tree *tree, const json_t *chassis)
+{
+    const json_t *supplies = json_at(tree_follow(tree, chassis, "Power"), "PowerSupplies");
+    return json_array_size(supplies)
+               ? supplies
+               : tree_list(tree, tree_follow(tree, chassis, "PowerSubsystem"), "PowerSupplies");
+}
+
+/* Negative when it is not given. */
+static double input_volts(Tree *tree, const json_t *supply)
+{
+    const json_t *metrics =
+        json_text(supply, "LineInputStatus") ? NULL : tree_follow(tree, supply, "Metrics");
+    const json_t *holder = metrics ? metrics : supply;
+    const char *path = metrics ? "InputVoltage/Reading" : "LineInputVoltage";
+    return json_is_number(json_at(holder, path)) || text_matches(json_text(holder, path), "^[0-9]")
+               ? json_quantity(holder, path)
+               : -1;
+}
+
+/* Some BMCs read 0 V from every supply while the host is off. */
+static bool is_unplugged(Tree *tree, const json_t *supply, const json_t *all)
+{
+    bool others_have_input = false;
+    JSON_EACH (other, all)
+        others_have_input |= input_volts(tree, other) > 0;
+    return same(json_text(supply, "LineInputStatus"), "LossOfInput") ||
+           same(json_text(supply, "Status/State"), "UnavailableOffline") ||
+           (others_have_input && input_volts(tree, supply) == 0);
+}
+
+/* A sled's supplies belong to its enclosure. */
+void read_supplies(Tree *tree, const json_t *system, GPtrArray *supplies)
+{
+    const json_t *chassis = chassis_of(tree, system), *all = list_supplies(tree, chassis);
+    if (json_array_size(all) == 0)
+        all = list_supplies(tree, tree_follow(tree, chassis, "Links/ContainedBy"));
+    JSON_EACH (supply, all) {
+        /* Some BMCs give every supply the same Name. */
+        g_autofree char *name = g_strdup_printf("PSU %zu", supply_i + 1);
+        bool unplugged = is_unplugged(tree, supply, all);
+        if (!is_absent(supply))
+            parts_add(supplies, &(Part){.name = name,
+                                        .health = unplugged ? "critical" : health_of(supply),
+                                        .message = unplugged ? "has no input power" : NULL});
+    }
+}
+
+/* Lenovo puts RPM where a percentage belongs, and Dell has the percentage in a field of its own. */
+static void add_fan(GPtrArray *fans, const json_t *fan)
+{
+    bool in_percent =
+        same(json_text(fan, "ReadingUnits"), "Percent") || same(json_text(fan, "ReadingUnits"), "%");
+    double reading = json_quantity(fan, "Reading"),
+           rpm = in_percent ? 0 : MAX(reading, json_quantity(fan, "SpeedPercent/SpeedRPM"));
+    double top = MAX(json_quantity(fan, "MaxReadingRange"), json_quantity(fan, "ReadingRangeMax"));
+    double percent =
+        in_percent   ? reading
+        : top > 1000 ? 100 * rpm / top
+                     : MAX(json_quantity(fan, "SpeedPercent/Reading"), json_quantity(fan, "Oem/Dell/FanPWM"));
+    if (!is_absent(fan))
+        parts_add(fans, &(Part){.name = first_text(fan, WORDS("Name", "FanName", "Id")),
+                                .rpm = rpm,
+                                .percent = percent <= 110 ? percent : 0,
+                                .health = health_of(fan)});
+}
+
+static bool lacks_percent(const GPtrArray *fans)
+{
+    bool spinning = fans->len == 0;
+    FOR_EACH (const Part, fan, fans) {
+        if (fan->percent > 0)
+            return false;
+        spinning |= fan->rpm > 0;
+    }
+    return spinning;
+}
+
+static const json_t *list_sensors(Tree *tree, const json_t *chassis)
+{
+    return json_at(chassis, "Thermal") ? NULL : tree_list(tree, chassis, "Sensors");
+}
+
+void read_fans(Tree *tree, const json_t *system, GPtrArray *fans)
+{
+    const json_t *chassis = chassis_of(tree, system);
+    JSON_EACH (fan, json_at(tree_follow(tree, chassis, "Thermal"), "Fans"))
+        add_fan(fans, fan);
+    const json_t *newer =
+        lacks_percent(fans) ? tree_list(tree, tree_follow(tree, chassis, "ThermalSubsystem"), "Fans") : NULL;
+    if (json_array_size(newer))
+        g_ptr_array_set_size(fans, 0);
+    JSON_EACH (fan, newer)
+        add_fan(fans, fan);
+    JSON_EACH (sensor, fans->len ? NULL : list_sensors(tree, chassis))
+        if (same(json_text(sensor, "ReadingType"), "Rotational"))
+            add_fan(fans, sensor);
+    JSON_EACH (sensor, fans->len ? NULL : list_sensors(tree, chassis))
+        if (same(json_text(sensor, "ReadingType"), "Percent") && text_matches(json_text(sensor, "Id"), "fan"))
+            add_fan(fans, sensor);
+}
+
+static void add_temperature(GPtrArray *temperatures, const json_t *sensor, const char *reading,
+                            const char *critical, const char *fatal)
+{
+    double limit = json_quantity(sensor, critical);
+    if (!is_absent(sensor) && !same(json_text(sensor, "Status/State"), "Disabled"))
+        parts_add(temperatures, &(Part){.name = first_text(sensor, WORDS("Name", "Id")),
+                                        .celsius = json_quantity(sensor, reading),
+                                        .limit = limit > 0 ? limit : json_quantity(sensor, fatal),
+                                        .health = health_of(sensor)});
+}
+
+void read_temperatures(Tree *tree, const json_t *system, GPtrArray *temperatures)
+{
+    const json_t *chassis = chassis_of(tree, system);
+    JSON_EACH (sensor, json_at(tree_follow(tree, chassis, "Thermal"), "Temperatures"))
+        add_temperature(temperatures, sensor, "ReadingCelsius", "UpperThresholdCritical",
+                        "UpperThresholdFatal");
+    JSON_EACH (sensor, list_sensors(tree, chassis))
+        if (same(json_text(sensor, "ReadingType"), "Temperature"))
+            add_temperature(temperatures, sensor, "Reading", "Thresholds/UpperCritical/Reading",
+                            "Thresholds/UpperFatal/Reading");
+}

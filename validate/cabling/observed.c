@@ -1,0 +1,174 @@
+#include "validate/cabling/observed.h"
+
+#include "base/text.h"
+#include "inventory/cabling.h"
+#include "validate/parse/lldp.h"
+#include "validate/parse/net_ports.h"
+#include "validate/parse/sysfs.h"
+
+static json_t *describe_port(json_t *interfaces, const char *name)
+{
+    const char *permanent = ports_fact(interfaces, name, "/bonding_slave", "perm_hwaddr");
+    return json_pack("{so so*}", "name", json_from_text(name), "mac",
+                     json_from_text(permanent ? permanent : ports_fact(interfaces, name, "", "address")));
+}
+
+static void add_mac(json_t *macs, const char *text)
+{
+    g_autofree char *mac = text_parse_mac(text);
+    if (mac)
+        json_array_append_new(macs, json_string(mac));
+}
+
+static void keep_ethernet(const Snapshot *snapshot, json_t *ports)
+{
+    g_autoptr(json_t) interfaces = sysfs_read(snapshot, "net.txt", NULL), list = json_array(),
+                      macs = json_array();
+    g_autoptr(GPtrArray) neighbours = lldp_read(snapshot, NULL);
+    const char *directory;
+    json_t *files;
+    json_object_foreach (interfaces, directory, files) {
+        g_autofree char *name = g_path_get_basename(directory);
+        g_autoptr(json_t) port = describe_port(interfaces, name);
+        bool is_dark = ports_lacks_carrier(interfaces, name);
+        /* The USB link to a BMC, whose MAC other servers may share, is seldom up. */
+        if (!is_dark && !ports_is_disabled(interfaces, name))
+            add_mac(macs, json_text(port, "mac"));
+        if (!is_dark || ports_is_disabled(interfaces, name))
+            continue;
+        json_object_set_new(port, "dark", json_true());
+        json_array_append(list, port);
+    }
+    FOR_EACH (const Neighbour, neighbour, neighbours) {
+        if (interfaces && (!ports_fact(interfaces, neighbour->interface, "", "address") ||
+                           ports_lacks_carrier(interfaces, neighbour->interface)))
+            continue;
+        json_t *port = describe_port(interfaces, neighbour->interface);
+        json_put(port, "device", neighbour->device);
+        json_put(port, "port", neighbour->port);
+        json_put(port, "port_id", neighbour->port_id);
+        json_array_append_new(list, port);
+    }
+    if (interfaces)
+        json_object_set(ports, "macs", macs);
+    if (interfaces || neighbours)
+        json_object_set(ports, "ethernet", list);
+}
+
+static void keep_guids(const Snapshot *snapshot, json_t *ports)
+{
+    g_autoptr(json_t) adapters = sysfs_read(snapshot, "infiniband.txt", NULL), guids = json_object();
+    const char *directory;
+    json_t *files;
+    json_object_foreach (adapters, directory, files) {
+        g_autofree char *name = g_path_get_basename(directory);
+        json_put(guids, name, json_text(files, "node_guid"));
+    }
+    if (json_object_size(guids))
+        json_object_set(ports, "guids", guids);
+}
+
+void sightings_keep(const Snapshot *snapshot, json_t *ports)
+{
+    keep_ethernet(snapshot, ports);
+    keep_guids(snapshot, ports);
+}
+
+/* The plan may know the port by its OS name, its Redfish id or its MAC. */
+static Socket *near_end(Wiring *wiring, const Witness *witness, const char *name, const char *mac)
+{
+    const Host *host = witness->host;
+    const Nic *own = mac ? NULL : hardware_find_nic(witness->hardware, name);
+    for (guint i = 0; host->plugs && i < host->plugs->len; i++) {
+        const Plug *plug = &g_array_index(host->plugs, Plug, i);
+        const Nic *nic = hardware_find_nic(witness->hardware, plug->near->port);
+        g_autofree char *planned = text_parse_mac(nic ? nic->mac : plug->near->port);
+        if (same_nocase(plug->near->port, name) || same_nocase(planned, own ? own->mac : mac))
+            return wiring_socket(wiring, plug->near, plug->cable->protocol);
+    }
+    return wiring_socket(wiring, &(CableEnd){host->name, name}, PROTOCOL_ETHERNET);
+}
+
+static Socket *far_end(Wiring *wiring, const char *device, const char *port, const char *port_id)
+{
+    const char *planned = cabling_find_device(wiring->site, device);
+    const CableEnd *end = cabling_find_end(wiring->site, device, port_id);
+    end = end ? end : cabling_find_end(wiring->site, device, port);
+    return wiring_socket(wiring, end ? end : &(CableEnd){planned ? planned : device, port},
+                         PROTOCOL_ETHERNET);
+}
+
+/* A port may also hear a BMC that shares it, so the plan's devices go first. */
+static void add_systems_view(Wiring *wiring, const Witness *witness)
+{
+    for (int strangers = 0; strangers < 2; strangers++)
+        JSON_EACH (seen, json_at(witness->ports, "ethernet")) {
+            const char *device = json_text(seen, "device");
+            Socket *near = near_end(wiring, witness, json_text(seen, "name"), json_text(seen, "mac"));
+            if (near->protocol == PROTOCOL_ETHERNET &&
+                (strangers || (device && cabling_find_device(wiring->site, device))))
+                wiring_see(near, device ? far_end(wiring, device, json_text(seen, "port"),
+                                                  json_text(seen, "port_id"))
+                                        : NULL);
+        }
+}
+
+/* NULL unless the port is the BMC's to speak of. It cannot tell which of its ports has which OS name. */
+static Socket *bmcs_end(Wiring *wiring, const Witness *witness, const Part *part)
+{
+    const char *name = part->id ? part->id : part->mac;
+    Socket *near = name ? near_end(wiring, witness, name, part->mac) : NULL;
+    bool comparable =
+        near && (near->planned ||
+                 (!witness->host->plugs && (same(name, "bmc") || !json_at(witness->ports, "ethernet"))));
+    return comparable && !near->looked && near->protocol == PROTOCOL_ETHERNET ? near : NULL;
+}
+
+/* BMCs often give a switch by its MAC. It is taken for the one that most of the ports that see it are planned
+ * on. */
+static json_t *name_switches(Wiring *wiring, const Witness *witnesses, guint count)
+{
+    g_autoptr(json_t) votes = json_object();
+    json_t *names = json_object();
+    for (guint i = 0; i < count; i++)
+        FOR_EACH (const Part, seen, witnesses[i].hardware->neighbours) {
+            g_autofree char *mac = text_parse_mac(seen->peer);
+            const Socket *near = mac ? bmcs_end(wiring, &witnesses[i], seen) : NULL;
+            if (!near || !near->planned)
+                continue;
+            g_autofree char *key = g_strconcat(seen->peer, " ", near->planned->end.device, NULL);
+            json_int_t tally = json_integer_value(json_object_get(votes, key)) + 1;
+            json_object_set_new(votes, key, json_integer(tally));
+            if (tally > json_integer_value(json_object_get(votes, seen->peer))) {
+                json_object_set_new(votes, seen->peer, json_integer(tally));
+                json_put(names, seen->peer, near->planned->end.device);
+            }
+        }
+    return names;
+}
+
+static void add_bmcs_view(Wiring *wiring, const Witness *witness, const json_t *names)
+{
+    FOR_EACH (const Part, seen, witness->hardware->neighbours) {
+        Socket *near = seen->peer && seen->peer_port ? bmcs_end(wiring, witness, seen) : NULL;
+        const char *name = near ? json_string_value(json_object_get(names, seen->peer)) : NULL;
+        if (near)
+            wiring_see(near, far_end(wiring, name ? name : seen->peer, seen->peer_port, NULL));
+    }
+    /* A port may stay dark until a system raises it, so that says something only of the one that boots. */
+    const Nic *boot = same(witness->hardware->power, "on") && witness->host->boot_port
+                          ? hardware_boot_port(witness->hardware, witness->host->boot_port)
+                          : NULL;
+    Socket *near = boot && same(boot->link, "down") ? bmcs_end(wiring, witness, boot) : NULL;
+    if (near)
+        wiring_see(near, NULL);
+}
+
+void sightings_add(Wiring *wiring, const Witness *witnesses, guint count)
+{
+    for (guint i = 0; i < count; i++)
+        add_systems_view(wiring, &witnesses[i]);
+    g_autoptr(json_t) names = name_switches(wiring, witnesses, count);
+    for (guint i = 0; i < count; i++)
+        add_bmcs_view(wiring, &witnesses[i], names);
+}

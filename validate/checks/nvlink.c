@@ -1,0 +1,294 @@
+/* Every GPU has its NVLinks, they are not gathering errors, and the NVSwitches are managed. */
+#include "base/text.h"
+#include "validate/checks/gpu_profile.h"
+#include "validate/gpu_side.h"
+#include "validate/parse/line_form.h"
+#include "validate/parse/nvidia_smi.h"
+#include "validate/parse/sysfs.h"
+
+#define LINKS_FILE "nvlink.txt"
+#define COUNTERS_FILE "counters-nvlink.txt"
+#define MANAGER_FILE "fabric-manager.txt"
+#define SLOW_SHARE 0.9 /* of the host's fastest link */
+
+/* Growth is summed over a GPU's links. The 5 is Imbue's. */
+static const struct {
+    const char *counters, *what;
+    double least;
+    Code code;
+} limits[] = {
+    {": (Recovery Errors|Link recovery failed events)$", "link recoveries", 1, CODE_NVLINK_ERRORS},
+    {": (Replay Errors|[A-Za-z ]*CRC[A-Za-z ]*)$", "replays and CRC errors", 5, CODE_NVLINK_NOISY},
+};
+
+static bool applies(const Host *host)
+{
+    return profile_has_gpus(host) && json_int(host->expect.keys, "gpus/nvlinks") > 0;
+}
+
+/* Both outputs have a heading for each GPU, then rows. Lists the GPUs, each with "name", "model", "uuid", the
+ * "speeds" of its active links, its "inactive" ones, and its "counts". */
+static json_t *parse(const char *text)
+{
+    g_autoptr(GRegex) heading = line_form_new("^(GPU \\d+):(.*)\\(UUID: *([!-~]+)\\)"),
+                      speed = line_form_new("^Link (\\d+):\\s*(?:([0-9.]+) GB/s|<inactive>)"),
+                      count = line_form_new("^(Link \\d+: [A-Za-z ]+):\\s*(\\d+)$");
+    g_auto(GStrv) lines = trimmed_lines(text);
+    json_t *gpus = json_array(), *gpu = NULL;
+    for (char **line = lines; *line; line++) {
+        g_auto(GStrv) head = line_form_match(heading, *line), link = line_form_match(speed, *line),
+                      errors = line_form_match(count, *line);
+        double rate = link ? MIN(g_ascii_strtod(link[2], NULL), 1e9) : 0;
+        if (head) {
+            gpu = json_pack("{ss so ss s{} s[] s{}}", "name", head[1], "model", json_from_text(head[2]),
+                            "uuid", head[3], "speeds", "inactive", "counts");
+            json_array_append_new(gpus, gpu);
+        } else if (gpu && link && rate > 0) {
+            json_object_set_new(json_at(gpu, "speeds"), link[1], json_real(rate));
+        } else if (gpu && link) {
+            json_append_to(gpu, "inactive", link[1]);
+        } else if (gpu && errors) {
+            json_put(json_at(gpu, "counts"), errors[1], errors[2]);
+        }
+    }
+    return gpus;
+}
+
+static double fastest_link(const json_t *gpus)
+{
+    double fastest = 0;
+    const char *link;
+    json_t *speed;
+    JSON_EACH (gpu, gpus)
+        json_object_foreach (json_at(gpu, "speeds"), link, speed)
+            fastest = MAX(fastest, json_real_value(speed));
+    return fastest;
+}
+
+static void judge_links(const json_t *gpu, int wanted, double fastest, GPtrArray *findings)
+{
+    int up = (int)json_object_size(json_at(gpu, "speeds"));
+    g_auto(GStrv) inactive = json_to_words(json_at(gpu, "inactive"));
+    g_autofree char *down = g_strjoinv(", ", inactive);
+    if (up < wanted)
+        findings_add(findings, CODE_NVLINK_DOWN, json_text(gpu, "uuid"),
+                     "%s has %d active links, expected %d%s%s", json_text(gpu, "name"), up, wanted,
+                     *down ? "; inactive: " : "", down);
+    const char *link;
+    json_t *speed;
+    json_object_foreach (json_at(gpu, "speeds"), link, speed)
+        if (json_real_value(speed) < SLOW_SHARE * fastest) {
+            findings_add(findings, CODE_NVLINK_SLOW, json_text(gpu, "uuid"),
+                         "link %s of %s runs at %g GB/s, others at %g", link, json_text(gpu, "name"),
+                         json_real_value(speed), fastest);
+            return;
+        }
+}
+
+static bool has_switches(const Snapshot *snapshot)
+{
+    g_autofree char *switches = snapshot_value(snapshot, MANAGER_FILE, "nvswitches");
+    g_autoptr(json_t) bus = sysfs_read(snapshot, "pci.txt", NULL);
+    return (switches && !same(switches, "0")) || pci_count_nvidia(bus).nvswitches;
+}
+
+static int most_links(const json_t *gpus, const char *model)
+{
+    size_t most = 0;
+    JSON_EACH (gpu, gpus)
+        if (!model || same(json_text(gpu, "model"), model))
+            most = MAX(most, json_object_size(json_at(gpu, "speeds")));
+    return (int)most;
+}
+
+/* MIG turns a GPU's links off. */
+static bool is_partitioned(const json_t *facts)
+{
+    return same(json_text(facts, "mig_mode/current_mig"), "Enabled");
+}
+
+/* With no count in the profile, a GPU needs as many links as the best of its model. A card that has none may
+ * lack a bridge by design. A baseboard wires them all, but for the models whose links are cut down. */
+static int links_due(const json_t *gpus, const json_t *gpu, const json_t *facts, bool switched)
+{
+    const char *model = json_text(gpu, "model");
+    int up = (int)json_object_size(json_at(gpu, "speeds")), due = most_links(gpus, model);
+    if (is_partitioned(facts) || (up == 0 && !switched && !text_matches(model, "SXM|HBM3")))
+        return 0;
+    if (switched && !text_matches(model, "[AH]800"))
+        return MAX(MAX(due, 1), up + (int)json_array_size(json_at(gpu, "inactive")));
+    return due;
+}
+
+static bool judge_status(const Evidence *evidence, const json_t *report, GPtrArray *findings, GError **error)
+{
+    int status, wanted = (int)json_int(evidence->host->expect.keys, "gpus/nvlinks");
+    const char *text = snapshot_output(evidence->snapshot, LINKS_FILE, &status);
+    g_autoptr(json_t) gpus = parse(text);
+    gint64 listed = (gint64)json_array_size(gpus),
+           planned = json_int(evidence->host->expect.keys, "gpus/count");
+    bool asked = applies(evidence->host), switched = !asked && has_switches(evidence->snapshot);
+    gint64 known = planned && asked ? planned : smi_number(report, "attached_gpus");
+    bool whole = listed >= known && text && status == 0 && text_matches(text, "(\\n|GB/s|>|inActive)\\s*$");
+    /* Where the output stops early, the last GPU's rows may be missing, and not its links. */
+    JSON_EACH (gpu, gpus) {
+        bool judged = whole || (gint64)gpu_i + 1 < listed || json_array_size(json_at(gpu, "inactive"));
+        if (!asked)
+            wanted = links_due(gpus, gpu, json_array_get(json_at(report, "gpus"), gpu_i), switched);
+        judge_links(gpu, judged ? wanted : 0, fastest_link(gpus), findings);
+    }
+    if (!snapshot_read(evidence->snapshot, LINKS_FILE, error))
+        return false;
+    if (!asked) /* the gpu check counts them, and a card without links has no rows */
+        return listed == 0 || g_str_has_suffix(text, "\n") || whole ||
+               fail(error, ERR_INPUT, LINKS_FILE " is cut short");
+    if (listed == 0 || listed < known)
+        return fail(error, ERR_INPUT, LINKS_FILE " lists %d GPUs, expected %d", (int)listed,
+                    (int)MAX(known, 1));
+    if (known < 0)
+        return fail(error, ERR_INPUT,
+                    "without expect.gpus.count or " SMI_FILE ", a GPU may be left out unseen");
+    return whole || fail(error, ERR_INPUT, LINKS_FILE " is cut short");
+}
+
+/* A counter that is lower than before was cleared in between. */
+static double growth_of(const json_t *gpu, const json_t *earlier, const char *counters)
+{
+    json_t *now = json_at(gpu, "counts"), *count;
+    const char *name;
+    double sum = 0;
+    JSON_EACH (before, earlier) {
+        if (!same(json_text(before, "uuid"), json_text(gpu, "uuid")))
+            continue;
+        json_object_foreach (now, name, count) {
+            double is = json_quantity(now, name), was = json_quantity(json_at(before, "counts"), name);
+            if (is != was && text_matches(name, counters))
+                sum += is > was ? is - was : is;
+        }
+    }
+    return sum;
+}
+
+static bool judge_counters(const Snapshot *snapshot, GPtrArray *findings, GError **error)
+{
+    if (!snapshot_expects(snapshot, COUNTERS_FILE))
+        return true;
+    double seconds;
+    const char *text = snapshot_read(snapshot, COUNTERS_FILE, error),
+               *before = snapshot_earlier(snapshot, COUNTERS_FILE, &seconds);
+    if (!text)
+        return false;
+    if (!g_str_has_suffix(text, "end\n") || (before && !g_str_has_suffix(before, "end\n")))
+        return fail(error, ERR_INPUT, COUNTERS_FILE " or its earlier reading is cut short");
+    g_autoptr(json_t) gpus = parse(text), earlier = parse(before);
+    JSON_EACH (gpu, gpus)
+        for (size_t i = 0; i < G_N_ELEMENTS(limits); i++) {
+            double growth = growth_of(gpu, earlier, limits[i].counters);
+            if (growth >= limits[i].least)
+                findings_add(findings, limits[i].code, json_text(gpu, "uuid"),
+                             "%s of %s grew by %.0f in %.0f s", limits[i].what, json_text(gpu, "name"),
+                             growth, seconds);
+        }
+    return json_array_size(gpus) || fail(error, ERR_INPUT, COUNTERS_FILE " lists no GPU");
+}
+
+static bool judge_manager(const Snapshot *snapshot, GPtrArray *findings, GError **error)
+{
+    if (!snapshot_expects(snapshot, MANAGER_FILE))
+        return true;
+    g_autofree char *service = snapshot_value(snapshot, MANAGER_FILE, "service"),
+                    *switches = snapshot_value(snapshot, MANAGER_FILE, "nvswitches");
+    if (!service || !switches)
+        return snapshot_read(snapshot, MANAGER_FILE, error) &&
+               fail(error, ERR_INPUT, MANAGER_FILE " is cut short");
+    if (!same(service, "active") && has_switches(snapshot))
+        findings_add(findings, CODE_NVLINK_FABRIC_MANAGER, "nvidia-fabricmanager",
+                     "the host has NVSwitches, and the service is %.40s", service);
+    return true;
+}
+
+/* GPUs before the H100, and those with no NVSwitch, report no state. */
+static void judge_fabric(const json_t *report, GPtrArray *findings)
+{
+    JSON_EACH (gpu, json_at(report, "gpus")) {
+        const char *state = json_text(gpu, "fabric/state"), *status = json_text(gpu, "fabric/status");
+        if (!state || text_matches(state, "N/A|Not Supported|GPU is lost") ||
+            (same(state, "Completed") && text_matches(status, "^(NVML_)?Success$")))
+            continue;
+        findings_add(findings, CODE_NVLINK_FABRIC_MANAGER, json_text(gpu, "address"),
+                     "its fabric state is %s with status %s, expected Completed with Success", state,
+                     status ? status : "N/A");
+    }
+}
+
+static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
+{
+    const Snapshot *snapshot = evidence->snapshot;
+    int status;
+    const char *xml = snapshot_output(snapshot, SMI_FILE, &status);
+    g_autoptr(GError) no_report = NULL;
+    g_autoptr(json_t) report = xml ? smi_read(snapshot, &no_report) : NULL;
+    /* Each part is judged whatever the others lack; the first trouble is the one told. */
+    bool read = true;
+    if (applies(evidence->host) || snapshot_expects(snapshot, LINKS_FILE))
+        read = judge_status(evidence, report, findings, error);
+    if (applies(evidence->host) || nvlink_count(snapshot) > 0)
+        read &= judge_counters(snapshot, findings, read ? error : NULL);
+    read &= judge_manager(snapshot, findings, read ? error : NULL);
+    if (!findings_find(findings, CODE_NVLINK_FABRIC_MANAGER))
+        judge_fabric(report, findings);
+    return read &&
+           (!no_report || fail(error, ERR_INPUT, "the fabric state is not known: %s", no_report->message));
+}
+
+gint64 nvlink_count(const Snapshot *snapshot)
+{
+    const char *text = snapshot_read(snapshot, LINKS_FILE, NULL);
+    g_autoptr(json_t) gpus = parse(text), report = smi_read(snapshot, NULL);
+    int most = most_links(gpus, NULL);
+    JSON_EACH (facts, most ? NULL : json_at(report, "gpus"))
+        if (is_partitioned(facts))
+            return -1;
+    return json_array_size(gpus) ? most : -1;
+}
+
+static bool finds_hardware(const Evidence *evidence)
+{
+    const Snapshot *snapshot = evidence->snapshot;
+    if (json_at(evidence->host->expect.keys, "gpus/nvlinks"))
+        return false;
+    if (json_at(evidence->host->expect.keys, "gpus") && !profile_has_gpus(evidence->host))
+        return false;
+    if (nvlink_count(snapshot) > 0)
+        return true;
+    g_autoptr(json_t) report = smi_read(snapshot, NULL), bus = sysfs_read(snapshot, "pci.txt", NULL);
+    g_autoptr(GPtrArray) unjoined = findings_new();
+    judge_fabric(report, unjoined);
+    bool probed = snapshot_has(snapshot, MANAGER_FILE) || snapshot_has(snapshot, LINKS_FILE);
+    if (unjoined->len && (probed || !snapshot_has_statuses(snapshot)))
+        return true;
+    if (bus && !gpu_is_in_use(evidence))
+        return false;
+    return (probed && has_switches(snapshot)) || (report && snapshot_timed_out(snapshot, LINKS_FILE));
+}
+
+const Check nvlink_check = {.name = "nvlink",
+                            .applies = applies,
+                            .finds_hardware = finds_hardware,
+                            .judge = judge,
+                            .unknown = CODE_NVLINK_UNKNOWN,
+                            .when_skipped =
+                                "the host shows no NVLink in use, or the profile says that it has none",
+                            .when_unasked = "the planned count of links, which needs expect.gpus.nvlinks"};
+
+void nvlink_learn(const Snapshot *snapshot, json_t *expect)
+{
+    g_autoptr(json_t) gpus = parse(snapshot_read(snapshot, LINKS_FILE, NULL));
+    size_t fewest = json_array_size(gpus) ? G_MAXSIZE : 0;
+    JSON_EACH (gpu, gpus)
+        fewest = MIN(fewest, json_object_size(json_at(gpu, "speeds")));
+    if (fewest && !json_at(expect, "gpus"))
+        json_object_set_new(expect, "gpus", json_object());
+    if (fewest)
+        json_object_set_new(json_at(expect, "gpus"), "nvlinks", json_integer((json_int_t)fewest));
+}

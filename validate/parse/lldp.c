@@ -1,0 +1,75 @@
+#include "validate/parse/lldp.h"
+
+static void neighbour_free(void *data)
+{
+    Neighbour *neighbour = data;
+    g_free(neighbour->interface);
+    g_free(neighbour->device);
+    g_free(neighbour->port);
+    g_free(neighbour->port_id);
+    g_free(neighbour);
+}
+
+/* json0 wraps every member in a list, and every text in {"value": ...}; json does so only at times. */
+static json_t *member(const json_t *object, const char *key)
+{
+    json_t *value = json_object_get(object, key);
+    return json_is_array(value) ? json_array_get(value, 0) : value;
+}
+
+static const char *member_text(const json_t *object, const char *key)
+{
+    const json_t *value = member(object, key);
+    const char *text = json_is_object(value) ? json_text(value, "value") : json_string_value(value);
+    return text && *text ? text : NULL;
+}
+
+static const char *device_name(json_t *chassis)
+{
+    if (member_text(chassis, "name"))
+        return member_text(chassis, "name");
+    if (member_text(chassis, "id"))
+        return member_text(chassis, "id");
+    return json_object_iter_key(json_object_iter(chassis)); /* json nests the chassis under its name */
+}
+
+static void add_neighbour(GPtrArray *neighbours, const char *interface, const json_t *entry)
+{
+    const json_t *port = member(entry, "port");
+    const char *via = member_text(entry, "via"), *device = device_name(member(entry, "chassis"));
+    const char *id = member_text(port, "id"), *type = json_text(member(port, "id"), "type");
+    if (!device || !id || (via && !same(via, "LLDP")))
+        return;
+    /* Beside a real name, the description is free text and may be stale. */
+    bool described = (same(type, "local") || same(type, "mac")) && member_text(port, "descr");
+    Neighbour neighbour = {g_strdup(interface), g_strdup(device),
+                           g_strdup(described ? member_text(port, "descr") : id), g_strdup(id)};
+    g_ptr_array_add(neighbours, g_memdup2(&neighbour, sizeof neighbour));
+}
+
+static void add_interfaces(GPtrArray *neighbours, json_t *value)
+{
+    size_t i;
+    const char *name;
+    json_t *item;
+    json_array_foreach (value, i, item)
+        add_interfaces(neighbours, item);
+    if (json_text(value, "name")) {
+        add_neighbour(neighbours, json_text(value, "name"), value);
+        return;
+    }
+    json_object_foreach (value, name, item)
+        add_neighbour(neighbours, name, item);
+}
+
+GPtrArray *lldp_read(const Snapshot *snapshot, GError **error)
+{
+    g_autoptr(json_t) json = snapshot_read_json(snapshot, "lldp.json", error);
+    if (!json)
+        return NULL;
+    if (!json_at(json, "lldp"))
+        return fail_null(error, ERR_INPUT, "lldp.json is not the output of lldpctl");
+    GPtrArray *neighbours = g_ptr_array_new_with_free_func(neighbour_free);
+    add_interfaces(neighbours, json_at(member(json, "lldp"), "interface"));
+    return neighbours;
+}

@@ -1,0 +1,32 @@
+/* The PCI tree, as sysfs_read gives pci.txt: a function's path holds the bridges above it. */
+#pragma once
+
+#include "validate/parse/sysfs.h"
+
+typedef enum { PCI_OTHER, PCI_GPU, PCI_NVSWITCH, PCI_FAST_NIC, PCI_NVME, PCI_KINDS } PciKind;
+
+/* The last part of the path, lent; NULL when that is no PCI address. */
+const char *pci_address(const char *path);
+
+/* The path itself, then that of each bridge above it. */
+GPtrArray *pci_chain(const char *path);
+
+/* As in "10de:2330"; NULL when it is not known. */
+char *pci_id(const json_t *tree, const char *path);
+bool pci_is(const json_t *tree, const char *path, const char *id);
+
+/* A virtual function, which has no link, is PCI_OTHER. */
+PciKind pci_kind(const json_t *tree, const char *path);
+
+/* A file's text, lent, or NULL. */
+const char *pci_text(const json_t *tree, const char *path, const char *file);
+
+/* Lanes, and GT/s. Each is 0 when it is not known. */
+int pci_width(const json_t *tree, const char *path, const char *file);
+double pci_speed(const json_t *tree, const char *path, const char *file);
+
+/* Whether a driver keeps the function for a guest, or from its maker's driver. */
+bool pci_is_set_aside(const json_t *tree, const char *path);
+
+/* Whether it is a card's first function: not its sound or USB, nor a virtual function, which has no lanes. */
+bool pci_is_card(const json_t *tree, const char *path);

@@ -1,0 +1,55 @@
+#include "validate/parts.h"
+
+#include "validate/parse/lsblk.h"
+#include "validate/parse/nvidia_smi.h"
+#include "validate/parse/pci.h"
+#include "validate/parse/printout.h"
+
+json_t *makeup_disks(const Snapshot *snapshot)
+{
+    json_t *listed = json_object();
+    g_autoptr(GPtrArray) disks = lsblk_read(snapshot, NULL);
+    FOR_EACH (const Disk, disk, disks)
+        if (identity_is_real(disk_id(disk)))
+            json_put(listed, disk_id(disk), "");
+    return listed;
+}
+
+json_t *makeup_gpus(const Snapshot *snapshot)
+{
+    json_t *listed = json_object();
+    g_autoptr(json_t) report = snapshot_read(snapshot, SMI_FILE, NULL) ? smi_read(snapshot, NULL) : NULL;
+    JSON_EACH (gpu, json_at(report, "gpus")) {
+        const char *id = json_text(gpu, identity_is_real(json_text(gpu, "serial")) ? "serial" : "uuid");
+        /* A GPU that the driver has lost has "Unknown Error" for both. */
+        if (identity_is_real(id) && !strchr(id, ' '))
+            json_put(listed, id, json_text(gpu, "address"));
+    }
+    return listed;
+}
+
+static void put_count(json_t *shape, const char *key, double count)
+{
+    if (count >= 1)
+        json_object_set_new(shape, key, json_integer((json_int_t)count));
+}
+
+void makeup_shape(const Snapshot *snapshot, const Hardware *hardware, json_t *shape)
+{
+    const char *system = printout_read(snapshot, "system.txt", NULL), *path;
+    g_autofree char *online = printout_find(system, "/cpu/online:(.+)$");
+    put_count(shape, "threads", printout_count_ranges(online));
+    put_count(shape, "memory_mib", printout_number(system, "MemTotal: *(\\d+) kB") / 1024);
+    double cores = 0;
+    FOR_EACH (const Part, cpu, hardware->cpus)
+        cores += MIN(cpu->cores, G_MAXSHORT);
+    put_count(shape, "sockets", array_length(hardware->cpus));
+    put_count(shape, "cores", cores);
+    g_autoptr(json_t) tree = sysfs_read(snapshot, "pci.txt", NULL);
+    json_t *files;
+    int gpus = 0;
+    json_object_foreach (tree, path, files)
+        gpus += pci_kind(tree, path) == PCI_GPU;
+    if (tree)
+        json_object_set_new(shape, "gpus", json_integer(gpus));
+}

@@ -1,0 +1,180 @@
+#include "vm-lab/tools/answers.h"
+
+#include "base/clock.h"
+#include "vm-lab/maas/boot.h"
+#include "vm-lab/machine.h"
+#include "vm-lab/network/racks.h"
+#include "vm-lab/tools/platform.h"
+
+static char *identity(const Machine *machine)
+{
+    const char *mark = "\n# rackwake-install: ", *user_data = machine->system->authorized_keys;
+    const char *line = user_data ? g_strrstr(user_data, mark) : NULL,
+               *install = line ? line + strlen(mark) : "";
+    return g_strdup_printf("serial=%s\nuuid=%s\ninstance=%s\ninstall=%.*s\n", machine->serial, machine->uuid,
+                           machine->system->instance, (int)strcspn(install, "\n"), install);
+}
+
+/* The id changes with each boot. The uptime only has to advance as a clock does. */
+static char *this_boot(const Machine *machine)
+{
+    return g_strdup_printf("id=%.24s%012x\nuptime=%.2f\nuid=0\n", machine->uuid, (guint)machine->boots,
+                           clock_now());
+}
+
+static char *cloud_init_result(const Machine *machine)
+{
+    return clock_now() < machine->system->configured_at ? NULL : g_strdup("{\"v1\": {\"errors\": []}}\n");
+}
+
+static int port_mtu(const Wiring *wiring, guint port)
+{
+    return wiring->mtu && wiring->ports >> port & 1 ? wiring->mtu : 1500;
+}
+
+/* The members of a bond all show the MAC of the first. */
+static char *network_ports(const Machine *machine)
+{
+    GString *text = g_string_new(NULL);
+    Wiring wiring = boot_wiring(machine);
+    int own = (int)json_quantity(machine->platform, "port_speed"), speed = own ? own
+                                                                           : racks_of(machine)
+                                                                               ? racks_of(machine)->speed
+                                                                               : USUAL_SPEED;
+    FOR_EACH (const Port, port, machine->ports) {
+        g_autofree char *path = g_strdup_printf("/sys/class/net/eno%u", port_i + 1);
+        bool bonded = wiring.bond && wiring.ports >> port_i & 1;
+        const Port *shown = bonded ? machine->ports->pdata[g_bit_nth_lsf(wiring.ports, -1)] : port;
+        g_string_append_printf(text, "%s/address:%s\n%s/flags:%s\n%s/carrier:%d\n", path, shown->mac, path,
+                               bonded ? "0x1803" : "0x1003", path, !port->unplugged);
+        g_string_append_printf(text, "%s/speed:%d\n%s/mtu:%d\n", path, port->unplugged ? -1 : speed, path,
+                               port_mtu(&wiring, port_i));
+        if (bonded)
+            g_string_append_printf(text, "%s/bonding_slave/perm_hwaddr:%s\n", path, port->mac);
+    }
+    return g_string_free(text, FALSE);
+}
+
+static char *ip_links(const Machine *machine)
+{
+    g_autoptr(json_t) links = json_array();
+    Wiring wiring = boot_wiring(machine);
+    for (guint i = 0; i < machine->ports->len; i++)
+        json_array_append_new(links, json_pack("{so si ss*}", "ifname", json_sprintf("eno%u", i + 1), "mtu",
+                                               port_mtu(&wiring, i), "master",
+                                               wiring.bond && wiring.ports >> i & 1 ? "bond0" : NULL));
+    guint first = (guint)MAX(g_bit_nth_lsf(wiring.ports, -1), 0);
+    g_autofree char *base = wiring.bond ? g_strdup("bond0") : g_strdup_printf("eno%u", first + 1);
+    if (wiring.bond)
+        json_array_append_new(links, json_pack("{ss si s{ss s{ss}}}", "ifname", base, "mtu",
+                                               port_mtu(&wiring, first), "linkinfo", "info_kind", "bond",
+                                               "info_data", "mode", wiring.bond));
+    if (wiring.vlan)
+        json_array_append_new(links, json_pack("{so ss si s{ss s{si}}}", "ifname",
+                                               json_sprintf("%s.%d", base, wiring.vlan), "link", base, "mtu",
+                                               port_mtu(&wiring, first), "linkinfo", "info_kind", "vlan",
+                                               "info_data", "id", wiring.vlan));
+    json_t *top = json_array_get(links, wiring.bond || wiring.vlan ? json_array_size(links) - 1 : first);
+    json_object_set_new(top, "addr_info",
+                        json_pack("[{ss ss?}]", "family", "inet", "local", machine->system->address));
+    return json_to_text(links);
+}
+
+static char *lldp_neighbours(const Machine *machine)
+{
+    json_t *interfaces = json_array();
+    FOR_EACH (const Port, port, machine->ports) {
+        if (!port->cable || port->unplugged)
+            continue;
+        size_t length = strcspn(port->cable, ":");
+        json_array_append_new(
+            interfaces, json_pack("{so ss s[{s[{ss ss%}] s[{ss%}]}] s[{s[{ss ss}]}]}", "name",
+                                  json_sprintf("eno%u", port_i + 1), "via", "LLDP", "chassis", "id", "type",
+                                  "local", "value", port->cable, length, "name", "value", port->cable, length,
+                                  "port", "id", "type", "ifname", "value", port->cable + length + 1));
+    }
+    g_autoptr(json_t) json = json_pack("{s[{so}]}", "lldp", "interface", interfaces);
+    return json_to_text(json);
+}
+
+static json_t *partitions_of(const Machine *machine, const Drive *drive, guint number)
+{
+    bool is_root = drive == machine->system->root;
+    if (!is_root && drive->holds != HOLDS_PARTITIONS && drive->holds != HOLDS_SYSTEM)
+        return NULL;
+    json_t *partitions = json_array();
+    if (drive->holds == HOLDS_SYSTEM)
+        json_array_append_new(partitions, json_pack("{so ss ss}", "name", json_sprintf("nvme%un1p1", number),
+                                                    "type", "part", "fstype", "vfat"));
+    json_array_append_new(partitions,
+                          json_pack("{so ss ss s[s?]}", "name", json_sprintf("nvme%un1p2", number), "type",
+                                    "part", "fstype", "ext4", "mountpoints", is_root ? "/" : NULL));
+    return partitions;
+}
+
+static char *block_devices(const Machine *machine)
+{
+    json_t *devices = json_array();
+    FOR_EACH (const Drive, drive, machine->drives) {
+        if (!machine_has_drive(machine, drive))
+            continue;
+        guint number =
+            machine_fault(machine, "shuffled-disks") ? machine->drives->len - 1 - drive_i : drive_i;
+        json_array_append_new(
+            devices, json_pack("{so ss sI ss ss ss si ss* ss? so*}", "name", json_sprintf("nvme%un1", number),
+                               "type", "disk", "size", (json_int_t)drive->bytes, "serial", drive->serial,
+                               "model", drive->model, "tran", "nvme", "log-sec", drive->sector_size, "wwn",
+                               drive->wwn, "fstype", drive->holds == HOLDS_FILESYSTEM ? "LVM2_member" : NULL,
+                               "children", partitions_of(machine, drive, number)));
+    }
+    g_autoptr(json_t) json = json_pack("{so}", "blockdevices", devices);
+    return json_to_text(json);
+}
+
+static const struct {
+    const char *file;
+    char *(*print)(const Machine *machine);
+} tools[] = {
+    {"identity.txt", identity},     {"cloud-init.json", cloud_init_result}, {"net.txt", network_ports},
+    {"lldp.json", lldp_neighbours}, {"lsblk.json", block_devices},          {"ip.json", ip_links},
+    {"boot.txt", this_boot},
+};
+
+static char *run_tool(Machine *machine, const char *file, int *status)
+{
+    char *output = NULL;
+    if (same(file, "boot-entry.txt")) {
+        output = g_strdup(machine->lacks_boot_entry ? "entry=made\n" : "entry=there\n");
+        machine->lacks_boot_entry = false;
+        return output;
+    }
+    if ((output = answers_host(machine, file, status)) || (output = answers_gpu(machine, file, status)) ||
+        (output = answers_load(machine, file, status)))
+        return output;
+    for (size_t i = 0; i < G_N_ELEMENTS(tools); i++)
+        if (same(file, tools[i].file))
+            return tools[i].print(machine);
+    return NULL;
+}
+
+char *answer_command(Machine *machine, const char *command, const char *input)
+{
+    if (same(command, "date +%s.%N"))
+        return g_strdup_printf("%.9f\n", clock_wall() + (double)machine->clock_offset);
+    if (!g_str_has_prefix(input, "boundary="))
+        return NULL;
+    g_auto(GStrv) lines = g_strsplit(input, "\n", -1);
+    const char *boundary = lines[0] + strlen("boundary=");
+    GString *stream = g_string_new(NULL);
+    for (char **line = lines; *line; line++) {
+        g_auto(GStrv) words = g_str_has_prefix(*line, "section ") ? g_strsplit(*line, " ", 3) : NULL;
+        if (!words)
+            continue;
+        int status = 0;
+        g_autofree char *output = run_tool(machine, words[1], &status);
+        g_string_append_printf(stream, "\n%s begin %s\n%s\n%s end %d\n%s", boundary, words[1],
+                               output ? output : "", boundary, output ? status : 127,
+                               output ? "" : "not found");
+    }
+    return g_string_free(stream, FALSE);
+}

@@ -1,0 +1,210 @@
+/* nvidia-smi, the fabric manager and the kernel's log of a simulated machine. GPU faults strike the last GPU.
+ */
+#include "vm-lab/tools/gpu.h"
+
+#include "base/text.h"
+#include "vm-lab/machine.h"
+
+#define MODEL "NVIDIA H100 80GB HBM3"
+#define USUAL_NVLINKS 18
+
+const Fault gpu_faults[] = {
+    {"gpu-ecc", NULL, "the last GPU has uncorrected ECC errors (simulated only)", .apply = simulated_only},
+    {"gpu-remap", NULL, "the last GPU has a row remapping pending (simulated only)", .apply = simulated_only},
+    {"gpu-throttled", NULL, "the last GPU's power brake is on (simulated only)", .apply = simulated_only},
+    {"gpu-driver", NULL, "the NVIDIA driver is of another version (simulated only)", .apply = simulated_only},
+    {"nvlink-down", NULL, "the last GPU's first NVLink is inactive (simulated only)",
+     .apply = simulated_only},
+    {"fabric-manager-down", NULL, "the fabric manager has failed (simulated only)", .apply = simulated_only},
+    {"ib-down", NULL, "the last InfiniBand port has no link (simulated only)", .apply = simulated_only},
+    {"ib-slow", NULL, "the last InfiniBand port runs on half its lanes (simulated only)",
+     .apply = simulated_only},
+    {"ib-errors", NULL, "the last InfiniBand port gathers symbol errors (simulated only)",
+     .apply = simulated_only},
+    {"no-peermem", NULL, "nvidia_peermem is not loaded (simulated only)", .apply = simulated_only},
+    {"no-dcgm", NULL, "DCGM is not installed (simulated only)", .apply = simulated_only},
+    {"gpu-fails-under-load", NULL, "the last GPU fails DCGM's diagnostics (simulated only)",
+     .apply = simulated_only},
+    {"xid", "CODE", "the kernel's log has this Xid (simulated only)", simulated_only, "[1-9][0-9]{0,2}"},
+    {0},
+};
+
+GArray *simulated_gpus(const Machine *machine)
+{
+    GArray *numbers = g_array_new(FALSE, FALSE, sizeof(guint));
+    FOR_EACH (const Card, card, machine->cards)
+        if (card_is_gpu(card) && machine_has_card(machine, card))
+            g_array_append_val(numbers, card_i);
+    return numbers;
+}
+
+char *platform_version(const Machine *machine, const char *key, const char *usual)
+{
+    const json_t *allowed = json_at(machine->platform, key);
+    const char *first = json_string_value(json_is_array(allowed) ? json_array_get(allowed, 0) : allowed);
+    return g_strdelimit(g_strdup(first ? first : usual), "*?", '0');
+}
+
+static bool strikes(const Machine *machine, const char *fault, const GArray *gpus, guint index)
+{
+    return index + 1 == gpus->len && machine_fault(machine, fault);
+}
+
+/* An eight-GPU baseboard has four, whether or not the lab's file lists them. */
+static guint count_nvswitches(const Machine *machine, const GArray *gpus)
+{
+    guint count = 0;
+    FOR_EACH (const Card, card, machine->cards)
+        count += g_str_has_prefix(card->id, "10de:") && !card_is_gpu(card);
+    return count || gpus->len < 8 ? count : 4;
+}
+
+static void add_link(GString *xml, const Card *card)
+{
+    g_autofree char *id = g_ascii_strup(card->id, -1);
+    int generation = card->speed > 32 ? 6 : card->speed > 16 ? 5 : card->speed > 8 ? 4 : 3;
+    g_string_append_printf(
+        xml,
+        "<pci><pci_device_id>%s%.4s</pci_device_id><pci_gpu_link_info>\n"
+        "<pcie_gen><max_link_gen>%d</max_link_gen><current_link_gen>%d</current_link_gen></pcie_gen>\n"
+        "<link_widths><max_link_width>%dx</max_link_width>"
+        "<current_link_width>%dx</current_link_width></link_widths>\n</pci_gpu_link_info></pci>\n",
+        id + 5, id, generation, generation, card->width, card->width);
+}
+
+static void add_reasons(GString *xml, bool braked)
+{
+    g_string_append(xml, "<clocks_event_reasons>\n");
+    for (const char *const *reason = WORDS("gpu_idle", "sw_power_cap", "hw_slowdown", "hw_thermal_slowdown",
+                                           "hw_power_brake_slowdown", "sw_thermal_slowdown");
+         *reason; reason++) {
+        bool active = same(*reason, "gpu_idle") ||
+                      (braked && (same(*reason, "hw_slowdown") || strstr(*reason, "brake")));
+        g_string_append_printf(xml, "<clocks_event_reason_%s>%s</clocks_event_reason_%s>\n", *reason,
+                               active ? "Active" : "Not Active", *reason);
+    }
+    g_string_append(xml, "</clocks_event_reasons>\n");
+}
+
+static void add_memory(GString *xml, int uncorrected, bool pending)
+{
+    g_string_append_printf(
+        xml,
+        "<ecc_mode><current_ecc>Enabled</current_ecc><pending_ecc>Enabled</pending_ecc></ecc_mode>\n"
+        "<ecc_errors><volatile><sram_uncorrectable_parity>0</sram_uncorrectable_parity>"
+        "<dram_correctable>3</dram_correctable><dram_uncorrectable>%d</dram_uncorrectable></volatile></"
+        "ecc_errors>\n"
+        "<remapped_rows><remapped_row_corr>0</remapped_row_corr><remapped_row_unc>%d</remapped_row_unc>\n"
+        "<remapped_row_pending>%s</remapped_row_pending><remapped_row_failure>No</remapped_row_failure>"
+        "</remapped_rows>\n",
+        uncorrected, pending, pending ? "Yes" : "No");
+}
+
+static char *full_report(const Machine *machine, const GArray *gpus)
+{
+    g_autofree char *driver = platform_version(machine, "gpus/driver", "570.124.06"),
+                    *vbios = platform_version(machine, "gpus/vbios", "96.00.99.00.0D"),
+                    *safe_driver = g_markup_escape_text(driver, -1),
+                    *safe_vbios = g_markup_escape_text(vbios, -1);
+    bool switched = count_nvswitches(machine, gpus),
+         joined = switched && !machine_fault(machine, "fabric-manager-down");
+    GString *xml =
+        g_string_new("<?xml version=\"1.0\" ?>\n<!DOCTYPE nvidia_smi_log SYSTEM \"nvsmi_device_v12.dtd\">\n");
+    g_string_append_printf(
+        xml, "<nvidia_smi_log>\n<driver_version>%s</driver_version>\n<attached_gpus>%u</attached_gpus>\n",
+        machine_fault(machine, "gpu-driver") ? "525.60.13" : safe_driver, gpus->len);
+    for (guint i = 0; i < gpus->len; i++) {
+        guint number = g_array_index(gpus, guint, i);
+        g_string_append_printf(xml,
+                               "<gpu id=\"00000000:%02X:00.0\">\n<product_name>" MODEL
+                               "</product_name>\n<vbios_version>%s</vbios_version>\n",
+                               card_bus(number), safe_vbios);
+        g_string_append_printf(xml, "<serial>165%02d%05u%03u</serial>\n",
+                               ((Card *)machine->cards->pdata[number])->generation, machine->index, number);
+        add_link(xml, machine->cards->pdata[number]);
+        add_reasons(xml, strikes(machine, "gpu-throttled", gpus, i));
+        add_memory(xml, strikes(machine, "gpu-ecc", gpus, i) ? 2 : 0, strikes(machine, "gpu-remap", gpus, i));
+        g_string_append_printf(xml, "<fabric><state>%s</state><status>%s</status></fabric>\n</gpu>\n",
+                               joined     ? "Completed"
+                               : switched ? "In Progress"
+                                          : "N/A",
+                               joined ? "Success" : "N/A");
+    }
+    g_string_append(xml, "</nvidia_smi_log>\n");
+    return g_string_free(xml, FALSE);
+}
+
+static void add_heading(GString *text, const Machine *machine, const GArray *gpus, guint index)
+{
+    g_string_append_printf(text, "GPU %u: " MODEL " (UUID: GPU-%08x-0000-4000-8000-%012x)\n", index,
+                           machine->index, g_array_index(gpus, guint, index));
+}
+
+static char *link_status(const Machine *machine, const GArray *gpus)
+{
+    GString *text = g_string_new(NULL);
+    int planned = (int)CLAMP(json_quantity(machine->platform, "gpus/nvlinks"), 0, 1024);
+    for (guint i = 0; i < gpus->len; i++) {
+        add_heading(text, machine, gpus, i);
+        for (int link = 0; link < (planned ? planned : USUAL_NVLINKS); link++)
+            g_string_append_printf(text, "\t Link %d: %s\n", link,
+                                   link == 0 && strikes(machine, "nvlink-down", gpus, i) ? "<inactive>"
+                                                                                         : "26.562 GB/s");
+    }
+    return g_string_free(text, FALSE);
+}
+
+static char *link_errors(const Machine *machine, const GArray *gpus)
+{
+    GString *text = g_string_new(NULL);
+    for (guint i = 0; i < gpus->len; i++)
+        add_heading(text, machine, gpus, i);
+    return g_string_free(g_string_append(text, "end\n"), FALSE);
+}
+
+static char *fabric_manager(const Machine *machine, const GArray *gpus)
+{
+    guint switches = count_nvswitches(machine, gpus);
+    const char *state = machine_fault(machine, "fabric-manager-down") ? "failed" : "active";
+    return g_strdup_printf("service=%s\nnvswitches=%u\n", switches ? state : "inactive", switches);
+}
+
+static char *kernel_log(const Machine *machine, const GArray *gpus)
+{
+    const char *xid = machine_fault(machine, "xid");
+    GString *text =
+        g_string_new("rackwake: kernel log from dmesg\n[    0.000000] Linux version 5.15.0-91-generic\n"
+                     "[    4.310552] nvme nvme0: Shutdown timeout set to 8 seconds\n");
+    if (xid)
+        g_string_append_printf(
+            text, "[  212.004817] NVRM: Xid (PCI:0000:%02x:00): %s, pid=4242, name=python3, %s\n",
+            card_bus(gpus->len ? g_array_index(gpus, guint, gpus->len - 1) : 0), xid,
+            same(xid, "79") ? "GPU has fallen off the bus." : "Ch 00000010");
+    g_string_append_printf(text, "rackwake: end of %d lines\n", xid ? 3 : 2);
+    return g_string_free(text, FALSE);
+}
+
+static const struct {
+    const char *file;
+    char *(*print)(const Machine *machine, const GArray *gpus);
+    bool needs_gpu;
+} tools[] = {
+    {"nvidia-smi.xml", full_report, true},      {"nvlink.txt", link_status, true},
+    {"counters-nvlink.txt", link_errors, true}, {"fabric-manager.txt", fabric_manager, false},
+    {"dmesg.txt", kernel_log, false},
+};
+
+char *answers_gpu(const Machine *machine, const char *file, int *status)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(tools); i++) {
+        if (!same(file, tools[i].file))
+            continue;
+        g_autoptr(GArray) gpus = simulated_gpus(machine);
+        if (gpus->len || !tools[i].needs_gpu)
+            return tools[i].print(machine, gpus);
+        *status = 6;
+        return g_strdup("No devices were found\n");
+    }
+    char *text = answers_infiniband(machine, file);
+    return text ? text : answers_gpu_load(machine, file);
+}

@@ -1,0 +1,186 @@
+#include "vm-lab/tools/sshd.h"
+
+#include "base/httpd.h"
+#include "vm-lab/machine.h"
+#include "vm-lab/tools/answers.h"
+
+#include <libssh/server.h>
+#include <netinet/tcp.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#define IDLE_SECONDS 30
+#define MAX_SCRIPT (1 << 20)
+
+struct Sshd {
+    int epoll;
+    GMutex mutex;         /* guards `machines`, and keeps a listener open while it is accepted from */
+    GHashTable *machines; /* by listener */
+    GThreadPool *sessions;
+    GThread *acceptor;
+    gint stopping;
+};
+
+typedef struct {
+    Machine *machine;
+    int socket;
+} Visit;
+
+static ssh_key host_key(Machine *machine)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&machine->mutex);
+    if (!machine->system)
+        return NULL;
+    char **text = &machine->system->host_keys[machine_fault(machine, "new-ssh-key") != NULL];
+    ssh_key key = NULL;
+    if (*text)
+        ssh_pki_import_privkey_base64(*text, NULL, NULL, NULL, &key);
+    else if (ssh_pki_generate(SSH_KEYTYPE_ED25519, 0, &key) == SSH_OK)
+        ssh_pki_export_privkey_base64(key, NULL, NULL, NULL, text);
+    return key;
+}
+
+/* A request without a signature asks whether the key would do (RFC 4252, section 7), as an agent's client
+ * does. */
+static bool answer_login(Machine *machine, ssh_message message)
+{
+    g_autofree char *offered = NULL;
+    G_GNUC_BEGIN_IGNORE_DEPRECATIONS
+    ssh_pki_export_pubkey_base64(ssh_message_auth_pubkey(message), &offered);
+    enum ssh_publickey_state_e signature = ssh_message_auth_publickey_state(message);
+    G_GNUC_END_IGNORE_DEPRECATIONS
+    g_mutex_lock(&machine->mutex);
+    const System *system = machine->system;
+    bool known = system && offered && same(ssh_message_auth_user(message), system->user) &&
+                 strstr(system->authorized_keys, offered);
+    bool asks = known && signature == SSH_PUBLICKEY_STATE_NONE,
+         authorized = known && signature == SSH_PUBLICKEY_STATE_VALID;
+    machine->refused_logins += !asks && !authorized;
+    g_mutex_unlock(&machine->mutex);
+    if (asks)
+        ssh_message_auth_reply_pk_ok_simple(message);
+    else if (authorized)
+        ssh_message_auth_reply_success(message, 0);
+    else
+        ssh_message_reply_default(message);
+    return authorized;
+}
+
+static void execute(Machine *machine, ssh_message message)
+{
+    ssh_channel channel = ssh_message_channel_request_channel(message);
+    ssh_message_channel_request_reply_success(message);
+    g_autoptr(GString) input = g_string_new(NULL);
+    char buffer[8192];
+    for (int got; input->len < MAX_SCRIPT && (got = ssh_channel_read_timeout(channel, buffer, sizeof buffer,
+                                                                             0, IDLE_SECONDS * 1000)) > 0;)
+        g_string_append_len(input, buffer, got);
+    G_GNUC_BEGIN_IGNORE_DEPRECATIONS
+    const char *command = ssh_message_channel_request_command(message);
+    G_GNUC_END_IGNORE_DEPRECATIONS
+    g_mutex_lock(&machine->mutex);
+    g_autofree char *output = machine->system ? answer_command(machine, command, input->str) : NULL;
+    g_mutex_unlock(&machine->mutex);
+    if (output)
+        ssh_channel_write(channel, output, strlen(output));
+    ssh_channel_request_send_exit_status(channel, output ? 0 : 127);
+    ssh_channel_send_eof(channel);
+    ssh_channel_close(channel);
+}
+
+static void converse(Machine *machine, ssh_session session)
+{
+    bool logged_in = false;
+    for (ssh_message message; (message = ssh_message_get(session)); ssh_message_free(message)) {
+        int type = ssh_message_type(message), subtype = ssh_message_subtype(message);
+        if (type == SSH_REQUEST_AUTH && subtype == SSH_AUTH_METHOD_PUBLICKEY)
+            logged_in = answer_login(machine, message);
+        else if (logged_in && type == SSH_REQUEST_CHANNEL_OPEN && subtype == SSH_CHANNEL_SESSION)
+            ssh_message_channel_request_open_reply_accept(message);
+        else if (logged_in && type == SSH_REQUEST_CHANNEL && subtype == SSH_CHANNEL_REQUEST_EXEC)
+            execute(machine, message);
+        else
+            ssh_message_reply_default(message);
+    }
+}
+
+static void serve(void *data, G_GNUC_UNUSED void *unused)
+{
+    g_autofree Visit *visit = data;
+    ssh_key key = host_key(visit->machine);
+    if (!key) {
+        close(visit->socket);
+        return;
+    }
+    ssh_bind server = ssh_bind_new();
+    ssh_session session = ssh_new();
+    setsockopt(visit->socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    ssh_bind_options_set(server, SSH_BIND_OPTIONS_PROCESS_CONFIG, &(bool){false});
+    ssh_bind_options_set(server, SSH_BIND_OPTIONS_IMPORT_KEY, key);
+    ssh_options_set(session, SSH_OPTIONS_TIMEOUT, &(long){IDLE_SECONDS});
+    ssh_set_auth_methods(session, SSH_AUTH_METHOD_PUBLICKEY);
+    if (ssh_bind_accept_fd(server, session, visit->socket) == SSH_OK &&
+        ssh_handle_key_exchange(session) == SSH_OK)
+        converse(visit->machine, session);
+    ssh_free(session);
+    ssh_bind_free(server);
+}
+
+static void *accept_visits(void *data)
+{
+    Sshd *sshd = data;
+    while (!g_atomic_int_get(&sshd->stopping)) {
+        struct epoll_event event;
+        if (epoll_wait(sshd->epoll, &event, 1, 100) != 1)
+            continue;
+        g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sshd->mutex);
+        Visit visit = {g_hash_table_lookup(sshd->machines, GINT_TO_POINTER(event.data.fd)), -1};
+        if (visit.machine && (visit.socket = accept4(event.data.fd, NULL, NULL, SOCK_CLOEXEC)) >= 0)
+            g_thread_pool_push(sshd->sessions, g_memdup2(&visit, sizeof visit), NULL);
+    }
+    return NULL;
+}
+
+Sshd *sshd_start(void)
+{
+    Sshd *sshd = g_new(Sshd, 1);
+    *sshd = (Sshd){.epoll = epoll_create1(EPOLL_CLOEXEC),
+                   .machines = g_hash_table_new(NULL, NULL),
+                   .sessions = g_thread_pool_new(serve, NULL, -1, FALSE, NULL)};
+    g_mutex_init(&sshd->mutex);
+    sshd->acceptor = g_thread_new("sshd", accept_visits, sshd);
+    return sshd;
+}
+
+void sshd_stop(Sshd *sshd)
+{
+    g_atomic_int_set(&sshd->stopping, true);
+    g_thread_join(sshd->acceptor);
+    g_thread_pool_free(sshd->sessions, FALSE, TRUE);
+    close(sshd->epoll);
+    g_hash_table_unref(sshd->machines);
+    g_mutex_clear(&sshd->mutex);
+    g_free(sshd);
+}
+
+int sshd_listen(Sshd *sshd, Machine *machine)
+{
+    g_autoptr(GError) error = NULL;
+    int listener = machine->system->address ? httpd_listen(machine->system->address, 22, &error) : -1;
+    if (error)
+        g_printerr("rackwake-lab: %s: %s\n", machine->name, error->message);
+    if (listener < 0)
+        return -1;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sshd->mutex);
+    g_hash_table_insert(sshd->machines, GINT_TO_POINTER(listener), machine);
+    epoll_ctl(sshd->epoll, EPOLL_CTL_ADD, listener,
+              &(struct epoll_event){.events = EPOLLIN, .data.fd = listener});
+    return listener;
+}
+
+void sshd_close(Sshd *sshd, int listener)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sshd->mutex);
+    g_hash_table_remove(sshd->machines, GINT_TO_POINTER(listener));
+    close(listener);
+}
