@@ -95,7 +95,7 @@ bool choose_by_state(Cli *cli, GError **error)
     g_autoptr(GPtrArray) before = g_steal_pointer(&cli->hosts);
     cli->hosts = g_ptr_array_new();
     FOR_EACH (Host, host, before) {
-        g_autoptr(Record) record = ledger_peek(cli->ledger, host->name, BULK_BRIEF);
+        g_autoptr(Record) record = ledger_peek(cli->ledger, host->name, SECTION_BRIEF);
         if (g_strv_contains((const char *const *)states, record_state(record)))
             g_ptr_array_add(cli->hosts, host);
     }

@@ -48,7 +48,7 @@ static void narrow(Cli *cli, const Launch *launch)
     g_autoptr(GPtrArray) before = g_steal_pointer(&cli->hosts);
     cli->hosts = g_ptr_array_new();
     FOR_EACH (Host, host, before) {
-        g_autoptr(Record) record = ledger_peek(cli->ledger, host->name, BULK_NONE);
+        g_autoptr(Record) record = ledger_peek(cli->ledger, host->name, SECTION_NONE);
         if (launch->job.clean_rounds && ledger_holder(cli->ledger, host->name))
             continue;
         if (launch->job.takes(record) || run_is_behind(cli->site, record))
@@ -91,7 +91,7 @@ json_t *launch_quietly(Cli *cli, Launch *launch, int *status, GError **error)
     if (!show_steps(run, launch->steps ? launch->steps : run_steps_to_pool(run), error) ||
         !run_finish(run, error))
         return NULL;
-    json_t *result = run_report(run, cli->json || launch->writes_parts ? BULK_HARDWARE : BULK_NONE);
+    json_t *result = run_report(run, cli->json || launch->writes_parts ? SECTION_HARDWARE : SECTION_NONE);
     *status = status_of(run, launch, result);
     return result;
 }

@@ -12,7 +12,7 @@ typedef struct {
     bool own_repair, shared_repair;
 } Absence;
 
-static void end_absence(Standing *standing, const Absence *absence, double now)
+static void end_absence(Reliability *standing, const Absence *absence, double now)
 {
     if (!standing->has_served || !absence->failed_at || (absence->shared_repair && !absence->own_repair))
         return;
@@ -23,13 +23,13 @@ static void end_absence(Standing *standing, const Absence *absence, double now)
 }
 
 /* The wall clock may have been set back. */
-static void add_service(Standing *standing, double from, double to)
+static void add_service(Reliability *standing, double from, double to)
 {
     standing->service_seconds += MAX(to - from, 0);
     standing->clean_seconds += MAX(to - from, 0);
 }
 
-static void read_history(Ledger *ledger, Standing *standing, double now)
+static void read_history(Ledger *ledger, Reliability *standing, double now)
 {
     double joined = 0;
     Absence absence = {0};
@@ -62,15 +62,15 @@ static void read_history(Ledger *ledger, Standing *standing, double now)
         end_absence(standing, &absence, now);
 }
 
-bool standing_is_offender(const Standing *standing)
+bool reliability_is_offender(const Reliability *standing)
 {
     return standing->recent_faults >= OFFENDER_FAULTS;
 }
 
 static int most_reliable_first(const void *a, const void *b)
 {
-    const Standing *one = a, *other = b;
-    if (standing_is_offender(one) || standing_is_offender(other))
+    const Reliability *one = a, *other = b;
+    if (reliability_is_offender(one) || reliability_is_offender(other))
         if (one->recent_faults != other->recent_faults)
             return one->recent_faults - other->recent_faults;
     if (one->clean_seconds != other->clean_seconds)
@@ -78,12 +78,12 @@ static int most_reliable_first(const void *a, const void *b)
     return one->faults != other->faults ? one->faults - other->faults : (int)one->index - (int)other->index;
 }
 
-GArray *standings_read(Ledger *ledger, const GPtrArray *hosts)
+GArray *reliability_read(Ledger *ledger, const GPtrArray *hosts)
 {
-    GArray *standings = g_array_sized_new(FALSE, FALSE, sizeof(Standing), hosts->len);
+    GArray *standings = g_array_sized_new(FALSE, FALSE, sizeof(Reliability), hosts->len);
     double now = clock_wall();
     FOR_EACH (const Host, host, hosts) {
-        Standing standing = {.host = host, .index = host_i};
+        Reliability standing = {.host = host, .index = host_i};
         read_history(ledger, &standing, now);
         g_array_append_val(standings, standing);
     }
@@ -91,7 +91,7 @@ GArray *standings_read(Ledger *ledger, const GPtrArray *hosts)
     return standings;
 }
 
-json_t *standings_pool_sizes(Ledger *ledger)
+json_t *reliability_pool_sizes(Ledger *ledger)
 {
     json_t *sizes = json_array();
     sqlite3_stmt *row = database_query(
@@ -108,7 +108,7 @@ json_t *standings_pool_sizes(Ledger *ledger)
     return sizes;
 }
 
-json_t *standing_count_removals(Ledger *ledger, double since)
+json_t *reliability_count_removals(Ledger *ledger, double since)
 {
     json_t *counts = json_object();
     sqlite3_stmt *row = database_query(ledger->database,

@@ -16,17 +16,17 @@ typedef struct {
     /* A fault is a stay out of the pool for a cause of the host's own. Those of bring-up, and a dead switch,
      * are none. */
     int faults, recent_faults;
-} Standing;
+} Reliability;
 
-bool standing_is_offender(const Standing *standing);
+bool reliability_is_offender(const Reliability *standing);
 
 /* One for each host, the most reliable first: by time in service without a fault, with repeat offenders last.
  */
-GArray *standings_read(Ledger *ledger, const GPtrArray *hosts);
+GArray *reliability_read(Ledger *ledger, const GPtrArray *hosts);
 
 /* How many hosts the pool has held, as [seconds since 1970, count]: at most some thousands, over its whole
  * history. */
-json_t *standings_pool_sizes(Ledger *ledger);
+json_t *reliability_pool_sizes(Ledger *ledger);
 
 /* By code, how many hosts a fault has taken out of the pool since then, with nobody to confirm it. */
-json_t *standing_count_removals(Ledger *ledger, double since);
+json_t *reliability_count_removals(Ledger *ledger, double since);

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "inventory/hardware.h"
 
-Face *face_read(Bmc *bmc, GError **error)
+ServiceRoot *service_root_read(Bmc *bmc, GError **error)
 {
     g_autoptr(GError) trouble = NULL;
     const json_t *root = bmc_open_root(bmc, &trouble);
@@ -15,14 +15,15 @@ Face *face_read(Bmc *bmc, GError **error)
         return fail_null(error, ERR_REFUSED, "this is not a Redfish service");
     const char *address = bmc_host(bmc)->bmc.address;
     g_autofree char *ip = g_strndup(address, strcspn(address, ":"));
-    Face face = {json_dup_trimmed(root, "Vendor"), json_dup_trimmed(root, "Oem/Dell/ServiceTag"),
-                 text_parse_mac(json_text(root, "Oem/Dell/ManagerMACAddress")), address_neighbour_mac(ip)};
+    ServiceRoot face = {json_dup_trimmed(root, "Vendor"), json_dup_trimmed(root, "Oem/Dell/ServiceTag"),
+                        text_parse_mac(json_text(root, "Oem/Dell/ManagerMACAddress")),
+                        address_neighbour_mac(ip)};
     if (!identity_is_real(face.service_tag))
         set_text(&face.service_tag, NULL);
     return g_memdup2(&face, sizeof face);
 }
 
-void face_free(Face *face)
+void service_root_free(ServiceRoot *face)
 {
     if (!face)
         return;
@@ -33,18 +34,18 @@ void face_free(Face *face)
     g_free(face);
 }
 
-Host *face_host_by_tag(const Face *face, const Site *site)
+Host *service_root_host_by_tag(const ServiceRoot *face, const Site *site)
 {
     return site_find_identity(site, face->service_tag);
 }
 
 /* The neighbour table may hold a router's MAC, if that answers for the subnet. */
-static const char *mac_of(const Face *face)
+static const char *mac_of(const ServiceRoot *face)
 {
     return face->mac ? face->mac : face->neighbour_mac;
 }
 
-Host *face_host_by_mac(const Face *face, const Site *site)
+Host *service_root_host_by_mac(const ServiceRoot *face, const Site *site)
 {
     Host *host = site_find_identity(site, face->mac);
     return host ? host : site_find_identity(site, face->neighbour_mac);
@@ -52,9 +53,9 @@ Host *face_host_by_mac(const Face *face, const Site *site)
 
 /* A Dell keeps its tag when its board, and so its MAC, is replaced. A planned serial that is not of a tag's
  * length may be the board's, which only a login can tell. */
-const char *face_contradicts(const Face *face, const Site *site, const Host *host)
+const char *service_root_contradicts(const ServiceRoot *face, const Site *site, const Host *host)
 {
-    const Host *by_tag = face_host_by_tag(face, site), *by_mac = face_host_by_mac(face, site);
+    const Host *by_tag = service_root_host_by_tag(face, site), *by_mac = service_root_host_by_mac(face, site);
     if (by_tag == host)
         return NULL;
     if (by_tag || (face->service_tag && host->serial && strlen(host->serial) == strlen(face->service_tag)))

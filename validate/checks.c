@@ -15,7 +15,7 @@ bool check_applies(const Check *check, const Host *host)
     return !check->applies || check->applies(host);
 }
 
-bool choice_has(const Choice *choice, const char *name)
+bool selection_has(const CheckSelection *choice, const char *name)
 {
     return !choice->only || g_strv_contains(choice->only, name);
 }
@@ -36,7 +36,7 @@ const Check *check_find(const char *name)
     return same(name, load_check.name) ? &load_check : NULL;
 }
 
-GPtrArray *check_judge(const Check *check, const Evidence *evidence)
+GPtrArray *check_judge(const Check *check, const CheckInput *evidence)
 {
     g_autoptr(GError) error = NULL;
     GPtrArray *own = findings_new();
@@ -45,7 +45,7 @@ GPtrArray *check_judge(const Check *check, const Evidence *evidence)
     return own;
 }
 
-bool check_runs(const Check *check, const Evidence *evidence)
+bool check_runs(const Check *check, const CheckInput *evidence)
 {
     const Snapshot *snapshot = evidence->snapshot;
     /* The probe that made such a snapshot knew nothing of the kernel's log. */
@@ -56,7 +56,7 @@ bool check_runs(const Check *check, const Evidence *evidence)
     return check->finds_hardware && check->finds_hardware(evidence);
 }
 
-static void run_built_in(const Check *check, const Evidence *evidence, json_t *results, GPtrArray *findings)
+static void run_built_in(const Check *check, const CheckInput *evidence, json_t *results, GPtrArray *findings)
 {
     bool runs = check_runs(check, evidence);
     g_autoptr(GPtrArray) own = runs ? check_judge(check, evidence) : findings_new();
@@ -67,12 +67,12 @@ static void run_built_in(const Check *check, const Evidence *evidence, json_t *r
         json_put(results, check->name, result_name(RESULT_SKIPPED));
 }
 
-json_t *checks_not_judged(const Evidence *evidence, const Choice *choice)
+json_t *checks_not_judged(const CheckInput *evidence, const CheckSelection *choice)
 {
     json_t *left_out = json_object();
     for (const Check *const *each = all_checks; *each; each++) {
         const Check *check = *each;
-        if (!choice_has(choice, check->name))
+        if (!selection_has(choice, check->name))
             continue;
         if (!check_runs(check, evidence))
             json_put(left_out, check->name, check->when_skipped);
@@ -82,17 +82,17 @@ json_t *checks_not_judged(const Evidence *evidence, const Choice *choice)
     return left_out;
 }
 
-json_t *checks_run(const Evidence *evidence, const Choice *choice, GPtrArray *findings)
+json_t *checks_run(const CheckInput *evidence, const CheckSelection *choice, GPtrArray *findings)
 {
     const Host *host = evidence->host;
     json_t *results = json_object();
     for (const Check *const *check = all_checks; *check; check++)
-        if (choice_has(choice, (*check)->name))
+        if (selection_has(choice, (*check)->name))
             run_built_in(*check, evidence, results, findings);
     if (choice->load)
         conclude(host, load_check.name, check_judge(&load_check, evidence), results, findings);
     FOR_EACH (const OwnCheck, check, host->checks) {
-        if (!choice_has(choice, check->name))
+        if (!selection_has(choice, check->name))
             continue;
         GPtrArray *own = findings_new();
         own_check_judge(check, evidence->snapshot, own);
@@ -101,15 +101,15 @@ json_t *checks_run(const Evidence *evidence, const Choice *choice, GPtrArray *fi
     return results;
 }
 
-json_t *checks_unknown(const Host *host, const Choice *choice)
+json_t *checks_unknown(const Host *host, const CheckSelection *choice)
 {
     json_t *results = json_object();
     for (const Check *const *check = all_checks; *check; check++)
-        if (choice_has(choice, (*check)->name))
+        if (selection_has(choice, (*check)->name))
             json_put(results, (*check)->name,
                      result_name(check_applies(*check, host) ? RESULT_UNKNOWN : RESULT_SKIPPED));
     FOR_EACH (const OwnCheck, check, host->checks)
-        if (choice_has(choice, check->name))
+        if (selection_has(choice, check->name))
             json_put(results, check->name, result_name(RESULT_UNKNOWN));
     return results;
 }

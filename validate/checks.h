@@ -11,19 +11,19 @@ typedef struct {
     const Host *host;
     const Hardware *hardware;
     const Snapshot *snapshot;
-} Evidence;
+} CheckInput;
 
 typedef struct {
     const char *name;
     /* Whether the site file asks for it. NULL means always. */
     bool (*applies)(const Host *host);
     /* Whether it has something to judge although it is not asked for. NULL means never. */
-    bool (*finds_hardware)(const Evidence *evidence);
+    bool (*finds_hardware)(const CheckInput *evidence);
     /* Fails when its evidence cannot be read. */
-    bool (*judge)(const Evidence *evidence, GPtrArray *findings, GError **error);
+    bool (*judge)(const CheckInput *evidence, GPtrArray *findings, GError **error);
     /* Whether a run of it says nothing of this open finding, for a reason other than `expect`. `asked` is as
      * in inventory/asked.h, with what has been dropped. May be NULL. */
-    bool (*overlooks)(const Evidence *evidence, const json_t *asked, const Finding *open);
+    bool (*overlooks)(const CheckInput *evidence, const json_t *asked, const Finding *open);
     Code unknown;
     const char *when_skipped; /* why it then has nothing to judge */
     const char *when_unasked; /* what it leaves out when it runs for the hardware alone */
@@ -40,28 +40,28 @@ typedef struct {
     const char *const *only; /* their names; NULL for all */
     bool load;               /* a burn-in has run, so that is judged too */
     bool every_part;         /* probe for every check, whatever the profile asks for */
-} Choice;
+} CheckSelection;
 
-bool choice_has(const Choice *choice, const char *name);
+bool selection_has(const CheckSelection *choice, const char *name);
 bool check_applies(const Check *check, const Host *host);
 
 /* A built-in check, the burn-in's included; NULL for any other name. */
 const Check *check_find(const char *name);
 
 /* One check's findings, before waivers. */
-GPtrArray *check_judge(const Check *check, const Evidence *evidence);
+GPtrArray *check_judge(const Check *check, const CheckInput *evidence);
 
 /* Adds the findings of the chosen checks, after waivers, and gives each one's result by its name. */
-json_t *checks_run(const Evidence *evidence, const Choice *choice, GPtrArray *findings);
+json_t *checks_run(const CheckInput *evidence, const CheckSelection *choice, GPtrArray *findings);
 
 /* Whether the check has anything to judge. One that has not may still find that a part is gone. */
-bool check_runs(const Check *check, const Evidence *evidence);
+bool check_runs(const Check *check, const CheckInput *evidence);
 
 /* By name, what each of the chosen checks has left out, and why. */
-json_t *checks_not_judged(const Evidence *evidence, const Choice *choice);
+json_t *checks_not_judged(const CheckInput *evidence, const CheckSelection *choice);
 
 /* The results for a host that could not be probed: `unknown` for the checks that the site file asks for. */
-json_t *checks_unknown(const Host *host, const Choice *choice);
+json_t *checks_unknown(const Host *host, const CheckSelection *choice);
 
 /* Whether time alone may close the finding, as on a host that has just started. */
 bool finding_may_settle(const Finding *finding);

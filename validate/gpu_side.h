@@ -21,10 +21,10 @@ gint64 infiniband_total_rate(const Snapshot *snapshot);
 
 /* Whether the host has, or should have, GPUs that NVIDIA's driver drives there; false if its profile says
  * that it has none. */
-bool gpu_is_in_use(const Evidence *evidence);
+bool gpu_is_in_use(const CheckInput *evidence);
 
 /* Whether this burn-in lacked the load under which that open finding came up. */
-bool load_overlooks_gpus(const Evidence *evidence, const json_t *asked, const Finding *open);
+bool load_overlooks_gpus(const CheckInput *evidence, const json_t *asked, const Finding *open);
 
 /* Judges nccl.txt, dcgmi.json and load-gpus.csv, and sets measures["busbw"] in GB/s. */
-void load_judge_gpus(const Evidence *evidence, GPtrArray *findings, json_t *measures);
+void load_judge_gpus(const CheckInput *evidence, GPtrArray *findings, json_t *measures);

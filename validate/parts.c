@@ -5,7 +5,7 @@
 #include "validate/parse/pci.h"
 #include "validate/parse/printout.h"
 
-json_t *makeup_disks(const Snapshot *snapshot)
+json_t *parts_disks(const Snapshot *snapshot)
 {
     json_t *listed = json_object();
     g_autoptr(GPtrArray) disks = lsblk_read(snapshot, NULL);
@@ -15,7 +15,7 @@ json_t *makeup_disks(const Snapshot *snapshot)
     return listed;
 }
 
-json_t *makeup_gpus(const Snapshot *snapshot)
+json_t *parts_gpus(const Snapshot *snapshot)
 {
     json_t *listed = json_object();
     g_autoptr(json_t) report = snapshot_read(snapshot, SMI_FILE, NULL) ? smi_read(snapshot, NULL) : NULL;
@@ -34,7 +34,7 @@ static void put_count(json_t *shape, const char *key, double count)
         json_object_set_new(shape, key, json_integer((json_int_t)count));
 }
 
-void makeup_shape(const Snapshot *snapshot, const Hardware *hardware, json_t *shape)
+void parts_shape(const Snapshot *snapshot, const Hardware *hardware, json_t *shape)
 {
     const char *system = printout_read(snapshot, "system.txt", NULL), *path;
     g_autofree char *online = printout_find(system, "/cpu/online:(.+)$");

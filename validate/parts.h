@@ -6,8 +6,8 @@
 
 /* Serials, or else other ids, each with where the part sits. They are empty when the snapshot does not tell.
  */
-json_t *makeup_disks(const Snapshot *snapshot);
-json_t *makeup_gpus(const Snapshot *snapshot);
+json_t *parts_disks(const Snapshot *snapshot);
+json_t *parts_gpus(const Snapshot *snapshot);
 
 /* Sets those of threads, sockets, cores, memory_mib and gpus that are known. */
-void makeup_shape(const Snapshot *snapshot, const Hardware *hardware, json_t *shape);
+void parts_shape(const Snapshot *snapshot, const Hardware *hardware, json_t *shape);

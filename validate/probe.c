@@ -62,12 +62,12 @@ static bool is_built_in(const char *name)
     return false;
 }
 
-static bool append_part(GString *script, const Site *site, const Host *host, const Choice *choice,
+static bool append_part(GString *script, const Site *site, const Host *host, const CheckSelection *choice,
                         const Check *check, GError **error)
 {
     g_autofree char *name = g_strdup_printf("probe-%s.sh", check->name);
-    bool wanted = choice->every_part ||
-                  (choice_has(choice, check->name) && (check_applies(check, host) || check->finds_hardware));
+    bool wanted = choice->every_part || (selection_has(choice, check->name) &&
+                                         (check_applies(check, host) || check->finds_hardware));
     return !wanted || !is_built_in(name) || append_template(script, site, name, error);
 }
 
@@ -92,7 +92,8 @@ static bool append_load_results(GString *script, const Site *site, const Host *h
 }
 
 /* Touching a sick drive can hang all that follows, so `disks` goes last. */
-Snapshot *probe_run(Ssh *ssh, const Site *site, const Host *host, const Choice *choice, GError **error)
+Snapshot *probe_run(Ssh *ssh, const Site *site, const Host *host, const CheckSelection *choice,
+                    GError **error)
 {
     g_autoptr(GString) script = g_string_new(NULL);
     double timeout = site->timeouts.probe;
@@ -106,7 +107,7 @@ Snapshot *probe_run(Ssh *ssh, const Site *site, const Host *host, const Choice *
         if (*check != &disks_check && !append_part(script, site, host, choice, *check, error))
             return NULL;
     FOR_EACH (const OwnCheck, check, choice->every_part ? NULL : host->checks)
-        if (choice_has(choice, check->name)) {
+        if (selection_has(choice, check->name)) {
             own_check_append(script, check);
             timeout += check->timeout;
         }

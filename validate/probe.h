@@ -5,7 +5,8 @@
 #include "validate/checks.h"
 
 /* With choice->load it also collects the burn-in's results. */
-Snapshot *probe_run(Ssh *ssh, const Site *site, const Host *host, const Choice *choice, GError **error);
+Snapshot *probe_run(Ssh *ssh, const Site *site, const Host *host, const CheckSelection *choice,
+                    GError **error);
 
 /* Calls `start` or `state` of templates/probe/load.sh, whose answer is the file load-ACTION.txt. */
 Snapshot *probe_load(Ssh *ssh, const Site *site, const Host *host, const char *id, const char *action,

@@ -250,7 +250,7 @@ static void judge_sort(const Sort *sort, gint64 now, const json_t *due, GPtrArra
     set_text(&finding->remedy, remedy);
 }
 
-void tally_judge(const Evidence *evidence, const char *check, GPtrArray *findings)
+void tally_judge(const CheckInput *evidence, const char *check, GPtrArray *findings)
 {
     g_autoptr(json_t) due = snapshot_read_json(evidence->snapshot, DUE_FILE, NULL);
     EACH_SORT (sort)
@@ -266,7 +266,7 @@ void tally_judge_due(const json_t *tally, const json_t *due, const Host *host, c
             judge_sort(sort, count_in(tally, "now", sort->name), json_at(due, sort->name), findings);
 }
 
-bool tally_judges(const Evidence *evidence, const Finding *finding)
+bool tally_judges(const CheckInput *evidence, const Finding *finding)
 {
     EACH_SORT (sort)
         if (is_of_sort(finding, sort))

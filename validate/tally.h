@@ -30,9 +30,9 @@ void tally_put_due(Snapshot *snapshot, const json_t *due);
 bool tally_has_gpus_due(const Snapshot *snapshot);
 
 /* Each adds a finding for the parts of this check that are too few, unless `findings` already explains it. */
-void tally_judge(const Evidence *evidence, const char *check, GPtrArray *findings);
+void tally_judge(const CheckInput *evidence, const char *check, GPtrArray *findings);
 void tally_judge_due(const json_t *tally, const json_t *due, const Host *host, const char *check,
                      GPtrArray *findings);
 
 /* Whether this is one of those findings, and the snapshot has what it takes to judge it. */
-bool tally_judges(const Evidence *evidence, const Finding *finding);
+bool tally_judges(const CheckInput *evidence, const Finding *finding);

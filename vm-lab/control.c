@@ -67,7 +67,7 @@ static void answer_replacement(const Lab *lab, Request *request, const char *nam
     g_autoptr(GError) error = NULL;
     if (!machine)
         complain(request, 404, "the lab has no such host");
-    else if (!spares_fit(machine, part, request->body->len ? request->body->str : NULL, &error))
+    else if (!replace_part(machine, part, request->body->len ? request->body->str : NULL, &error))
         complain(request, 400, error->message);
     else
         request_reply_json(request, 200, describe(machine));

@@ -72,7 +72,7 @@ static bool fit_gpu(Machine *machine, G_GNUC_UNUSED const char *which, GError **
     return card || fail(error, ERR_INPUT, "%s has no GPU", machine->name);
 }
 
-bool spares_fit(Machine *machine, const char *part, const char *which, GError **error)
+bool replace_part(Machine *machine, const char *part, const char *which, GError **error)
 {
     static const struct {
         const char *part;

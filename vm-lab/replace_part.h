@@ -5,4 +5,4 @@
 
 /* `part` is "board", "nic", "drive" or "gpu". `which` is a port or a drive's serial; NULL means the first. It
  * locks the machine. */
-bool spares_fit(Machine *machine, const char *part, const char *which, GError **error);
+bool replace_part(Machine *machine, const char *part, const char *which, GError **error);

@@ -7,7 +7,7 @@ static int write_user_data(const Site *site, const char *name, GError **error)
 {
     const Host *host = site_find_host(site, name);
     g_autofree char *text = host
-                                ? seed_preview(site, host, error)
+                                ? cloud_init_preview(site, host, error)
                                 : fail_null(error, ERR_INPUT, "--user-data: the site has no host '%s'", name);
     if (text)
         fputs(text, stdout);

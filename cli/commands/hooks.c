@@ -14,11 +14,11 @@ static void write_hooks(const json_t *result)
 
 static bool send_all(const Cli *cli, GError **error)
 {
-    if (!work_store(cli->site, cli->ledger, error))
+    if (!repairs_update(cli->site, cli->ledger, error))
         return false;
     g_autoptr(GPtrArray) alarms = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(Courier) courier = courier_start(cli->site, cli->ledger);
-    courier_finish(courier, alarms);
+    g_autoptr(Hooks) courier = hooks_start(cli->site, cli->ledger);
+    hooks_finish(courier, alarms);
     return true;
 }
 

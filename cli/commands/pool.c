@@ -29,7 +29,7 @@ static int list(Cli *cli, G_GNUC_UNUSED const Options *options, GError **error)
     cli->ignores_plan = true;
     if (!cli->states)
         cli->states = g_strdupv((char **)WORDS("usable"));
-    Bulk bulk = cli->json ? BULK_HARDWARE : BULK_NONE;
+    RecordSection bulk = cli->json ? SECTION_HARDWARE : SECTION_NONE;
     return show(cli,
                 cli_open(cli, false, error) ? report_status(cli->site, cli->ledger, cli->hosts, bulk, error)
                                             : NULL,
@@ -65,7 +65,7 @@ static int resume(Cli *cli, G_GNUC_UNUSED const Options *options, GError **error
         cli,
         &(Launch){.job = {.resumes = true, .parts = FACTS_ALL, .takes = *cli->arguments ? NULL : is_drained},
                   .needs = NEED_BMC_IF_ANY | NEED_SSH,
-                  .steps = STEPS(&glance_step, &validate_step),
+                  .steps = STEPS(&discover_optional_step, &validate_step),
                   .to_pool = true,
                   .writer = write_states},
         error);
@@ -83,7 +83,7 @@ static void write_histories(const json_t *result)
 static int history(Cli *cli, G_GNUC_UNUSED const Options *options, GError **error)
 {
     json_t *result = cli_open(cli, false, error)
-                         ? report_status(cli->site, cli->ledger, cli->hosts, BULK_NONE, error)
+                         ? report_status(cli->site, cli->ledger, cli->hosts, SECTION_NONE, error)
                          : NULL;
     JSON_EACH (host, json_at(result, "hosts"))
         json_object_set_new(host, "history",
@@ -108,7 +108,7 @@ static void write_ranking(const json_t *result)
 
 static int rank(Cli *cli, G_GNUC_UNUSED const Options *options, GError **error)
 {
-    return show(cli, cli_open(cli, false, error) ? offer_ranking(cli->ledger, cli->hosts) : NULL,
+    return show(cli, cli_open(cli, false, error) ? pool_view_ranking(cli->ledger, cli->hosts) : NULL,
                 write_ranking, error);
 }
 
@@ -138,7 +138,7 @@ static int pick(Cli *cli, const Options *options, GError **error)
     if (!cli_open(cli, false, error))
         return EXIT_NOT_STARTED;
     int status = show(
-        cli, offer_pick(cli->site, cli->ledger, cli->hosts, (guint)wanted, (guint)options->spares, error),
+        cli, pool_view_pick(cli->site, cli->ledger, cli->hosts, (guint)wanted, (guint)options->spares, error),
         write_picked, error);
     return g_error_matches(*error, RW_ERROR, ERR_MISSING) ? EXIT_NOT_FINE : status;
 }
@@ -155,10 +155,10 @@ static int export(Cli *cli, const Options *options, GError **error)
     cli->ignores_plan = !format->has_switches;
     if (!cli_open(cli, false, error))
         return EXIT_NOT_STARTED;
-    g_autoptr(json_t) result = offer_members(cli->site, cli->ledger, cli->hosts, format->has_all_hosts);
+    g_autoptr(json_t) result = pool_view_members(cli->site, cli->ledger, cli->hosts, format->has_all_hosts);
     if (options->port)
         json_object_set_new(result, "port", json_integer(options->port));
-    return format->has_switches && !offer_add_switches(cli->site, cli->ledger, result, error)
+    return format->has_switches && !pool_view_add_switches(cli->site, cli->ledger, result, error)
                ? EXIT_NOT_STARTED
                : show(cli, g_steal_pointer(&result), format->write, error);
 }

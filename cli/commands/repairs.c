@@ -60,7 +60,7 @@ static void write_markdown(const json_t *result)
             append_markdown(line, heading);
             putchar('\n');
             say(stdout, "## %s", line->str);
-            puts("\n| Repair | Device | Unit | Service tag | Part | Evidence | Remedy "
+            puts("\n| Repair | Device | Unit | Service tag | Part | CheckInput | Remedy "
                  "|\n|---|---|---|---|---|---|---|");
         }
         g_string_assign(line, "|");
@@ -98,7 +98,7 @@ static int list(Cli *cli, const char *format, const char *who, GError **error)
     g_auto(GStrv) trades = formats && who ? cli_words("--who", who, WORDS(TRADE_NAMES), error) : NULL;
     if (!formats || (who && !trades) || !cli_open(cli, false, error))
         return EXIT_NOT_STARTED;
-    g_autoptr(json_t) all = work_list(cli->site, cli->ledger, cli->hosts),
+    g_autoptr(json_t) all = repairs_view(cli->site, cli->ledger, cli->hosts),
                       result = json_pack("{s[]}", "repairs");
     if (!ledger_check(cli->ledger, error))
         return EXIT_NOT_STARTED;

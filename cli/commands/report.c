@@ -4,8 +4,8 @@
 
 bool page_write(const Cli *cli, const char *path, GError **error)
 {
-    g_autoptr(json_t) overview = overview_gather(cli->site, cli->ledger, cli->hosts, error);
-    g_autofree char *page = overview ? overview_render(cli->site, overview, error) : NULL;
+    g_autoptr(json_t) overview = page_gather(cli->site, cli->ledger, cli->hosts, error);
+    g_autofree char *page = overview ? page_render(cli->site, overview, error) : NULL;
     if (page && !path)
         fputs(page, stdout);
     return page && (!path || output_to_file(path, page, error));
@@ -28,7 +28,7 @@ static int report(Cli *cli, GError **error)
     bool only_data = cli->json && !path;
     if (!only_data && !page_write(cli, path, error))
         return EXIT_NOT_STARTED;
-    g_autoptr(json_t) result = only_data ? overview_gather(cli->site, cli->ledger, cli->hosts, error)
+    g_autoptr(json_t) result = only_data ? page_gather(cli->site, cli->ledger, cli->hosts, error)
                                          : json_pack("{so*}", "report", json_from_text(path));
     if (result && (only_data || path))
         output(cli, result, write_path);

@@ -14,10 +14,10 @@ static void write_status(const json_t *result)
 static int status(Cli *cli, GError **error)
 {
     cli->ignores_plan = cli->shows_new_site = true;
-    g_autoptr(json_t) result =
-        cli_parse(cli, NULL, error) && cli_open(cli, false, error)
-            ? report_status(cli->site, cli->ledger, cli->hosts, cli->json ? BULK_HARDWARE : BULK_NONE, error)
-            : NULL;
+    g_autoptr(json_t) result = cli_parse(cli, NULL, error) && cli_open(cli, false, error)
+                                   ? report_status(cli->site, cli->ledger, cli->hosts,
+                                                   cli->json ? SECTION_HARDWARE : SECTION_NONE, error)
+                                   : NULL;
     if (!result)
         return EXIT_NOT_STARTED;
     output(cli, result, write_status);

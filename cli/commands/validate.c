@@ -85,7 +85,7 @@ static int start(Cli *cli, Launch *run, GError **error)
     if (!check_options(run, error))
         return EXIT_NOT_STARTED;
     const Step *const *quick = STEPS(&discover_step, probes ? &validate_step : NULL);
-    const Step *const *burn_in = STEPS(&load_step, &judge_load_step);
+    const Step *const *burn_in = STEPS(&burn_in_step, &judge_burn_in_step);
     run->steps = from ? STEPS(&judge_saved_step) : run->job.load ? burn_in : quick + !reads_bmc;
     run->needs = (reads_bmc ? NEED_BMC : 0) | (probes && !from ? NEED_SSH : 0);
     cli->ledger_is_optional = run->job.dry = from;

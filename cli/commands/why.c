@@ -36,9 +36,9 @@ static int why(Cli *cli, GError **error)
         return EXIT_NOT_STARTED;
     }
     cli->shows_new_site = true;
-    g_autoptr(json_t) result = cli_open(cli, false, error)
-                                   ? report_status(cli->site, cli->ledger, cli->hosts, BULK_HARDWARE, error)
-                                   : NULL;
+    g_autoptr(json_t) result = cli_open(cli, false, error) ? report_status(cli->site, cli->ledger, cli->hosts,
+                                                                           SECTION_HARDWARE, error)
+                                                           : NULL;
     if (!result)
         return EXIT_NOT_STARTED;
     size_t i;

@@ -150,11 +150,11 @@ void ledger_save_evidence(Ledger *ledger, const char *host, const json_t *eviden
     save_fact(ledger, ledger_host_id(ledger, host), "evidence", evidence);
 }
 
-static void add_bulk(Ledger *ledger, gint64 id, Bulk parts, json_t *details)
+static void add_bulk(Ledger *ledger, gint64 id, RecordSection parts, json_t *details)
 {
-    Bulk part = 1;
-    for (const char *const *kind = WORDS(BULK_NAMES); *kind; kind++, part <<= 1) {
-        bool only_nics = part == BULK_HARDWARE && parts & BULK_NICS;
+    RecordSection part = 1;
+    for (const char *const *kind = WORDS(SECTION_NAMES); *kind; kind++, part <<= 1) {
+        bool only_nics = part == SECTION_HARDWARE && parts & SECTION_NICS;
         g_autoptr(json_t) value = parts & part || only_nics ? load_fact(ledger, id, *kind, only_nics) : NULL;
         if (value && json_object_update(json_object_get(details, *kind), value) < 0)
             json_object_set(details, *kind, value);
@@ -163,15 +163,15 @@ static void add_bulk(Ledger *ledger, gint64 id, Bulk parts, json_t *details)
 
 Record *ledger_load(Ledger *ledger, const char *host)
 {
-    return ledger_peek(ledger, host, BULK_ALL);
+    return ledger_peek(ledger, host, SECTION_ALL);
 }
 
-Record *ledger_peek(Ledger *ledger, const char *host, Bulk parts)
+Record *ledger_peek(Ledger *ledger, const char *host, RecordSection parts)
 {
     return ledger_load_row(ledger, ledger_host_id(ledger, host), host, parts);
 }
 
-Record *ledger_load_row(Ledger *ledger, gint64 id, const char *name, Bulk parts)
+Record *ledger_load_row(Ledger *ledger, gint64 id, const char *name, RecordSection parts)
 {
     Record *record = record_new(name);
     sqlite3_stmt *row =
@@ -179,7 +179,7 @@ Record *ledger_load_row(Ledger *ledger, gint64 id, const char *name, Bulk parts)
                        "SELECT id, stage, since, iif(?, json_remove(details, '$.checks', '$.traits',"
                        " '$.durations', '$.asked', '$.tally', '$.passed_plan',"
                        " '$.hardware.firmware'), details) FROM hosts WHERE id = ?",
-                       "ii", (gint64)(parts & BULK_BRIEF), id);
+                       "ii", (gint64)(parts & SECTION_BRIEF), id);
     while (database_next(ledger->database, row)) {
         g_autoptr(json_t) details = database_json(ledger->database, row, 3);
         for (Stage stage = STAGE_NEW; stage <= STAGE_USABLE; stage++)
@@ -291,13 +291,13 @@ void ledger_save(Ledger *ledger, Record *record)
         ledger_add_event(ledger, record->name, "state", state);
         outbox_post_state(ledger, record, previous);
     }
-    Bulk part = 1;
-    for (const char *const *kind = WORDS(BULK_NAMES); *kind; kind++, part <<= 1) {
-        g_autoptr(json_t) value = record->unsaved & part ? record_bulk(record, part) : NULL;
+    RecordSection part = 1;
+    for (const char *const *kind = WORDS(SECTION_NAMES); *kind; kind++, part <<= 1) {
+        g_autoptr(json_t) value = record->unsaved & part ? record_section(record, part) : NULL;
         if (value)
             save_fact(ledger, id, *kind, value);
     }
-    record->unsaved = BULK_NONE;
+    record->unsaved = SECTION_NONE;
     g_autoptr(json_t) details = record_details(record);
     g_autofree char *text = json_to_text(details);
     database_run(ledger->database,
@@ -332,7 +332,7 @@ GPtrArray *ledger_with_finding(Ledger *ledger, const char *glob)
                                        " WHERE closed IS NULL AND code GLOB ?",
                                        "t", glob);
     while (database_next(ledger->database, row))
-        g_ptr_array_add(records, ledger_peek(ledger, column_text(row, 0), BULK_NONE));
+        g_ptr_array_add(records, ledger_peek(ledger, column_text(row, 0), SECTION_NONE));
     return records;
 }
 
@@ -347,7 +347,7 @@ GPtrArray *ledger_with_ended_waiver(Ledger *ledger)
     while (database_next(ledger->database, row))
         g_ptr_array_add(names, g_strdup(column_text(row, 0)));
     FOR_EACH (const char, name, names) {
-        g_autoptr(Record) record = ledger_peek(ledger, name, BULK_BRIEF);
+        g_autoptr(Record) record = ledger_peek(ledger, name, SECTION_BRIEF);
         if (record->waivers_changed)
             g_ptr_array_add(hosts, site_find_host(ledger->site, name));
     }

@@ -18,7 +18,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ledger, ledger_close)
 /* A fresh record for a host that it has never seen. After any failure, ledger_check is false. */
 Record *ledger_load(Ledger *ledger, const char *host);
 /* The same with only some of its bulky parts, for a reader. It must not be saved. */
-Record *ledger_peek(Ledger *ledger, const char *host, Bulk parts);
+Record *ledger_peek(Ledger *ledger, const char *host, RecordSection parts);
 bool ledger_check(Ledger *ledger, GError **error);
 
 /* The calls that change something go between these two. */

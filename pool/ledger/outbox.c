@@ -7,7 +7,7 @@
 
 #define MAX_FAILURES 3 /* in a row */
 
-struct Tray {
+struct OutboxReader {
     const Ledger *ledger;
     Database *database;
     const char *hook;
@@ -79,9 +79,9 @@ bool outbox_drop(Ledger *ledger, const char *hook, GError **error)
     return ledger_commit(ledger, error);
 }
 
-Tray *tray_open(const Ledger *ledger, const char *hook, GError **error)
+OutboxReader *outbox_reader_open(const Ledger *ledger, const char *hook, GError **error)
 {
-    Tray tray = {ledger, database_open(ledger->path, ledger_migrations, true, error), hook};
+    OutboxReader tray = {ledger, database_open(ledger->path, ledger_migrations, true, error), hook};
     if (!tray.database)
         return NULL;
     /* All that a power cut can undo here is the note that a message has gone, so that it goes again. */
@@ -89,7 +89,7 @@ Tray *tray_open(const Ledger *ledger, const char *hook, GError **error)
     return g_memdup2(&tray, sizeof tray);
 }
 
-void tray_close(Tray *tray)
+void outbox_reader_close(OutboxReader *tray)
 {
     if (tray)
         database_close(tray->database);
@@ -98,7 +98,7 @@ void tray_close(Tray *tray)
 
 /* The oldest message of each topic that has not failed in this attempt. Those that have failed least come
  * first, so that a few bad ones cannot block the rest. */
-static json_t *read_heads(const Tray *tray, const json_t *failed)
+static json_t *read_heads(const OutboxReader *tray, const json_t *failed)
 {
     json_t *heads = json_array();
     sqlite3_stmt *row = database_query(
@@ -113,7 +113,7 @@ static json_t *read_heads(const Tray *tray, const json_t *failed)
     return heads;
 }
 
-static bool deliver_one(const Tray *tray, const json_t *head, Deliver deliver, void *data)
+static bool deliver_one(const OutboxReader *tray, const json_t *head, Deliver deliver, void *data)
 {
     g_autoptr(GError) error = NULL;
     if (deliver(json_text(head, "message"), data, &error))
@@ -124,7 +124,7 @@ static bool deliver_one(const Tray *tray, const json_t *head, Deliver deliver, v
     return !error;
 }
 
-static bool has_more(const Tray *tray, const json_t *failed)
+static bool has_more(const OutboxReader *tray, const json_t *failed)
 {
     g_autoptr(json_t) heads = read_heads(tray, failed);
     return json_array_size(heads);
@@ -132,7 +132,7 @@ static bool has_more(const Tray *tray, const json_t *failed)
 
 /* The last look comes after the lock is given up, since a process that found it taken has left its messages
  * to us. */
-bool tray_empty(Tray *tray, Deliver deliver, void *data)
+bool outbox_reader_deliver(OutboxReader *tray, Deliver deliver, void *data)
 {
     g_autoptr(json_t) failed = json_object();
     gint64 lock = HOOK_LOCKS + g_str_hash(tray->hook);

@@ -16,13 +16,13 @@ char *outbox_sample(Ledger *ledger, const char *hook);
 bool outbox_drop(Ledger *ledger, const char *hook, GError **error);
 
 /* One hook's messages, on a connection of their own, for one thread. The ledger must outlive it. */
-typedef struct Tray Tray;
+typedef struct OutboxReader OutboxReader;
 
-Tray *tray_open(const Ledger *ledger, const char *hook, GError **error);
-void tray_close(Tray *tray);
+OutboxReader *outbox_reader_open(const Ledger *ledger, const char *hook, GError **error);
+void outbox_reader_close(OutboxReader *tray);
 
 typedef bool (*Deliver)(const char *message, void *data, GError **error);
 
 /* Delivers what waits, unless another process is doing so. A message that fails holds up only its own topic,
  * and a few failures in a row end the attempt. False after any failure. */
-bool tray_empty(Tray *tray, Deliver deliver, void *data);
+bool outbox_reader_deliver(OutboxReader *tray, Deliver deliver, void *data);

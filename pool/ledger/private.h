@@ -21,7 +21,7 @@ struct Ledger {
 
 /* 0 for a host that has no row. */
 gint64 ledger_host_id(Ledger *ledger, const char *host);
-Record *ledger_load_row(Ledger *ledger, gint64 id, const char *name, Bulk parts);
+Record *ledger_load_row(Ledger *ledger, gint64 id, const char *name, RecordSection parts);
 int ledger_row_holder(Ledger *ledger, gint64 id);
 /* Takes a lock, or gives it up. Any thread may call it. */
 bool ledger_lock_byte(const Ledger *ledger, gint64 byte, bool take);

@@ -271,12 +271,12 @@ json_t *record_details(const Record *record)
     return details;
 }
 
-json_t *record_bulk(const Record *record, Bulk part)
+json_t *record_section(const Record *record, RecordSection part)
 {
-    if (part != BULK_HARDWARE)
-        return json_incref(part == BULK_PORTS      ? record->ports
-                           : part == BULK_COUNTERS ? record->counters
-                                                   : record->parts);
+    if (part != SECTION_HARDWARE)
+        return json_incref(part == SECTION_PORTS      ? record->ports
+                           : part == SECTION_COUNTERS ? record->counters
+                                                      : record->parts);
     Hardware rest = *record->hardware;
     rest.manufacturer = rest.model = rest.serial = rest.service_tag = rest.uuid = rest.power = NULL;
     rest.firmware = NULL;
@@ -300,7 +300,8 @@ void record_set_details(Record *record, const json_t *details)
             *field = json_incref(stored);
         }
     }
-    record->unsaved = json_at(details, "shape") ? BULK_NONE : BULK_ALL; /* format 2 had them all in here */
+    record->unsaved =
+        json_at(details, "shape") ? SECTION_NONE : SECTION_ALL; /* format 2 had them all in here */
     record->clean_rounds = (int)json_int(details, "clean_rounds");
     for (size_t i = 0; i < G_N_ELEMENTS(time_fields); i++)
         G_STRUCT_MEMBER(double, record, time_fields[i].offset) =

@@ -56,16 +56,16 @@ typedef struct {
 
 /* The bulky parts of a record, which a reader may leave out. */
 typedef enum {
-    BULK_NONE = 0,
-    BULK_HARDWARE = 1,
-    BULK_PORTS = 2,
-    BULK_COUNTERS = 4,
-    BULK_PARTS = 8,
-    BULK_ALL = 15,
-    BULK_NICS = 16,  /* of the hardware, only its ports and their neighbours */
-    BULK_BRIEF = 32, /* not even the checks, traits, durations and firmware, which are half of the rest */
-} Bulk;
-#define BULK_NAMES "hardware", "ports", "counters", "parts"
+    SECTION_NONE = 0,
+    SECTION_HARDWARE = 1,
+    SECTION_PORTS = 2,
+    SECTION_COUNTERS = 4,
+    SECTION_PARTS = 8,
+    SECTION_ALL = 15,
+    SECTION_NICS = 16,  /* of the hardware, only its ports and their neighbours */
+    SECTION_BRIEF = 32, /* not even the checks, traits, durations and firmware, which are half of the rest */
+} RecordSection;
+#define SECTION_NAMES "hardware", "ports", "counters", "parts"
 
 typedef struct {
     char *name;
@@ -120,9 +120,9 @@ typedef struct {
     json_t *durations;    /* the milliseconds that each step of its last install took */
 
     /* Not stored. */
-    Bulk unsaved;         /* whoever changes a bulky part adds it here */
-    bool waivers_changed; /* one has begun or ended since the record was stored */
-    char *identities;     /* as they were last stored */
+    RecordSection unsaved; /* whoever changes a bulky part adds it here */
+    bool waivers_changed;  /* one has begun or ended since the record was stored */
+    char *identities;      /* as they were last stored */
 } Record;
 
 Record *record_new(const char *name);
@@ -160,7 +160,7 @@ void record_close_findings(Record *record, Code code);
 json_t *record_details(const Record *record);
 /* What the details hold of the hardware: its identity and firmware. */
 json_t *record_brief_hardware(const Record *record);
-json_t *record_bulk(const Record *record, Bulk part);
+json_t *record_section(const Record *record, RecordSection part);
 
 /* The bulky parts may be among the details, each under its name. */
 void record_set_details(Record *record, const json_t *details);

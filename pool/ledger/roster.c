@@ -129,7 +129,7 @@ static GPtrArray *find_moves(Ledger *ledger)
         if (named && (!column_text(row, 2) || same(named->bmc.address, column_text(row, 2))))
             continue;
         gint64 id = sqlite3_column_int64(row, 0);
-        g_autoptr(Record) record = ledger_load_row(ledger, id, column_text(row, 1), BULK_NONE);
+        g_autoptr(Record) record = ledger_load_row(ledger, id, column_text(row, 1), SECTION_NONE);
         const Host *host = new_host_of(ledger, id, record, &(Places){by_bmc, by_address});
         if (host && g_hash_table_add(taken, (Host *)host))
             add_move(moves, id, record->name, host->name);
@@ -143,8 +143,8 @@ static bool make_way(Ledger *ledger, GPtrArray *moves, Move *move, GHashTable *m
     gint64 id = ledger_host_id(ledger, move->to);
     if (!id || g_hash_table_contains(moving, &id))
         return true;
-    g_autoptr(Record) ours = ledger_load_row(ledger, move->id, move->from, BULK_NONE),
-                      theirs = ledger_load_row(ledger, id, move->to, BULK_NONE);
+    g_autoptr(Record) ours = ledger_load_row(ledger, move->id, move->from, SECTION_NONE),
+                      theirs = ledger_load_row(ledger, id, move->to, SECTION_NONE);
     bool same_machine = !theirs->serial || same_nocase(theirs->serial, ours->serial);
     if (same_machine && !theirs->has_os && !theirs->os_id && !theirs->install) {
         move->absorbs = id;
@@ -188,7 +188,7 @@ static bool check_idle(Ledger *ledger, gint64 id, const char *name, GError **err
 
 static void keep_drain(Ledger *ledger, const Move *move)
 {
-    g_autoptr(Record) absorbed = ledger_load_row(ledger, move->absorbs, move->to, BULK_BRIEF);
+    g_autoptr(Record) absorbed = ledger_load_row(ledger, move->absorbs, move->to, SECTION_BRIEF);
     if (!absorbed->drain)
         return;
     g_autoptr(Record) record = ledger_load(ledger, move->from);
@@ -227,7 +227,7 @@ static void set_alias(Ledger *ledger, const char *name, gint64 id)
 static bool moves_a_drain(Ledger *ledger, const GPtrArray *moves)
 {
     FOR_EACH (const Move, move, moves) {
-        g_autoptr(Record) absorbed = ledger_load_row(ledger, move->absorbs, move->to, BULK_BRIEF);
+        g_autoptr(Record) absorbed = ledger_load_row(ledger, move->absorbs, move->to, SECTION_BRIEF);
         if (absorbed->drain)
             return true;
     }
@@ -256,7 +256,7 @@ GPtrArray *roster_dropped(Ledger *ledger)
     sqlite3_stmt *row = database_query(ledger->database, "SELECT name FROM hosts ORDER BY name", "");
     while (database_next(ledger->database, row))
         if (!site_find_host(ledger->site, column_text(row, 0)) && ledger_host_id(ledger, column_text(row, 0)))
-            g_ptr_array_add(records, ledger_peek(ledger, column_text(row, 0), BULK_NONE));
+            g_ptr_array_add(records, ledger_peek(ledger, column_text(row, 0), SECTION_NONE));
     return records;
 }
 

@@ -285,7 +285,7 @@ static char *host_name(const Clue *clue)
     return g_strdup(clue->host->name);
 }
 
-json_t *causes_find(const Site *site, const GPtrArray *records, const json_t *fabric_faults)
+json_t *repairs_group(const Site *site, const GPtrArray *records, const json_t *fabric_faults)
 {
     json_t *items = json_object(), *item;
     g_autoptr(GPtrArray) clues = g_ptr_array_new_with_free_func(g_free);

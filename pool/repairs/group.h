@@ -12,4 +12,4 @@
 /* The items by their causes, which stay the same for as long as the fault does. `records` are those with
  * findings, in the site's order and with swaps named; `fabric_faults` are of the fabric's last reading, and
  * may be NULL. */
-json_t *causes_find(const Site *site, const GPtrArray *records, const json_t *fabric_faults);
+json_t *repairs_group(const Site *site, const GPtrArray *records, const json_t *fabric_faults);

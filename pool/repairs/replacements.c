@@ -80,7 +80,7 @@ static char *find_gone(json_t *known, const json_t *listed, const json_t *slot)
 void replacements_see(Record *record, const char *source, const char *part, json_t *listed, GPtrArray *news)
 {
     json_t *known = json_ensure(record->parts, source, json_object()), *slot;
-    record->unsaved |= BULK_PARTS;
+    record->unsaved |= SECTION_PARTS;
     const char *id;
     for (int any_slot = 0; any_slot < 2; any_slot++)
         json_object_foreach (listed, id, slot) {
@@ -123,7 +123,7 @@ static void see_board(Record *record, GPtrArray *news)
             replaced = true;
         }
         json_put(record->parts, ids[i][0], seen);
-        record->unsaved |= BULK_PARTS;
+        record->unsaved |= SECTION_PARTS;
     }
 }
 

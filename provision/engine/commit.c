@@ -2,7 +2,7 @@
 
 #include "pool/ledger/drains.h"
 
-bool verdict_is_lost_contact(const Finding *finding)
+bool commit_is_lost_contact(const Finding *finding)
 {
     for (Code code = CODE_BMC_UNREACHABLE; code <= CODE_BMC_ERROR; code++)
         if (finding_is(finding, code))
@@ -15,9 +15,9 @@ static void keep_failed_parts(Task *task)
 {
     bool lost = false;
     FOR_EACH (const Finding, finding, task->found)
-        lost |= verdict_is_lost_contact(finding);
+        lost |= commit_is_lost_contact(finding);
     FOR_EACH (const Finding, open, lost ? task->record->findings : NULL)
-        if (finding_of_check(open, "bmc") && open->result == RESULT_FAIL && !verdict_is_lost_contact(open) &&
+        if (finding_of_check(open, "bmc") && open->result == RESULT_FAIL && !commit_is_lost_contact(open) &&
             !findings_have(task->found, open))
             g_ptr_array_add(task->found, finding_copy(open));
 }
@@ -31,7 +31,7 @@ static void take_own_checks(Task *task)
     }
 }
 
-const char *verdict_cause(const Task *task)
+const char *commit_cause(const Task *task)
 {
     const GPtrArray *findings = task->found->len ? task->found : task->record->findings;
     FOR_EACH (const Finding, finding, findings)
@@ -40,7 +40,7 @@ const char *verdict_cause(const Task *task)
     return NULL;
 }
 
-void verdict_take_findings(Task *task, const Step *step, Outcome outcome)
+void commit_take_findings(Task *task, const Step *step, Outcome outcome)
 {
     if (outcome == OUTCOME_DONE)
         for (const char *const *check = step ? step->judges : NULL; check && *check; check++)
@@ -62,7 +62,7 @@ static void journal_drain(Ledger *ledger, Task *task)
         json_put(task->report, "error", error->message);
 }
 
-void verdict_store(Ledger *ledger, Task *task)
+void commit_store(Ledger *ledger, Task *task)
 {
     if (record_is_stopped(task->record))
         task->record->clean_rounds = 0;
@@ -78,12 +78,12 @@ void verdict_store(Ledger *ledger, Task *task)
     g_clear_pointer(&task->evidence, json_delete);
 }
 
-bool verdict_has_twin(Ledger *ledger, Task *task)
+bool commit_has_twin(Ledger *ledger, Task *task)
 {
     if (task->job->dry || !task->bmc_answered)
         return false;
     ledger_find_twins(ledger, task->record, task->found);
     bool twin = task->found->len > 0;
-    verdict_take_findings(task, NULL, OUTCOME_STOP);
+    commit_take_findings(task, NULL, OUTCOME_STOP);
     return twin;
 }

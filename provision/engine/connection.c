@@ -13,12 +13,12 @@
 /* Spaced by timeouts.login_retry, these stay under iDRAC's three failures a minute. */
 #define MAX_LOGIN_RETRIES 2
 
-bool contact_has_two_passwords(const Task *task)
+bool connection_has_two_passwords(const Task *task)
 {
     return task->initial_password && !same(task->initial_password, secret_value(task->host->bmc.password));
 }
 
-const char *contact_password(const Task *task)
+const char *connection_password(const Task *task)
 {
     return task->login.on_initial ? task->initial_password : secret_value(task->host->bmc.password);
 }
@@ -28,7 +28,7 @@ static Bmc *connect_to(Task *task, const char *pin)
     Job *job = task->job;
     BmcOptions options = {.pin = pin,
                           .memory = &task->bmc_memory,
-                          .password = contact_password(task),
+                          .password = connection_password(task),
                           .timeout = job->site->timeouts.request,
                           .cancel = &job->cancelled};
     if (task->giving_up && g_atomic_int_get(&job->cancelled)) {
@@ -38,19 +38,19 @@ static Bmc *connect_to(Task *task, const char *pin)
     return task->bmc = bmc_new(task->host, &options);
 }
 
-Bmc *contact_bmc(Task *task)
+Bmc *connection_bmc(Task *task)
 {
     return task->bmc ? task->bmc : connect_to(task, task->record->bmc_certificate);
 }
 
-Bmc *contact_bmc_unpinned(Task *task)
+Bmc *connection_bmc_unpinned(Task *task)
 {
-    contact_hang_up(task);
-    task->face_checked = false;
+    connection_hang_up(task);
+    task->service_root_checked = false;
     return connect_to(task, NULL);
 }
 
-void contact_hang_up(Task *task)
+void connection_hang_up(Task *task)
 {
     g_clear_pointer(&task->bmc, bmc_free);
     g_clear_pointer(&task->ssh, ssh_close);
@@ -85,7 +85,7 @@ static void note_password_works(Task *task)
     task->bmc_answered = true;
     task->record->refused_at = 0;
     bind_once(&task->record->bmc_certificate, bmc_certificate(task->bmc));
-    if (contact_has_two_passwords(task))
+    if (connection_has_two_passwords(task))
         set_text(&task->record->bmc_password, task->login.on_initial ? PASSWORD_FACTORY : PASSWORD_OURS);
 }
 
@@ -93,7 +93,7 @@ static void note_password_works(Task *task)
 static Outcome try_login_again(Task *task)
 {
     Record *record = task->record;
-    if (contact_has_two_passwords(task) && !task->login.tried_both &&
+    if (connection_has_two_passwords(task) && !task->login.tried_both &&
         (!task->bmc_answered || same(record->bmc_password, PASSWORD_CHANGING))) {
         task->login = (Login){.on_initial = !task->login.on_initial, .tried_both = true};
         return task_wait(task, 0.5, "a login with the BMC's other password");
@@ -107,7 +107,7 @@ static Outcome try_login_again(Task *task)
     return OUTCOME_DONE;
 }
 
-Outcome contact_bmc_failed(Task *task, const GError *error)
+Outcome connection_bmc_failed(Task *task, const GError *error)
 {
     Code code = CODE_BMC_ERROR;
     double patience = 0;
@@ -157,7 +157,7 @@ Outcome contact_bmc_failed(Task *task, const GError *error)
     return task_stop(task, code, task->host->bmc.address, "%s", error->message);
 }
 
-Outcome contact_check_serial(Task *task, const Hardware *hardware)
+Outcome connection_check_serial(Task *task, const Hardware *hardware)
 {
     const char *planned = task->host->serial, *label = hardware_label(hardware);
     if (!planned || hardware_has_serial(hardware, planned))
@@ -180,7 +180,7 @@ static Outcome check_bound(Task *task, const char *what, const char *bound, cons
     return OUTCOME_STOP;
 }
 
-Outcome contact_check_face(Task *task)
+Outcome connection_check_service_root(Task *task)
 {
     const Host *host = task->host;
     if (!host->bmc.address)
@@ -188,16 +188,16 @@ Outcome contact_check_face(Task *task)
                          host->serial ? host->serial : host->bmc.mac);
     if (task->bmc_refused)
         return task_stop(task, CODE_BMC_LOGIN, host->bmc.address, "%s", task->bmc_refused);
-    if (task->face_checked || (!host->serial && !host->bmc.mac))
+    if (task->service_root_checked || (!host->serial && !host->bmc.mac))
         return OUTCOME_DONE;
     g_autoptr(GError) error = NULL;
-    g_autoptr(Face) face = face_read(contact_bmc(task), &error);
+    g_autoptr(ServiceRoot) face = service_root_read(connection_bmc(task), &error);
     if (!face)
-        return contact_bmc_failed(task, error);
-    const char *seen = face_contradicts(face, task->job->site, host);
+        return connection_bmc_failed(task, error);
+    const char *seen = service_root_contradicts(face, task->job->site, host);
     const char *planned =
         !host->bmc.mac || (host->serial && seen == face->service_tag) ? host->serial : host->bmc.mac;
-    task->face_checked = !seen;
+    task->service_root_checked = !seen;
     if (seen)
         finding_set_values(
             findings_add(task->found, CODE_IDENTITY_SERIAL, host->bmc.address,
@@ -208,7 +208,7 @@ Outcome contact_check_face(Task *task)
     return seen ? OUTCOME_STOP : OUTCOME_DONE;
 }
 
-json_t *contact_system(Task *task, Outcome *outcome)
+json_t *connection_system(Task *task, Outcome *outcome)
 {
     Record *record = task->record;
     if (clock_now() < task->bmc_quiet_until &&
@@ -216,12 +216,12 @@ json_t *contact_system(Task *task, Outcome *outcome)
         *outcome = keep_quiet(task, task->bmc_quiet_until, "the BMC");
         return NULL;
     }
-    if ((*outcome = contact_check_face(task)))
+    if ((*outcome = connection_check_service_root(task)))
         return NULL;
     g_autoptr(GError) error = NULL;
-    g_autoptr(json_t) system = system_read(contact_bmc(task), &error);
+    g_autoptr(json_t) system = system_read(connection_bmc(task), &error);
     if (!system) {
-        *outcome = contact_bmc_failed(task, error);
+        *outcome = connection_bmc_failed(task, error);
         return NULL;
     }
     task->bmc_answered = true;
@@ -230,7 +230,7 @@ json_t *contact_system(Task *task, Outcome *outcome)
     *outcome = OUTCOME_STOP;
     task->bmc_verified = false;
     if (check_bound(task, "serial", record->serial, seen->serial) ||
-        check_bound(task, "UUID", record->uuid, seen->uuid) || contact_check_serial(task, seen))
+        check_bound(task, "UUID", record->uuid, seen->uuid) || connection_check_serial(task, seen))
         return NULL;
     if (!record->serial && !record->uuid && identity_check_first(task, seen))
         return NULL;
@@ -245,19 +245,19 @@ json_t *contact_system(Task *task, Outcome *outcome)
     return g_steal_pointer(&system);
 }
 
-Ssh *contact_ssh(Task *task, int port, GError **error)
+Ssh *connection_ssh(Task *task, int port, GError **error)
 {
     return ssh_open(&(SshTarget){task->host->address, port, task->job->site->timeouts.ssh,
                                  &task->job->cancelled, task->job->jump},
                     error);
 }
 
-bool contact_login(Task *task, Ssh *ssh, GError **error)
+bool connection_login(Task *task, Ssh *ssh, GError **error)
 {
     return ssh_login(ssh, task->job->site->ssh.user, task->job->ssh_key, error);
 }
 
-Outcome contact_check_key(Task *task, const Ssh *ssh)
+Outcome connection_check_key(Task *task, const Ssh *ssh)
 {
     const char *bound = task->record->ssh_key, *seen = ssh_host_key(ssh);
     if (!bound || same(bound, seen))
@@ -269,7 +269,7 @@ Outcome contact_check_key(Task *task, const Ssh *ssh)
     return OUTCOME_STOP;
 }
 
-Outcome contact_check_machine(Task *task, const Snapshot *snapshot)
+Outcome connection_check_machine(Task *task, const Snapshot *snapshot)
 {
     g_autofree char *serial = snapshot_value(snapshot, "identity.txt", "serial"),
                     *uuid = snapshot_value(snapshot, "identity.txt", "uuid");
@@ -290,7 +290,7 @@ Outcome contact_check_machine(Task *task, const Snapshot *snapshot)
                      label ? label : hardware->uuid);
 }
 
-Outcome contact_ssh_failed(Task *task, const GError *error)
+Outcome connection_ssh_failed(Task *task, const GError *error)
 {
     if (error->code == ERR_CANCELLED)
         return task_wait(task, 1, "SSH");

@@ -5,37 +5,37 @@
 #include "validate/snapshot.h"
 
 /* The task's connection, which lasts until the scheduler makes the task wait. */
-Bmc *contact_bmc(Task *task);
-void contact_hang_up(Task *task);
+Bmc *connection_bmc(Task *task);
+void connection_hang_up(Task *task);
 
 /* A connection that takes any certificate. */
-Bmc *contact_bmc_unpinned(Task *task);
+Bmc *connection_bmc_unpinned(Task *task);
 
 /* Whether the BMC may still have a factory password that is not bmc.password. */
-bool contact_has_two_passwords(const Task *task);
-const char *contact_password(const Task *task);
+bool connection_has_two_passwords(const Task *task);
+const char *connection_password(const Task *task);
 
 /* Stops the task, before any password is sent, when the BMC has no address, has refused the login in this
  * run, or shows that it is another host's. */
-Outcome contact_check_face(Task *task);
+Outcome connection_check_service_root(Task *task);
 
 /* The System, read afresh from the BMC and machine that the ledger knows; the first contact binds them.
  * On NULL, return *outcome. */
-json_t *contact_system(Task *task, Outcome *outcome);
+json_t *connection_system(Task *task, Outcome *outcome);
 
 /* Waits out what may pass, and turns the rest into a finding. */
-Outcome contact_bmc_failed(Task *task, const GError *error);
+Outcome connection_bmc_failed(Task *task, const GError *error);
 
 /* Stops the task when the site file names another serial than this hardware's. */
-Outcome contact_check_serial(Task *task, const Hardware *hardware);
+Outcome connection_check_serial(Task *task, const Hardware *hardware);
 
-Ssh *contact_ssh(Task *task, int port, GError **error);
-bool contact_login(Task *task, Ssh *ssh, GError **error);
+Ssh *connection_ssh(Task *task, int port, GError **error);
+bool connection_login(Task *task, Ssh *ssh, GError **error);
 
 /* Stops the task when the ledger holds another key. It binds none. */
-Outcome contact_check_key(Task *task, const Ssh *ssh);
+Outcome connection_check_key(Task *task, const Ssh *ssh);
 
 /* Stops the task when a system's SMBIOS values are not those of the machine behind its BMC. */
-Outcome contact_check_machine(Task *task, const Snapshot *snapshot);
+Outcome connection_check_machine(Task *task, const Snapshot *snapshot);
 
-Outcome contact_ssh_failed(Task *task, const GError *error);
+Outcome connection_ssh_failed(Task *task, const GError *error);

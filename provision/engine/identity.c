@@ -23,7 +23,7 @@ static void read_smbios(Task *task, Ssh *ssh, Answer *answer)
 {
     const Site *site = task->job->site;
     g_autofree char *script = template_source(site->templates, "identity.sh", NULL);
-    if (!script || !task->job->ssh_key || !contact_login(task, ssh, NULL))
+    if (!script || !task->job->ssh_key || !connection_login(task, ssh, NULL))
         return;
     g_autoptr(Snapshot) snapshot = snapshot_capture(ssh, script, site->timeouts.probe, NULL);
     if (!snapshot)
@@ -37,9 +37,9 @@ static Outcome ask_system(Task *task, bool takes_new_key, Answer *answer)
     if (!task->host->address || task->os_is_silent)
         return OUTCOME_DONE;
     g_autoptr(GError) error = NULL;
-    g_autoptr(Ssh) ssh = contact_ssh(task, task->job->site->ssh.port, &error);
+    g_autoptr(Ssh) ssh = connection_ssh(task, task->job->site->ssh.port, &error);
     task->os_answered |= ssh || error->code == ERR_REFUSED;
-    if (ssh && !takes_new_key && contact_check_key(task, ssh))
+    if (ssh && !takes_new_key && connection_check_key(task, ssh))
         return OUTCOME_STOP;
     if (ssh) {
         answer->key = g_strdup(ssh_host_key(ssh));
@@ -157,12 +157,12 @@ static Outcome ask_installer(Task *task, const json_t *system, Hardware *machine
         return OUTCOME_DONE;
     Outcome outcome = OUTCOME_DONE;
     if (!machine->nics) {
-        g_autoptr(json_t) fresh = system ? NULL : contact_system(task, &outcome);
+        g_autoptr(json_t) fresh = system ? NULL : connection_system(task, &outcome);
         g_autoptr(GError) error = NULL;
         if (outcome)
             return outcome;
         if (!facts_read_parts(task->bmc, system ? system : fresh, FACTS_NICS, true, machine, &error))
-            return contact_bmc_failed(task, error);
+            return connection_bmc_failed(task, error);
     }
     return installer->check_machine(task, machine, is_new);
 }
@@ -174,7 +174,7 @@ static Outcome confirm_bmc(Task *task)
     if (!task->needs_bmc)
         return OUTCOME_DONE;
     if (!task->bmc_verified)
-        json_decref(contact_system(task, &outcome));
+        json_decref(connection_system(task, &outcome));
     if (outcome || (outcome = check_shown(task, task->record->hardware)))
         return outcome;
     return task->former_self ? stop_for_owner(task, task->former_self, "the BMC's machine") : OUTCOME_DONE;

@@ -91,7 +91,7 @@ static bool is_many(guint count, guint of)
 static bool has_removed_many(Guard *guard, const char *code)
 {
     if (!guard->removed)
-        guard->removed = standing_count_removals(guard->ledger, clock_wall() - DAY_SECONDS);
+        guard->removed = reliability_count_removals(guard->ledger, clock_wall() - DAY_SECONDS);
     return is_many(count_of(guard->removed, code), guard->job->site->hosts->len);
 }
 
@@ -124,7 +124,7 @@ static void remove_for_own_fault(Guard *guard, Task *task)
     FOR_EACH (const Finding, finding, task->record->findings)
         if (stops(finding) && removes_at_once(guard, task, finding)) {
             remove_host(guard, task, finding->code);
-            verdict_store(guard->ledger, task);
+            commit_store(guard->ledger, task);
             return;
         }
 }
@@ -207,7 +207,7 @@ static char *decide(Guard *guard)
             if (!task->was_stopped)
                 task_note(task, "kept in the pool, because many hosts failed in the same way");
         }
-        verdict_store(guard->ledger, task);
+        commit_store(guard->ledger, task);
     }
     return held->len ? word_alarm(guard, held, held_codes, judged) : NULL;
 }

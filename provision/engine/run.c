@@ -20,7 +20,7 @@ struct Run {
     Ledger *ledger;
     GPtrArray *tasks, *alarms, *steps;
     GPtrArray *left_out; /* tasks of hosts that the job does not take after all; MAAS is still told of them */
-    Courier *courier;
+    Hooks *courier;
 };
 
 typedef struct {
@@ -210,7 +210,7 @@ void run_free(Run *run)
     if (!run)
         return;
     Job *job = run->job;
-    courier_free(run->courier);
+    hooks_free(run->courier);
     census_free(job->census);
     if (job->installer)
         job->installer->free(job->installer);
@@ -264,7 +264,7 @@ bool run_start_installer(Run *run, GError **error)
         job->installer = maas_start(job, NULL, NULL);
     if (hosts->len == 0 || (job->dry && !maas))
         return true;
-    if (!job->dry && !seed_prepare(job, hosts, error))
+    if (!job->dry && !cloud_init_prepare(job, hosts, error))
         return false;
     signals_hold(true); /* the installer's threads inherit this */
     job->installer = maas ? maas_start(job, hosts, error) : netboot_start(job, hosts, error);
@@ -287,10 +287,10 @@ bool run_finish(Run *run, GError **error)
         g_ptr_array_add(run->alarms, alarm);
     if (!job->dry && (alarm = lapses_store(job, run->ledger)))
         g_ptr_array_add(run->alarms, alarm);
-    if (!job->dry && !work_store(job->site, run->ledger, error))
+    if (!job->dry && !repairs_update(job->site, run->ledger, error))
         return false;
     if (run->courier)
-        courier_finish(run->courier, run->alarms);
+        hooks_finish(run->courier, run->alarms);
     return true;
 }
 
@@ -306,12 +306,12 @@ const Step *const *run_steps_to_pool(Run *run)
     append_steps(run->steps, run->job->replaced ? STEPS(&trust_step, &password_step, &trust_step)
                                                 : STEPS(&password_step));
     append_steps(run->steps, STEPS(&discover_step, &recall_drain_step, &take_up_step, &leave_off_step,
-                                   &retry_step, &parts_step, &triage_step, &check_root_step, &claim_step,
-                                   &survey_step, &configure_step));
+                                   &clear_old_findings_step, &check_replaced_step, &triage_step,
+                                   &check_root_step, &claim_step, &post_for_inventory_step, &configure_step));
     if (run->job->installer)
         append_steps(run->steps, run->job->installer->steps);
     append_steps(run->steps, STEPS(&first_boot_step, &bios_drift_step, &wake_step, &boot_entry_step,
-                                   &validate_step, &load_step, &judge_load_step, &mirror_step));
+                                   &validate_step, &burn_in_step, &judge_burn_in_step, &mirror_step));
     g_ptr_array_add(run->steps, NULL);
     return (const Step *const *)run->steps->pdata;
 }
@@ -331,13 +331,13 @@ bool run_steps(Run *run, const Step *const *steps, const Observer *observer, GEr
 {
     signals_hold(true);
     if (!run->job->dry && !run->courier)
-        run->courier = courier_start(run->job->site, run->ledger);
+        run->courier = hooks_start(run->job->site, run->ledger);
     bool stored = scheduler_run(run->ledger, run->job, run->tasks, steps, observer, run->alarms, error);
     signals_hold(false);
     return stored;
 }
 
-json_t *run_report(const Run *run, Bulk bulk)
+json_t *run_report(const Run *run, RecordSection bulk)
 {
     g_autoptr(Report) report = report_new(run->job->site, run->job->judge_from ? NULL : run->ledger, bulk);
     FOR_EACH (const Task, task, run->tasks) {

@@ -44,4 +44,4 @@ bool run_steps(Run *run, const Step *const *steps, const Observer *observer, GEr
 bool run_finish(Run *run, GError **error);
 
 /* The command's result; see provision/views/status.h. */
-json_t *run_report(const Run *run, Bulk bulk);
+json_t *run_report(const Run *run, RecordSection bulk);

@@ -98,7 +98,7 @@ static void work(void *data, void *results)
     Turn *turn = data;
     Task *task = turn->task;
     if (task->giving_up && g_atomic_int_get(&task->job->cancelled))
-        contact_hang_up(task); /* that connection obeys the interruption */
+        connection_hang_up(task); /* that connection obeys the interruption */
     if (task->bmc && current_step(turn)->installs)
         bmc_logout(task->bmc); /* an installer may keep it waiting */
     task->bmc_failed = false;
@@ -106,7 +106,7 @@ static void work(void *data, void *results)
     if (!task->bmc_failed && turn->outcome != OUTCOME_INTENT)
         task->bmc_failing_since = 0;
     if (!goes_straight_on(turn))
-        contact_hang_up(task);
+        connection_hang_up(task);
     g_async_queue_push(results, turn);
 }
 
@@ -141,7 +141,7 @@ static void note_waiting(Scheduler *scheduler, Turn *turn, const char *for_what)
     if (!same(task->record->waiting, for_what))
         task_note(task, "%s", doing);
     set_text(&task->record->waiting, for_what);
-    verdict_store(scheduler->ledger, task);
+    commit_store(scheduler->ledger, task);
     show(turn, doing);
 }
 
@@ -168,7 +168,7 @@ static void finish(Scheduler *scheduler, Turn *turn)
     set_text(&task->record->waiting, NULL);
     if ((!task->giving_up || task->spared) && !record_is_stopped(task->record))
         set_text(&task->record->step, NULL);
-    verdict_store(scheduler->ledger, task);
+    commit_store(scheduler->ledger, task);
     task_rest(task);
     show(turn, NULL);
     scheduler->active--;
@@ -197,7 +197,7 @@ static void give_up(Scheduler *scheduler, Turn *turn)
         task_note(turn->task, "interrupted");
     }
     begin_step(scheduler, turn);
-    verdict_store(scheduler->ledger, turn->task);
+    commit_store(scheduler->ledger, turn->task);
 }
 
 static void stop(Scheduler *scheduler, Turn *turn, const char *code)
@@ -236,7 +236,7 @@ static void take_intent(Scheduler *scheduler, Turn *turn)
     }
     if (turn->has_slot)
         gate_started(scheduler->gate, turn);
-    verdict_store(scheduler->ledger, task);
+    commit_store(scheduler->ledger, task);
     ledger_add_event(scheduler->ledger, task->host->name, "intent", task->intent);
     task->granted = true;
     make_ready(scheduler, turn);
@@ -254,9 +254,9 @@ static void take_result(Scheduler *scheduler, Turn *turn)
         scheduler->working--;
     g_autofree char *failure = NULL;
     if (outcome == OUTCOME_STOP)
-        failure = g_strdup(task->spared ? "spared" : verdict_cause(task));
+        failure = g_strdup(task->spared ? "spared" : commit_cause(task));
     bool ended = outcome == OUTCOME_DONE || outcome == OUTCOME_STOP;
-    verdict_take_findings(task, current_step(turn), outcome);
+    commit_take_findings(task, current_step(turn), outcome);
     if (ended && !task->giving_up)
         guard_see(scheduler->guard, task);
     turn->booked &= outcome == OUTCOME_INTENT;
@@ -264,14 +264,14 @@ static void take_result(Scheduler *scheduler, Turn *turn)
         finish(scheduler, turn);
     } else if (outcome == OUTCOME_STOP) {
         stop(scheduler, turn, failure);
-    } else if (outcome != OUTCOME_WAIT && !task->giving_up && verdict_has_twin(scheduler->ledger, task)) {
+    } else if (outcome != OUTCOME_WAIT && !task->giving_up && commit_has_twin(scheduler->ledger, task)) {
         guard_see(scheduler->guard, task);
         stop(scheduler, turn, code_info(CODE_IDENTITY_DUPLICATE)->code);
     } else if (outcome == OUTCOME_DONE) {
         if (task->installing)
             task_add_duration(task, (*turn->step)->name, clock_now() - turn->began_at);
         enter(scheduler, turn, turn->step + 1);
-        verdict_store(scheduler->ledger, task);
+        commit_store(scheduler->ledger, task);
     } else if (outcome == OUTCOME_INTENT) {
         take_intent(scheduler, turn);
     } else {
@@ -296,7 +296,7 @@ static void admit_installs(Scheduler *scheduler, bool cancelled)
                     failures, cause));
         task_stop(turn->task, CODE_INSTALL_HALTED, NULL,
                   "not started: the first %d installs all failed with %s", failures, cause);
-        verdict_take_findings(turn->task, NULL, OUTCOME_STOP);
+        commit_take_findings(turn->task, NULL, OUTCOME_STOP);
         stop(scheduler, turn, code_info(CODE_INSTALL_HALTED)->code);
     }
     for (Turn *turn; (turn = gate_admit(scheduler->gate));) {
@@ -420,9 +420,9 @@ static void settle_twins(Scheduler *scheduler, const GPtrArray *tasks)
 {
     FOR_EACH (Task, task, tasks)
         if (!findings_find(task->record->findings, CODE_IDENTITY_DUPLICATE) &&
-            verdict_has_twin(scheduler->ledger, task)) {
+            commit_has_twin(scheduler->ledger, task)) {
             task_leave_pool(task);
-            verdict_store(scheduler->ledger, task);
+            commit_store(scheduler->ledger, task);
         }
 }
 

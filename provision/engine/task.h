@@ -162,7 +162,7 @@ struct Task {
     BmcMemory bmc_memory;
     const char *initial_password; /* NULL unless it may be needed */
     Login login;
-    bool face_checked;
+    bool service_root_checked;
     bool bmc_answered; /* at any time in this run */
     char *bmc_refused; /* likewise, its refusal of the login; may be NULL */
     bool bmc_failed;   /* in this call of the step */

@@ -27,15 +27,15 @@ static bool read_keys(const char *path, GStrvBuilder *keys, GError **error)
 static char *sample_user_data(const Job *job, const Host *host, GError **error)
 {
     const char *templates = job->site->templates;
-    g_autoptr(json_t) values = seed_values(job, host, "sample", SAMPLE_MAC);
-    seed_add_link(values, host, WORDS(SAMPLE_MAC));
+    g_autoptr(json_t) values = cloud_init_values(job, host, "sample", SAMPLE_MAC);
+    cloud_init_add_link(values, host, WORDS(SAMPLE_MAC));
     g_autofree char *meta_data = template_render(templates, "meta-data.yaml", values, error),
                     *network =
                         meta_data ? template_render(templates, "network-config.yaml", values, error) : NULL;
     return network ? user_data_render(job->site, host, values, NULL, error) : NULL;
 }
 
-bool seed_prepare(Job *job, const GPtrArray *hosts, GError **error)
+bool cloud_init_prepare(Job *job, const GPtrArray *hosts, GError **error)
 {
     const Site *site = job->site;
     g_autoptr(GStrvBuilder) keys = g_strv_builder_new();
@@ -57,20 +57,20 @@ bool seed_prepare(Job *job, const GPtrArray *hosts, GError **error)
     return true;
 }
 
-char *seed_preview(const Site *site, const Host *host, GError **error)
+char *cloud_init_preview(const Site *site, const Host *host, GError **error)
 {
     if (!host->network)
         return fail_null(error, ERR_INPUT, "%s: the site file must give an address in one of 'networks'",
                          host->name);
     Job job = {.site = site, .ssh_key = site->ssh.key ? sshkey_load(site->ssh.key, NULL) : NULL};
     g_autoptr(GPtrArray) none = g_ptr_array_new();
-    char *text = seed_prepare(&job, none, error) ? sample_user_data(&job, host, error) : NULL;
+    char *text = cloud_init_prepare(&job, none, error) ? sample_user_data(&job, host, error) : NULL;
     sshkey_free(job.ssh_key);
     g_strfreev(job.authorized_keys);
     return text;
 }
 
-json_t *seed_values(const Job *job, const Host *host, const char *install_id, const char *boot_mac)
+json_t *cloud_init_values(const Job *job, const Host *host, const char *install_id, const char *boot_mac)
 {
     const Site *site = job->site;
     const Network *network = host->network;
@@ -85,7 +85,7 @@ json_t *seed_values(const Job *job, const Host *host, const char *install_id, co
                      site->apt.mirror, "apt_proxy", site->apt.proxy, "keep_apt_sources", !site->apt.mirror);
 }
 
-void seed_add_link(json_t *values, const Host *host, const char *const *macs)
+void cloud_init_add_link(json_t *values, const Host *host, const char *const *macs)
 {
     const Link *link = link_of(host);
     json_t *ports = json_array(), *ids = json_array();

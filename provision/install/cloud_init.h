@@ -4,13 +4,13 @@
 #include "provision/engine/task.h"
 
 /* Reads the authorized keys into the job, and tries the templates on one host of each profile. */
-bool seed_prepare(Job *job, const GPtrArray *hosts, GError **error);
+bool cloud_init_prepare(Job *job, const GPtrArray *hosts, GError **error);
 
 /* The user-data that an install would be given, with the id "sample", and ssh.key if that can be read. */
-char *seed_preview(const Site *site, const Host *host, GError **error);
+char *cloud_init_preview(const Site *site, const Host *host, GError **error);
 
 /* The values that every per-host template may use. */
-json_t *seed_values(const Job *job, const Host *host, const char *install_id, const char *boot_mac);
+json_t *cloud_init_values(const Job *job, const Host *host, const char *install_id, const char *boot_mac);
 
 /* Adds those of the host's link, for the NoCloud seed. `macs` are its ports', as link_macs gives them. */
-void seed_add_link(json_t *values, const Host *host, const char *const *macs);
+void cloud_init_add_link(json_t *values, const Host *host, const char *const *macs);

@@ -78,7 +78,7 @@ static void forget_system(Record *record)
         json_put(record->checks, "load", load);
     tally_forget_system(record->tally);
     json_object_clear(record->counters);
-    record->unsaved |= BULK_COUNTERS;
+    record->unsaved |= SECTION_COUNTERS;
     json_object_clear(record->traits);
     set_text(&record->ssh_key, NULL);
     set_text(&record->load_id, NULL);

@@ -18,7 +18,7 @@ static Outcome take_snapshot(Task *task)
 {
     Outcome outcome = OUTCOME_DONE;
     g_autoptr(Snapshot) snapshot =
-        task->job->ssh_key ? probing_take(task, &(Choice){.every_part = true}, &outcome) : NULL;
+        task->job->ssh_key ? probe_host_take(task, &(CheckSelection){.every_part = true}, &outcome) : NULL;
     if (snapshot)
         json_object_set_new(task->report, "snapshot", snapshot_files(snapshot));
     return outcome;
@@ -115,8 +115,8 @@ static json_t *collect(Run *run, Ledger *ledger, const GPtrArray *hosts, json_t 
         json_array_append_new(missing, json_from_text(no_system));
     add_snapshot(files, "snapshot", json_at(task->report, "snapshot"));
     json_object_del(task->report, "snapshot");
-    g_autoptr(json_t) report = run_report(run, BULK_HARDWARE),
-                      repairs = work_list(task->job->site, ledger, hosts);
+    g_autoptr(json_t) report = run_report(run, SECTION_HARDWARE),
+                      repairs = repairs_view(task->job->site, ledger, hosts);
     add_json(files, "inventory.json", json_array_get(json_at(report, "hosts"), 0));
     add_json(files, "repairs.json", repairs);
     add_history(files, ledger, task->host);
@@ -165,7 +165,8 @@ json_t *bundle_make(const Site *site, Ledger *ledger, Host *host, const char *pa
     g_ptr_array_add(hosts, host);
     bool can_log_in = host->address && (site->ssh.key || g_getenv("SSH_AUTH_SOCK"));
     g_autoptr(Run) run = run_new(&job, ledger, hosts, NEED_BMC_IF_ANY | (can_log_in ? NEED_SSH : 0), error);
-    if (!run || !run_steps(run, STEPS(&recording_step, &glance_step, &snapshot_step), observer, error))
+    if (!run ||
+        !run_steps(run, STEPS(&recording_step, &discover_optional_step, &snapshot_step), observer, error))
         return NULL;
     if (g_atomic_int_get(&job.cancelled))
         return fail_null(error, ERR_CANCELLED, "interrupted, so no bundle was written");

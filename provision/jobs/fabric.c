@@ -14,7 +14,7 @@
 static Snapshot *read_there(Task *task, const char *script, GError **error)
 {
     Outcome outcome;
-    g_autoptr(Ssh) ssh = probing_open(task, &outcome);
+    g_autoptr(Ssh) ssh = probe_host_open(task, &outcome);
     const Finding *finding = task->found->len ? task->found->pdata[0] : NULL;
     return ssh ? snapshot_capture(ssh, script, READ_SECONDS, error)
                : fail_null(error, ERR_CONNECT, "%s: %s", task->host->name,
@@ -90,7 +90,7 @@ bool fabric_apply(Job *job, Ledger *ledger, FabricVerdict *verdict, const Observ
         (!job->dry && verdict->reading && !readings_store(ledger, FABRIC_READING, verdict->reading, error)) ||
         !run_finish(run, error))
         return false;
-    g_autoptr(json_t) report = run_report(run, BULK_HARDWARE);
+    g_autoptr(json_t) report = run_report(run, SECTION_HARDWARE);
     json_t *concerned = json_array();
     JSON_EACH (host, json_at(report, "hosts"))
         if (is_concerned(host))

@@ -11,16 +11,16 @@ static json_t *read_system(Task *task)
     for (int tries = 0; tries < 2; tries++) {
         g_autoptr(GError) error = NULL;
         bool had_tried_both = task->login.tried_both;
-        Bmc *bmc = task->job->replaced ? contact_bmc_unpinned(task) : contact_bmc(task);
-        if (contact_check_face(task))
+        Bmc *bmc = task->job->replaced ? connection_bmc_unpinned(task) : connection_bmc(task);
+        if (connection_check_service_root(task))
             return NULL;
         json_t *system = system_read(bmc, &error);
         if (system || error->code != ERR_LOGIN)
             return system;
-        contact_bmc_failed(task, error); /* it counts the refusal, so that the run does not repeat it */
+        connection_bmc_failed(task, error); /* it counts the refusal, so that the run does not repeat it */
         if (task->login.tried_both == had_tried_both)
             return NULL;
-        contact_hang_up(task);
+        connection_hang_up(task);
     }
     return NULL;
 }
@@ -39,8 +39,8 @@ static void look(void *data, G_GNUC_UNUSED void *unused)
     task->shown_on = same(seen->power, "on");
     g_ptr_array_set_size(task->found, 0);
     task->bmc_failing_since = 0;
-    task->face_checked = false;
-    contact_hang_up(task);
+    task->service_root_checked = false;
+    connection_hang_up(task);
 }
 
 void question_look(const GPtrArray *tasks)

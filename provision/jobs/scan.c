@@ -13,7 +13,7 @@
 /* One address, and what answered there. */
 typedef struct {
     char *address, *certificate;
-    Face *face;
+    ServiceRoot *face;
     const Host *host; /* whose BMC it is */
     const char *matched_by;
     char *doubt;
@@ -31,7 +31,7 @@ static void sighting_free(void *data)
     g_free(sighting->address);
     g_free(sighting->certificate);
     g_free(sighting->doubt);
-    face_free(sighting->face);
+    service_root_free(sighting->face);
     g_free(sighting);
 }
 
@@ -100,7 +100,7 @@ static void look(void *data, void *site)
                           .connect_timeout = CONNECT_SECONDS,
                           .timeout = MIN(REPLY_SECONDS, ((const Site *)site)->timeouts.request)};
     Bmc *bmc = bmc_new(&stranger, &options);
-    sighting->face = face_read(bmc, NULL);
+    sighting->face = service_root_read(bmc, NULL);
     sighting->certificate = g_strdup(bmc_certificate(bmc));
     bmc_free(bmc);
     bmc_memory_clear(&memory);
@@ -108,14 +108,14 @@ static void look(void *data, void *site)
 
 static void match(const Site *site, Sighting *sighting)
 {
-    const Face *face = sighting->face;
-    const Host *by_tag = face_host_by_tag(face, site), *by_mac = face_host_by_mac(face, site);
+    const ServiceRoot *face = sighting->face;
+    const Host *by_tag = service_root_host_by_tag(face, site), *by_mac = service_root_host_by_mac(face, site);
     sighting->host = by_tag ? by_tag : by_mac;
     sighting->matched_by = by_tag ? "serial" : "mac";
     if (by_tag && by_mac && by_tag != by_mac)
         sighting->doubt =
             g_strdup_printf("%s has its serial, but the MAC of %s", sighting->address, by_mac->name);
-    else if (by_mac && face_contradicts(face, site, by_mac))
+    else if (by_mac && service_root_contradicts(face, site, by_mac))
         sighting->doubt =
             g_strdup_printf("%s has its MAC, but the service tag %s", sighting->address, face->service_tag);
 }
@@ -150,7 +150,7 @@ static GHashTable *sightings_by_host(Scan *scan)
     FOR_EACH (Host, host, scan->site->hosts) {
         Sighting *there = host->bmc.address ? g_hash_table_lookup(scan->by_address, host->bmc.address) : NULL;
         if (!there || !there->face || there->host || g_hash_table_contains(by_host, host) ||
-            face_contradicts(there->face, scan->site, host))
+            service_root_contradicts(there->face, scan->site, host))
             continue;
         there->host = host;
         there->matched_by = "address";
@@ -202,7 +202,7 @@ static json_t *describe_host(const Host *host, const Sighting *seen, Ledger *led
 /* JSON is YAML too, so whatever the BMC says stays text in the entry. */
 static json_t *describe_stranger(const Sighting *sighting)
 {
-    const Face *face = sighting->face;
+    const ServiceRoot *face = sighting->face;
     const char *mac = face->mac ? face->mac : face->neighbour_mac;
     g_autofree char *name =
         g_strcanon(g_strconcat("new-", sighting->address, NULL), G_CSET_a_2_z G_CSET_DIGITS, '-');

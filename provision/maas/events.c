@@ -14,7 +14,7 @@ typedef struct {
     guint read_at; /* in polls */
 } Watched;
 
-struct Watch {
+struct MaasEvents {
     MaasClient *client;
     Job *job;
     GThread *thread;
@@ -35,23 +35,23 @@ static bool ends_a_wait(const json_t *event)
            same(type, "Released");
 }
 
-static void announce(const Watch *watch, Watched *watched)
+static void announce(const MaasEvents *watch, Watched *watched)
 {
     watched->news = true;
     watched->status = NOT_WAITING;
     g_async_queue_push(watch->job->wakeups, watched->task);
 }
 
-static Watched *find(const Watch *watch, const char *system_id)
+static Watched *find(const MaasEvents *watch, const char *system_id)
 {
     return system_id ? g_hash_table_lookup(watch->watched, system_id) : NULL;
 }
 
 /* With `after`, MAAS gives the oldest events past it, so full pages follow on from each other. */
-static bool poll_events(Watch *watch, GError **error)
+static bool poll_events(MaasEvents *watch, GError **error)
 {
     for (size_t count = EVENTS_PER_PAGE; count == EVENTS_PER_PAGE;) {
-        g_autofree char *after = g_strdup_printf("%" G_GINT64_FORMAT, watch_position(watch));
+        g_autofree char *after = g_strdup_printf("%" G_GINT64_FORMAT, events_position(watch));
         g_autoptr(json_t) page =
             maas_probe(watch->client, "events/?op=query",
                        WORDS("after", after, "limit", G_STRINGIFY(EVENTS_PER_PAGE)), error);
@@ -71,7 +71,7 @@ static bool poll_events(Watch *watch, GError **error)
     return true;
 }
 
-static char **due_for_sweep(Watch *watch)
+static char **due_for_sweep(MaasEvents *watch)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->mutex);
     g_autoptr(GStrvBuilder) fields = g_strv_builder_new();
@@ -92,7 +92,7 @@ static char **due_for_sweep(Watch *watch)
     return g_strv_builder_end(fields);
 }
 
-static void sweep(Watch *watch)
+static void sweep(MaasEvents *watch)
 {
     g_auto(GStrv) fields = due_for_sweep(watch);
     g_autoptr(GError) error = NULL;
@@ -110,7 +110,7 @@ static void sweep(Watch *watch)
     }
 }
 
-static bool pause_between_polls(Watch *watch)
+static bool pause_between_polls(MaasEvents *watch)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->mutex);
     gint64 until = g_get_monotonic_time() + (gint64)(watch->job->site->maas.poll * G_USEC_PER_SEC);
@@ -121,7 +121,7 @@ static bool pause_between_polls(Watch *watch)
 
 static void *follow(void *data)
 {
-    Watch *watch = data;
+    MaasEvents *watch = data;
     double limit = watch->job->site->timeouts.maas;
     while (pause_between_polls(watch)) {
         g_autoptr(GError) error = NULL;
@@ -139,23 +139,23 @@ static void *follow(void *data)
     return NULL;
 }
 
-Watch *watch_start(MaasClient *client, Job *job, GError **error)
+MaasEvents *events_start(MaasClient *client, Job *job, GError **error)
 {
     g_autoptr(json_t) newest = maas_probe(client, "events/?op=query", WORDS("limit", "1"), error);
     if (!newest)
         return NULL;
-    Watch *watch = g_new(Watch, 1);
-    *watch = (Watch){.client = client,
-                     .job = job,
-                     .watched = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-                     .position = json_int(json_array_get(json_at(newest, "events"), 0), "id")};
+    MaasEvents *watch = g_new(MaasEvents, 1);
+    *watch = (MaasEvents){.client = client,
+                          .job = job,
+                          .watched = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+                          .position = json_int(json_array_get(json_at(newest, "events"), 0), "id")};
     g_mutex_init(&watch->mutex);
     g_cond_init(&watch->stop_asked);
     watch->thread = g_thread_new("maas events", follow, watch);
     return watch;
 }
 
-void watch_stop(Watch *watch)
+void events_stop(MaasEvents *watch)
 {
     if (!watch)
         return;
@@ -171,7 +171,7 @@ void watch_stop(Watch *watch)
     g_free(watch);
 }
 
-bool watch_renew(Watch *watch, const char *system_id, Task *task)
+bool events_renew(MaasEvents *watch, const char *system_id, Task *task)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->mutex);
     Watched *watched = find(watch, system_id);
@@ -184,7 +184,7 @@ bool watch_renew(Watch *watch, const char *system_id, Task *task)
     return news;
 }
 
-void watch_expect_change(Watch *watch, const char *system_id, int status)
+void events_expect_change(MaasEvents *watch, const char *system_id, int status)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->mutex);
     Watched *watched = find(watch, system_id);
@@ -194,20 +194,20 @@ void watch_expect_change(Watch *watch, const char *system_id, int status)
     }
 }
 
-void watch_forget(Watch *watch, const char *system_id)
+void events_forget(MaasEvents *watch, const char *system_id)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->mutex);
     if (system_id)
         g_hash_table_remove(watch->watched, system_id);
 }
 
-gint64 watch_position(Watch *watch)
+gint64 events_position(MaasEvents *watch)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->mutex);
     return watch->position;
 }
 
-char *watch_alarm(Watch *watch)
+char *events_alarm(MaasEvents *watch)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->mutex);
     return g_strdup(watch->alarm);

@@ -5,20 +5,20 @@
 #include "provision/engine/task.h"
 #include "provision/maas/client.h"
 
-typedef struct Watch Watch;
+typedef struct MaasEvents MaasEvents;
 
-Watch *watch_start(MaasClient *client, Job *job, GError **error);
-void watch_stop(Watch *watch);
+MaasEvents *events_start(MaasClient *client, Job *job, GError **error);
+void events_stop(MaasEvents *watch);
 
 /* Call before reading or changing a machine, so that no later event is missed. True when there was news. */
-bool watch_renew(Watch *watch, const char *system_id, Task *task);
+bool events_renew(MaasEvents *watch, const char *system_id, Task *task);
 
 /* The task now waits for the machine to leave this status. */
-void watch_expect_change(Watch *watch, const char *system_id, int status);
-void watch_forget(Watch *watch, const char *system_id);
+void events_expect_change(MaasEvents *watch, const char *system_id, int status);
+void events_forget(MaasEvents *watch, const char *system_id);
 
 /* The id of the newest event seen. */
-gint64 watch_position(Watch *watch);
+gint64 events_position(MaasEvents *watch);
 
 /* Why it ended the run, for g_free; or NULL. */
-char *watch_alarm(Watch *watch);
+char *events_alarm(MaasEvents *watch);

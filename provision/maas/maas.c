@@ -86,7 +86,7 @@ static bool check_site(Maas *maas, const GPtrArray *hosts, GError **error)
  */
 static Outcome check_free(Task *task)
 {
-    Outcome outcome = holding_check(task);
+    Outcome outcome = ownership_check(task);
     const json_t *machine = machine_state(task)->machine;
     if (outcome || !machine || task->installer_at_work)
         return outcome;
@@ -101,18 +101,18 @@ static Outcome check_free(Task *task)
 static void release(Installer *installer, Task *task)
 {
     if (((Maas *)installer)->watch && task->installer_state)
-        watch_forget(((Maas *)installer)->watch, json_text(machine_state(task)->machine, "system_id"));
+        events_forget(((Maas *)installer)->watch, json_text(machine_state(task)->machine, "system_id"));
 }
 
 static char *alarm_of(Installer *installer)
 {
-    return ((Maas *)installer)->watch ? watch_alarm(((Maas *)installer)->watch) : NULL;
+    return ((Maas *)installer)->watch ? events_alarm(((Maas *)installer)->watch) : NULL;
 }
 
 static void maas_free(Installer *installer)
 {
     Maas *maas = (Maas *)installer;
-    watch_stop(maas->watch);
+    events_stop(maas->watch);
     maas_client_free(maas->client);
     json_decref(maas->subnets);
     g_free(maas->username);
@@ -129,7 +129,7 @@ Installer *maas_start(Job *job, const GPtrArray *hosts, GError **error)
                                  .mirror = mirror_host,
                                  .check_machine = known_as_check,
                                  .recall_drain = mirror_recall_drain,
-                                 .settle_release = holding_settle_release,
+                                 .settle_release = ownership_settle_release,
                                  .release = release,
                                  .alarm = alarm_of,
                                  .free = maas_free},
@@ -140,7 +140,7 @@ Installer *maas_start(Job *job, const GPtrArray *hosts, GError **error)
         check_key(maas, &unreachable);
     else if (ready)
         ready = check_key(maas, error) && check_site(maas, hosts, error) &&
-                (job->dry || (maas->watch = watch_start(maas->client, job, error)));
+                (job->dry || (maas->watch = events_start(maas->client, job, error)));
     if (ready)
         return &maas->installer;
     maas_free(&maas->installer);

@@ -8,8 +8,8 @@
 typedef struct {
     Installer installer;
     MaasClient *client;
-    Watch *watch;   /* NULL unless this run installs */
-    char *username; /* whose key we hold; NULL when MAAS could not be asked */
+    MaasEvents *watch; /* NULL unless this run installs */
+    char *username;    /* whose key we hold; NULL when MAAS could not be asked */
     json_t *subnets;
     bool erases_on_release; /* when the run began; see erasing.h */
 } Maas;
@@ -22,13 +22,13 @@ Installer *maas_start(Job *job, const GPtrArray *hosts, GError **error);
 const json_t *maas_subnet_of(const Maas *maas, const Host *host);
 
 /* holding.c: stops the task when MAAS holds its machine for anyone or anything else. */
-Outcome holding_check(Task *task);
-Outcome holding_judge(Task *task, const json_t *machine);
+Outcome ownership_check(Task *task);
+Outcome ownership_judge(Task *task, const json_t *machine);
 /* Each deployment has a result set of its own, whose id tells the one that the operator agreed to erase. */
-char *holding_deployment(const json_t *machine);
+char *ownership_deployment(const json_t *machine);
 /* Whether MAAS has finished a deployment since this install's began. */
-Outcome holding_was_deployed(Task *task, bool *deployed);
-Outcome holding_settle_release(Task *task);
+Outcome ownership_was_deployed(Task *task, bool *deployed);
+Outcome ownership_settle_release(Task *task);
 
 /* known_as.c */
 Outcome known_as_check(Task *task, const Hardware *hardware, bool is_new);

@@ -216,7 +216,7 @@ Outcome machine_find(Task *task, const json_t **machine)
     MachineState *state = machine_state(task);
     Maas *maas = maas_of(task);
     const char *id = task->record->maas_id ? task->record->maas_id : json_text(state->machine, "system_id");
-    bool news = id && maas->watch && task->installing && watch_renew(maas->watch, id, task);
+    bool news = id && maas->watch && task->installing && events_renew(maas->watch, id, task);
     bool followed = state->following && machine_is_working(state->machine);
     Outcome outcome = news || !state->read_at || (!followed && clock_now() - state->read_at > FRESH_SECONDS)
                           ? read_again(task)

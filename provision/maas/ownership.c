@@ -3,7 +3,7 @@
 #include "provision/maas/machine.h"
 #include "provision/steps/steps.h"
 
-Outcome holding_was_deployed(Task *task, bool *deployed)
+Outcome ownership_was_deployed(Task *task, bool *deployed)
 {
     g_autofree char *after = g_strdup_printf("%" G_GINT64_FORMAT, task->record->install->maas_event);
     g_autoptr(json_t) page = NULL;
@@ -15,7 +15,7 @@ Outcome holding_was_deployed(Task *task, bool *deployed)
     return outcome;
 }
 
-char *holding_deployment(const json_t *machine)
+char *ownership_deployment(const json_t *machine)
 {
     return json_to_text(json_at(machine, "current_installation_result_id"));
 }
@@ -23,14 +23,14 @@ char *holding_deployment(const json_t *machine)
 static bool consent_covers(const Task *task, const json_t *machine)
 {
     const Install *install = task->record->install;
-    g_autofree char *deployment = holding_deployment(machine);
+    g_autofree char *deployment = ownership_deployment(machine);
     bool holds_system =
         machine_status(machine) == STATUS_DEPLOYED || machine_status(machine) == STATUS_DEPLOYING;
     return install && install_has_consent(install) && !install->erase_foreign &&
            (!holds_system || same(install->replaces, deployment));
 }
 
-Outcome holding_judge(Task *task, const json_t *machine)
+Outcome ownership_judge(Task *task, const json_t *machine)
 {
     Record *record = task->record;
     const Install *install = record->install;
@@ -72,7 +72,7 @@ Outcome holding_judge(Task *task, const json_t *machine)
     return machine_in_use(task, machine, NOT_OUR_DOING);
 }
 
-Outcome holding_settle_release(Task *task)
+Outcome ownership_settle_release(Task *task)
 {
     Record *record = task->record;
     const json_t *machine;
@@ -80,7 +80,7 @@ Outcome holding_settle_release(Task *task)
     Outcome outcome = machine_find(task, &machine);
     if (outcome || !machine || machine_status(machine) != STATUS_DEPLOYED)
         return outcome;
-    g_autofree char *deployment = holding_deployment(machine);
+    g_autofree char *deployment = ownership_deployment(machine);
     if (same(deployment, record->install->replaces)) {
         record->install->releasing = false;
         record->has_os = record->install->had_os;
@@ -97,7 +97,7 @@ static Outcome await_enlistment(Task *task, const json_t *machine)
     if (task->job->dry || (!enlisting && state->following != STATUS_COMMISSIONING) || claim_may_restart(task))
         return OUTCOME_DONE;
     Outcome outcome;
-    g_autoptr(json_t) system = contact_system(task, &outcome);
+    g_autoptr(json_t) system = connection_system(task, &outcome);
     if (!system)
         return outcome;
     if (same(task->record->hardware->power, "off") || task_overdue(task, timeouts->commission)) {
@@ -109,11 +109,11 @@ static Outcome await_enlistment(Task *task, const json_t *machine)
     return task_wait(task, 0.5, "it to finish enlisting itself in MAAS");
 }
 
-Outcome holding_check(Task *task)
+Outcome ownership_check(Task *task)
 {
     const json_t *machine;
     Outcome outcome = machine_find(task, &machine);
-    if (outcome || !machine || (outcome = holding_judge(task, machine)))
+    if (outcome || !machine || (outcome = ownership_judge(task, machine)))
         return outcome;
     Record *record = task->record;
     Status status = machine_status(machine);
@@ -122,7 +122,7 @@ Outcome holding_check(Task *task)
         install_set_phase(record, PHASE_WRITTEN, NULL);
     bool deploying = status == STATUS_DEPLOYING || status == STATUS_DEPLOYED;
     g_free(task->deployment);
-    task->deployment = deploying ? holding_deployment(machine) : NULL;
+    task->deployment = deploying ? ownership_deployment(machine) : NULL;
     task->installer_at_work =
         resumed && (deploying ? record->install->phase != PHASE_PREPARING
                               : machine_is_working(machine) && json_text(machine, "owner"));

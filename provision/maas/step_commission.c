@@ -6,8 +6,8 @@
 
 static Outcome follow(Task *task, const json_t *machine)
 {
-    return follow_machine(task, machine, "MAAS to commission it", task->job->site->timeouts.commission,
-                          CODE_MAAS_COMMISSIONING);
+    return maas_wait_machine(task, machine, "MAAS to commission it", task->job->site->timeouts.commission,
+                             CODE_MAAS_COMMISSIONING);
 }
 
 /* When MAAS cannot start a machine, it puts it back to New or Ready, with results that are Aborted. */
@@ -22,13 +22,13 @@ static Outcome judge_end(Task *task, const json_t *machine, bool *passed)
     if (outcome || *passed)
         return outcome;
     bool never_ran = results && !results_passed(results);
-    return follow_retry_once(task, STATUS_COMMISSIONING, never_ran ? "WARNING" : "ERROR");
+    return maas_wait_retry_once(task, STATUS_COMMISSIONING, never_ran ? "WARNING" : "ERROR");
 }
 
 static Outcome ask(Task *task, const json_t *machine, bool site_scripts)
 {
     MachineState *state = machine_state(task);
-    follow_begin(task);
+    maas_wait_begin(task);
     state->asked = true;
     state->results_before = json_int(machine, "current_commissioning_result_id");
     Outcome outcome =

@@ -7,8 +7,8 @@
 
 static Outcome follow(Task *task, const json_t *machine)
 {
-    return follow_machine(task, machine, "MAAS to deploy it", task->job->site->timeouts.deploy,
-                          CODE_MAAS_DEPLOYMENT);
+    return maas_wait_machine(task, machine, "MAAS to deploy it", task->job->site->timeouts.deploy,
+                             CODE_MAAS_DEPLOYMENT);
 }
 
 static Outcome start(Task *task)
@@ -20,7 +20,7 @@ static Outcome start(Task *task)
                          "MAAS lists disks for it that were not checked, and would wipe them");
     g_autoptr(GError) error = NULL;
     g_autoptr(json_t) values =
-        seed_values(task->job, task->host, record->install->id, claim_boot_port(task)->mac);
+        cloud_init_values(task->job, task->host, record->install->id, claim_boot_port(task)->mac);
     g_autofree char *user_data =
         user_data_render(task->job->site, task->host, values, record->install, &error);
     if (!user_data)
@@ -28,8 +28,8 @@ static Outcome start(Task *task)
     /* MAAS gives every install of a machine the same instance id, so first-boot.sh looks for this line. */
     g_autofree char *marked = g_strdup_printf("%s\n# rackwake-install: %s\n", user_data, record->install->id);
     g_autofree char *encoded = g_base64_encode((guchar *)marked, strlen(marked));
-    follow_begin(task);
-    record->install->maas_event = watch_position(maas_of(task)->watch);
+    maas_wait_begin(task);
+    record->install->maas_event = events_position(maas_of(task)->watch);
     install_set_phase(record, PHASE_WRITING, state->root_disk);
     g_autofree char *intent =
         g_strdup_printf("deploying %s to the disk %s with MAAS", task->host->series, *record->root_disks);
@@ -68,11 +68,11 @@ static Outcome deploy(Task *task)
     if (status == STATUS_DEPLOYING)
         return follow(task, machine);
     if (state->following == STATUS_DEPLOYING &&
-        (outcome = follow_retry_once(task, STATUS_DEPLOYING, "ERROR")))
+        (outcome = maas_wait_retry_once(task, STATUS_DEPLOYING, "ERROR")))
         return outcome;
     if (status == STATUS_READY || status == STATUS_ALLOCATED)
         return start(task);
-    outcome = holding_judge(task, machine);
+    outcome = ownership_judge(task, machine);
     return outcome || (outcome = enlist_release(task, machine)) ? outcome
                                                                 : task_wait(task, 0.05, "MAAS to release it");
 }

@@ -47,9 +47,9 @@ static void intend_release(Task *task, const json_t *machine)
     state->keeps_os |= record->has_os;
     if (task->job->reprovision && record->install->phase == PHASE_PREPARING) {
         g_free(record->install->replaces);
-        record->install->replaces = holding_deployment(machine);
+        record->install->replaces = ownership_deployment(machine);
     }
-    follow_begin(task);
+    maas_wait_begin(task);
     record->install->releasing = true;
     record->has_os = false;
     if (!record->os_id)
@@ -73,10 +73,10 @@ Outcome enlist_release(Task *task, const json_t *machine)
     MachineState *state = machine_state(task);
     Status status = machine_status(machine);
     if (status == STATUS_RELEASING || status == STATUS_ERASING)
-        return follow_machine(task, machine, "MAAS to release it", task->job->site->timeouts.deploy,
-                              CODE_MAAS_ERROR);
+        return maas_wait_machine(task, machine, "MAAS to release it", task->job->site->timeouts.deploy,
+                                 CODE_MAAS_ERROR);
     if (state->following == STATUS_RELEASING || state->following == STATUS_ERASING) {
-        g_autofree char *reason = follow_last_error(task);
+        g_autofree char *reason = maas_wait_last_error(task);
         return task_stop(task, CODE_MAAS_ERROR, NULL, "MAAS failed to release it: %s", reason);
     }
     /* This is read again once the intent is committed, straight before the request. */
@@ -144,7 +144,7 @@ static Outcome advance(Task *task, bool *ready)
     Outcome outcome = machine_find(task, &machine);
     if (outcome || !machine)
         return outcome ? outcome : create(task);
-    if ((outcome = holding_judge(task, machine)))
+    if ((outcome = ownership_judge(task, machine)))
         return outcome;
     takeover_begin(task, machine);
     Status status = machine_status(machine);

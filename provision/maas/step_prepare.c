@@ -15,7 +15,7 @@ static Outcome check_root(Task *task, const json_t *results, const Disk *root)
     bool finished = true;
     Outcome outcome = OUTCOME_DONE;
     if (held && record->install->phase == PHASE_WRITING && same(*record->root_disks, disk_id(root)))
-        outcome = holding_was_deployed(task, &finished);
+        outcome = ownership_was_deployed(task, &finished);
     contents.install_id = finished ? NULL : record->install->id;
     return outcome ? outcome : install_check_disk(task, root, &contents);
 }

@@ -188,7 +188,7 @@ char *mirror_after_run(Job *job, Ledger *ledger, const GPtrArray *tasks)
     workers_run(mirror_patiently, due, job->site->maas.requests);
     ledger_begin(ledger);
     FOR_EACH (Task, task, due)
-        verdict_store(ledger, task);
+        commit_store(ledger, task);
     ledger_commit(ledger, NULL);
     return NULL;
 }

@@ -81,7 +81,7 @@ static Outcome restore_power(Task *task)
         return OUTCOME_DONE;
     Outcome outcome;
     if (!state->seen_off) {
-        g_autoptr(json_t) system = contact_system(task, &outcome);
+        g_autoptr(json_t) system = connection_system(task, &outcome);
         if (!system)
             return outcome;
         if (!same(system_power(system), "off") && !task_overdue(task, task->job->site->timeouts.power))

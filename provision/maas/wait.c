@@ -31,7 +31,7 @@ static char *last_event(Task *task, const char *level, bool *is_start)
                 : g_strdup("no event says why");
 }
 
-char *follow_last_error(Task *task)
+char *maas_wait_last_error(Task *task)
 {
     return last_event(task, "ERROR", NULL);
 }
@@ -64,8 +64,8 @@ static Outcome boot_for_maas(Task *task, Status status)
     return outcome;
 }
 
-Outcome follow_machine(Task *task, const json_t *machine, const char *for_what, double limit,
-                       Code timeout_code)
+Outcome maas_wait_machine(Task *task, const json_t *machine, const char *for_what, double limit,
+                          Code timeout_code)
 {
     MachineState *state = machine_state(task);
     Maas *maas = maas_of(task);
@@ -77,7 +77,7 @@ Outcome follow_machine(Task *task, const json_t *machine, const char *for_what, 
     Outcome outcome = boot_for_maas(task, status);
     if (outcome)
         return outcome;
-    watch_expect_change(maas->watch, json_text(machine, "system_id"), status);
+    events_expect_change(maas->watch, json_text(machine, "system_id"), status);
     double left = state->follow_since + limit - maas_clock(maas->client);
     if (left <= 0 && clock_now() - state->read_at < -left)
         return timed_out(task, for_what, limit, timeout_code);
@@ -88,7 +88,7 @@ Outcome follow_machine(Task *task, const json_t *machine, const char *for_what, 
     return OUTCOME_WAIT;
 }
 
-void follow_begin(Task *task)
+void maas_wait_begin(Task *task)
 {
     Install *install = task->record->install;
     task_reset_power(task);
@@ -100,7 +100,7 @@ void follow_begin(Task *task)
     task->record->stage = STAGE_INSTALLING;
 }
 
-Outcome follow_retry_once(Task *task, Status failed_in, const char *level)
+Outcome maas_wait_retry_once(Task *task, Status failed_in, const char *level)
 {
     MachineState *state = machine_state(task);
     bool deployment = failed_in == STATUS_DEPLOYING;

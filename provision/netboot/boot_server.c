@@ -17,7 +17,7 @@ typedef struct {
     Reached reached;
 } Offer;
 
-struct Offers {
+struct BootServer {
     const Job *job;
     char *url, *first_script, *ramdisk;
     int turn;
@@ -46,7 +46,7 @@ static void note_progress(Offer *offer, Reached reached, const char *seen)
 
 static void hear_dnsmasq(const char *line, void *data)
 {
-    Offers *offers = data;
+    BootServer *offers = data;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&offers->mutex);
     offers->dnsmasq_ended = !line;
     const char *message = line && strstr(line, "]: ") ? strstr(line, "]: ") + 3 : "";
@@ -58,7 +58,7 @@ static void hear_dnsmasq(const char *line, void *data)
     }
 }
 
-static void serve_host(Offers *offers, Offer *offer, const char *name, Request *request)
+static void serve_host(BootServer *offers, Offer *offer, const char *name, Request *request)
 {
     if (same(name, "host.ipxe")) {
         note_progress(offer, REACHED_IPXE, "iPXE fetched its script");
@@ -80,7 +80,7 @@ static void serve_host(Offers *offers, Offer *offer, const char *name, Request *
 
 static void serve(Request *request, void *data)
 {
-    Offers *offers = data;
+    BootServer *offers = data;
     g_auto(GStrv) parts = g_strsplit(request->path, "/", 5);
     g_autofree char *mac =
         g_strv_length(parts) == 4 && same(parts[1], "hosts") ? text_parse_mac(parts[2]) : NULL;
@@ -96,7 +96,7 @@ static void serve(Request *request, void *data)
         request_reply(request, 404, "text/plain", "not offered\n");
 }
 
-static bool find_ramdisk(Offers *offers, GError **error)
+static bool find_ramdisk(BootServer *offers, GError **error)
 {
     const char *named = offers->job->site->netboot.ramdisk;
     offers->ramdisk = named ? g_strdup(named) : builder_cache("generic");
@@ -109,13 +109,13 @@ static bool find_ramdisk(Offers *offers, GError **error)
     return true;
 }
 
-static bool start(Offers *offers, GError **error)
+static bool start(BootServer *offers, GError **error)
 {
     const Site *site = offers->job->site;
     const NetbootSettings *settings = &site->netboot;
     Address ours;
     if (!find_ramdisk(offers, error) || !address_of_interface(settings->interface, &ours, error) ||
-        (offers->turn = turn_take(settings->interface, error)) < 0)
+        (offers->turn = interface_lock_take(settings->interface, error)) < 0)
         return false;
     g_autofree char *address = address_to_text(&ours);
     offers->url = g_strdup_printf("http://%s:%d", address, settings->port);
@@ -131,18 +131,18 @@ static bool start(Offers *offers, GError **error)
     return (offers->dnsmasq = dnsmasq_start(site, directory, offers->url, hear_dnsmasq, offers, error));
 }
 
-Offers *offers_start(const Job *job, GError **error)
+BootServer *boot_server_start(const Job *job, GError **error)
 {
-    Offers *offers = g_new(Offers, 1);
-    *offers = (Offers){
+    BootServer *offers = g_new(BootServer, 1);
+    *offers = (BootServer){
         .job = job, .turn = -1, .by_mac = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, offer_free)};
     g_mutex_init(&offers->mutex);
     if (!start(offers, error))
-        g_clear_pointer(&offers, offers_stop);
+        g_clear_pointer(&offers, boot_server_stop);
     return offers;
 }
 
-void offers_stop(Offers *offers)
+void boot_server_stop(BootServer *offers)
 {
     if (!offers)
         return;
@@ -158,13 +158,13 @@ void offers_stop(Offers *offers)
     g_free(offers);
 }
 
-char *offers_url(const Offers *offers, const char *mac)
+char *boot_server_url(const BootServer *offers, const char *mac)
 {
     g_autofree char *dashed = g_strdelimit(g_strdup(mac), ":", '-');
     return g_strdup_printf("%s/hosts/%s", offers->url, dashed);
 }
 
-static bool publish(Offers *offers, GError **error)
+static bool publish(BootServer *offers, GError **error)
 {
     g_autoptr(GString) lines = g_string_new(NULL);
     GHashTableIter all;
@@ -183,11 +183,11 @@ static void use_boot_address(json_t *values, const Site *site, const Host *host)
                                              network->subnet.prefix, "gateway", network->gateway));
 }
 
-static char *render_script(const Offers *offers, const Task *task, const char *mac, GError **error)
+static char *render_script(const BootServer *offers, const Task *task, const char *mac, GError **error)
 {
     const Site *site = offers->job->site;
-    g_autoptr(json_t) values = seed_values(offers->job, task->host, task->record->install->id, mac);
-    g_autofree char *url = offers_url(offers, mac);
+    g_autoptr(json_t) values = cloud_init_values(offers->job, task->host, task->record->install->id, mac);
+    g_autofree char *url = boot_server_url(offers, mac);
     g_auto(GStrv) arguments = g_strsplit(site->netboot.kernel_args ? site->netboot.kernel_args : "", " ", -1);
     json_put(values, "url", url);
     use_boot_address(values, site, task->host);
@@ -197,7 +197,7 @@ static char *render_script(const Offers *offers, const Task *task, const char *m
     return template_render(site->templates, "host.ipxe", values, error);
 }
 
-bool offers_add(Offers *offers, const Task *task, const char *mac, GError **error)
+bool boot_server_add(BootServer *offers, const Task *task, const char *mac, GError **error)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&offers->mutex);
     if (offers->dnsmasq_ended)
@@ -213,14 +213,14 @@ bool offers_add(Offers *offers, const Task *task, const char *mac, GError **erro
     return publish(offers, error);
 }
 
-void offers_remove(Offers *offers, const char *mac)
+void boot_server_remove(BootServer *offers, const char *mac)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&offers->mutex);
     if (g_hash_table_remove(offers->by_mac, mac))
         publish(offers, NULL);
 }
 
-Reached offers_progress(Offers *offers, const char *mac, char **last_seen)
+Reached boot_server_progress(BootServer *offers, const char *mac, char **last_seen)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&offers->mutex);
     const Offer *offer = g_hash_table_lookup(offers->by_mac, mac);

@@ -6,18 +6,18 @@
 
 typedef enum { REACHED_POWER, REACHED_DHCP, REACHED_IPXE, REACHED_KERNEL } Reached;
 
-typedef struct Offers Offers;
+typedef struct BootServer BootServer;
 
-/* Waits while another run serves the interface, as turn_take does. */
-Offers *offers_start(const Job *job, GError **error);
-void offers_stop(Offers *offers);
+/* Waits while another run serves the interface, as interface_lock_take does. */
+BootServer *boot_server_start(const Job *job, GError **error);
+void boot_server_stop(BootServer *offers);
 
 /* Does nothing when the host already has its offer. */
-bool offers_add(Offers *offers, const Task *task, const char *mac, GError **error);
-void offers_remove(Offers *offers, const char *mac);
+bool boot_server_add(BootServer *offers, const Task *task, const char *mac, GError **error);
+void boot_server_remove(BootServer *offers, const char *mac);
 
 /* Also gives, for g_free, the last thing that the services saw of the host, or NULL. */
-Reached offers_progress(Offers *offers, const char *mac, char **last_seen);
+Reached boot_server_progress(BootServer *offers, const char *mac, char **last_seen);
 
 /* Where the host fetches its files. */
-char *offers_url(const Offers *offers, const char *mac);
+char *boot_server_url(const BootServer *offers, const char *mac);

@@ -95,7 +95,7 @@ static bool await_name(Waiter *waiter, int turn, GError **error)
     return true;
 }
 
-int turn_take(const char *interface, GError **error)
+int interface_lock_take(const char *interface, GError **error)
 {
     Waiter waiter = {.interface = interface, .name.sun_family = AF_UNIX, .to_holder = -1};
     g_snprintf(waiter.name.sun_path + 1, sizeof waiter.name.sun_path - 1, "rackwake-netboot-%s", interface);

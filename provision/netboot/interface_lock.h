@@ -7,4 +7,4 @@
  * descriptor that holds the turn until it is closed, or -1.
  *
  * Call it with the stop signals blocked. One of them ends the wait, with ERR_CANCELLED. */
-int turn_take(const char *interface, GError **error);
+int interface_lock_take(const char *interface, GError **error);

@@ -20,7 +20,7 @@ static const struct {
     [REACHED_KERNEL] = {"the ramdisk's SSH", "the kernel", CODE_BOOT_NO_SSH},
 };
 
-static Offers *offers_of(const Task *task)
+static BootServer *boot_server_of(const Task *task)
 {
     return ((Netboot *)task->job->installer)->offers;
 }
@@ -39,7 +39,7 @@ static Outcome await_ramdisk(Task *task, const char *mac)
 {
     g_autofree char *last_seen = NULL;
     g_autoptr(GError) error = NULL;
-    Reached reached = offers_progress(offers_of(task), mac, &last_seen);
+    Reached reached = boot_server_progress(boot_server_of(task), mac, &last_seen);
     g_autoptr(Ramdisk) ramdisk = reached == REACHED_KERNEL ? ramdisk_open(task, &error) : NULL;
     if (ramdisk)
         return override_clear(task); /* for BMCs that leave a used override set */
@@ -60,7 +60,7 @@ static Outcome boot(Task *task)
         return OUTCOME_DONE;
     const char *mac = claim_boot_port(task)->mac;
     g_autoptr(GError) error = NULL;
-    if (!offers_add(offers_of(task), task, mac, &error))
+    if (!boot_server_add(boot_server_of(task), task, mac, &error))
         return task_stop(task, CODE_INSTALL_ERROR, NULL, "%s", error->message);
     /* An earlier run may have left our ramdisk running, which saves a POST. */
     if (task->tries == 0 && install->started && !task->needs_restart && !task->os_answered) {
@@ -93,7 +93,7 @@ static Outcome know_ramdisk(Task *task)
 static void release(Installer *installer, Task *task)
 {
     FOR_EACH (const Nic, nic, task->claimed ? task->record->hardware->nics : NULL)
-        offers_remove(((Netboot *)installer)->offers, nic->mac);
+        boot_server_remove(((Netboot *)installer)->offers, nic->mac);
 }
 
 /* The offer ends first, so that a machine that tries the network before its disks falls through to them. */
@@ -123,7 +123,7 @@ static const Step *const steps[] = {&boot_step,          &netboot_inspect_step, 
 static void netboot_free(Installer *installer)
 {
     Netboot *netboot = (Netboot *)installer;
-    offers_stop(netboot->offers);
+    boot_server_stop(netboot->offers);
     g_hash_table_unref(netboot->images);
     g_free(netboot);
 }
@@ -149,7 +149,7 @@ Installer *netboot_start(const Job *job, const GPtrArray *hosts, GError **error)
         (Netboot){{.steps = steps, .check_free = know_ramdisk, .release = release, .free = netboot_free},
                   NULL,
                   g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)image_free)};
-    if (inspect_images(netboot, hosts, error) && (netboot->offers = offers_start(job, error)))
+    if (inspect_images(netboot, hosts, error) && (netboot->offers = boot_server_start(job, error)))
         return &netboot->installer;
     netboot_free(&netboot->installer);
     return NULL;

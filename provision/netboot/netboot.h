@@ -7,7 +7,7 @@
 
 typedef struct {
     Installer installer;
-    Offers *offers;
+    BootServer *offers;
     GHashTable *images; /* Image, by path */
 } Netboot;
 

@@ -148,12 +148,12 @@ static json_t *write_variables(Task *task, const Disk *disk, GError **error)
 {
     const Image *image = image_of(task);
     const char *mac = claim_boot_port(task)->mac, *id = task->record->install->id;
-    g_autofree char *base = offers_url(((Netboot *)task->job->installer)->offers, mac);
+    g_autofree char *base = boot_server_url(((Netboot *)task->job->installer)->offers, mac);
     g_auto(GStrv) macs = link_macs(task->host, task->record->hardware, mac, error);
     if (!macs)
         return NULL;
-    g_autoptr(json_t) values = seed_values(task->job, task->host, id, mac);
-    seed_add_link(values, task->host, (const char *const *)macs);
+    g_autoptr(json_t) values = cloud_init_values(task->job, task->host, id, mac);
+    cloud_init_add_link(values, task->host, (const char *const *)macs);
     g_autoptr(json_t) variables = json_pack(
         "{ss ss ss ss+ ss ss so so so}", "disk", disk->name, "disk_id", disk_id(disk), "install_id", id,
         "image_url", base, "/image", "unpack", image->unpack, "image_sum", image->checksum, "image_bytes",

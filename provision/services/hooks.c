@@ -12,7 +12,7 @@ enum { FINISH = 1, DROP };
 
 typedef struct {
     const Hook *hook;
-    Tray *tray;
+    OutboxReader *tray;
     Http *http;
     const char *path;
     bool no_reuse;   /* always, since a POST is not repeated when a kept connection has gone stale */
@@ -21,7 +21,7 @@ typedef struct {
     GThread *thread;
 } Route;
 
-struct Courier {
+struct Hooks {
     Ledger *ledger;
     GPtrArray *routes;
 };
@@ -72,11 +72,11 @@ static void *serve(void *data)
     Route *route = data;
     int order = 0;
     while (!order) {
-        double pause = tray_empty(route->tray, deliver, route) ? LOOK_SECONDS : RETRY_SECONDS;
+        double pause = outbox_reader_deliver(route->tray, deliver, route) ? LOOK_SECONDS : RETRY_SECONDS;
         order = GPOINTER_TO_INT(g_async_queue_timeout_pop(route->orders, (guint64)(pause * G_USEC_PER_SEC)));
     }
     if (order == FINISH)
-        tray_empty(route->tray, deliver, route);
+        outbox_reader_deliver(route->tray, deliver, route);
     return NULL;
 }
 
@@ -113,20 +113,20 @@ static void route_free(void *data)
     g_clear_pointer(&route->thread, g_thread_join);
     g_async_queue_unref(route->orders);
     http_free(route->http);
-    tray_close(route->tray);
+    outbox_reader_close(route->tray);
     g_clear_error(&route->trouble);
     g_free(route);
 }
 
 /* A hook whose secret cannot be had keeps its messages, and stops nothing else. */
-Courier *courier_start(const Site *site, Ledger *ledger)
+Hooks *hooks_start(const Site *site, Ledger *ledger)
 {
-    Courier courier = {ledger, g_ptr_array_new_with_free_func(route_free)};
+    Hooks courier = {ledger, g_ptr_array_new_with_free_func(route_free)};
     g_autoptr(Documents) files = documents_new();
     FOR_EACH (const Hook, hook, site->hooks) {
         Route *route = g_new(Route, 1);
         *route = (Route){.hook = hook, .no_reuse = true, .orders = g_async_queue_new()};
-        route->tray = tray_open(ledger, hook->name, &route->trouble);
+        route->tray = outbox_reader_open(ledger, hook->name, &route->trouble);
         if (route->tray && hook->url)
             connect_route(route, files, &route->trouble);
         if (route->tray)
@@ -136,7 +136,7 @@ Courier *courier_start(const Site *site, Ledger *ledger)
     return g_memdup2(&courier, sizeof courier);
 }
 
-void courier_free(Courier *courier)
+void hooks_free(Hooks *courier)
 {
     if (courier)
         g_ptr_array_unref(courier->routes);
@@ -156,7 +156,7 @@ static char *alarm_for(const Hook *hook, const char *error)
     return g_string_free(alarm, FALSE);
 }
 
-void courier_finish(Courier *courier, GPtrArray *alarms)
+void hooks_finish(Hooks *courier, GPtrArray *alarms)
 {
     FOR_EACH (Route, route, courier->routes)
         stop_route(route, FINISH);

@@ -4,11 +4,11 @@
 
 #include "pool/ledger/ledger.h"
 
-typedef struct Courier Courier;
+typedef struct Hooks Hooks;
 
-Courier *courier_start(const Site *site, Ledger *ledger);
-void courier_free(Courier *courier);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Courier, courier_free)
+Hooks *hooks_start(const Site *site, Ledger *ledger);
+void hooks_free(Hooks *courier);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Hooks, hooks_free)
 
 /* Makes a last attempt, and adds an alarm for each hook whose messages have failed and still wait. */
-void courier_finish(Courier *courier, GPtrArray *alarms);
+void hooks_finish(Hooks *courier, GPtrArray *alarms);

@@ -11,7 +11,7 @@ static Outcome await_boot(Task *task)
     if (!boots_is_awaited(task))
         return OUTCOME_DONE;
     Outcome outcome;
-    task->ssh = probing_open(task, &outcome);
+    task->ssh = probe_host_open(task, &outcome);
     if (outcome == OUTCOME_WAIT && task_overdue(task, ROUND_WAITS_SECONDS))
         return task_spare(task, CODE_HOST_BOOTING, NULL,
                           "it is still booting, so this round did not judge it");

@@ -9,13 +9,13 @@ Outcome boot_check_method(Task *task)
 {
     const char *target = boot_target(task->host->boot_method);
     Outcome outcome = OUTCOME_DONE;
-    g_autoptr(json_t) system = task->host->boot_method == BOOT_PXE ? NULL : contact_system(task, &outcome);
+    g_autoptr(json_t) system = task->host->boot_method == BOOT_PXE ? NULL : connection_system(task, &outcome);
     if (!system)
         return outcome;
     g_autoptr(GError) error = NULL;
     g_autoptr(Override) override = override_read(task->bmc, system, &error);
     if (!override)
-        return contact_bmc_failed(task, error);
+        return connection_bmc_failed(task, error);
     g_autofree char *offered = g_strjoinv(", ", override->targets);
     return override_offers(override, target)
                ? OUTCOME_DONE

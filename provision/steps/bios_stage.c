@@ -10,12 +10,12 @@ BiosDiff *bios_read_diff(Task *task, json_t *settings, bool for_install, Outcome
     BiosWish wish = {settings, port ? port->id : NULL, task->record->bios_job};
     *outcome = OUTCOME_DONE;
     g_autoptr(json_t) system =
-        json_object_size(settings) || wish.port_id ? contact_system(task, outcome) : NULL;
+        json_object_size(settings) || wish.port_id ? connection_system(task, outcome) : NULL;
     if (!system)
         return NULL;
     g_autoptr(GError) error = NULL;
     g_autoptr(BiosDiff) diff = bios_compare(task->bmc, system, &wish, task->found, &error);
-    *outcome = !diff                                           ? contact_bmc_failed(task, error)
+    *outcome = !diff                                           ? connection_bmc_failed(task, error)
                : findings_find(task->found, CODE_BIOS_UNKNOWN) ? OUTCOME_STOP
                                                                : OUTCOME_DONE;
     return *outcome ? NULL : g_steal_pointer(&diff);
@@ -33,7 +33,7 @@ Outcome bios_check_changes(Task *task, const BiosDiff *diff)
     /* What is being put back was there before. */
     if (!task->staging.checked && !task->giving_up &&
         !bios_check(task->bmc, diff, task->found, &had_registry, &error))
-        return contact_bmc_failed(task, error);
+        return connection_bmc_failed(task, error);
     task->staging.checked = true;
     if (!had_registry && task->job->dry)
         findings_add(task->report_findings, CODE_BIOS_UNCHECKED, NULL,
@@ -73,14 +73,14 @@ static Outcome follow_job(Task *task, const BiosDiff *diff)
 static Outcome await_controller(Task *task, const BiosDiff *diff)
 {
     Outcome outcome = OUTCOME_DONE;
-    g_autoptr(json_t) system = diff->job.queue && !task->granted ? contact_system(task, &outcome) : NULL;
+    g_autoptr(json_t) system = diff->job.queue && !task->granted ? connection_system(task, &outcome) : NULL;
     g_autoptr(GError) error = NULL;
     if (!system || dell_check_ready(task->bmc, system, &error))
         return outcome;
     return error->code == ERR_BUSY
                ? look_again(task, "the Lifecycle Controller", task->job->site->timeouts.bmc, CODE_BIOS_JOB,
                             "Lifecycle Controller", error->message)
-               : contact_bmc_failed(task, error);
+               : connection_bmc_failed(task, error);
 }
 
 static Outcome delete_job(Task *task, const BiosDiff *diff)
@@ -92,7 +92,7 @@ static Outcome delete_job(Task *task, const BiosDiff *diff)
     if (!task_intend(task, "deleting the BIOS job %s, with its pending values", diff->job.id))
         return OUTCOME_INTENT;
     task->staging.deleted = bmc_delete(task->bmc, diff->job.uri, &error);
-    return error ? contact_bmc_failed(task, error) : OUTCOME_DONE;
+    return error ? connection_bmc_failed(task, error) : OUTCOME_DONE;
 }
 
 static Outcome send_values(Task *task, const BiosDiff *diff)
@@ -114,7 +114,7 @@ static Outcome send_values(Task *task, const BiosDiff *diff)
         return OUTCOME_INTENT;
     g_autoptr(GError) error = NULL;
     if (!bios_stage(task->bmc, diff, &error))
-        return contact_bmc_failed(task, error);
+        return connection_bmc_failed(task, error);
     task->staging.sent = true;
     task->staging.queued = diff->job.queue && bmc_last_location(task->bmc);
     return OUTCOME_DONE;
@@ -133,7 +133,7 @@ static Outcome queue_job(Task *task, const BiosDiff *diff)
     task->staging.queued =
         dell_make_job(task->bmc, &diff->job, diff->settings_uri, &error) ||
         same(message_id(message_find(bmc_last_body(task->bmc))), "SYS011"); /* there is one */
-    return task->staging.queued ? OUTCOME_DONE : contact_bmc_failed(task, error);
+    return task->staging.queued ? OUTCOME_DONE : connection_bmc_failed(task, error);
 }
 
 Outcome bios_converge(Task *task, json_t *settings, bool for_install)

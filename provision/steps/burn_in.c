@@ -63,11 +63,11 @@ static Outcome prepare(Task *task)
 {
     Record *record = task->record;
     Outcome outcome;
-    g_autoptr(Snapshot) before = probing_take(task, &(Choice){0}, &outcome);
+    g_autoptr(Snapshot) before = probe_host_take(task, &(CheckSelection){0}, &outcome);
     if (!before)
         return outcome;
     json_object_update_new(record->counters, snapshot_counters(before));
-    record->unsaved |= BULK_COUNTERS;
+    record->unsaved |= SECTION_COUNTERS;
     g_free(record->load_id);
     record->load_id = g_strdup_printf("%.6f", clock_wall());
     task->tries = LOAD_PREPARED;
@@ -77,7 +77,7 @@ static Outcome prepare(Task *task)
 /* NULL when the host did not answer. */
 static char *call(Task *task, const char *action, Outcome *outcome)
 {
-    g_autoptr(Ssh) ssh = probing_open(task, outcome);
+    g_autoptr(Ssh) ssh = probe_host_open(task, outcome);
     g_autoptr(Snapshot) answer =
         ssh ? probe_load(ssh, task->job->site, task->host, task->record->load_id, action, NULL) : NULL;
     g_autofree char *file = g_strdup_printf("load-%s.txt", action);
@@ -160,4 +160,4 @@ static Outcome load(Task *task)
     return (outcome = prepare(task)) ? outcome : start(task);
 }
 
-const Step load_step = {"burn-in", load, false, NULL};
+const Step burn_in_step = {"burn-in", load, false, NULL};

@@ -84,10 +84,10 @@ void census_conclude(Census *census, Ledger *ledger, const GPtrArray *tasks)
         if (!g_hash_table_contains(census->counted, task))
             continue;
         g_autoptr(json_t) due = tally_due(task->record->tally, task->host, census->votes, NULL);
-        Choice choice = probing_choice(task);
+        CheckSelection choice = probe_selection(task);
         bool news = false;
         for (const Check *const *check = all_checks; *check; check++)
-            if (choice_has(&choice, (*check)->name))
+            if (selection_has(&choice, (*check)->name))
                 news |= compare_again(task, due, (*check)->name);
         if (news && !task->job->dry)
             g_ptr_array_add(changed, task);
@@ -96,6 +96,6 @@ void census_conclude(Census *census, Ledger *ledger, const GPtrArray *tasks)
         return;
     ledger_begin(ledger);
     FOR_EACH (Task, task, changed)
-        verdict_store(ledger, task);
+        commit_store(ledger, task);
     ledger_commit(ledger, NULL);
 }

@@ -104,7 +104,7 @@ static Snapshot *look(Task *task, Ssh *ssh, GError **error)
 {
     const Site *site = task->job->site;
     g_autofree char *script = template_source(site->templates, "check-root.sh", error);
-    if (!script || !contact_login(task, ssh, error))
+    if (!script || !connection_login(task, ssh, error))
         return NULL;
     return snapshot_capture(ssh, script, site->timeouts.probe, error);
 }
@@ -116,13 +116,13 @@ static Outcome check_root(Task *task)
     if (!task->job->reprovision || !record->has_os)
         return OUTCOME_DONE;
     g_autoptr(GError) error = NULL;
-    g_autoptr(Ssh) ssh = contact_ssh(task, site->ssh.port, &error);
-    if (ssh && contact_check_key(task, ssh))
+    g_autoptr(Ssh) ssh = connection_ssh(task, site->ssh.port, &error);
+    if (ssh && connection_check_key(task, ssh))
         return OUTCOME_STOP;
     g_autoptr(Snapshot) snapshot = ssh ? look(task, ssh, &error) : NULL;
     if (error && error->code == ERR_CANCELLED)
-        return contact_ssh_failed(task, error);
-    if (snapshot && contact_check_machine(task, snapshot))
+        return connection_ssh_failed(task, error);
+    if (snapshot && connection_check_machine(task, snapshot))
         return OUTCOME_STOP;
     g_autoptr(GPtrArray) disks = snapshot ? lsblk_read(snapshot, NULL) : NULL;
     /* The netboot installer looks for itself, which costs a host that is off nothing. */

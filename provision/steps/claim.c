@@ -51,7 +51,7 @@ static Outcome judge_answer(Task *task, Ssh *ssh, bool running)
     }
     if (!task->job->reprovision || (!record->has_os && !record->os_id))
         return task_stop(task, CODE_HOST_IN_USE, address, "SSH answers at this address");
-    return ssh ? contact_check_key(task, ssh) : OUTCOME_DONE;
+    return ssh ? connection_check_key(task, ssh) : OUTCOME_DONE;
 }
 
 Outcome claim_check(Task *task)
@@ -67,7 +67,7 @@ Outcome claim_check(Task *task)
                           : OUTCOME_DONE;
     if (outcome || task->installer_at_work)
         return outcome || claim_boot_port(task) ? outcome : OUTCOME_STOP;
-    g_autoptr(json_t) system = contact_system(task, &outcome);
+    g_autoptr(json_t) system = connection_system(task, &outcome);
     if (!system)
         return outcome;
     bool settled = same(system_power(system), "on") || same(system_power(system), "off");
@@ -75,13 +75,13 @@ Outcome claim_check(Task *task)
         return task_wait(task, 0.5, "the power state to settle");
     bool running = !same(system_power(system), "off");
     g_autoptr(GError) error = NULL;
-    g_autoptr(Ssh) ssh = contact_ssh(task, job->site->ssh.port, &error);
+    g_autoptr(Ssh) ssh = connection_ssh(task, job->site->ssh.port, &error);
     task->os_answered = ssh || error->code == ERR_REFUSED;
     task->os_is_silent = !task->os_answered && error->code == ERR_CONNECT;
     if (task->os_answered)
         outcome = judge_answer(task, ssh, running);
     else if (error->code == ERR_CANCELLED)
-        outcome = contact_ssh_failed(task, error);
+        outcome = connection_ssh_failed(task, error);
     else if (error->code != ERR_CONNECT)
         outcome = task_stop(task, CODE_INSTALL_ERROR, NULL, "cannot tell whether the host is in use: %s",
                             error->message);
@@ -120,5 +120,6 @@ static Outcome retry(G_GNUC_UNUSED Task *task)
     return OUTCOME_DONE;
 }
 
-const Step retry_step = {"retry", retry, false, WORDS("host", "boot", "install", "maas", "power")};
+const Step clear_old_findings_step = {"retry", retry, false,
+                                      WORDS("host", "boot", "install", "maas", "power")};
 const Step claim_step = {"claim", claim, true, NULL};

@@ -28,7 +28,7 @@ static void forget_mistaken_identity(Task *task)
     hardware_free(record->hardware);
     record->hardware = hardware_new();
     json_object_clear(record->parts);
-    record->unsaved |= BULK_HARDWARE | BULK_PARTS;
+    record->unsaved |= SECTION_HARDWARE | SECTION_PARTS;
 }
 
 /* Links and fan speeds mean something only beside the power state that they were read in. So when they were
@@ -38,8 +38,8 @@ static void judge_facts(Task *task, FactParts parts)
     Record *record = task->record;
     bool booting =
         record->install && record->install->started && !findings_find(record->findings, CODE_BOOT_NO_DHCP);
-    Triage triage = {task->host, record->hardware, record->has_os, booting || parts != FACTS_ALL};
-    triage_judge(&triage, task->found);
+    BmcCheckInput triage = {task->host, record->hardware, record->has_os, booting || parts != FACTS_ALL};
+    bmc_check_judge(&triage, task->found);
     waivers_apply(task->host, task->found);
     unasked_keep_bmc(task, &triage);
     FOR_EACH (const Finding, open, parts != FACTS_ALL ? record->findings : NULL)
@@ -62,17 +62,17 @@ void discover_judge_again(Task *task)
 Outcome discover_read(Task *task, FactParts parts, bool lenient)
 {
     g_autoptr(GError) error = NULL;
-    Outcome outcome = contact_check_face(task);
+    Outcome outcome = connection_check_service_root(task);
     if (outcome)
         return outcome;
-    if (parts != FACTS_IDENTITY && !bmc_login(contact_bmc(task), &error))
-        return contact_bmc_failed(task, error);
-    g_autoptr(json_t) system = contact_system(task, &outcome);
+    if (parts != FACTS_IDENTITY && !bmc_login(connection_bmc(task), &error))
+        return connection_bmc_failed(task, error);
+    g_autoptr(json_t) system = connection_system(task, &outcome);
     if (!system)
         return outcome;
-    task->record->unsaved |= BULK_HARDWARE;
+    task->record->unsaved |= SECTION_HARDWARE;
     if (!facts_read_parts(task->bmc, system, parts, lenient, task->record->hardware, &error))
-        return contact_bmc_failed(task, error);
+        return connection_bmc_failed(task, error);
     task_see_parts(task, NULL, NULL, NULL);
     judge_facts(task, parts);
     return OUTCOME_DONE;
@@ -82,7 +82,7 @@ static void save_recording(Task *task)
 {
     g_autofree char *path = g_strdup_printf("%s/%s.json", task->job->record_to, task->host->name);
     g_autoptr(GError) error = NULL;
-    if (recording_save(task->bmc_memory.recording, contact_password(task), path, &error))
+    if (recording_save(task->bmc_memory.recording, connection_password(task), path, &error))
         json_put(task->report, "recording", path);
     else
         json_put(task->report, "error", error->message);
@@ -93,7 +93,7 @@ static Outcome keep_findings(Task *task)
 {
     FOR_EACH (const Finding, open, task->record->findings)
         if (finding_of_check(open, "identity") ||
-            (finding_of_check(open, "bmc") && !verdict_is_lost_contact(open)))
+            (finding_of_check(open, "bmc") && !commit_is_lost_contact(open)))
             g_ptr_array_add(task->found, finding_copy(open));
     FOR_EACH (Finding, finding, task->found)
         if (waiver_find(task->host, finding->code))
@@ -105,7 +105,7 @@ static Outcome discover(Task *task)
 {
     Record *record = task->record;
     if (!task->host->bmc.address)
-        return task->needs_bmc ? contact_check_face(task) : keep_findings(task);
+        return task->needs_bmc ? connection_check_service_root(task) : keep_findings(task);
     forget_mistaken_identity(task);
     set_text(&record->hardware->power, NULL); /* never shown stale beside an error */
     if (task->job->record_to && !task->bmc_memory.recording)
@@ -139,10 +139,10 @@ static Outcome glance(Task *task)
     Outcome outcome = discover(task);
     if (outcome == OUTCOME_WAIT)
         return outcome;
-    verdict_take_findings(task, &discover_step, outcome);
+    commit_take_findings(task, &discover_step, outcome);
     return OUTCOME_DONE;
 }
 
-const Step glance_step = {"discover", glance, false, NULL};
+const Step discover_optional_step = {"discover", glance, false, NULL};
 const Step triage_step = {"triage", triage, false, NULL};
 const Step discover_step = {"discover", discover, false, WORDS("bmc", "identity")};

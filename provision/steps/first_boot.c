@@ -14,7 +14,7 @@ static Snapshot *look(Task *task, Ssh *ssh, GError **error)
 {
     const Site *site = task->job->site;
     g_autofree char *script = template_source(site->templates, "first-boot.sh", error);
-    return script && contact_login(task, ssh, error)
+    return script && connection_login(task, ssh, error)
                ? snapshot_capture(ssh, script, site->timeouts.probe, error)
                : NULL;
 }
@@ -92,11 +92,11 @@ static Outcome first_boot(Task *task)
 {
     Record *record = task->record;
     g_autoptr(GError) error = NULL;
-    g_autoptr(Ssh) ssh = contact_ssh(task, task->job->site->ssh.port, &error);
+    g_autoptr(Ssh) ssh = connection_ssh(task, task->job->site->ssh.port, &error);
     g_autoptr(Snapshot) snapshot = ssh ? look(task, ssh, &error) : NULL;
     if (!snapshot)
         return not_up_yet(task, error);
-    if (contact_check_machine(task, snapshot))
+    if (connection_check_machine(task, snapshot))
         return OUTCOME_STOP;
     g_autofree char *instance = snapshot_value(snapshot, "identity.txt", "instance");
     if (check_install(task, snapshot, instance) || check_root_disk(task, snapshot))

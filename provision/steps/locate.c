@@ -10,11 +10,11 @@ static Outcome locate(Task *task)
     if (outcome)
         return outcome;
     g_autoptr(GError) error = NULL;
-    g_autoptr(json_t) system = contact_system(task, &outcome);
+    g_autoptr(json_t) system = connection_system(task, &outcome);
     if (!system)
         return outcome;
     if (!indicator_set(task->bmc, system, task->job->lights, &error))
-        return contact_bmc_failed(task, error);
+        return connection_bmc_failed(task, error);
     json_put(task->report, "led", task->job->lights ? "on" : "off");
     return OUTCOME_DONE;
 }

@@ -22,12 +22,12 @@ static double shows_by(const Task *task, bool is_deferred)
 /* On NULL, return *outcome. */
 static Override *read_override(Task *task, const json_t *system, Outcome *outcome)
 {
-    g_autoptr(json_t) fresh = system ? NULL : contact_system(task, outcome);
+    g_autoptr(json_t) fresh = system ? NULL : connection_system(task, outcome);
     if (!system && !fresh)
         return NULL;
     g_autoptr(GError) error = NULL;
     Override *override = override_read(task->bmc, system ? system : fresh, &error);
-    *outcome = override ? OUTCOME_DONE : contact_bmc_failed(task, error);
+    *outcome = override ? OUTCOME_DONE : connection_bmc_failed(task, error);
     return override;
 }
 
@@ -66,7 +66,7 @@ Outcome override_arm(Task *task, const json_t *system, const char *target)
     if (sent || !bmc_said_no(error))
         arming->shows_by = shows_by(task, sent && bmc_last_was_deferred(task->bmc));
     if (!sent)
-        return contact_bmc_failed(task, error);
+        return connection_bmc_failed(task, error);
     g_autoptr(Override) after = read_override(task, NULL, &outcome);
     return after ? await_armed(task, after, target) : outcome;
 }
@@ -114,7 +114,7 @@ Outcome override_clear(Task *task)
     g_autoptr(GError) error = NULL;
     bool sent = override_unset(task->bmc, override, arming->clearings, &error);
     if (!sent && !bmc_said_no(error))
-        return contact_bmc_failed(task, error);
+        return connection_bmc_failed(task, error);
     arming->clearings++;
     arming->sent = false;
     arming->shows_by = sent ? shows_by(task, bmc_last_was_deferred(task->bmc)) : 0;

@@ -11,7 +11,7 @@
  * alone. */
 static char *find_account(Task *task, Outcome *outcome)
 {
-    g_autoptr(json_t) system = contact_system(task, outcome);
+    g_autoptr(json_t) system = connection_system(task, outcome);
     g_autoptr(GError) error = NULL;
     if (!task->login.on_initial)
         return NULL;
@@ -19,14 +19,14 @@ static char *find_account(Task *task, Outcome *outcome)
     if (account)
         g_ptr_array_set_size(task->found, 0);
     else if (system && !(account = account_find(task->bmc, &error)))
-        *outcome = contact_bmc_failed(task, error);
+        *outcome = connection_bmc_failed(task, error);
     return account;
 }
 
 static Outcome change_password(Task *task)
 {
     Record *record = task->record;
-    if (!task->host->bmc.address || !contact_has_two_passwords(task))
+    if (!task->host->bmc.address || !connection_has_two_passwords(task))
         return OUTCOME_DONE;
     Outcome outcome;
     g_autofree char *account = find_account(task, &outcome);
@@ -49,7 +49,7 @@ static Outcome change_password(Task *task)
         error->code != ERR_CONNECT) {
         set_text(&record->bmc_password, error->code == ERR_CANCELLED ? PASSWORD_CHANGING : PASSWORD_FACTORY);
         task->tries -= error->code == ERR_BUSY;
-        return contact_bmc_failed(task, error);
+        return connection_bmc_failed(task, error);
     }
     /* Without a reply, either password may be in force. With one, the BMC may still take a moment. */
     task->login = (Login){.tried_both = !error};

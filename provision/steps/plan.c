@@ -58,7 +58,7 @@ static void plan_install(Task *task)
 static Outcome plan(Task *task)
 {
     json_object_set_new(task->report, "changes", json_array());
-    if (task->login.on_initial && task->host->bmc.address && contact_has_two_passwords(task))
+    if (task->login.on_initial && task->host->bmc.address && connection_has_two_passwords(task))
         would(task, "change the BMC's factory password");
     /* The profile's settings are checked even for a host that something else stops. */
     Outcome bios = task->host->bmc.address ? plan_bios(task) : OUTCOME_DONE;

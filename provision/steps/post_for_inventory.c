@@ -40,4 +40,4 @@ static Outcome survey(Task *task)
     return (outcome = claim_check(task)) || claim_boot_port(task) ? outcome : OUTCOME_STOP;
 }
 
-const Step survey_step = {"survey", survey, true, NULL};
+const Step post_for_inventory_step = {"survey", survey, true, NULL};

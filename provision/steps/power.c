@@ -29,7 +29,7 @@ static Outcome send_reset(Task *task, const json_t *system, const char *type)
     g_autoptr(GError) error = NULL;
     system_reset(task->bmc, system, type, &error);
     set_text(&change->refusal, error ? error->message : NULL);
-    return error && !bmc_said_no(error) ? contact_bmc_failed(task, error) : OUTCOME_DONE;
+    return error && !bmc_said_no(error) ? connection_bmc_failed(task, error) : OUTCOME_DONE;
 }
 
 static Outcome ask_on(Task *task, const json_t *system, const char *target)
@@ -107,7 +107,7 @@ static Outcome reach(Task *task, const json_t *system, const Wish *wish)
         outcome = wish->on ? ask_on(task, system, wish->target) : ask_off(task, system, now_wished.gently);
     if (outcome)
         return outcome;
-    g_autoptr(json_t) after = contact_system(task, &outcome);
+    g_autoptr(json_t) after = connection_system(task, &outcome);
     if (!after)
         return outcome;
     return same(system_power(after), wanted) ? reach(task, after, wish) : task_wait(task, 0.5, for_what);
@@ -116,7 +116,7 @@ static Outcome reach(Task *task, const json_t *system, const Wish *wish)
 Outcome power_reach(Task *task, bool on, bool gently)
 {
     Outcome outcome;
-    g_autoptr(json_t) system = contact_system(task, &outcome);
+    g_autoptr(json_t) system = connection_system(task, &outcome);
     return system ? reach(task, system, &(Wish){on, gently && !on, NULL}) : outcome;
 }
 
@@ -126,7 +126,7 @@ Outcome power_restart(Task *task, bool gently, const char *target)
     if (change->restarted)
         return OUTCOME_DONE;
     Outcome outcome;
-    g_autoptr(json_t) system = contact_system(task, &outcome);
+    g_autoptr(json_t) system = connection_system(task, &outcome);
     if (!system)
         return outcome;
     if (!change->was_off) {
@@ -148,7 +148,7 @@ Outcome power_restart(Task *task, bool gently, const char *target)
 Outcome power_give_back(Task *task)
 {
     Outcome outcome;
-    g_autoptr(json_t) system = contact_system(task, &outcome);
+    g_autoptr(json_t) system = connection_system(task, &outcome);
     if (!system)
         return outcome;
     if (same(system_power(system), "off"))

@@ -3,9 +3,9 @@
 #include "provision/engine/connection.h"
 #include "provision/steps/boots.h"
 
-Choice probing_choice(const Task *task)
+CheckSelection probe_selection(const Task *task)
 {
-    return (Choice){.only = task->job->only_checks, .load = task->loaded};
+    return (CheckSelection){.only = task->job->only_checks, .load = task->loaded};
 }
 
 static Outcome no_answer(Task *task, const GError *error)
@@ -14,19 +14,19 @@ static Outcome no_answer(Task *task, const GError *error)
         boots_is_awaited(task) || (task->just_started && !task_overdue(task, task->job->site->timeouts.boot));
     if (is_booting && error->code != ERR_LOGIN && !task->job->dry)
         return task_wait(task, 0.5, "the host to answer SSH");
-    return contact_ssh_failed(task, error);
+    return connection_ssh_failed(task, error);
 }
 
-Ssh *probing_open(Task *task, Outcome *outcome)
+Ssh *probe_host_open(Task *task, Outcome *outcome)
 {
     *outcome = OUTCOME_DONE;
     if (task->ssh)
         return g_steal_pointer(&task->ssh);
     g_autoptr(GError) error = NULL;
-    g_autoptr(Ssh) ssh = contact_ssh(task, task->job->site->ssh.port, &error);
-    if (ssh && (*outcome = contact_check_key(task, ssh)))
+    g_autoptr(Ssh) ssh = connection_ssh(task, task->job->site->ssh.port, &error);
+    if (ssh && (*outcome = connection_check_key(task, ssh)))
         return NULL;
-    if (ssh && contact_login(task, ssh, &error)) {
+    if (ssh && connection_login(task, ssh, &error)) {
         task->just_started |= boots_is_awaited(task);
         return g_steal_pointer(&ssh);
     }
@@ -34,14 +34,14 @@ Ssh *probing_open(Task *task, Outcome *outcome)
     return NULL;
 }
 
-Snapshot *probing_take(Task *task, const Choice *choice, Outcome *outcome)
+Snapshot *probe_host_take(Task *task, const CheckSelection *choice, Outcome *outcome)
 {
-    g_autoptr(Ssh) ssh = probing_open(task, outcome);
+    g_autoptr(Ssh) ssh = probe_host_open(task, outcome);
     if (!ssh)
         return NULL;
     g_autoptr(GError) error = NULL;
     g_autoptr(Snapshot) snapshot = probe_run(ssh, task->job->site, task->host, choice, &error);
-    if ((*outcome = snapshot ? contact_check_machine(task, snapshot) : no_answer(task, error)))
+    if ((*outcome = snapshot ? connection_check_machine(task, snapshot) : no_answer(task, error)))
         return NULL;
     task->record->awaited_until = 0;
     snapshot_add_earlier(snapshot, task->record->counters);

@@ -5,10 +5,10 @@
 #include "validate/probe.h"
 
 /* The checks that the job asks for. */
-Choice probing_choice(const Task *task);
+CheckSelection probe_selection(const Task *task);
 
 /* A connection that is logged in. On NULL, return *outcome. */
-Ssh *probing_open(Task *task, Outcome *outcome);
+Ssh *probe_host_open(Task *task, Outcome *outcome);
 
 /* On NULL, return *outcome. The host's key is bound only once the machine has proved to be the right one. */
-Snapshot *probing_take(Task *task, const Choice *choice, Outcome *outcome);
+Snapshot *probe_host_take(Task *task, const CheckSelection *choice, Outcome *outcome);

@@ -28,7 +28,7 @@ static Outcome check_system(Task *task)
         boot && record->os_id ? link_macs(task->host, record->hardware, boot->mac, NULL) : NULL;
     const json_t *disk = all_replaced(record, "old", record->root_disks),
                  *port = all_replaced(record, "new", macs);
-    g_autoptr(Ssh) ssh = disk || port ? contact_ssh(task, task->job->site->ssh.port, NULL) : NULL;
+    g_autoptr(Ssh) ssh = disk || port ? connection_ssh(task, task->job->site->ssh.port, NULL) : NULL;
     if (ssh || (!disk && !port))
         return OUTCOME_DONE;
     task_leave_pool(task);
@@ -69,7 +69,7 @@ static Outcome boot_entry(Task *task)
     if (!task->job->replaced || task->installing)
         return OUTCOME_DONE;
     Outcome outcome;
-    g_autoptr(Ssh) ssh = probing_open(task, &outcome);
+    g_autoptr(Ssh) ssh = probe_host_open(task, &outcome);
     if (!ssh && task->just_started && findings_find(task->found, CODE_SSH_UNREACHABLE))
         return task_stop(task, CODE_HOST_NEEDS_REINSTALL, "system",
                          "it has not come up since the host was powered on; the console may say why");
@@ -84,5 +84,5 @@ static Outcome boot_entry(Task *task)
     return OUTCOME_DONE;
 }
 
-const Step parts_step = {"parts", parts, false, NULL};
+const Step check_replaced_step = {"parts", parts, false, NULL};
 const Step boot_entry_step = {"boot-entry", boot_entry, false, WORDS("boot")};

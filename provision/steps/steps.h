@@ -6,9 +6,9 @@
 /* step_password.c */
 extern const Step password_step;
 /* step_discover.c */
-extern const Step discover_step, glance_step, triage_step;
+extern const Step discover_step, discover_optional_step, triage_step;
 /* step_replaced.c */
-extern const Step parts_step, boot_entry_step;
+extern const Step check_replaced_step, boot_entry_step;
 /* step_drain.c */
 extern const Step drain_step, recall_drain_step;
 /* step_await_boot.c */
@@ -16,7 +16,7 @@ extern const Step await_boot_step;
 /* step_locate.c */
 extern const Step locate_step;
 /* step_survey.c */
-extern const Step survey_step;
+extern const Step post_for_inventory_step;
 /* step_trust.c */
 extern const Step trust_step;
 /* step_plan.c */
@@ -26,15 +26,15 @@ extern const Step power_on_step, power_off_step, power_cycle_step, leave_off_ste
 /* step_check_root.c */
 extern const Step check_root_step;
 /* step_claim.c */
-extern const Step retry_step, claim_step;
+extern const Step clear_old_findings_step, claim_step;
 /* step_bios.c */
 extern const Step configure_step, confirm_bios_step, bios_drift_step;
 /* step_first_boot.c */
 extern const Step first_boot_step;
 /* step_validate.c */
-extern const Step validate_step, adopt_step, judge_saved_step, judge_load_step, learn_step;
-/* step_load.c: judge_load_step must follow it. */
-extern const Step load_step;
+extern const Step validate_step, adopt_step, judge_saved_step, judge_burn_in_step, learn_step;
+/* step_load.c: judge_burn_in_step must follow it. */
+extern const Step burn_in_step;
 /* step_undo.c: the scheduler runs this one when a task stops or is interrupted. */
 extern const Step undo_step;
 /* step_undo.c: settles what an interrupted run left, before a new one goes on. */

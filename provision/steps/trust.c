@@ -28,7 +28,7 @@ static void forget_machine(Task *task, Hardware *seen)
     Record *record = task->record;
     hardware_free(record->hardware);
     record->hardware = seen;
-    record->unsaved |= BULK_HARDWARE;
+    record->unsaved |= SECTION_HARDWARE;
     set_text(&record->system_serial, NULL);
     set_text(&record->system_uuid, NULL);
     task_leave_pool(task);
@@ -60,20 +60,20 @@ static Outcome trust_bmc(Task *task)
 {
     Record *record = task->record;
     g_autoptr(GError) error = NULL;
-    contact_bmc_unpinned(task);
-    Outcome outcome = contact_check_face(task);
+    connection_bmc_unpinned(task);
+    Outcome outcome = connection_check_service_root(task);
     g_autoptr(json_t) system = outcome ? NULL : system_read(task->bmc, &error);
     /* A BMC that is fresh from the factory may show no more until `up` has changed its password. */
     bool is_fresh = error && error->code == ERR_PASSWORD && task->login.on_initial;
     if (!system && !is_fresh)
-        return outcome ? outcome : contact_bmc_failed(task, error);
+        return outcome ? outcome : connection_bmc_failed(task, error);
     g_autoptr(Hardware) seen = is_fresh ? NULL : hardware_new();
     if (seen) {
         facts_read_identity(system, seen);
-        if ((outcome = contact_check_serial(task, seen)) || (outcome = accept_key(task, system, seen)))
+        if ((outcome = connection_check_serial(task, seen)) || (outcome = accept_key(task, system, seen)))
             return outcome;
     }
-    if (contact_has_two_passwords(task) && task->login.on_initial)
+    if (connection_has_two_passwords(task) && task->login.on_initial)
         set_text(&record->bmc_password, PASSWORD_FACTORY);
     if (bmc_certificate(task->bmc))
         accept_value(task, "BMC certificate", &record->bmc_certificate, bmc_certificate(task->bmc));

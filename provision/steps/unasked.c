@@ -70,7 +70,7 @@ static void remember(Task *task, const char *check, json_t *asked, bool planned)
 }
 
 /* Without a plan, `unknown` said only that the hardware might be there. */
-static bool is_settled_by_absence(const Evidence *evidence, const Finding *open, bool was_planned)
+static bool is_settled_by_absence(const CheckInput *evidence, const Finding *open, bool was_planned)
 {
     if (!was_planned && waiver_bare_result(open) == RESULT_UNKNOWN)
         return true;
@@ -86,7 +86,7 @@ static bool is_taken_back(const Task *task, const char *check)
            demands_are_as_passed(task->host, record->passed_plan, check);
 }
 
-void unasked_keep(Task *task, const Evidence *evidence, const char *name, bool ran)
+void unasked_keep(Task *task, const CheckInput *evidence, const char *name, bool ran)
 {
     const Check *check = check_find(name);
     const GPtrArray *opens = task->record->findings;
@@ -117,7 +117,7 @@ void unasked_keep(Task *task, const Evidence *evidence, const char *name, bool r
     if (ran && check && dropped) {
         g_autoptr(AskedHost) host = asked_host_new(task->host, asked);
         g_autoptr(GPtrArray) again =
-            check_judge(check, &(Evidence){evidence->site, host, evidence->hardware, evidence->snapshot});
+            check_judge(check, &(CheckInput){evidence->site, host, evidence->hardware, evidence->snapshot});
         keep_those_found_again(task, name, again);
     }
     FOR_EACH (const Finding, open, unseen)
@@ -126,16 +126,16 @@ void unasked_keep(Task *task, const Evidence *evidence, const char *name, bool r
     remember(task, name, asked, planned || was_planned);
 }
 
-void unasked_keep_bmc(Task *task, const Triage *triage)
+void unasked_keep_bmc(Task *task, const BmcCheckInput *triage)
 {
     const json_t *earlier = json_object_get(task->record->asked, "bmc");
     json_t *asked = earlier && !is_taken_back(task, "bmc") ? asked_of(task->host) : NULL;
     if (asked && asked_restore(asked, earlier)) {
         g_autoptr(AskedHost) host = asked_host_new(task->host, asked);
         g_autoptr(GPtrArray) again = findings_new();
-        Triage before = *triage;
+        BmcCheckInput before = *triage;
         before.host = host;
-        triage_judge(&before, again);
+        bmc_check_judge(&before, again);
         keep_those_found_again(task, "bmc", again);
     }
     remember(task, "bmc", asked, true);

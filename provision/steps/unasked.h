@@ -13,7 +13,7 @@
 #include "validate/checks/bmc.h"
 
 /* `ran` is false for a check that was skipped, or that the site file no longer has. */
-void unasked_keep(Task *task, const Evidence *evidence, const char *check, bool ran);
+void unasked_keep(Task *task, const CheckInput *evidence, const char *check, bool ran);
 
 /* The same for the `bmc` check. */
-void unasked_keep_bmc(Task *task, const Triage *triage);
+void unasked_keep_bmc(Task *task, const BmcCheckInput *triage);

@@ -23,7 +23,7 @@ static Outcome put_power_back(Task *task)
     const Record *record = task->record;
     Outcome outcome = OUTCOME_DONE;
     if (!task->power.was_off) {
-        json_decref(contact_system(task, &outcome));
+        json_decref(connection_system(task, &outcome));
         if (outcome || (boots_is_ours(task) && (outcome = power_reach(task, false, false))))
             return outcome;
         task->power.was_off = true;
@@ -80,7 +80,7 @@ static Outcome leave_running(Task *task)
     if (task->interrupted || !task->record->started_at)
         return OUTCOME_DONE;
     if (task->boot.begun && task->bmc_verified && !task->bmc_refused && !task->record->boot_stamp)
-        json_decref(contact_system(task, &outcome));
+        json_decref(connection_system(task, &outcome));
     if (outcome == OUTCOME_WAIT)
         return outcome;
     g_ptr_array_set_size(task->found, 0);

@@ -17,9 +17,9 @@
 #include "validate/parts.h"
 #include "validate/tally.h"
 
-static Evidence evidence_of(const Task *task, const Snapshot *snapshot)
+static CheckInput evidence_of(const Task *task, const Snapshot *snapshot)
 {
-    return (Evidence){task->job->site, task->host, task->record->hardware, snapshot};
+    return (CheckInput){task->job->site, task->host, task->record->hardware, snapshot};
 }
 
 static bool is_quick(const char *check)
@@ -28,7 +28,7 @@ static bool is_quick(const char *check)
 }
 
 /* A check that has not run has the result of the findings that are left of it. */
-static void keep_result(Task *task, const Evidence *evidence, const char *name, bool ran)
+static void keep_result(Task *task, const CheckInput *evidence, const char *name, bool ran)
 {
     Record *record = task->record;
     unasked_keep(task, evidence, name, ran);
@@ -60,7 +60,7 @@ static json_t *former_checks(const Task *task)
 
 static Outcome keep_results(Task *task, const Snapshot *snapshot, json_t *results)
 {
-    Evidence evidence = evidence_of(task, snapshot);
+    CheckInput evidence = evidence_of(task, snapshot);
     g_autoptr(json_t) former = former_checks(task);
     const char *name;
     json_t *result;
@@ -92,8 +92,8 @@ static void report_not_run(Task *task, const char *name, const char *why)
 
 static void report_not_judged(Task *task, const Snapshot *snapshot)
 {
-    Evidence evidence = evidence_of(task, snapshot);
-    Choice choice = probing_choice(task);
+    CheckInput evidence = evidence_of(task, snapshot);
+    CheckSelection choice = probe_selection(task);
     json_t *left_out = checks_not_judged(&evidence, &choice);
     json_object_set_new(task->report, "not_judged", left_out);
     for (const char *const *name = choice.only; name && *name; name++) {
@@ -104,7 +104,7 @@ static void report_not_judged(Task *task, const Snapshot *snapshot)
 }
 
 /* Silence leaves the checks that the hardware had called for as unknown as those that are asked for. */
-static void keep_silence(Task *task, const Choice *choice)
+static void keep_silence(Task *task, const CheckSelection *choice)
 {
     g_autoptr(json_t) results = checks_unknown(task->host, choice);
     const char *name;
@@ -120,8 +120,8 @@ static void keep_silence(Task *task, const Choice *choice)
 /* On NULL, return *outcome. */
 static Snapshot *probe(Task *task, Outcome *outcome)
 {
-    Choice choice = probing_choice(task);
-    Snapshot *snapshot = probing_take(task, &choice, outcome);
+    CheckSelection choice = probe_selection(task);
+    Snapshot *snapshot = probe_host_take(task, &choice, outcome);
     if (!snapshot && *outcome == OUTCOME_STOP)
         keep_silence(task, &choice);
     return snapshot;
@@ -174,7 +174,7 @@ static bool follow_boot(Record *record, const Snapshot *snapshot)
 /* The quick checks that have yet to run in this boot, or since the site file began to ask for them. */
 static json_t *checks_owed(const Task *task)
 {
-    g_autoptr(json_t) all = checks_unknown(task->host, &(Choice){0});
+    g_autoptr(json_t) all = checks_unknown(task->host, &(CheckSelection){0});
     json_t *owed = json_array(), *result;
     const char *name;
     json_object_foreach (all, name, result) {
@@ -242,7 +242,7 @@ static void keep_evidence(Task *task, const Snapshot *snapshot)
 
 static void see_machine(Task *task, const Snapshot *snapshot)
 {
-    g_autoptr(json_t) disks = makeup_disks(snapshot), gpus = makeup_gpus(snapshot), adapters = json_object();
+    g_autoptr(json_t) disks = parts_disks(snapshot), gpus = parts_gpus(snapshot), adapters = json_object();
     const char *name;
     json_t *guid;
     json_object_foreach (json_at(task->record->ports, "guids"), name, guid)
@@ -250,7 +250,7 @@ static void see_machine(Task *task, const Snapshot *snapshot)
     task_see_parts(task, "system_disks", "drive", disks);
     task_see_parts(task, "system_gpus", "GPU", gpus);
     task_see_parts(task, "system_adapters", "InfiniBand adapter", adapters);
-    makeup_shape(snapshot, task->record->hardware, task->record->shape);
+    parts_shape(snapshot, task->record->hardware, task->record->shape);
 }
 
 static void save(Task *task, const Snapshot *snapshot)
@@ -263,11 +263,11 @@ static void save(Task *task, const Snapshot *snapshot)
 
 static json_t *judge(Task *task, const Snapshot *snapshot)
 {
-    Evidence evidence = evidence_of(task, snapshot);
-    Choice choice = probing_choice(task);
+    CheckInput evidence = evidence_of(task, snapshot);
+    CheckSelection choice = probe_selection(task);
     learn_traits(snapshot, task->record->traits);
     sightings_keep(snapshot, task->record->ports);
-    task->record->unsaved |= BULK_PORTS;
+    task->record->unsaved |= SECTION_PORTS;
     if (choice.load)
         load_measure(&evidence, task->record->traits);
     return checks_run(&evidence, &choice, task->found);
@@ -297,7 +297,7 @@ static Outcome take_in(Task *task, Snapshot *snapshot)
     if (should_settle(task))
         return task_wait(task, 2, "LLDP and the time daemon to settle");
     json_object_update_new(record->counters, snapshot_counters(snapshot));
-    record->unsaved |= BULK_COUNTERS;
+    record->unsaved |= SECTION_COUNTERS;
     if (task->job->save_to)
         save(task, snapshot);
     if (record->has_os && !(record->root_disks && *record->root_disks))
@@ -342,14 +342,14 @@ static Outcome adopt(Task *task)
 {
     Record *record = task->record;
     Outcome outcome;
-    g_autoptr(Snapshot) snapshot = probing_take(task, &(Choice){0}, &outcome);
+    g_autoptr(Snapshot) snapshot = probe_host_take(task, &(CheckSelection){0}, &outcome);
     if (!snapshot || (outcome = override_clear(task)))
         return outcome;
     task_note(task, "adopted as it is");
     record->has_os = true;
     install_end(record);
     record_root_disks(record, snapshot);
-    for (const char *const *check = retry_step.judges; *check; check++)
+    for (const char *const *check = clear_old_findings_step.judges; *check; check++)
         record_set_findings(record, *check, NULL);
     return judge_live(task, g_steal_pointer(&snapshot));
 }
@@ -386,16 +386,16 @@ static Outcome judge_saved(Task *task)
 static Outcome learn(Task *task)
 {
     Outcome outcome = OUTCOME_STOP;
-    g_autoptr(Snapshot) snapshot = task->job->judge_from
-                                       ? load_saved(task)
-                                       : probing_take(task, &(Choice){.every_part = true}, &outcome);
+    g_autoptr(Snapshot) snapshot =
+        task->job->judge_from ? load_saved(task)
+                              : probe_host_take(task, &(CheckSelection){.every_part = true}, &outcome);
     if (snapshot)
         json_object_set_new(task->report, "expect", learn_expect(snapshot, task->record->hardware));
     return snapshot ? OUTCOME_DONE : outcome;
 }
 
 const Step validate_step = {"validate", validate, false, NULL};
-const Step judge_load_step = {"validate", judge_load, false, NULL};
+const Step judge_burn_in_step = {"validate", judge_load, false, NULL};
 const Step adopt_step = {"adopt", adopt, false, NULL};
 const Step judge_saved_step = {"validate", judge_saved, false, NULL};
 const Step learn_step = {"probe", learn, false, NULL};

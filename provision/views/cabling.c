@@ -10,7 +10,7 @@ GPtrArray *cables_load_records(const Site *site, Ledger *ledger, const char *sna
     GPtrArray *records = g_ptr_array_new_with_free_func((GDestroyNotify)record_free);
     ledger_hold_view(ledger, true);
     FOR_EACH (const Host, host, site->hosts) {
-        Record *record = ledger_peek(ledger, host->name, BULK_BRIEF | BULK_NICS | BULK_PORTS);
+        Record *record = ledger_peek(ledger, host->name, SECTION_BRIEF | SECTION_NICS | SECTION_PORTS);
         g_autofree char *directory = snapshots ? g_build_filename(snapshots, host->name, NULL) : NULL;
         g_autoptr(Snapshot) snapshot = directory ? snapshot_load(directory, NULL) : NULL;
         if (snapshot)

@@ -14,7 +14,7 @@
 
 static void add_story(Ledger *ledger, json_t *host, json_t *durations)
 {
-    g_autoptr(Record) record = ledger_peek(ledger, json_text(host, "name"), BULK_NONE);
+    g_autoptr(Record) record = ledger_peek(ledger, json_text(host, "name"), SECTION_NONE);
     g_autoptr(json_t) history = ledger_history(ledger, record->name, TIMELINE_EVENTS, true);
     json_t *timeline = json_ensure(host, "timeline", json_array()), *milliseconds;
     JSON_EACH (event, history)
@@ -27,31 +27,32 @@ static void add_story(Ledger *ledger, json_t *host, json_t *durations)
         json_array_append(json_ensure(durations, step, json_array()), milliseconds);
 }
 
-json_t *overview_gather(const Site *site, Ledger *ledger, const GPtrArray *hosts, GError **error)
+json_t *page_gather(const Site *site, Ledger *ledger, const GPtrArray *hosts, GError **error)
 {
-    g_autoptr(json_t) overview = report_status(site, ledger, hosts, BULK_NONE, error),
+    g_autoptr(json_t) overview = report_status(site, ledger, hosts, SECTION_NONE, error),
                       cables = overview ? cables_report(site, ledger, NULL, false, error) : NULL;
     if (!cables)
         return NULL;
     json_t *durations = json_ensure(overview, "durations", json_object());
     JSON_EACH (host, json_at(overview, "hosts"))
         add_story(ledger, host, durations);
-    g_autoptr(GArray) standings = standings_read(ledger, hosts);
+    g_autoptr(GArray) standings = reliability_read(ledger, hosts);
     for (guint i = 0; i < standings->len; i++) {
-        const Standing *standing = &g_array_index(standings, Standing, i);
+        const Reliability *standing = &g_array_index(standings, Reliability, i);
         json_object_update_new(json_array_get(json_at(overview, "hosts"), standing->index),
                                json_pack("{si sb}", "faults", standing->faults, "repeat_offender",
-                                         standing_is_offender(standing)));
+                                         reliability_is_offender(standing)));
     }
-    json_object_update_new(overview, json_pack("{ss* sO so so so}", "site", site->name, "cables", cables,
-                                               "repairs", work_list(site, ledger, hosts), "causes",
-                                               repairs_tally(ledger), "pool", standings_pool_sizes(ledger)));
+    json_object_update_new(overview,
+                           json_pack("{ss* sO so so so}", "site", site->name, "cables", cables, "repairs",
+                                     repairs_view(site, ledger, hosts), "causes", repairs_tally(ledger),
+                                     "pool", reliability_pool_sizes(ledger)));
     json_give(overview, "time", text_from_time(clock_wall()));
     return ledger_check(ledger, error) ? g_steal_pointer(&overview) : NULL;
 }
 
 /* The data is a script element's text. With no "<" in it, nothing in it can end that element. */
-char *overview_render(const Site *site, const json_t *overview, GError **error)
+char *page_render(const Site *site, const json_t *overview, GError **error)
 {
     g_autofree char *page = template_source(site->templates, "report.html", error),
                     *data = json_dumps(overview, JSON_COMPACT | JSON_ENSURE_ASCII);

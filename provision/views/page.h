@@ -4,7 +4,7 @@
 #include "pool/ledger/ledger.h"
 
 /* All that the page shows of these hosts. */
-json_t *overview_gather(const Site *site, Ledger *ledger, const GPtrArray *hosts, GError **error);
+json_t *page_gather(const Site *site, Ledger *ledger, const GPtrArray *hosts, GError **error);
 
 /* templates/report/report.html, with that inside it. */
-char *overview_render(const Site *site, const json_t *overview, GError **error);
+char *page_render(const Site *site, const json_t *overview, GError **error);

@@ -14,12 +14,12 @@ static json_t *describe_place(const Host *host, const char *state)
                      host->address);
 }
 
-json_t *offer_members(const Site *site, Ledger *ledger, const GPtrArray *hosts, bool all)
+json_t *pool_view_members(const Site *site, Ledger *ledger, const GPtrArray *hosts, bool all)
 {
     json_t *members = json_array();
     ledger_hold_view(ledger, true);
     FOR_EACH (const Host, host, hosts) {
-        g_autoptr(Record) record = ledger_peek(ledger, host->name, BULK_BRIEF);
+        g_autoptr(Record) record = ledger_peek(ledger, host->name, SECTION_BRIEF);
         if (!all && record->stage != STAGE_USABLE)
             continue;
         json_t *member = describe_place(host, record_state(record));
@@ -64,7 +64,7 @@ static json_t *describe_branches(const GPtrArray *branches)
     return list;
 }
 
-bool offer_add_switches(const Site *site, Ledger *ledger, json_t *result, GError **error)
+bool pool_view_add_switches(const Site *site, Ledger *ledger, json_t *result, GError **error)
 {
     g_autoptr(Wiring) wiring = cables_wiring(site, ledger, NULL, error);
     if (!wiring)
@@ -79,24 +79,24 @@ bool offer_add_switches(const Site *site, Ledger *ledger, json_t *result, GError
     return true;
 }
 
-static json_t *describe_standing(const Standing *standing, const char *state, guint rank)
+static json_t *describe_standing(const Reliability *standing, const char *state, guint rank)
 {
     json_t *json = describe_place(standing->host, state);
     json_object_update_new(json, json_pack("{si sI sI si sb}", "rank", (int)rank, "clean_seconds",
                                            (json_int_t)standing->clean_seconds, "service_seconds",
                                            (json_int_t)standing->service_seconds, "faults", standing->faults,
-                                           "repeat_offender", standing_is_offender(standing)));
+                                           "repeat_offender", reliability_is_offender(standing)));
     json_give(json, "last_fault", standing->faults ? text_from_time(standing->last_fault) : NULL);
     return json;
 }
 
-json_t *offer_ranking(Ledger *ledger, const GPtrArray *hosts)
+json_t *pool_view_ranking(Ledger *ledger, const GPtrArray *hosts)
 {
-    g_autoptr(GArray) standings = standings_read(ledger, hosts);
+    g_autoptr(GArray) standings = reliability_read(ledger, hosts);
     json_t *list = json_array();
     for (guint i = 0; i < standings->len; i++) {
-        const Standing *standing = &g_array_index(standings, Standing, i);
-        g_autoptr(Record) record = ledger_peek(ledger, standing->host->name, BULK_BRIEF);
+        const Reliability *standing = &g_array_index(standings, Reliability, i);
+        g_autoptr(Record) record = ledger_peek(ledger, standing->host->name, SECTION_BRIEF);
         if (standing->has_served)
             json_array_append_new(
                 list, describe_standing(standing, record_state(record), json_array_size(list) + 1));
@@ -109,7 +109,7 @@ static GPtrArray *find_usable(Ledger *ledger, const GPtrArray *hosts, GHashTable
 {
     GPtrArray *usable = g_ptr_array_new();
     FOR_EACH (Host, host, hosts) {
-        g_autoptr(Record) record = ledger_peek(ledger, host->name, BULK_BRIEF);
+        g_autoptr(Record) record = ledger_peek(ledger, host->name, SECTION_BRIEF);
         if (record->stage != STAGE_USABLE)
             continue;
         g_ptr_array_add(usable, host);
@@ -124,9 +124,9 @@ static Candidate *make_candidates(const GArray *standings, const GPtrArray *bran
     Candidate *candidates = g_new0(Candidate, standings->len);
     g_autoptr(GHashTable) by_host = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < standings->len; i++) {
-        const Standing *standing = &g_array_index(standings, Standing, i);
+        const Reliability *standing = &g_array_index(standings, Reliability, i);
         candidates[i].last_resort =
-            standing_is_offender(standing) || g_hash_table_contains(doubted, standing->host);
+            reliability_is_offender(standing) || g_hash_table_contains(doubted, standing->host);
         g_hash_table_insert(by_host, (Host *)standing->host, &candidates[i]);
     }
     FOR_EACH (const Branch, branch, branches)
@@ -135,12 +135,12 @@ static Candidate *make_candidates(const GArray *standings, const GPtrArray *bran
     return candidates;
 }
 
-json_t *offer_pick(const Site *site, Ledger *ledger, const GPtrArray *hosts, guint wanted, guint spares,
-                   GError **error)
+json_t *pool_view_pick(const Site *site, Ledger *ledger, const GPtrArray *hosts, guint wanted, guint spares,
+                       GError **error)
 {
     g_autoptr(GHashTable) doubted = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) usable = find_usable(ledger, hosts, doubted);
-    g_autoptr(GArray) standings = standings_read(ledger, usable);
+    g_autoptr(GArray) standings = reliability_read(ledger, usable);
     g_autoptr(Wiring) wiring = cables_wiring(site, ledger, NULL, error);
     if (!wiring)
         return NULL;
@@ -155,8 +155,9 @@ json_t *offer_pick(const Site *site, Ledger *ledger, const GPtrArray *hosts, gui
     for (guint i = 0; i < usable->len; i++) {
         Branch *leaf = branches->pdata[candidates[i].group];
         if (candidates[i].picked)
-            json_array_append_new(json_at(result, candidates[i].picked == PICK_HOST ? "hosts" : "spares"),
-                                  describe_standing(&g_array_index(standings, Standing, i), "usable", i + 1));
+            json_array_append_new(
+                json_at(result, candidates[i].picked == PICK_HOST ? "hosts" : "spares"),
+                describe_standing(&g_array_index(standings, Reliability, i), "usable", i + 1));
         g_autoptr(GPtrArray) names =
             candidates[i].picked == PICK_HOST && g_hash_table_add(spanned, leaf) ? branch_names(leaf) : NULL;
         FOR_EACH (const char, name, names)

@@ -4,15 +4,15 @@
 #include "pool/ledger/ledger.h"
 
 /* The usable ones among these hosts, or all of them, each with what it takes to reach and to schedule it. */
-json_t *offer_members(const Site *site, Ledger *ledger, const GPtrArray *hosts, bool all);
+json_t *pool_view_members(const Site *site, Ledger *ledger, const GPtrArray *hosts, bool all);
 
 /* Adds "switches" to such a result: the tree above its hosts, from the cables that were seen. */
-bool offer_add_switches(const Site *site, Ledger *ledger, json_t *result, GError **error);
+bool pool_view_add_switches(const Site *site, Ledger *ledger, json_t *result, GError **error);
 
 /* The hosts that have been in the pool, the most reliable first. */
-json_t *offer_ranking(Ledger *ledger, const GPtrArray *hosts);
+json_t *pool_view_ranking(Ledger *ledger, const GPtrArray *hosts);
 
 /* "hosts" and "spares", each the most reliable first, and the hosts' "leaves". ERR_MISSING when too few are
  * usable. */
-json_t *offer_pick(const Site *site, Ledger *ledger, const GPtrArray *hosts, guint wanted, guint spares,
-                   GError **error);
+json_t *pool_view_pick(const Site *site, Ledger *ledger, const GPtrArray *hosts, guint wanted, guint spares,
+                       GError **error);

@@ -22,10 +22,10 @@ static json_t *find_items(const Site *site, Ledger *ledger)
     }
     swaps_name(findings, records->len);
     g_autoptr(json_t) fabric = readings_load(ledger, FABRIC_READING);
-    return causes_find(site, records, json_at(fabric, "faults"));
+    return repairs_group(site, records, json_at(fabric, "faults"));
 }
 
-bool work_store(const Site *site, Ledger *ledger, GError **error)
+bool repairs_update(const Site *site, Ledger *ledger, GError **error)
 {
     ledger_begin(ledger);
     g_autoptr(json_t) items = find_items(site, ledger);
@@ -59,7 +59,7 @@ static bool concerns(const json_t *item, GHashTable *names, GHashTable *racks)
            g_hash_table_contains(racks, json_text(item, "rack"));
 }
 
-json_t *work_list(const Site *site, Ledger *ledger, const GPtrArray *hosts)
+json_t *repairs_view(const Site *site, Ledger *ledger, const GPtrArray *hosts)
 {
     g_autoptr(json_t) items = find_items(site, ledger);
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal),

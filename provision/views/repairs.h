@@ -4,8 +4,8 @@
 #include "pool/ledger/ledger.h"
 
 /* Opens and closes repairs to match the findings. */
-bool work_store(const Site *site, Ledger *ledger, GError **error);
+bool repairs_update(const Site *site, Ledger *ledger, GError **error);
 
 /* The open repairs, by rack, trade and unit. With `hosts`, only those that concern one of them, or a switch
  * of their racks. */
-json_t *work_list(const Site *site, Ledger *ledger, const GPtrArray *hosts);
+json_t *repairs_view(const Site *site, Ledger *ledger, const GPtrArray *hosts);

@@ -10,7 +10,7 @@
 struct Report {
     const Site *site;
     Ledger *ledger;
-    Bulk bulk;
+    RecordSection bulk;
     json_t *hosts;
     GArray *findings;    /* HostFindings: one for each of `hosts`, then those lent by others */
     GHashTable *shown;   /* Host */
@@ -28,7 +28,7 @@ static void clear_peer(void *data)
     json_decref(((Peer *)data)->traits);
 }
 
-Report *report_new(const Site *site, Ledger *ledger, Bulk bulk)
+Report *report_new(const Site *site, Ledger *ledger, RecordSection bulk)
 {
     Report report = {site,
                      ledger,
@@ -112,7 +112,7 @@ static void compare_peers(Report *report)
 {
     FOR_EACH (const Host, host, report->ledger ? report->site->hosts : NULL)
         if (!g_hash_table_contains(report->shown, host) && may_be_peer(report, host)) {
-            g_autoptr(Record) record = ledger_peek(report->ledger, host->name, BULK_NONE);
+            g_autoptr(Record) record = ledger_peek(report->ledger, host->name, SECTION_NONE);
             add_peer(report, host, record, NULL);
         }
     GHashTableIter profiles;
@@ -154,7 +154,7 @@ void report_add(Report *report, const Host *host, const Record *record, const GP
     json_put(json, "step", record->step);
     json_put(json, "maas_id", record->maas_id);
     g_autoptr(json_t) hardware =
-        report->bulk & BULK_HARDWARE ? hardware_to_json(record->hardware) : record_brief_hardware(record);
+        report->bulk & SECTION_HARDWARE ? hardware_to_json(record->hardware) : record_brief_hardware(record);
     if (json_object_size(hardware))
         json_object_set(json, "hardware", hardware);
     if (record->root_disks && *record->root_disks)
@@ -227,7 +227,8 @@ char *report_next_action(const json_t *host)
                                                     : g_strdup_printf("Run `rackwake up %s`.", name);
 }
 
-json_t *report_status(const Site *site, Ledger *ledger, const GPtrArray *hosts, Bulk bulk, GError **error)
+json_t *report_status(const Site *site, Ledger *ledger, const GPtrArray *hosts, RecordSection bulk,
+                      GError **error)
 {
     g_autoptr(Report) report = report_new(site, ledger, bulk);
     ledger_hold_view(ledger, true);

@@ -6,9 +6,9 @@
 
 typedef struct Report Report;
 
-/* With a ledger, hosts that are not in the report lend their findings too. Without BULK_HARDWARE, the
+/* With a ledger, hosts that are not in the report lend their findings too. Without SECTION_HARDWARE, the
  * hardware's lists are left out. */
-Report *report_new(const Site *site, Ledger *ledger, Bulk bulk);
+Report *report_new(const Site *site, Ledger *ledger, RecordSection bulk);
 void report_free(Report *report);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_free)
 
@@ -21,4 +21,5 @@ json_t *report_finish(Report *report);
 char *report_next_action(const json_t *host);
 
 /* The stored state of these hosts, with the process that is working on each. */
-json_t *report_status(const Site *site, Ledger *ledger, const GPtrArray *hosts, Bulk bulk, GError **error);
+json_t *report_status(const Site *site, Ledger *ledger, const GPtrArray *hosts, RecordSection bulk,
+                      GError **error);

@@ -19,7 +19,7 @@ struct Bmc {
     char *credential; /* a header: Basic, or the session's token */
     bool refused;     /* a login was refused; another could lock the account */
 
-    Recent recent;
+    ReadCache recent;
 
     /* The last exchange. */
     HttpReply *reply;
@@ -125,11 +125,11 @@ static HttpReply *send_or_recall(Bmc *bmc, const Call *call, const char *uri, co
 {
     bool reads = same(call->method, "GET");
     if (!reads)
-        recent_clear(&bmc->recent);
-    HttpReply *reply = recent_find(&bmc->recent, uri);
+        read_cache_clear(&bmc->recent);
+    HttpReply *reply = read_cache_find(&bmc->recent, uri);
     if (!reply && (reply = http_send(bmc->http, call->method, uri, headers, text, error)) && reads &&
         !call->anonymous)
-        recent_add(&bmc->recent, uri, reply);
+        read_cache_add(&bmc->recent, uri, reply);
     return reply;
 }
 
@@ -202,7 +202,7 @@ void bmc_free(Bmc *bmc)
         return;
     bmc_logout(bmc);
     forget_reply(bmc);
-    recent_clear(&bmc->recent);
+    read_cache_clear(&bmc->recent);
     http_free(bmc->http);
     g_free(bmc->credential);
     g_free(bmc);

@@ -5,19 +5,19 @@
 
 #include "base/http.h"
 
-#define RECENT_COUNT 6
+#define READ_CACHE_SIZE 6
 
 typedef struct {
     struct {
         char *uri;
         HttpReply *reply;
         double at;
-    } reads[RECENT_COUNT];
+    } reads[READ_CACHE_SIZE];
     guint next;
-} Recent;
+} ReadCache;
 
-void recent_clear(Recent *recent);
-void recent_add(Recent *recent, const char *uri, HttpReply *reply);
+void read_cache_clear(ReadCache *recent);
+void read_cache_add(ReadCache *recent, const char *uri, HttpReply *reply);
 
 /* A shared reply, or NULL. */
-HttpReply *recent_find(const Recent *recent, const char *uri);
+HttpReply *read_cache_find(const ReadCache *recent, const char *uri);

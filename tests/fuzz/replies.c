@@ -23,15 +23,15 @@ void fuzz_snapshot(const char *text, G_GNUC_UNUSED size_t size)
     g_autoptr(Hardware) hardware = hardware_new();
     g_autoptr(GPtrArray) findings = findings_new();
     g_autoptr(json_t) learnt = json_object(), ports = json_object();
-    const Evidence evidence = {fuzz_site(), fuzz_host(), hardware, snapshot};
-    json_decref(checks_run(&evidence, &(Choice){.load = true}, findings));
+    const CheckInput evidence = {fuzz_site(), fuzz_host(), hardware, snapshot};
+    json_decref(checks_run(&evidence, &(CheckSelection){.load = true}, findings));
     FOR_EACH (const Finding, finding, findings)
         json_decref(finding_to_json(finding, "n1"));
     json_decref(learn_expect(snapshot, hardware));
-    json_decref(makeup_disks(snapshot));
-    json_decref(makeup_gpus(snapshot));
+    json_decref(parts_disks(snapshot));
+    json_decref(parts_gpus(snapshot));
     json_decref(snapshot_counters(snapshot));
-    makeup_shape(snapshot, hardware, learnt);
+    parts_shape(snapshot, hardware, learnt);
     learn_traits(snapshot, learnt);
     load_measure(&evidence, learnt);
     sightings_keep(snapshot, ports);
@@ -86,14 +86,14 @@ void fuzz_redfish(const char *text, G_GNUC_UNUSED size_t size)
     BmcMemory memory = {0};
     Bmc *bmc = bmc_new(fuzz_host(), &(BmcOptions){.memory = &memory, .password = "password"});
     g_autoptr(GError) no_face = NULL, error = NULL;
-    face_free(face_read(bmc, &no_face));
+    service_root_free(service_root_read(bmc, &no_face));
     g_autoptr(json_t) system = system_read(bmc, &error);
     g_autoptr(Hardware) hardware = hardware_new();
     g_autoptr(GPtrArray) findings = findings_new();
     if (system) {
         facts_read_identity(system, hardware);
         facts_read_parts(bmc, system, FACTS_ALL, true, hardware, &error);
-        triage_judge(&(Triage){fuzz_host(), hardware, false, false}, findings);
+        bmc_check_judge(&(BmcCheckInput){fuzz_host(), hardware, false, false}, findings);
         json_decref(hardware_to_json(hardware));
         read_settings(bmc, system, findings);
     }

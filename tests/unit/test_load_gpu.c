@@ -71,7 +71,7 @@ static GPtrArray *judge_case(size_t i, size_t length, json_t *measures)
     Host host = {.expect.keys = keys};
     GPtrArray *findings = findings_new();
     snapshot_put(snapshot, cases[i].file, text, cases[i].status);
-    load_judge_gpus(&(Evidence){.host = &host, .snapshot = snapshot}, findings, measures);
+    load_judge_gpus(&(CheckInput){.host = &host, .snapshot = snapshot}, findings, measures);
     return findings;
 }
 

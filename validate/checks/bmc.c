@@ -43,7 +43,7 @@ static Finding *report_too_few(Code code, const char *what, int expected, guint 
 }
 
 /* A BMC that lists none of a kind may be unable to see that kind. */
-static void judge_counts(const Triage *triage, GPtrArray *findings)
+static void judge_counts(const BmcCheckInput *triage, GPtrArray *findings)
 {
     const Hardware *hardware = triage->hardware;
     const json_t *expect = triage->host->expect.keys;
@@ -84,7 +84,7 @@ static double nominal_size(const Part *dimm)
     return dimm->bytes >= 0.95 * whole ? whole : dimm->bytes;
 }
 
-static void judge_memory(const Triage *triage, GPtrArray *findings)
+static void judge_memory(const BmcCheckInput *triage, GPtrArray *findings)
 {
     const GPtrArray *dimms = triage->hardware->dimms;
     double total = 0, expected = (double)json_int(triage->host->expect.keys, "memory/size");
@@ -102,7 +102,7 @@ static void judge_memory(const Triage *triage, GPtrArray *findings)
 /* A profile describes disks as the OS sees them, and the BMC may spell a model otherwise, or see what is
  * behind a RAID volume. So a group is short only when the BMC sees some of its kind, and by size where there
  * is one. */
-static void judge_drives(const Triage *triage, GPtrArray *findings)
+static void judge_drives(const BmcCheckInput *triage, GPtrArray *findings)
 {
     const GPtrArray *drives = triage->hardware->drives;
     int total = 0;
@@ -128,7 +128,7 @@ static void judge_drives(const Triage *triage, GPtrArray *findings)
         only_warn(report_too_few(CODE_BMC_DRIVE, "drives", total, drives->len, findings));
 }
 
-static void judge_cooling(const Triage *triage, GPtrArray *findings)
+static void judge_cooling(const BmcCheckInput *triage, GPtrArray *findings)
 {
     const Hardware *hardware = triage->hardware;
     guint fast = 0;
@@ -158,7 +158,7 @@ static void judge_cooling(const Triage *triage, GPtrArray *findings)
 }
 
 /* Many cards have no power while the host is off, and links come and go during POST. */
-static void judge_boot_link(const Triage *triage, GPtrArray *findings)
+static void judge_boot_link(const BmcCheckInput *triage, GPtrArray *findings)
 {
     const Hardware *hardware = triage->hardware;
     const Nic *port = hardware_boot_port(hardware, triage->host->boot_port);
@@ -197,7 +197,7 @@ static void judge_image(const Part *image, const json_t *versions, GPtrArray *fi
                        wanted, image->version);
 }
 
-static void judge_firmware(const Triage *triage, GPtrArray *findings)
+static void judge_firmware(const BmcCheckInput *triage, GPtrArray *findings)
 {
     const Hardware *hardware = triage->hardware;
     const char *pattern, *why = json_text(hardware->unknown, "firmware");
@@ -241,7 +241,7 @@ static void judge_reports(const Hardware *hardware, GPtrArray *findings)
     }
 }
 
-void triage_judge(const Triage *triage, GPtrArray *findings)
+void bmc_check_judge(const BmcCheckInput *triage, GPtrArray *findings)
 {
     const Hardware *hardware = triage->hardware;
     judge_health(hardware->power_supplies, CODE_BMC_PSU, findings);

@@ -10,6 +10,6 @@ typedef struct {
     const Hardware *hardware;
     bool installed; /* its own system says more of disks and links, and may be under load */
     bool booting;   /* an install has started it, and has not yet given up on it */
-} Triage;
+} BmcCheckInput;
 
-void triage_judge(const Triage *triage, GPtrArray *findings);
+void bmc_check_judge(const BmcCheckInput *triage, GPtrArray *findings);

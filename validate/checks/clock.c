@@ -63,7 +63,7 @@ static void judge_offset(Offset offset, const char *reference, GPtrArray *findin
                      offset.ahead > 0 ? "ahead of" : "behind", reference);
 }
 
-static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
+static bool judge(const CheckInput *evidence, GPtrArray *findings, GError **error)
 {
     const char *tracking = snapshot_read(evidence->snapshot, "chrony.txt", NULL);
     const char *timedatectl = snapshot_read(evidence->snapshot, "timedatectl.txt", NULL);

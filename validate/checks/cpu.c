@@ -118,7 +118,7 @@ static bool judge_frequency(const char *cpufreq, double top, double wanted, GPtr
     return top || busy || fail(error, ERR_INPUT, "the host reports no CPU frequency");
 }
 
-static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
+static bool judge(const CheckInput *evidence, GPtrArray *findings, GError **error)
 {
     const Snapshot *snapshot = evidence->snapshot;
     const json_t *expect = json_at(evidence->host->expect.keys, "cpu");
@@ -148,7 +148,7 @@ static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
     return !wanted || judge_frequency(cpufreq, top ? top : seen.top, wanted, findings, error);
 }
 
-static bool finds_hardware(const Evidence *evidence)
+static bool finds_hardware(const CheckInput *evidence)
 {
     const char *cpufreq = snapshot_read(evidence->snapshot, "cpufreq.txt", NULL);
     return cpufreq && strstr(cpufreq, "/scaling_max_freq:");

@@ -289,7 +289,7 @@ static bool explain_failure(const Snapshot *snapshot, GError **error)
     return fail(error, ERR_INPUT, "%s%s%.300s", trouble->message, *said ? ": " : "", said);
 }
 
-static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
+static bool judge(const CheckInput *evidence, GPtrArray *findings, GError **error)
 {
     const Snapshot *snapshot = evidence->snapshot;
     const json_t *expect = json_at(evidence->host->expect.keys, "gpus");
@@ -338,7 +338,7 @@ gint64 gpu_count(const Snapshot *snapshot)
     return MAX(count, pci_count_nvidia(bus).gpus);
 }
 
-bool gpu_is_in_use(const Evidence *evidence)
+bool gpu_is_in_use(const CheckInput *evidence)
 {
     const Snapshot *snapshot = evidence->snapshot;
     if (json_at(evidence->host->expect.keys, "gpus"))
@@ -359,7 +359,7 @@ bool gpu_is_in_use(const Evidence *evidence)
 }
 
 /* A snapshot may come from a probe that did not ask the driver. */
-static bool finds_hardware(const Evidence *evidence)
+static bool finds_hardware(const CheckInput *evidence)
 {
     const Snapshot *snapshot = evidence->snapshot;
     return (snapshot_has(snapshot, SMI_FILE) || snapshot_timed_out(snapshot, SMI_FILE)) &&

@@ -172,7 +172,7 @@ static void judge_growth(const char *port, const json_t *now, const json_t *befo
 }
 
 /* A snapshot made by hand may have the counters among the ports' files, or none. */
-static bool judge_counters(const Evidence *evidence, json_t *ports, GPtrArray *findings, GError **error)
+static bool judge_counters(const CheckInput *evidence, json_t *ports, GPtrArray *findings, GError **error)
 {
     const Snapshot *snapshot = evidence->snapshot;
     bool apart = snapshot_expects(snapshot, COUNTERS_FILE);
@@ -205,7 +205,7 @@ static bool has_gpudirect(const char *text)
             text_matches(text, "(?m)^kernel=(5\\.(1[2-9]|[2-9]\\d)|[6-9]\\.|\\d\\d)"));
 }
 
-static bool judge_gpudirect(const Evidence *evidence, GPtrArray *findings, GError **error)
+static bool judge_gpudirect(const CheckInput *evidence, GPtrArray *findings, GError **error)
 {
     const json_t *wanted = json_at(evidence->host->expect.keys, "infiniband/gpudirect");
     if (!(wanted ? json_is_true(wanted) : profile_has_gpus(evidence->host)) ||
@@ -249,7 +249,7 @@ static bool has_fallen_back(json_t *ports, const json_t *port)
 }
 
 /* With no profile, a port that has no link may have no cable. One that had a link is missed by the tally. */
-static bool judge_unasked(const Evidence *evidence, GPtrArray *findings, GError **error)
+static bool judge_unasked(const CheckInput *evidence, GPtrArray *findings, GError **error)
 {
     g_autoptr(json_t) all = read_ports(evidence->snapshot, PORTS_FILE, error),
                       ports = ports_of_layer(all, "InfiniBand", NULL);
@@ -268,7 +268,7 @@ static bool judge_unasked(const Evidence *evidence, GPtrArray *findings, GError 
     return all && judge_counters(evidence, ports, findings, error);
 }
 
-static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
+static bool judge(const CheckInput *evidence, GPtrArray *findings, GError **error)
 {
     if (!applies(evidence->host))
         return judge_unasked(evidence, findings, error);
@@ -312,7 +312,7 @@ gint64 infiniband_total_rate(const Snapshot *snapshot)
     return sum_active_ports(snapshot, true);
 }
 
-static bool finds_hardware(const Evidence *evidence)
+static bool finds_hardware(const CheckInput *evidence)
 {
     if (json_at(evidence->host->expect.keys, "infiniband"))
         return false;

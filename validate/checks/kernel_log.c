@@ -62,7 +62,7 @@ static const struct {
 };
 
 typedef struct {
-    const Evidence *evidence;
+    const CheckInput *evidence;
     GRegex *xid, *limit, *signs[G_N_ELEMENTS(signs)];
     json_t *bus;    /* read when it is first needed */
     char *gpu;      /* the last that the driver named */
@@ -197,7 +197,7 @@ static void report(json_t *events, GPtrArray *findings)
     }
 }
 
-static void judge_lines(const Evidence *evidence, const char *text, GPtrArray *findings)
+static void judge_lines(const CheckInput *evidence, const char *text, GPtrArray *findings)
 {
     g_autoptr(GRegex) xid = line_form_new("\\b(S?)Xid \\(([^)]*)\\): *(\\d{1,6})\\b,? *(.*)"),
                       limit = line_form_new(
@@ -229,7 +229,7 @@ static bool is_cut_short(const char *text)
                                        "mlx5_core(?!.*\\)$)|\\d Gb/s(?!.*link\\)$)|nvme|mce:|Hardware Error");
 }
 
-static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
+static bool judge(const CheckInput *evidence, GPtrArray *findings, GError **error)
 {
     int status;
     judge_lines(evidence, snapshot_output(evidence->snapshot, LOG_FILE, &status), findings);

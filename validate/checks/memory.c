@@ -69,7 +69,7 @@ static double listed_by_bmc(const Hardware *hardware)
     return total;
 }
 
-static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
+static bool judge(const CheckInput *evidence, GPtrArray *findings, GError **error)
 {
     const json_t *expect = json_at(evidence->host->expect.keys, "memory");
     const char *meminfo = printout_read(evidence->snapshot, "meminfo.txt", error);

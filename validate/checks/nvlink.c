@@ -120,7 +120,8 @@ static int links_due(const json_t *gpus, const json_t *gpu, const json_t *facts,
     return due;
 }
 
-static bool judge_status(const Evidence *evidence, const json_t *report, GPtrArray *findings, GError **error)
+static bool judge_status(const CheckInput *evidence, const json_t *report, GPtrArray *findings,
+                         GError **error)
 {
     int status, wanted = (int)json_int(evidence->host->expect.keys, "gpus/nvlinks");
     const char *text = snapshot_output(evidence->snapshot, LINKS_FILE, &status);
@@ -221,7 +222,7 @@ static void judge_fabric(const json_t *report, GPtrArray *findings)
     }
 }
 
-static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
+static bool judge(const CheckInput *evidence, GPtrArray *findings, GError **error)
 {
     const Snapshot *snapshot = evidence->snapshot;
     int status;
@@ -252,7 +253,7 @@ gint64 nvlink_count(const Snapshot *snapshot)
     return json_array_size(gpus) ? most : -1;
 }
 
-static bool finds_hardware(const Evidence *evidence)
+static bool finds_hardware(const CheckInput *evidence)
 {
     const Snapshot *snapshot = evidence->snapshot;
     if (json_at(evidence->host->expect.keys, "gpus/nvlinks"))

@@ -11,7 +11,7 @@ static const char *const notable_modules[] = {"nvidia",  "nvidia_peermem", "nv_p
                                               "mlx5_ib", "ib_uverbs",      "zfs"};
 
 typedef struct {
-    const Evidence *evidence;
+    const CheckInput *evidence;
     const char *file;
     const json_t *wanted; /* the value of the part's key */
     GPtrArray *findings;
@@ -150,7 +150,7 @@ static bool judge_storage(const Question *question, GError **error)
     return text ? driver || fail(error, ERR_INPUT, "%s names no storage driver", question->file) : !*error;
 }
 
-static int expected_gpus(const Evidence *evidence)
+static int expected_gpus(const CheckInput *evidence)
 {
     int count = (int)json_int(evidence->host->expect.keys, "gpus/count");
     g_autoptr(json_t) tree = count ? NULL : sysfs_read(evidence->snapshot, "pci.txt", NULL);
@@ -184,7 +184,7 @@ static const struct {
     {"docker_image", "docker-gpus.txt", judge_container},
 };
 
-static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
+static bool judge(const CheckInput *evidence, GPtrArray *findings, GError **error)
 {
     const json_t *expect = json_at(evidence->host->expect.keys, "software");
     bool any = false;

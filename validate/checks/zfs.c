@@ -59,7 +59,7 @@ static bool judge_mounts(const Snapshot *snapshot, const json_t *expect, GPtrArr
     return text;
 }
 
-static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
+static bool judge(const CheckInput *evidence, GPtrArray *findings, GError **error)
 {
     const json_t *expect = json_at(evidence->host->expect.keys, "zfs");
     const char *text = snapshot_read(evidence->snapshot, "zpool.txt", error);
@@ -87,7 +87,7 @@ gint64 zfs_count(const Snapshot *snapshot)
 }
 
 /* A tool that is not installed, or that needs root, tells of no pool. One that hangs does. */
-static bool finds_hardware(const Evidence *evidence)
+static bool finds_hardware(const CheckInput *evidence)
 {
     return zfs_count(evidence->snapshot) > 0 || snapshot_timed_out(evidence->snapshot, "zpool.txt");
 }

@@ -108,7 +108,7 @@ static json_t *memory_for(const json_t *host)
     return json_pack("{sI so*}", "dimms", (json_int_t)dimms, "each", size ? json_integer(mib << 20) : NULL);
 }
 
-json_t *likeness_of(const json_t *host, json_t *cables)
+json_t *machine_from_site(const json_t *host, json_t *cables)
 {
     json_t *bios = json_object(), *firmware = json_object(), *value;
     const char *name;

@@ -5,4 +5,4 @@
 
 /* An entry of a lab file's `hosts`, but for its BMC's address and password. `cables` maps the host's ports to
  * their far ends, and may be NULL. */
-json_t *likeness_of(const json_t *host, json_t *cables);
+json_t *machine_from_site(const json_t *host, json_t *cables);

@@ -98,7 +98,7 @@ static void add_hosts(const json_t *site, json_t *lab, json_t *overlay)
         guint high = host_i / 250, low = host_i % 250 + 1;
         g_autofree char *bmc_address = g_strdup_printf("127.77.%u.%u", high, low),
                         *key = g_ascii_strdown(json_text(host, "name"), -1);
-        json_t *machine = likeness_of(host, json_object_get(cables, key));
+        json_t *machine = machine_from_site(host, json_object_get(cables, key));
         json_put(machine, "bmc", bmc_address);
         json_put(machine, "password", json_at(host, "bmc/has_initial_password") ? FACTORY_PASSWORD : NULL);
         json_array_append_new(json_at(lab, "hosts"), machine);

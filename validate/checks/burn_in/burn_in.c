@@ -25,7 +25,7 @@ double load_deadline(const Host *host, bool has_gpus)
            (json_at(load, "nccl") ? NCCL_SECONDS : 0);
 }
 
-static void judge_figure(const Evidence *evidence, const char *key, const char *subject, double seen,
+static void judge_figure(const CheckInput *evidence, const char *key, const char *subject, double seen,
                          const char *unit, GPtrArray *findings)
 {
     double least = json_quantity(json_at(evidence->host->expect.keys, "load"), key);
@@ -44,7 +44,7 @@ static char *first_match(const char *text, const char *pattern)
     return g_regex_match(regex, text, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
 }
 
-static void report_unreadable(const Evidence *evidence, const char *file, const char *tool,
+static void report_unreadable(const CheckInput *evidence, const char *file, const char *tool,
                               GPtrArray *findings)
 {
     g_autoptr(GError) error = NULL;
@@ -52,7 +52,7 @@ static void report_unreadable(const Evidence *evidence, const char *file, const 
     findings_add(findings, CODE_LOAD_UNKNOWN, tool, "%s", error ? error->message : "its output is cut short");
 }
 
-static void judge_stress(const Evidence *evidence, GPtrArray *findings, json_t *measures)
+static void judge_stress(const CheckInput *evidence, GPtrArray *findings, json_t *measures)
 {
     int status;
     const char *text = snapshot_output(evidence->snapshot, "stress-ng.txt", &status);
@@ -71,7 +71,7 @@ static void judge_stress(const Evidence *evidence, GPtrArray *findings, json_t *
 }
 
 /* The root disk is often a slower kind, so it counts only where there is no other. */
-static void judge_reads(const Evidence *evidence, GPtrArray *findings, json_t *measures)
+static void judge_reads(const CheckInput *evidence, GPtrArray *findings, json_t *measures)
 {
     int status;
     const char *text = snapshot_output(evidence->snapshot, "fio.json", &status),
@@ -102,7 +102,7 @@ static void judge_reads(const Evidence *evidence, GPtrArray *findings, json_t *m
 }
 
 /* Only Intel's CPUs count these. */
-static void judge_throttling(const Evidence *evidence, GPtrArray *findings)
+static void judge_throttling(const CheckInput *evidence, GPtrArray *findings)
 {
     g_autofree char *before = snapshot_value(evidence->snapshot, "load-cpu.txt", "before"),
                     *after = snapshot_value(evidence->snapshot, "load-cpu.txt", "after");
@@ -113,7 +113,7 @@ static void judge_throttling(const Evidence *evidence, GPtrArray *findings)
         report_unreadable(evidence, "load-cpu.txt", "cpu", findings);
 }
 
-static void judge_all(const Evidence *evidence, GPtrArray *findings, json_t *measures)
+static void judge_all(const CheckInput *evidence, GPtrArray *findings, json_t *measures)
 {
     if (snapshot_expects(evidence->snapshot, "stress-ng.txt"))
         judge_stress(evidence, findings, measures);
@@ -123,7 +123,7 @@ static void judge_all(const Evidence *evidence, GPtrArray *findings, json_t *mea
     load_judge_gpus(evidence, findings, measures);
 }
 
-static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
+static bool judge(const CheckInput *evidence, GPtrArray *findings, GError **error)
 {
     g_autoptr(json_t) measures = json_object();
     if (!load_is_in(evidence->snapshot))
@@ -141,7 +141,7 @@ bool load_is_in(const Snapshot *snapshot)
     return false;
 }
 
-void load_measure(const Evidence *evidence, json_t *measures)
+void load_measure(const CheckInput *evidence, json_t *measures)
 {
     g_autoptr(GPtrArray) findings = findings_new();
     judge_all(evidence, findings, measures);

@@ -21,4 +21,4 @@ bool load_reaches_gpus(const Host *host, bool has_dcgm);
 bool load_is_in(const Snapshot *snapshot);
 
 /* Adds the throughputs that hosts are compared by, as real numbers. */
-void load_measure(const Evidence *evidence, json_t *measures);
+void load_measure(const CheckInput *evidence, json_t *measures);

@@ -192,7 +192,7 @@ static void judge_sampled_gpu(const char *id, const json_t *gpu, GPtrArray *find
 }
 
 /* The sampler is stopped by a signal, so its exit status says nothing. */
-static void judge_samples(const Evidence *evidence, GPtrArray *findings)
+static void judge_samples(const CheckInput *evidence, GPtrArray *findings)
 {
     int status;
     const char *text = snapshot_output(evidence->snapshot, SAMPLES_FILE, &status), *id;
@@ -211,7 +211,7 @@ static void judge_samples(const Evidence *evidence, GPtrArray *findings)
 }
 
 /* Unless the profile gives a level, DCGM runs where it is installed, and is judged where it had GPUs. */
-static bool dcgm_was_due(const Evidence *evidence)
+static bool dcgm_was_due(const CheckInput *evidence)
 {
     if (json_int(evidence->host->expect.keys, "load/dcgmi"))
         return true;
@@ -232,13 +232,13 @@ bool load_reaches_gpus(const Host *host, bool has_dcgm)
     return (has_dcgm && dcgm_level_loads(host)) || json_at(host->expect.keys, "load/nccl");
 }
 
-static bool were_gpus_loaded(const Evidence *evidence)
+static bool were_gpus_loaded(const CheckInput *evidence)
 {
     return (dcgm_was_due(evidence) && dcgm_level_loads(evidence->host)) ||
            snapshot_has(evidence->snapshot, NCCL_FILE);
 }
 
-bool load_overlooks_gpus(const Evidence *evidence, G_GNUC_UNUSED const json_t *asked, const Finding *open)
+bool load_overlooks_gpus(const CheckInput *evidence, G_GNUC_UNUSED const json_t *asked, const Finding *open)
 {
     if (text_fits_glob(open->subject, "DCGM *") || same(open->subject, DCGM_FILE))
         return !dcgm_was_due(evidence);
@@ -250,7 +250,7 @@ bool load_overlooks_gpus(const Evidence *evidence, G_GNUC_UNUSED const json_t *a
 }
 
 /* A snapshot made by hand may hold one tool's output, and stand for no whole burn-in. */
-static void report_idle_gpus(const Evidence *evidence, GPtrArray *findings)
+static void report_idle_gpus(const CheckInput *evidence, GPtrArray *findings)
 {
     const Snapshot *snapshot = evidence->snapshot;
     bool has_gpus = gpu_count(snapshot) > 0 || profile_has_gpus(evidence->host);
@@ -265,7 +265,7 @@ static void report_idle_gpus(const Evidence *evidence, GPtrArray *findings)
                  "the GPUs were not loaded: %s, and there is no expect.load.nccl", why);
 }
 
-void load_judge_gpus(const Evidence *evidence, GPtrArray *findings, json_t *measures)
+void load_judge_gpus(const CheckInput *evidence, GPtrArray *findings, json_t *measures)
 {
     const json_t *expect = json_at(evidence->host->expect.keys, "load");
     judge_nccl(evidence->snapshot, expect, findings, measures);

@@ -9,7 +9,7 @@
 #include "validate/parse/sysfs.h"
 
 typedef struct {
-    const Evidence *evidence;
+    const CheckInput *evidence;
     json_t *interfaces;    /* by directory; NULL in a snapshot without net.txt */
     GPtrArray *neighbours; /* NULL when LLDP could not be read */
     GHashTable *judged;    /* interface names */
@@ -130,7 +130,7 @@ static void report_unplanned(const Survey *survey)
     }
 }
 
-static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
+static bool judge(const CheckInput *evidence, GPtrArray *findings, GError **error)
 {
     g_autoptr(json_t) interfaces = NULL;
     bool cabled = has_cables(evidence->host);
@@ -150,7 +150,7 @@ static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
     return neighbours || !cabled;
 }
 
-static bool overlooks(const Evidence *evidence, const json_t *asked, const Finding *open)
+static bool overlooks(const CheckInput *evidence, const json_t *asked, const Finding *open)
 {
     return !finding_is(open, CODE_CABLING_UNPLANNED) && !finding_is(open, CODE_CABLING_UNKNOWN) &&
            asked_lacks_port(evidence->host, asked, open->subject);

@@ -14,7 +14,7 @@ typedef struct {
 } Member;
 
 typedef struct {
-    const Evidence *evidence;
+    const CheckInput *evidence;
     const Link *link;
     json_t *interfaces;
     GHashTable *judged;
@@ -216,7 +216,7 @@ static json_t *read_devices(const Uplink *uplink)
     return NULL;
 }
 
-void uplink_judge(const Evidence *evidence, json_t *interfaces, GHashTable *judged, GPtrArray *findings)
+void uplink_judge(const CheckInput *evidence, json_t *interfaces, GHashTable *judged, GPtrArray *findings)
 {
     g_autoptr(GPtrArray) members = g_ptr_array_new_with_free_func(g_free);
     Uplink uplink = {evidence,

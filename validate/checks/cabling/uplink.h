@@ -5,4 +5,4 @@
 
 /* `interfaces` is net.txt. `judged` holds, in lower case, the interfaces whose planned cables have been
  * judged, so that a pulled cable is reported once. A port without a link is added to it. */
-void uplink_judge(const Evidence *evidence, json_t *interfaces, GHashTable *judged, GPtrArray *findings);
+void uplink_judge(const CheckInput *evidence, json_t *interfaces, GHashTable *judged, GPtrArray *findings);

@@ -103,7 +103,7 @@ static const struct {
 };
 
 /* One file that cannot be read hides nothing that the others show. */
-static void judge_part(const Evidence *evidence, DiskJudge *part, const char *file, const GPtrArray *disks,
+static void judge_part(const CheckInput *evidence, DiskJudge *part, const char *file, const GPtrArray *disks,
                        GPtrArray *findings)
 {
     g_autoptr(GError) error = NULL;
@@ -112,7 +112,7 @@ static void judge_part(const Evidence *evidence, DiskJudge *part, const char *fi
 }
 
 /* The probe makes smart.json alone. By hand there may be a file for each drive. */
-static bool judge_more_smart(const Evidence *evidence, const GPtrArray *disks, GPtrArray *findings)
+static bool judge_more_smart(const CheckInput *evidence, const GPtrArray *disks, GPtrArray *findings)
 {
     g_autoptr(GPtrArray) files = snapshot_names(evidence->snapshot, "smart?*.json");
     FOR_EACH (const char, file, files)
@@ -120,7 +120,7 @@ static bool judge_more_smart(const Evidence *evidence, const GPtrArray *disks, G
     return files->len;
 }
 
-static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
+static bool judge(const CheckInput *evidence, GPtrArray *findings, GError **error)
 {
     const Snapshot *snapshot = evidence->snapshot;
     g_autoptr(GError) unlisted = NULL;
@@ -144,7 +144,7 @@ gint64 disks_count(const Snapshot *snapshot)
     return disks ? (gint64)disks->len : -1;
 }
 
-static bool finds_hardware(const Evidence *evidence)
+static bool finds_hardware(const CheckInput *evidence)
 {
     const Snapshot *snapshot = evidence->snapshot;
     g_autoptr(GPtrArray) reports = snapshot_names(snapshot, "smart*.json");

@@ -19,7 +19,7 @@ static const Disk *disks_find(const GPtrArray *disks, const char *name)
 }
 
 /* Tables of `df -P`, with or without -T and -i. */
-bool disks_judge_space(const Evidence *evidence, const char *file, G_GNUC_UNUSED const GPtrArray *disks,
+bool disks_judge_space(const CheckInput *evidence, const char *file, G_GNUC_UNUSED const GPtrArray *disks,
                        GPtrArray *findings, GError **error)
 {
     enum { HEADER, SOURCE, TYPE, PERCENT, MOUNT };
@@ -50,7 +50,7 @@ bool disks_judge_space(const Evidence *evidence, const char *file, G_GNUC_UNUSED
 }
 
 /* A firmware RAID's container is always inactive; its volumes are listed on their own. */
-bool disks_judge_arrays(const Evidence *evidence, const char *file, G_GNUC_UNUSED const GPtrArray *disks,
+bool disks_judge_arrays(const CheckInput *evidence, const char *file, G_GNUC_UNUSED const GPtrArray *disks,
                         GPtrArray *findings, GError **error)
 {
     enum { NAME, STATE, MEMBERS, DETAILS };
@@ -70,7 +70,7 @@ bool disks_judge_arrays(const Evidence *evidence, const char *file, G_GNUC_UNUSE
 }
 
 /* Each disk is announced before any is touched, so one is named even if the probe never came back. */
-bool disks_judge_reads(const Evidence *evidence, const char *file, const GPtrArray *disks,
+bool disks_judge_reads(const CheckInput *evidence, const char *file, const GPtrArray *disks,
                        GPtrArray *findings, GError **error)
 {
     int status, denied = 0;

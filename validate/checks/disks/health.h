@@ -4,7 +4,7 @@
 #include "validate/checks.h"
 
 /* `disks` are lsblk's, or NULL. Each judges one file, and fails when that cannot be read. */
-typedef bool DiskJudge(const Evidence *evidence, const char *file, const GPtrArray *disks,
+typedef bool DiskJudge(const CheckInput *evidence, const char *file, const GPtrArray *disks,
                        GPtrArray *findings, GError **error);
 
 DiskJudge disks_judge_space, disks_judge_arrays, disks_judge_reads, disks_judge_smart;

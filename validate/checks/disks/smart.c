@@ -71,7 +71,7 @@ static bool is_reported(const json_t *reports, const Disk *disk)
     return false;
 }
 
-bool disks_judge_smart(const Evidence *evidence, const char *file, const GPtrArray *disks,
+bool disks_judge_smart(const CheckInput *evidence, const char *file, const GPtrArray *disks,
                        GPtrArray *findings, GError **error)
 {
     bool required = json_is_true(json_at(evidence->host->expect.keys, "storage/smart"));

@@ -235,7 +235,7 @@ static bool judge_unasked(const Snapshot *snapshot, json_t *tree, const GPtrArra
     return !snapshot_has(snapshot, AER_FILE) || pcie_judge_errors(snapshot, devices, findings, error);
 }
 
-static bool judge(const Evidence *evidence, GPtrArray *findings, GError **error)
+static bool judge(const CheckInput *evidence, GPtrArray *findings, GError **error)
 {
     g_autoptr(json_t) tree = sysfs_read(evidence->snapshot, "pci.txt", error);
     if (!tree)
@@ -271,7 +271,7 @@ gint64 pcie_count_nics(const Snapshot *snapshot)
     return tree ? count : -1;
 }
 
-static bool finds_hardware(const Evidence *evidence)
+static bool finds_hardware(const CheckInput *evidence)
 {
     g_autoptr(json_t) tree = sysfs_read(evidence->snapshot, "pci.txt", NULL);
     g_autoptr(GPtrArray) devices = find_unlisted(tree, evidence->host);
