@@ -197,6 +197,16 @@ Record *ledger_load_row(Ledger *ledger, gint64 id, const char *name, RecordSecti
     return record;
 }
 
+char *ledger_stored_drain(Ledger *ledger, const char *host)
+{
+    char *reason = NULL;
+    sqlite3_stmt *row = database_query(ledger->database, "SELECT details ->> 'drain' FROM hosts WHERE id = ?",
+                                       "i", ledger_host_id(ledger, host));
+    while (database_next(ledger->database, row))
+        set_text(&reason, column_text(row, 0));
+    return reason;
+}
+
 void ledger_watch(Ledger *ledger, EventHook hook, void *data)
 {
     ledger->hook = hook;

@@ -19,6 +19,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ledger, ledger_close)
 Record *ledger_load(Ledger *ledger, const char *host);
 /* The same with only some of its bulky parts, for a reader. It must not be saved. */
 Record *ledger_peek(Ledger *ledger, const char *host, RecordSection parts);
+/* The reason of the host's drain as it is stored now, for g_free; NULL when it has none. */
+char *ledger_stored_drain(Ledger *ledger, const char *host);
 bool ledger_check(Ledger *ledger, GError **error);
 
 /* The calls that change something go between these two. */
@@ -28,8 +30,9 @@ bool ledger_commit(Ledger *ledger, GError **error);
 /* Makes sure that the host has a row, which its lock needs. */
 void ledger_enrol(Ledger *ledger, const char *host);
 
-/* Takes the host's lock until the ledger is closed. False when another process has it. */
+/* Takes the host's lock until it is unlocked or the ledger is closed. False when another process has it. */
 bool ledger_lock(Ledger *ledger, const char *host);
+void ledger_unlock(Ledger *ledger, const char *host);
 /* The other process that holds the host: its id, -1 when that is not visible from here, or 0 for none. */
 int ledger_holder(Ledger *ledger, const char *host);
 

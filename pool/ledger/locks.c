@@ -20,6 +20,11 @@ bool ledger_lock(Ledger *ledger, const char *host)
     return ledger_lock_byte(ledger, ledger_host_id(ledger, host), true);
 }
 
+void ledger_unlock(Ledger *ledger, const char *host)
+{
+    ledger_lock_byte(ledger, ledger_host_id(ledger, host), false);
+}
+
 int ledger_holder(Ledger *ledger, const char *host)
 {
     return ledger_row_holder(ledger, ledger_host_id(ledger, host));
