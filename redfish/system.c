@@ -40,7 +40,7 @@ static const char *find_tray(Tree *tree)
 {
     int tries = 0;
     JSON_EACH (link, json_at(tree_follow(tree, tree_root(tree), "Chassis"), "Members")) {
-        if (!text_matches(uri_of(link), "/(Chassis|OutboxReader)[^/]*/?$") || tries++ == MAX_TRAYS)
+        if (!text_matches(uri_of(link), "/(Chassis|Tray)[^/]*/?$") || tries++ == MAX_TRAYS)
             continue;
         const json_t *chassis = tree_get(tree, uri_of(link));
         if (json_text(chassis, "SerialNumber") && json_at(chassis, "Links/ComputerSystems") &&
