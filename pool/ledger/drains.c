@@ -131,7 +131,7 @@ static void restore(Ledger *ledger, const char *name, const json_t *entry)
         set_text(&record->planned_bmc, host ? host->bmc.address : json_text(entry, "bmc"));
     }
     set_text(&record->drain, json_text(entry, "drain"));
-    record->stage = MIN(record->stage, STAGE_INSTALLED);
+    record_leave_pool(record);
     g_autofree char *text =
         g_strconcat("drained, as the journal of drains shows, for: ", record->drain, NULL);
     ledger_add_event(ledger, name, "drain", text);

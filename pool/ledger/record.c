@@ -114,6 +114,16 @@ const char *stage_name(Stage stage)
     return names[stage];
 }
 
+void record_advance(Record *record, Stage stage)
+{
+    record->stage = record->drain ? MIN(stage, STAGE_INSTALLED) : stage;
+}
+
+void record_leave_pool(Record *record)
+{
+    record_advance(record, MIN(record->stage, STAGE_INSTALLED));
+}
+
 bool record_is_stopped(const Record *record)
 {
     return findings_worst(record->findings) >= (record->has_os ? RESULT_UNKNOWN : RESULT_FAIL);
@@ -191,7 +201,7 @@ void record_renew_waivers(Record *record, const Host *host)
         if (same(json_text(record->checks, check), result_name(check_before)))
             json_put(record->checks, check, result_name(record_worst_of(record, check)));
         if (finding->result > before)
-            record->stage = MIN(record->stage, STAGE_INSTALLED);
+            record_leave_pool(record);
     }
 }
 

@@ -133,6 +133,11 @@ void install_free(Install *install);
 const char *stage_name(Stage stage);
 const char *record_state(const Record *record);
 
+/* The one way to change `stage`, forwards or back. A drained host gets no further than `installed`. */
+void record_advance(Record *record, Stage stage);
+/* Takes a usable host back to `installed`, and leaves any other as it is. */
+void record_leave_pool(Record *record);
+
 /* Whether a finding stops the host: `fail` always, `unknown` once it has a system. */
 bool record_is_stopped(const Record *record);
 

@@ -193,7 +193,7 @@ static void keep_drain(Ledger *ledger, const Move *move)
         return;
     g_autoptr(Record) record = ledger_load(ledger, move->from);
     set_text(&record->drain, absorbed->drain);
-    record->stage = MIN(record->stage, STAGE_INSTALLED);
+    record_leave_pool(record);
     ledger_save(ledger, record);
 }
 
