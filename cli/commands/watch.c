@@ -16,7 +16,7 @@ typedef struct {
     const char *page;
     json_t *shown; /* the states and alarms that were last printed */
     bool interrupted, lost_page;
-} MaasEvents;
+} Watch;
 
 static bool is_watched(const Record *record)
 {
@@ -31,7 +31,7 @@ static void write_round(const json_t *result)
 }
 
 /* A round in which nothing has changed prints nothing, so one alarm is raised once. */
-static void show_news(const Cli *cli, MaasEvents *watch, json_t *result)
+static void show_news(const Cli *cli, Watch *watch, json_t *result)
 {
     json_t *summary = json_pack("{s[] sO*}", "hosts", "alarms", json_at(result, "alarms"));
     JSON_EACH (host, json_at(result, "hosts")) {
@@ -50,7 +50,7 @@ static void show_news(const Cli *cli, MaasEvents *watch, json_t *result)
 }
 
 /* The site file is read anew for each round, and no lock is held between them. */
-static int play_round(Cli *cli, MaasEvents *watch, GError **error)
+static int play_round(Cli *cli, Watch *watch, GError **error)
 {
     Launch launch = {.job = {.parts = FACTS_ALL,
                              .clean_rounds = watch->clean_rounds,
@@ -74,7 +74,7 @@ static int play_round(Cli *cli, MaasEvents *watch, GError **error)
     return status;
 }
 
-static int keep_watch(Cli *cli, MaasEvents *watch, GError **error)
+static int keep_watch(Cli *cli, Watch *watch, GError **error)
 {
     signals_spare_first();
     for (int round = 1;; round++) {
@@ -93,7 +93,7 @@ static int keep_watch(Cli *cli, MaasEvents *watch, GError **error)
     }
 }
 
-static bool check_options(MaasEvents *watch, const char *interval, GError **error)
+static bool check_options(Watch *watch, const char *interval, GError **error)
 {
     if (!text_parse_seconds(interval, &watch->interval) || watch->interval < 0.01 ||
         watch->interval > MAX_INTERVAL)
@@ -106,7 +106,7 @@ static bool check_options(MaasEvents *watch, const char *interval, GError **erro
 
 static int watch(Cli *cli, GError **error)
 {
-    MaasEvents settings = {.clean_rounds = 3};
+    Watch settings = {.clean_rounds = 3};
     g_autofree char *interval = NULL, *page = NULL;
     gboolean once = FALSE;
     const GOptionEntry options[] = {
