@@ -3,28 +3,13 @@
 #include "inventory/site/custom_checks.h"
 #include "inventory/site/to_json.h"
 
-#include <fnmatch.h>
-
-/* For each check: the findings that compare the host with the site file, and the keys that they compare. */
+/* For each check, the keys of the plan that it compares the host with. */
 static const struct {
-    const char *check, *codes;
-    const char *keys[6];
+    const char *check;
+    const char *keys[6]; /* ends with NULL */
 } demands[] = {
-    {"identity", "*", {"serial", "bmc/address"}},
-    {"ssh", "*", {"address", "bmc/address"}},
-    {"bmc", ".@(drive|cpu|dimm|gpu|nic|firmware|no-link)", {"expect", "root_disk", "boot/port"}},
-    {"disks", ".@(wrong-root|missing|full)", {"root_disk", "expect/disks", "expect/storage"}},
-    {"pcie", ".@(missing|narrow|slow|acs)", {"expect/pcie", "expect/infiniband/gpudirect"}},
-    {"cabling", "*", {"cables", "link", "boot/port"}},
-    {"fabric", ".@(miswired|missing-link|slow-link)", {"cables", "expect/infiniband"}},
-    {"gpu", ".@(missing|extra|ecc-off|narrow|slow-link|driver|vbios)", {"expect/gpus", "expect/pcie"}},
-    {"nvlink", ".down", {"expect/gpus/nvlinks"}},
-    {"infiniband", ".@(missing|down|slow|firmware|gpudirect)", {"expect/infiniband"}},
-    {"cpu", "*", {"expect/cpu"}},
-    {"memory", "*", {"expect/memory"}},
-    {"zfs", ".@(missing|members)", {"expect/zfs"}},
-    {"software", "*", {"expect/software"}},
-    {"load", ".slow", {"expect/load"}},
+#define DEMANDS(name, ...) {.check = (name), .keys = {__VA_ARGS__, NULL}},
+#include "inventory/codes/all.def"
 };
 
 static int row_of(const char *check)
@@ -84,7 +69,7 @@ bool demands_have_changed(const Host *host, const json_t *passed, const char *co
     int row = row_of(check);
     if (!before) /* of the site's own checks, one that the host has never passed is new */
         return own_check_find(host, check);
-    if (row >= 0 && fnmatch(demands[row].codes, code + strlen(check), FNM_EXTMATCH) != 0)
+    if (row >= 0 && !(code_find(code)->flags & IS_MISMATCH))
         return false;
     g_autoptr(json_t) planned = host_describe(host);
     return digest(host, planned, check) != json_integer_value(before);

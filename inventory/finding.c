@@ -1,11 +1,19 @@
 #include "inventory/finding.h"
 
+#include "base/regex.h"
+
 static const char *const result_names[] = {"skipped", "pass", "warn", "unknown", "fail"};
 
 static const CodeInfo codes[] = {
-#define CODE(name, code, result, meaning, remedy) {code, RESULT_##result, meaning, remedy},
+#define CODE(NAME, TEXT, RESULT, PART, TRADE, FOLLOWS, FLAGS, MEANING, REMEDY)                               \
+    {.code = (TEXT),                                                                                         \
+     .result = RESULT_##RESULT,                                                                              \
+     .part = PART_##PART,                                                                                    \
+     .who = TRADE_##TRADE,                                                                                   \
+     .follows = (FOLLOWS),                                                                                   \
+     .flags = (FLAGS),                                                                                       \
+     .remedy = (REMEDY)},
 #include "inventory/codes/all.def"
-#undef CODE
 };
 
 const char *result_name(Result result)
@@ -24,6 +32,18 @@ Result result_from_name(const char *name)
 const CodeInfo *code_info(Code code)
 {
     return &codes[code];
+}
+
+const CodeInfo *code_find(const char *code)
+{
+    for (Code known = 0; known < CODE_COUNT; known++)
+        if (same(codes[known].code, code))
+            return &codes[known];
+    if (g_str_has_suffix(code, ".unknown"))
+        return &codes[CODE_CUSTOM_UNKNOWN];
+    if (g_str_has_suffix(code, ".warning"))
+        return &codes[CODE_CUSTOM_WARNING];
+    return &codes[CODE_CUSTOM_FAILED];
 }
 
 GPtrArray *findings_new(void)
@@ -112,10 +132,38 @@ bool finding_of_check(const Finding *finding, const char *check)
     return g_str_has_prefix(finding->code, check) && finding->code[strlen(check)] == '.';
 }
 
+bool finding_is_lost_contact(const Finding *finding)
+{
+    return code_find(finding->code)->flags & IS_LOST_CONTACT;
+}
+
+bool finding_could_be_ours(const Finding *finding)
+{
+    return finding->result == RESULT_UNKNOWN || (code_find(finding->code)->flags & MAY_BE_OURS);
+}
+
+bool finding_may_settle(const Finding *finding)
+{
+    return code_find(finding->code)->flags & MAY_SETTLE;
+}
+
+bool finding_needs_evidence(const Finding *finding)
+{
+    const CodeInfo *info = code_find(finding->code);
+    return info->who != TRADE_OPERATOR || same(info->part, PART_GPU);
+}
+
+/* Site files and ledgers have remedies with HOST. A shell's variable, such as $HOST or ${host}, is left
+ * alone. */
+char *finding_remedy(const Finding *finding, const char *host)
+{
+    g_autoptr(GRegex) placeholder = regex_get("(?<!\\$)(?:\\{host\\}|(?<!\\$\\{)\\bHOST\\b)", 0);
+    g_autofree char *remedy = g_utf8_make_valid(finding->remedy, -1);
+    return g_regex_replace_literal(placeholder, remedy, -1, 0, host, 0, NULL);
+}
+
 json_t *finding_to_json(const Finding *finding, const char *host)
 {
-    g_autoptr(GString) remedy = g_string_new(finding->remedy);
-    g_string_replace(remedy, "HOST", host, 0);
     json_t *json = json_object();
     json_put(json, "code", finding->code);
     json_put(json, "result", result_name(finding->result));
@@ -123,6 +171,6 @@ json_t *finding_to_json(const Finding *finding, const char *host)
     json_put(json, "message", finding->message);
     json_put(json, "expected", finding->expected);
     json_put(json, "seen", finding->seen);
-    json_put(json, "remedy", remedy->str);
+    json_give(json, "remedy", finding_remedy(finding, host));
     return json;
 }

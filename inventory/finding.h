@@ -10,19 +10,65 @@ const char *result_name(Result result);
 Result result_from_name(const char *name);
 
 typedef enum {
-#define CODE(name, code, result, meaning, remedy) CODE_##name,
+#define CODE(name, ...) CODE_##name,
 #include "inventory/codes/all.def"
-#undef CODE
     CODE_COUNT
 } Code;
 
+/* What a repair is about. A host's findings about one part make one repair. */
+#define PART_HOST "host"
+#define PART_SYSTEM "system"
+#define PART_PSU "power supply"
+#define PART_COOLING "cooling"
+#define PART_MEMORY "memory"
+#define PART_BOARD "CPU or board"
+#define PART_GPU "GPU"
+#define PART_DRIVE "drive"
+#define PART_NIC "NIC"
+#define PART_PCIE "PCIe card or riser"
+#define PART_CABLE "cable"
+#define PART_IB_CABLE "InfiniBand cable"
+#define PART_SWITCH "switch"
+#define PART_BMC "BMC"
+#define PART_BIOS "BIOS"
+#define PART_INSTALL "install"
+#define PART_NETWORK "network settings"
+#define PART_CLOCK "clock"
+
+/* Who can act on a remedy, in the order that a host's repair prefers them. */
+#define TRADE_NAMES "vendor", "technician", "operator"
+typedef enum { TRADE_VENDOR, TRADE_TECHNICIAN, TRADE_OPERATOR } Trade;
+
+/* Which other repair of the host explains a finding. Causes come before symptoms. */
+typedef enum {
+    STANDS_ALONE,
+    FOLLOWS_CARD, /* that of a GPU, NIC or drive */
+    FOLLOWS_ANY,  /* any, since the host is switched off and opened for it */
+} Follows;
+
+typedef enum {
+    IS_LOST_CONTACT = 1 << 0, /* the BMC could not be read */
+    MAY_BE_OURS = 1 << 1,     /* our network, credentials, clock or installer could be the cause */
+    IS_MISMATCH = 1 << 2,     /* the host differs from a key that its check DEMANDS */
+    MAY_SETTLE = 1 << 3,      /* time alone may close it, as on a host that has just started */
+} CodeFlags;
+
+/* A row of inventory/codes/. */
 typedef struct {
     const char *code;
     Result result;
-    const char *meaning, *remedy;
+    const char *part;
+    Trade who;
+    Follows follows;
+    CodeFlags flags;
+    const char *remedy;
 } CodeInfo;
 
 const CodeInfo *code_info(Code code);
+
+/* The row of a code. A site's own check has the rows of custom.def, and a code of a later release is taken
+ * for the failure of such a check. */
+const CodeInfo *code_find(const char *code);
 
 /* The code is kept as text, so that a ledger may hold codes of a later release. */
 typedef struct {
@@ -51,5 +97,16 @@ void finding_set_code(Finding *finding, Code code);
 bool finding_is(const Finding *finding, Code code);
 bool finding_of_check(const Finding *finding, const char *check);
 
-/* With the host's name in place of HOST in the remedy. */
+/* Whether the finding means that the BMC could not be read. */
+bool finding_is_lost_contact(const Finding *finding);
+/* Whether trouble on our side could have caused it, whatever the site file asks. That goes for every
+ * `unknown`. */
+bool finding_could_be_ours(const Finding *finding);
+/* Whether time alone may close it, as on a host that has just started. */
+bool finding_may_settle(const Finding *finding);
+/* Whether a vendor may ask to see the host's state: it is about a GPU, or needs work on the hardware. */
+bool finding_needs_evidence(const Finding *finding);
+
+/* The remedy, with this name in place of {host} and of the whole word HOST. */
+char *finding_remedy(const Finding *finding, const char *host);
 json_t *finding_to_json(const Finding *finding, const char *host);

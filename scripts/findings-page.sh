@@ -13,5 +13,6 @@ rules of the checks.
 | Code | Result | Meaning | Remedy |
 |---|---|---|---|
 END
-echo '#include "inventory/codes/all.def"' | cc -E -P -I. -D'CODE(name, code, result, meaning, remedy)=code@result@meaning@remedy' - |
-    awk -F@ 'NF == 4 { gsub(/"/, ""); printf "| `%s` | %s | %s | %s |\n", $1, tolower($2), $3, $4 }'
+echo '#include "inventory/codes/all.def"' | cc -E -P -I. \
+    -D'CODE(name, code, result, part, trade, follows, flags, meaning, remedy)=code@result@meaning@remedy' - |
+    awk -F@ 'NF == 4 { gsub(/"/, ""); gsub(/[{]host[}]/, "HOST"); printf "| `%s` | %s | %s | %s |\n", $1, tolower($2), $3, $4 }'

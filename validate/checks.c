@@ -113,9 +113,3 @@ json_t *checks_unknown(const Host *host, const CheckSelection *choice)
             json_put(results, check->name, result_name(RESULT_UNKNOWN));
     return results;
 }
-
-bool finding_may_settle(const Finding *finding)
-{
-    return finding_is(finding, CODE_CABLING_NO_NEIGHBOUR) || finding_is(finding, CODE_CABLING_CONFLICT) ||
-           finding_is(finding, CODE_CLOCK_UNSYNCED) || finding_is(finding, CODE_CLOCK_DRIFT);
-}

@@ -62,6 +62,3 @@ json_t *checks_not_judged(const CheckInput *evidence, const CheckSelection *choi
 
 /* The results for a host that could not be probed: `unknown` for the checks that the site file asks for. */
 json_t *checks_unknown(const Host *host, const CheckSelection *choice);
-
-/* Whether time alone may close the finding, as on a host that has just started. */
-bool finding_may_settle(const Finding *finding);

@@ -2,7 +2,6 @@
 #include "base/text.h"
 #include "cli/writers/output.h"
 #include "cli/writers/progress.h"
-#include "pool/repairs/trades.h"
 #include "provision/jobs/bundle.h"
 
 static bool starts_group(const json_t *repairs, size_t index)
@@ -60,7 +59,7 @@ static void write_markdown(const json_t *result)
             append_markdown(line, heading);
             putchar('\n');
             say(stdout, "## %s", line->str);
-            puts("\n| Repair | Device | Unit | Service tag | Part | CheckInput | Remedy "
+            puts("\n| Repair | Device | Unit | Service tag | Part | Evidence | Remedy "
                  "|\n|---|---|---|---|---|---|---|");
         }
         g_string_assign(line, "|");

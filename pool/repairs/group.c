@@ -1,9 +1,20 @@
+/* Sorts the findings that stop hosts into repair items, so that one cause is one item. Each such finding is a
+ * clue, and the first of these passes that claims a clue keeps it:
+ *
+ * 1. Our side: one code that an operator mends, or silence, on much of the site.
+ * 2. A switch or a rack, when most of the hosts behind it are dark. The fabric's faults between switches are
+ *    items from the start, so a missing switch takes in its hosts however few they are.
+ * 3. Symptoms, on a host that one of those shared causes has already claimed.
+ * 4. The host's own parts, with one item for each part. Two swapped cables are one item for both hosts.
+ *
+ * An item's key is its cause, such as "switch leaf01" or "host n1 GPU". The ledger knows an open repair by
+ * that key, so the wording of keys must not change. A clue's part and trade come from its code's row in
+ * inventory/codes/. Nothing here reads or writes the ledger; repairs.c does that. */
 #include "pool/repairs/group.h"
 
 #include "base/range.h"
 #include "inventory/cabling.h"
 #include "inventory/link.h"
-#include "pool/repairs/trades.h"
 
 #define DARK_SHARE 0.75 /* of a switch's hosts; the others may have been off, or not looked at */
 
@@ -12,7 +23,7 @@ typedef struct {
     const Host *host;
     const Record *record;
     const Finding *finding;
-    const Work *work;
+    const CodeInfo *info;
     json_t *item;
 } Clue;
 
@@ -39,11 +50,16 @@ static void attach(Clue *clue, json_t *item)
     clue->item = item;
 }
 
+/* The clues of one host are adjacent. */
 static guint count_hosts(const GPtrArray *clues)
 {
     guint count = 0;
-    FOR_EACH (const Clue, clue, clues)
-        count += clue_i == 0 || clue->host != ((Clue *)clues->pdata[clue_i - 1])->host;
+    const Host *last = NULL;
+    FOR_EACH (const Clue, clue, clues) {
+        if (clue->host != last)
+            count++;
+        last = clue->host;
+    }
     return count;
 }
 
@@ -54,29 +70,37 @@ static GHashTable *group(const GPtrArray *clues, char *(*key_of)(const Clue *))
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
     FOR_EACH (Clue, clue, clues) {
         g_autofree char *key = clue->item ? NULL : key_of(clue);
-        if (key && !g_hash_table_contains(groups, key))
+        if (!key)
+            continue;
+        if (!g_hash_table_contains(groups, key))
             g_hash_table_insert(groups, g_strdup(key), g_ptr_array_new());
-        if (key)
-            g_ptr_array_add(g_hash_table_lookup(groups, key), clue);
+        g_ptr_array_add(g_hash_table_lookup(groups, key), clue);
     }
     return groups;
 }
 
-/* The switch that a host's port is planned on. Without a name it is the port that has the host's address. */
+/* The switch that the plan puts this port on, or NULL. */
 static const char *switch_of(const Host *host, const char *port)
 {
-    const char *wanted = port                      ? port
-                         : link_of(host)->ports[0] ? link_of(host)->ports[0]
-                                                   : host->boot_port,
-               *first = NULL;
     for (guint i = 0; host->plugs && i < host->plugs->len; i++) {
         const Plug *plug = &g_array_index(host->plugs, Plug, i);
-        if (same_nocase(plug->near->port, wanted))
+        if (same_nocase(plug->near->port, port))
             return plug->far->device;
-        if (!first && plug->cable->protocol == PROTOCOL_ETHERNET && !same_nocase(plug->near->port, "bmc"))
-            first = plug->far->device;
     }
-    return port ? NULL : first;
+    return NULL;
+}
+
+/* The switch of the port that has the host's address or, failing that, of its first Ethernet port. */
+static const char *uplink_switch(const Host *host)
+{
+    const char *port = link_of(host)->ports[0];
+    const char *device = switch_of(host, port ? port : host->boot_port);
+    for (guint i = 0; !device && host->plugs && i < host->plugs->len; i++) {
+        const Plug *plug = &g_array_index(host->plugs, Plug, i);
+        if (plug->cable->protocol == PROTOCOL_ETHERNET && !same_nocase(plug->near->port, "bmc"))
+            device = plug->far->device;
+    }
+    return device;
 }
 
 static bool is_silence(const Clue *clue)
@@ -84,41 +108,52 @@ static bool is_silence(const Clue *clue)
     return finding_is(clue->finding, CODE_SSH_UNREACHABLE) || finding_is(clue->finding, CODE_BMC_UNREACHABLE);
 }
 
-/* "switch NAME" for a port that is dark; "rack NAME" for silence where the plan names no switch. */
+/* The switch of the port that the finding shows to be dark, or NULL. */
+static const char *dark_switch(const Host *host, const Finding *finding)
+{
+    if (finding_is(finding, CODE_BMC_UNREACHABLE))
+        return switch_of(host, "bmc");
+    if (finding_is(finding, CODE_SSH_UNREACHABLE) || finding_is(finding, CODE_BMC_NO_LINK) ||
+        finding_is(finding, CODE_BOOT_NO_DHCP))
+        return uplink_switch(host);
+    if (!finding->subject)
+        return NULL;
+    if (finding_is(finding, CODE_CABLING_NO_LINK) || finding_is(finding, CODE_CABLING_NO_NEIGHBOUR) ||
+        finding_is(finding, CODE_FABRIC_MISSING_LINK))
+        return switch_of(host, finding->subject);
+    if (finding_is(finding, CODE_INFINIBAND_DOWN)) {
+        g_autofree char *adapter = g_strndup(finding->subject, strcspn(finding->subject, ":/ "));
+        return switch_of(host, adapter);
+    }
+    return NULL;
+}
+
+/* "switch NAME" for a port that is dark. "rack NAME" for silence where the plan names no switch, or where
+ * both the BMC and the system are silent, which means that the host has no power. */
 static char *dark_behind(const Clue *clue)
 {
-    const Finding *finding = clue->finding;
-    const char *device = NULL;
-    if (finding_is(finding, CODE_BMC_UNREACHABLE)) {
-        device = switch_of(clue->host, "bmc");
-    } else if (is_silence(clue) || finding_is(finding, CODE_BMC_NO_LINK) ||
-               finding_is(finding, CODE_BOOT_NO_DHCP)) {
-        device = switch_of(clue->host, NULL);
-    } else if (finding->subject &&
-               (finding_is(finding, CODE_CABLING_NO_LINK) || finding_is(finding, CODE_CABLING_NO_NEIGHBOUR) ||
-                finding_is(finding, CODE_INFINIBAND_DOWN) || finding_is(finding, CODE_FABRIC_MISSING_LINK))) {
-        g_autofree char *port = g_strndup(finding->subject, finding_of_check(finding, "infiniband")
-                                                                ? strcspn(finding->subject, ":/ ")
-                                                                : strlen(finding->subject));
-        device = switch_of(clue->host, port);
-    }
-    /* When its BMC is silent too, the host has no power. */
-    bool unpowered = is_silence(clue) && findings_find(clue->record->findings, CODE_BMC_UNREACHABLE) &&
+    const char *device = dark_switch(clue->host, clue->finding);
+    bool unpowered = findings_find(clue->record->findings, CODE_BMC_UNREACHABLE) &&
                      findings_find(clue->record->findings, CODE_SSH_UNREACHABLE);
     if (clue->host->rack && is_silence(clue) && (!device || unpowered))
         return g_strconcat("rack ", clue->host->rack, NULL);
     return device ? g_strconcat("switch ", device, NULL) : NULL;
 }
 
+static bool is_cabled_to(const Host *host, const char *device)
+{
+    for (guint i = 0; host->plugs && i < host->plugs->len; i++)
+        if (same(g_array_index(host->plugs, Plug, i).far->device, device))
+            return true;
+    return false;
+}
+
 static guint hosts_behind(const Site *site, const char *name, bool is_rack)
 {
     guint count = 0;
-    FOR_EACH (const Host, host, site->hosts) {
-        bool behind = is_rack && same(host->rack, name);
-        for (guint i = 0; !is_rack && host->plugs && i < host->plugs->len; i++)
-            behind |= same(g_array_index(host->plugs, Plug, i).far->device, name);
-        count += behind;
-    }
+    FOR_EACH (const Host, host, site->hosts)
+        if (is_rack ? same(host->rack, name) : is_cabled_to(host, name))
+            count++;
     return count;
 }
 
@@ -131,7 +166,8 @@ static void blame_switch(const Site *site, json_t *items, const char *cause, con
         (dark < MANY_HOSTS || dark < DARK_SHARE * hosts_behind(site, name, is_rack)))
         return;
     Spot spot = is_rack ? (Spot){name, 0} : cabling_spot(site, name);
-    spot.rack = spot.rack ? spot.rack : ((Clue *)clues->pdata[0])->host->rack;
+    if (!spot.rack)
+        spot.rack = ((Clue *)clues->pdata[0])->host->rack;
     g_autofree char *remedy = g_strdup_printf(
         is_rack ? "Check the power and the switches of the rack %s, before any of its hosts."
                 : "Check the power, ports and uplinks of the switch %s, before any of its hosts.",
@@ -144,7 +180,7 @@ static void blame_switch(const Site *site, json_t *items, const char *cause, con
 
 static char *common_code(const Clue *clue)
 {
-    return is_silence(clue) || clue->work->who == TRADE_OPERATOR ? g_strdup(clue->finding->code) : NULL;
+    return is_silence(clue) || clue->info->who == TRADE_OPERATOR ? g_strdup(clue->finding->code) : NULL;
 }
 
 /* One setting, or silence behind more than one switch, on much of the site is more likely a fault on our
@@ -154,14 +190,15 @@ static void blame_our_side(const Site *site, json_t *items, const char *code, co
     guint count = count_hosts(clues);
     const Clue *first = clues->pdata[0];
     g_autoptr(GHashTable) places = group(clues, dark_behind);
-    bool dark = g_hash_table_size(places);
-    if (count < MANY_HOSTS || count < (dark ? DARK_SHARE : MANY_SHARE) * site->hosts->len ||
-        g_hash_table_size(places) == 1)
+    guint dark_places = g_hash_table_size(places);
+    double share = dark_places ? DARK_SHARE : MANY_SHARE;
+    if (count < MANY_HOSTS || count < share * site->hosts->len || dark_places == 1)
         return;
+    g_autofree char *for_each = finding_remedy(first->finding, "HOST");
     g_autofree char *cause = g_strconcat("site ", code, NULL),
                     *remedy = g_strconcat("Look first for what they share: the network from here, this "
                                           "machine's clock, a key or password, or the profile. ",
-                                          first->finding->remedy, NULL);
+                                          for_each, NULL);
     json_t *item = json_ensure(
         items, cause,
         item_new(site->name ? site->name : "site", "many hosts", TRADE_OPERATOR, (Spot){0}, remedy));
@@ -181,7 +218,7 @@ static void blame_groups(const Site *site, json_t *items, const GPtrArray *clues
 }
 
 /* A swap is known by its two switch ports, so it is one item whichever of its hosts has been looked at. */
-static char *own_cause(const Clue *clue, const char *part)
+static char *own_cause(const Clue *clue)
 {
     const Finding *finding = clue->finding;
     if ((finding_is(finding, CODE_CABLING_SWAPPED) || finding_is(finding, CODE_CABLING_WRONG_PORT) ||
@@ -191,40 +228,57 @@ static char *own_cause(const Clue *clue, const char *part)
         return g_strjoin(" ", "ports", in_order ? finding->expected : finding->seen,
                          in_order ? finding->seen : finding->expected, NULL);
     }
-    return g_strjoin(" ", "host", clue->host->name, part, NULL);
+    return g_strjoin(" ", "host", clue->host->name, clue->info->part, NULL);
 }
 
 static bool explains(const Clue *other, const Clue *clue)
 {
-    return other->item && (clue->work->follows == FOLLOWS_ANY ||
-                           (clue->work->follows == FOLLOWS_CARD &&
-                            g_strv_contains(WORDS("GPU", "NIC", "drive"), other->work->part)));
+    if (clue->info->follows == FOLLOWS_CARD)
+        return g_strv_contains(WORDS(PART_GPU, PART_NIC, PART_DRIVE), other->info->part);
+    return clue->info->follows == FOLLOWS_ANY;
 }
 
-/* The clues are one host's. Its items take their trade and remedy from the first clue, so the weightiest go
- * first. */
-static void blame_parts(json_t *items, const GPtrArray *clues)
+/* The item of the first of the host's clues that explains this one, or NULL. */
+static json_t *explaining_item(const GPtrArray *clues, const Clue *clue)
 {
-    for (guint turn = 0; turn < 9; turn++)
-        FOR_EACH (Clue, clue, clues) {
-            if (clue->item || clue->work->follows != turn / 3 || clue->work->who != turn % 3)
-                continue;
-            json_t *item = NULL;
-            FOR_EACH (const Clue, other, clues)
-                item = !item && explains(other, clue) ? other->item : item;
-            if (!item) {
-                g_autofree char *cause = own_cause(clue, clue->work->part);
-                g_autoptr(json_t) worded = finding_to_json(clue->finding, clue->host->name);
-                json_t *fresh =
-                    item_new(clue->host->name, clue->work->part, clue->work->who,
-                             (Spot){clue->host->rack, clue->host->unit}, json_text(worded, "remedy"));
-                const char *label = hardware_label(clue->record->hardware);
-                json_put(fresh, "service_tag", label ? label : clue->host->serial);
-                json_put(fresh, "model", clue->record->hardware->model);
-                item = json_ensure(items, cause, fresh);
-            }
-            attach(clue, item);
-        }
+    FOR_EACH (const Clue, other, clues)
+        if (other->item && explains(other, clue))
+            return other->item;
+    return NULL;
+}
+
+/* The item for the clue's part. A new one takes its trade and remedy from this clue. */
+static json_t *own_item(json_t *items, const Clue *clue)
+{
+    const Host *host = clue->host;
+    const char *label = hardware_label(clue->record->hardware);
+    g_autofree char *cause = own_cause(clue), *remedy = finding_remedy(clue->finding, host->name);
+    json_t *item =
+        item_new(host->name, clue->info->part, clue->info->who, (Spot){host->rack, host->unit}, remedy);
+    json_put(item, "service_tag", label ? label : host->serial);
+    json_put(item, "model", clue->record->hardware->model);
+    return json_ensure(items, cause, item);
+}
+
+static int compare_weight(const void *a, const void *b)
+{
+    const CodeInfo *one = (*(const Clue *const *)a)->info, *other = (*(const Clue *const *)b)->info;
+    if (one->follows != other->follows)
+        return (int)one->follows - (int)other->follows;
+    return (int)one->who - (int)other->who;
+}
+
+/* The clues are one host's, and have no item yet. A repair takes its trade and remedy from its first clue, so
+ * causes are visited before symptoms, and the vendor's clues before the technician's and the operator's. The
+ * sort is stable. */
+static void blame_parts(json_t *items, GPtrArray *clues)
+{
+    g_autoptr(GPtrArray) weightiest_first = g_ptr_array_copy(clues, NULL, NULL);
+    g_ptr_array_sort(weightiest_first, compare_weight);
+    FOR_EACH (Clue, clue, weightiest_first) {
+        json_t *item = explaining_item(clues, clue);
+        attach(clue, item ? item : own_item(items, clue));
+    }
 }
 
 /* The hosts' ends of the fabric are among their own findings. */
@@ -237,12 +291,13 @@ static void add_fabric_fault(const Site *site, json_t *items, json_t *fault)
             return;
     if (result_from_name(json_text(fault, "result")) < RESULT_UNKNOWN)
         return;
-    const Work *work = work_for(code);
-    g_autofree char *cause = g_strjoin(" ", same(work->part, "switch") ? "switch" : code, subject, NULL);
-    json_t *item =
-        json_ensure(items, cause,
-                    item_new(device ? device : subject, work->part, work->who,
-                             cabling_spot(site, device ? device : subject), json_text(fault, "remedy")));
+    if (!device)
+        device = subject;
+    const CodeInfo *info = code_find(code);
+    g_autofree char *cause = g_strjoin(" ", same(info->part, PART_SWITCH) ? "switch" : code, subject, NULL);
+    json_t *item = json_ensure(
+        items, cause,
+        item_new(device, info->part, info->who, cabling_spot(site, device), json_text(fault, "remedy")));
     json_array_append(json_at(item, "findings"), fault);
 }
 
@@ -258,9 +313,11 @@ static char *sum_up(const json_t *item)
     if (names->len >= MANY_HOSTS)
         g_string_printf(text, "%u hosts, %s; for one, ", names->len, range);
     JSON_EACH (finding, json_at(item, "findings")) {
-        const char *host = names->len > 1 ? json_text(finding, "host") : NULL;
-        g_string_append_printf(text, "%s%s%s%s %s: %s", finding_i ? "; " : "", host ? host : "",
-                               host ? " " : "", json_text(finding, "code"), json_text(finding, "subject"),
+        if (finding_i > 0)
+            g_string_append(text, "; ");
+        if (names->len > 1 && json_text(finding, "host"))
+            g_string_append_printf(text, "%s ", json_text(finding, "host"));
+        g_string_append_printf(text, "%s %s: %s", json_text(finding, "code"), json_text(finding, "subject"),
                                json_text(finding, "message"));
         if (names->len >= MANY_HOSTS)
             break;
@@ -276,7 +333,7 @@ static void follow_shared(const GPtrArray *clues)
         if (clue->item)
             g_hash_table_insert(shared, (Host *)clue->host, clue->item);
     FOR_EACH (Clue, clue, clues)
-        if (!clue->item && clue->work->follows == FOLLOWS_ANY)
+        if (!clue->item && clue->info->follows == FOLLOWS_ANY)
             clue->item = g_hash_table_lookup(shared, clue->host);
 }
 
@@ -285,24 +342,38 @@ static char *host_name(const Clue *clue)
     return g_strdup(clue->host->name);
 }
 
+/* An `unknown` stops only a host that has a system. */
+static GPtrArray *collect_clues(const Site *site, const GPtrArray *records)
+{
+    GPtrArray *clues = g_ptr_array_new_with_free_func(g_free);
+    FOR_EACH (const Record, record, records)
+        FOR_EACH (const Finding, finding, record->findings) {
+            if (finding->result < (record->has_os ? RESULT_UNKNOWN : RESULT_FAIL))
+                continue;
+            Clue clue = {.host = site_find_host(site, record->name),
+                         .record = record,
+                         .finding = finding,
+                         .info = code_find(finding->code)};
+            g_ptr_array_add(clues, g_memdup2(&clue, sizeof clue));
+        }
+    return clues;
+}
+
 json_t *repairs_group(const Site *site, const GPtrArray *records, const json_t *fabric_faults)
 {
     json_t *items = json_object(), *item;
-    g_autoptr(GPtrArray) clues = g_ptr_array_new_with_free_func(g_free);
-    FOR_EACH (const Record, record, records)
-        FOR_EACH (const Finding, finding, record->findings)
-            if (finding->result >= (record->has_os ? RESULT_UNKNOWN : RESULT_FAIL))
-                g_ptr_array_add(clues, g_memdup2(&(Clue){site_find_host(site, record->name), record, finding,
-                                                         work_for(finding->code), NULL},
-                                                 sizeof(Clue)));
+    g_autoptr(GPtrArray) clues = collect_clues(site, records);
     JSON_EACH (fault, fabric_faults)
         add_fabric_fault(site, items, fault);
     blame_groups(site, items, clues, common_code, blame_our_side);
     blame_groups(site, items, clues, dark_behind, blame_switch);
     follow_shared(clues);
     g_autoptr(GHashTable) by_host = group(clues, host_name);
-    FOR_EACH (const Record, record, records)
-        blame_parts(items, g_hash_table_lookup(by_host, site_find_host(site, record->name)->name));
+    FOR_EACH (const Record, record, records) {
+        GPtrArray *left = g_hash_table_lookup(by_host, site_find_host(site, record->name)->name);
+        if (left)
+            blame_parts(items, left);
+    }
     const char *cause;
     json_object_foreach (items, cause, item)
         json_give(item, "evidence", sum_up(item));
