@@ -120,16 +120,6 @@ bool process_feed(const char *const *argv, const char *directory, const char *in
     return done;
 }
 
-GPid process_start_attached(const char *const *argv, GError **error)
-{
-    Setup setup = {getpid(), SIGKILL, false};
-    GPid pid = 0;
-    g_spawn_async(NULL, (char **)argv, NULL,
-                  G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CHILD_INHERITS_STDIN,
-                  set_up_child, &setup, &pid, error);
-    return pid;
-}
-
 void process_stop(GPid pid)
 {
     if (pid > 0) {

@@ -2,10 +2,10 @@
 
 #include "base/http.h"
 #include "vm-lab/bmc/jobs.h"
-#include "vm-lab/faults.h"
 #include "vm-lab/maas/api.h"
-#include "vm-lab/machine.h"
-#include "vm-lab/replace_part.h"
+#include "vm-lab/machine/faults.h"
+#include "vm-lab/machine/machine.h"
+#include "vm-lab/machine/replace_part.h"
 
 #include <errno.h>
 #include <sys/socket.h>
@@ -103,7 +103,7 @@ Httpd *control_start(Lab *lab, GError **error)
     int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (bind(listener, (struct sockaddr *)&name, sizeof name) < 0 || listen(listener, SOMAXCONN) < 0)
         return fail_null(error, ERR_SYSTEM, "cannot listen on %s: %s", name.sun_path, g_strerror(errno));
-    return httpd_new(&(HttpdOptions){.listener = listener, .handler = answer, .data = lab}, error);
+    return server_new(&(ServerOptions){.listener = listener, .handler = answer, .data = lab}, error);
 }
 
 json_t *control_call(const char *directory, const char *method, const char *path, const char *body,

@@ -5,8 +5,8 @@
  * The name "maas" stands for the MAAS stand-in. */
 #pragma once
 
-#include "base/httpd.h"
 #include "vm-lab/lab.h"
+#include "vm-lab/server.h"
 
 Httpd *control_start(Lab *lab, GError **error);
 

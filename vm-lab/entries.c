@@ -3,8 +3,8 @@
 #include "base/regex.h"
 #include "base/text.h"
 #include "vm-lab/bmc/recording.h"
-#include "vm-lab/faults.h"
-#include "vm-lab/machine.h"
+#include "vm-lab/machine/faults.h"
+#include "vm-lab/machine/machine.h"
 
 #define MAX_VM_PARTS 16
 #define MAX_PARTS 64

@@ -3,9 +3,9 @@
 #include "base/node.h"
 #include "vm-lab/bmc/recording.h"
 #include "vm-lab/entries.h"
-#include "vm-lab/faults.h"
 #include "vm-lab/maas/region.h"
-#include "vm-lab/machine.h"
+#include "vm-lab/machine/faults.h"
+#include "vm-lab/machine/machine.h"
 #include "vm-lab/network/racks.h"
 
 static void read_settings(Lab *lab, Problems *problems, const Node *root)

@@ -4,13 +4,13 @@
 #include "vm-lab/bmc/bmcs.h"
 #include "vm-lab/bmc/quirks.h"
 #include "vm-lab/control.h"
-#include "vm-lab/faults.h"
 #include "vm-lab/maas/api.h"
-#include "vm-lab/machine.h"
+#include "vm-lab/machine/faults.h"
+#include "vm-lab/machine/machine.h"
+#include "vm-lab/machine/simulated.h"
 #include "vm-lab/network/switch.h"
 #include "vm-lab/rehearse/rehearsal.h"
 #include "vm-lab/sandbox.h"
-#include "vm-lab/simulated.h"
 #include "vm-lab/vm/hypervisor.h"
 
 #include <errno.h>
@@ -46,12 +46,28 @@ static void print_help(FILE *to)
         faults, bmc_quirks, maas_faults);
 }
 
-static int become(char **command, GError **error)
+static void restore_signals(G_GNUC_UNUSED void *data)
 {
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     signal(SIGPIPE, SIG_DFL);
+}
+
+/* The command shares our terminal and process group, and ends with the lab's PID namespace. 0 means failure.
+ */
+static GPid start_command(char **command, GError **error)
+{
+    GPid pid = 0;
+    g_spawn_async(NULL, command, NULL,
+                  G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CHILD_INHERITS_STDIN,
+                  restore_signals, NULL, &pid, error);
+    return pid;
+}
+
+static int become(char **command, GError **error)
+{
+    restore_signals(NULL);
     execvp(*command, command);
     g_set_error(error, RW_ERROR, ERR_INPUT, "cannot run %s: %s", *command, g_strerror(errno));
     return 127;
@@ -75,7 +91,7 @@ static int await_end(const Lab *lab, char **command, GError **error)
     fprintf(command ? stderr : stdout, "rackwake-lab: ready: %u hosts in %s%s\n", lab->machines->len,
             lab->directory, engine);
     fflush(stdout);
-    GPid child = command ? process_start_attached((const char *const *)command, error) : 0;
+    GPid child = command ? start_command(command, error) : 0;
     return command && !child ? 127 : sandbox_wait(child, false);
 }
 
@@ -179,8 +195,6 @@ static int dispatch(char **words, GError **error)
         return change_hosts(directory, same(verb, "fault") ? "PUT" : "DELETE", "faults", words + 1, error);
     if (same(verb, "replace") && (count == 3 || count == 4))
         return change_hosts(directory, "POST", "parts", words + 1, error);
-    if (same(verb, "--version"))
-        return puts("rackwake-lab " RW_VERSION) < 0;
     print_help(help ? stdout : stderr);
     return help ? 0 : EXIT_NOT_STARTED;
 }

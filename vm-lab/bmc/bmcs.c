@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/process.h"
 #include "vm-lab/bmc/service.h"
-#include "vm-lab/machine.h"
+#include "vm-lab/machine/machine.h"
 
 #include <arpa/inet.h>
 #include <poll.h>
@@ -55,7 +55,7 @@ static void route(Bmcs *bmcs, int connection)
     if (dead)
         g_array_append_vals(bmcs->sockets, &(struct pollfd){.fd = connection, .events = POLLRDHUP}, 1);
     else
-        httpd_adopt(old ? bmcs->faces[renewed].old_httpd : bmcs->faces[renewed].httpd, connection);
+        server_adopt(old ? bmcs->faces[renewed].old_httpd : bmcs->faces[renewed].httpd, connection);
 }
 
 static void *accept_connections(void *data)
@@ -85,11 +85,15 @@ static bool start_face(Bmcs *bmcs, int face, GError **error)
                      &bmcs->faces[face].key, error) ||
         !g_file_get_contents(path, &bmcs->faces[face].certificate, NULL, error))
         return false;
-    HttpdOptions options = {-1, bmcs->faces[face].key, bmcs->faces[face].certificate, answer, bmcs, false};
-    if (!(bmcs->faces[face].httpd = httpd_new(&options, error)))
+    ServerOptions options = {.listener = -1,
+                             .tls_key = bmcs->faces[face].key,
+                             .tls_certificate = bmcs->faces[face].certificate,
+                             .handler = answer,
+                             .data = bmcs};
+    if (!(bmcs->faces[face].httpd = server_new(&options, error)))
         return false;
     options.old_tls = true;
-    return (bmcs->faces[face].old_httpd = httpd_new(&options, error));
+    return (bmcs->faces[face].old_httpd = server_new(&options, error));
 }
 
 static void close_socket(void *entry)

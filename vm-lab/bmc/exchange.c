@@ -1,7 +1,7 @@
 #include "vm-lab/bmc/exchange.h"
 
 #include "vm-lab/bmc/recording.h"
-#include "vm-lab/machine.h"
+#include "vm-lab/machine/machine.h"
 
 #define STORED_BLOCK 0xffffU
 

@@ -1,8 +1,8 @@
 /* One request to a BMC, and its reply as it is put together. The machine is locked throughout. */
 #pragma once
 
-#include "base/httpd.h"
 #include "vm-lab/lab.h"
+#include "vm-lab/server.h"
 
 typedef struct {
     Machine *machine;

@@ -1,9 +1,9 @@
 #include "vm-lab/bmc/resources.h"
 
-#include "vm-lab/bmc/accounts.h"
 #include "vm-lab/bmc/bios.h"
 #include "vm-lab/bmc/events.h"
 #include "vm-lab/bmc/jobs.h"
+#include "vm-lab/bmc/sessions.h"
 
 /* A pattern begins at the vendor's System (S), Manager (M) or Chassis (C), or else at the root (R). A
  * collection's row also serves its members. */

@@ -1,7 +1,8 @@
 /* The Redfish resources of a simulated BMC, after the DMTF schemas. Call with the machine locked. */
 #pragma once
 
-#include "vm-lab/machine.h"
+#include "vm-lab/bmc/exchange.h"
+#include "vm-lab/machine/machine.h"
 
 #define BASEBOARD "HGX_Baseboard_0"
 #define BROKEN_DIMM "DIMM.X"
@@ -43,6 +44,8 @@ const char *path_id(const char *path);
 /* system.c */
 Builder system_root, system_session_service, system_list, system_settings, system_reset_info, system_managers,
     system_chassis;
+/* True when the request was about the chassis LED, and has been answered. */
+bool system_patch_led(Exchange *exchange);
 
 /* hardware.c */
 Builder hardware_processors, hardware_baseboard_processors, hardware_memory, hardware_storage,

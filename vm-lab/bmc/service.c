@@ -106,7 +106,7 @@ static bool answer(Exchange *exchange)
 
 void service_answer(Machine *machine, Request *request)
 {
-    if (request->reuses_connection && machine_fault(machine, "resets-connections"))
+    if (request_count(request) > 1 && machine_fault(machine, "resets-connections"))
         return;
     g_auto(Exchange) exchange = {0};
     exchange_init(&exchange, machine, request);

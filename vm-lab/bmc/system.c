@@ -1,12 +1,32 @@
 /* The top of the tree: the service root, and the Systems, Managers and Chassis. */
 #include "base/clock.h"
 #include "vm-lab/bmc/boot.h"
-#include "vm-lab/bmc/indicator.h"
 #include "vm-lab/bmc/resources.h"
 #include "vm-lab/bmc/sessions.h"
 
 #define BMC_BOARD "BMC_0"
 #define BASEBOARD_MANAGER "HGX_BMC_0"
+#define LED_SWITCH "LocationIndicatorActive"
+#define OLDER_LED "IndicatorLED"
+
+/* Each vendor has the property for the chassis LED that its recordings show. */
+static bool has_led_switch(const Vendor *vendor)
+{
+    return !g_strv_contains(WORDS("idrac9", "xcc", "ami"), vendor->key);
+}
+
+/* An iDRAC's is Lit at rest. */
+static const char *led_at_rest(const Vendor *vendor)
+{
+    return vendor->idrac ? "Lit" : "Off";
+}
+
+static void describe_led(const Machine *machine, json_t *fields)
+{
+    json_put(fields, OLDER_LED, machine->led ? "Blinking" : led_at_rest(machine->vendor));
+    if (has_led_switch(machine->vendor))
+        json_object_set_new(fields, LED_SWITCH, json_boolean(machine->led));
+}
 
 static const char *reported_serial(const Machine *machine)
 {
@@ -96,7 +116,7 @@ static json_t *host_system(const View *view)
                *foreign = machine_fault(machine, "foreign-links");
     json_t *fields =
         bootable_system(view, path, machine_is_on(machine), machine_fault(machine, "bmc-serial") ? 'f' : 0);
-    indicator_describe(machine, fields);
+    describe_led(machine, fields);
     json_put(fields, "BiosVersion", machine_bios_version(machine));
     json_object_set_new(
         fields, "LastResetTime",
@@ -194,4 +214,20 @@ json_t *system_chassis(const View *view)
     g_autofree char *board_serial = g_strdup_printf("BOARD%04u", view->machine->index);
     return json_pack("[o o]", chassis(view, BMC_BOARD, "Component", board_serial),
                      with_links(own, vendor->chassis, WORDS("PowerSubsystem", "Sensors", "PCIeDevices")));
+}
+
+bool system_patch_led(Exchange *exchange)
+{
+    Machine *machine = exchange->machine;
+    const json_t *active = json_at(exchange->body, LED_SWITCH);
+    const char *older = json_text(exchange->body, OLDER_LED);
+    if (!active && !older)
+        return false;
+    if (active && !has_led_switch(machine->vendor))
+        return exchange_refuse(exchange, 400, "PropertyUnknown", LED_SWITCH " is not a property here.");
+    if (active ? !json_is_boolean(active)
+               : !g_strv_contains(WORDS("Lit", "Blinking", led_at_rest(machine->vendor)), older))
+        return exchange_refuse(exchange, 400, "PropertyValueNotInList", "The LED cannot take that value.");
+    machine->led = active ? json_is_true(active) : !same(older, led_at_rest(machine->vendor));
+    return exchange_reply(exchange, 204, NULL);
 }

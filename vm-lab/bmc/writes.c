@@ -1,11 +1,10 @@
 #include "vm-lab/bmc/writes.h"
 
 #include "base/clock.h"
-#include "vm-lab/bmc/accounts.h"
 #include "vm-lab/bmc/bios.h"
 #include "vm-lab/bmc/boot.h"
-#include "vm-lab/bmc/indicator.h"
 #include "vm-lab/bmc/jobs.h"
+#include "vm-lab/bmc/sessions.h"
 
 #define ODD_WORDS "the lab says no"
 
@@ -86,7 +85,7 @@ static bool patch(Exchange *exchange)
         return refuse_oddly(exchange, style);
     if (machine_fault(machine, "ignores-writes"))
         return exchange_reply(exchange, 204, NULL);
-    if (same(exchange->path, system) && indicator_patch(exchange))
+    if (same(exchange->path, system) && system_patch_led(exchange))
         return true;
     if (same(exchange->path, system) || same(path_below(exchange->path, system), boot_settings_id(machine)))
         return boot_patch(exchange, !same(exchange->path, system));

@@ -1,10 +1,10 @@
 #include "vm-lab/maas/api.h"
 
 #include "base/clock.h"
-#include "vm-lab/faults.h"
 #include "vm-lab/maas/call.h"
 #include "vm-lab/maas/power.h"
 #include "vm-lab/maas/render.h"
+#include "vm-lab/machine/faults.h"
 
 #define OLDEST_TIMESTAMP 300
 
@@ -247,10 +247,10 @@ static void answer(Request *request, void *data)
 
 bool api_start(Region *region, GError **error)
 {
-    HttpdOptions options = {
+    ServerOptions options = {
         .listener = httpd_listen("127.0.0.1", region->port, error), .handler = answer, .data = region};
     region->power_actions = power_actions_new(region);
-    return options.listener >= 0 && (region->httpd = httpd_new(&options, error));
+    return options.listener >= 0 && (region->httpd = server_new(&options, error));
 }
 
 void api_stop(Region *region)

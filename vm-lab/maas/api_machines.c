@@ -1,7 +1,6 @@
 /* Finding, creating and changing machines, and their life cycle. */
 #include "base/text.h"
 #include "vm-lab/maas/call.h"
-#include "vm-lab/maas/curtin.h"
 #include "vm-lab/maas/power.h"
 #include "vm-lab/maas/render.h"
 
@@ -160,17 +159,6 @@ void machine_update(Call *call)
 void machine_show_power(Call *call)
 {
     request_reply_json(call->request, 200, json_deep_copy(call->node->power));
-}
-
-void machine_show_curtin(Call *call)
-{
-    g_autofree char *config = curtin_config(call->node);
-    if (call->node->status == NODE_DEPLOYING || call->node->status == NODE_DEPLOYED ||
-        call->node->status == NODE_FAILED_DEPLOYMENT)
-        call_say(call, 200, "%s", config);
-    else
-        call_say(call, 400, "Failed to retrieve curtin config: Machine %s is not in a deployment state.",
-                 call->node->id);
 }
 
 void machine_delete(Call *call)

@@ -59,3 +59,34 @@ void results_read(Call *call)
     else
         call_say(call, 400, "Unknown id \"%s\"", call->part);
 }
+
+/* The disks of the installer's storage configuration, as YAML. Every one is wiped, and is named by model and
+ * serial. */
+static char *curtin_config(const MaasNode *node)
+{
+    GString *text = g_string_new("storage:\n  config:\n");
+    FOR_EACH (const Block, block, node->blocks) {
+        g_autoptr(json_t) disk = json_pack("{ss ss ss ss ss ss}", "id", block->name, "name", block->name,
+                                           "model", block->drive->model, "serial", block->drive->serial,
+                                           "type", "disk", "wipe", "superblock");
+        if (block->id == node->layout_boot_disk)
+            json_object_set_new(disk, "grub_device", json_true());
+        if (block->id == node->layout_boot_disk || block->id == node->root_disk)
+            json_put(disk, "ptable", "gpt");
+        g_autofree char *line = json_to_text(disk);
+        g_string_append_printf(text, "  - %s\n", line);
+    }
+    g_string_append(text, "  version: 1\n");
+    return g_string_free(text, FALSE);
+}
+
+void machine_show_curtin(Call *call)
+{
+    g_autofree char *config = curtin_config(call->node);
+    if (call->node->status == NODE_DEPLOYING || call->node->status == NODE_DEPLOYED ||
+        call->node->status == NODE_FAILED_DEPLOYMENT)
+        call_say(call, 200, "%s", config);
+    else
+        call_say(call, 400, "Failed to retrieve curtin config: Machine %s is not in a deployment state.",
+                 call->node->id);
+}

@@ -1,8 +1,7 @@
 #include "vm-lab/maas/boot.h"
 
 #include "base/regex.h"
-#include "vm-lab/maas/curtin.h"
-#include "vm-lab/machine.h"
+#include "vm-lab/machine/machine.h"
 #include "vm-lab/network/racks.h"
 
 static MaasNode *node_of(const Region *region, const Machine *machine)
@@ -235,6 +234,24 @@ static const Drive *first_with_loader(const Machine *machine)
         if (drive->holds == HOLDS_SYSTEM && machine_has_drive(machine, drive))
             return drive;
     return NULL;
+}
+
+/* MAAS's installer takes the drive with the shortest name under /dev/disk/by-id that contains the block's
+ * serial. */
+static Drive *curtin_find_drive(const Machine *machine, const Block *block)
+{
+    g_autofree char *serial = g_strdelimit(g_strdup(block->drive->serial), " ", '_');
+    Drive *found = NULL;
+    size_t shortest = G_MAXSIZE;
+    FOR_EACH (Drive, drive, machine->drives) {
+        g_autofree char *name =
+            g_strdelimit(g_strdup_printf("nvme-%s_%s", drive->model, drive->serial), " ", '_');
+        if (machine_has_drive(machine, drive) && strstr(name, serial) && strlen(name) < shortest) {
+            found = drive;
+            shortest = strlen(name);
+        }
+    }
+    return found;
 }
 
 /* The installer wipes the superblock of every disk that MAAS knows of, used or not. */

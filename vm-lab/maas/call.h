@@ -1,8 +1,8 @@
 /* One request to the stand-in's API, as its handlers see it. The region is locked. */
 #pragma once
 
-#include "base/httpd.h"
 #include "vm-lab/maas/region.h"
+#include "vm-lab/server.h"
 
 typedef struct {
     Region *region;
@@ -28,13 +28,13 @@ void call_show_node(Call *call);
 void machines_list(Call *call), machines_create(Call *call), machines_allocate(Call *call);
 void machine_update(Call *call), machine_delete(Call *call), machine_lock(Call *call),
     machine_unlock(Call *call);
-void machine_show_power(Call *call), machine_show_curtin(Call *call);
+void machine_show_power(Call *call);
 void machine_commission(Call *call), machine_deploy(Call *call), machine_release(Call *call),
     machine_abort(Call *call);
 
 /* api_parts.c */
 void machine_set_layout(Call *call), block_set_boot(Call *call), block_delete(Call *call),
-    results_read(Call *call);
+    results_read(Call *call), machine_show_curtin(Call *call);
 
 /* api_interfaces.c */
 void interface_update(Call *call), interface_link(Call *call), interface_unlink(Call *call);

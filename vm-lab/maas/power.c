@@ -1,7 +1,7 @@
 #include "vm-lab/maas/power.h"
 
 #include "base/http.h"
-#include "vm-lab/machine.h"
+#include "vm-lab/machine/machine.h"
 
 #define AT_ONCE 8
 #define TRIES 4

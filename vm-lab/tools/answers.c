@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "vm-lab/maas/boot.h"
-#include "vm-lab/machine.h"
+#include "vm-lab/machine/machine.h"
 #include "vm-lab/network/racks.h"
 #include "vm-lab/tools/platform.h"
 

@@ -1,5 +1,5 @@
 /* A simulated machine's drives, filesystems and ZFS pools. Faults strike the last drive that it has. */
-#include "vm-lab/machine.h"
+#include "vm-lab/machine/machine.h"
 #include "vm-lab/tools/host.h"
 
 #define ROOT_KIB 400000000

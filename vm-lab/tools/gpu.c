@@ -3,7 +3,7 @@
 #include "vm-lab/tools/gpu.h"
 
 #include "base/text.h"
-#include "vm-lab/machine.h"
+#include "vm-lab/machine/machine.h"
 
 #define MODEL "NVIDIA H100 80GB HBM3"
 #define USUAL_NVLINKS 18

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "vm-lab/machine.h"
+#include "vm-lab/machine/machine.h"
 
 /* As many as the platform has or, if it does not say, one for each Mellanox card. */
 static guint count_adapters(const Machine *machine)

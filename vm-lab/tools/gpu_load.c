@@ -1,7 +1,7 @@
 /* What the GPU tools of a simulated machine print in a burn-in. */
 #include "vm-lab/tools/gpu.h"
 
-#include "vm-lab/machine.h"
+#include "vm-lab/machine/machine.h"
 
 static char *all_reduce(const Machine *machine, const GArray *gpus)
 {

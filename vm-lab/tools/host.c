@@ -1,7 +1,7 @@
 /* A simulated machine's CPUs, memory and software, and the faults that the host's own checks find. */
 #include "vm-lab/tools/host.h"
 
-#include "vm-lab/machine.h"
+#include "vm-lab/machine/machine.h"
 #include "vm-lab/tools/platform.h"
 #include "vm-lab/vm/hypervisor.h"
 

@@ -1,6 +1,6 @@
 /* A simulated machine's burn-in. It lasts as long as the profile asks of each tool, up to a few seconds. */
 #include "base/clock.h"
-#include "vm-lab/machine.h"
+#include "vm-lab/machine/machine.h"
 #include "vm-lab/tools/platform.h"
 
 #define LONGEST_SECONDS 3.0

@@ -2,7 +2,7 @@
  * shares the nth GPU's. */
 #include "base/clock.h"
 #include "base/text.h"
-#include "vm-lab/machine.h"
+#include "vm-lab/machine/machine.h"
 #include "vm-lab/tools/host.h"
 
 #define BRIDGE "0x060400"

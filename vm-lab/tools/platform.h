@@ -1,7 +1,7 @@
 /* What the tools of a simulated machine print, beyond its ports and disks. Call with the machine locked. */
 #pragma once
 
-#include "vm-lab/faults.h"
+#include "vm-lab/machine/faults.h"
 
 /* Each gives the output of the probe's section of this name, or NULL if that is not one of its own.
  * *status is the tool's exit status, and starts as 0. */

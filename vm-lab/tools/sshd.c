@@ -1,7 +1,7 @@
 #include "vm-lab/tools/sshd.h"
 
 #include "base/httpd.h"
-#include "vm-lab/machine.h"
+#include "vm-lab/machine/machine.h"
 #include "vm-lab/tools/answers.h"
 
 #include <libssh/server.h>

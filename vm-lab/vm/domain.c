@@ -1,6 +1,6 @@
 #include "vm-lab/vm/domain.h"
 
-#include "vm-lab/machine.h"
+#include "vm-lab/machine/machine.h"
 #include "vm-lab/network/racks.h"
 
 #define FIRST_DISK_SLOT 0x0c

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/process.h"
-#include "vm-lab/machine.h"
+#include "vm-lab/machine/machine.h"
 #include "vm-lab/network/switch.h"
 #include "vm-lab/vm/domain.h"
 

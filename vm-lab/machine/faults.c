@@ -1,9 +1,9 @@
-#include "vm-lab/faults.h"
+#include "vm-lab/machine/faults.h"
 
 #include "base/regex.h"
 #include "base/text.h"
 #include "vm-lab/bmc/quirks.h"
-#include "vm-lab/machine.h"
+#include "vm-lab/machine/machine.h"
 #include "vm-lab/tools/platform.h"
 
 static void set_flag(Machine *machine, const char *name, const char *value, bool present)

@@ -1,8 +1,8 @@
-#include "vm-lab/simulated.h"
+#include "vm-lab/machine/simulated.h"
 
 #include "base/clock.h"
 #include "vm-lab/maas/boot.h"
-#include "vm-lab/machine.h"
+#include "vm-lab/machine/machine.h"
 #include "vm-lab/network/racks.h"
 #include "vm-lab/tools/sshd.h"
 

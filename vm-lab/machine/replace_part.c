@@ -1,7 +1,7 @@
-#include "vm-lab/replace_part.h"
+#include "vm-lab/machine/replace_part.h"
 
 #include "vm-lab/bmc/bios.h"
-#include "vm-lab/machine.h"
+#include "vm-lab/machine/machine.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "vm-lab/machine.h"
+#include "vm-lab/machine/machine.h"
 
 #include "base/clock.h"
 #include "vm-lab/bmc/bios.h"

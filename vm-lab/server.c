@@ -1,0 +1,111 @@
+#include "vm-lab/server.h"
+
+#include <netdb.h>
+#include <unistd.h>
+
+#define OLD_TLS "NORMAL:-VERS-ALL:+VERS-TLS1.1:+VERS-TLS1.0"
+
+/* Each connection has a count of the requests that it has carried. */
+static void track(G_GNUC_UNUSED void *data, G_GNUC_UNUSED struct MHD_Connection *connection, void **count,
+                  enum MHD_ConnectionNotificationCode event)
+{
+    if (event == MHD_CONNECTION_NOTIFY_STARTED)
+        *count = g_new0(int, 1);
+    else
+        g_free(*count);
+}
+
+Httpd *server_new(const ServerOptions *options, GError **error)
+{
+    guint flags = MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION;
+    struct MHD_OptionItem items[6] = {0}, *next = items;
+    *next++ = (struct MHD_OptionItem){.option = MHD_OPTION_NOTIFY_CONNECTION, .value = (intptr_t)track};
+    if (options->listener >= 0)
+        *next++ = (struct MHD_OptionItem){.option = MHD_OPTION_LISTEN_SOCKET, .value = options->listener};
+    else
+        flags |= MHD_USE_NO_LISTEN_SOCKET;
+    if (options->tls_key) {
+        flags |= MHD_USE_TLS;
+        *next++ = (struct MHD_OptionItem){.option = MHD_OPTION_HTTPS_MEM_KEY,
+                                          .ptr_value = (char *)options->tls_key};
+        *next++ = (struct MHD_OptionItem){.option = MHD_OPTION_HTTPS_MEM_CERT,
+                                          .ptr_value = (char *)options->tls_certificate};
+    }
+    if (options->old_tls)
+        *next++ = (struct MHD_OptionItem){.option = MHD_OPTION_HTTPS_PRIORITIES, .ptr_value = OLD_TLS};
+    return httpd_start(options->handler, options->data, flags, items, error);
+}
+
+void server_adopt(Httpd *httpd, int connection)
+{
+    struct sockaddr_storage peer;
+    socklen_t length = sizeof peer;
+    if (getpeername(connection, (struct sockaddr *)&peer, &length) == 0)
+        MHD_add_connection(httpd->daemon, connection, (struct sockaddr *)&peer, length);
+    else
+        close(connection);
+}
+
+const char *request_header(const Request *request, const char *name)
+{
+    return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
+}
+
+const char *request_query(const Request *request, const char *name)
+{
+    return MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
+}
+
+static enum MHD_Result add_value(void *values, G_GNUC_UNUSED enum MHD_ValueKind kind, const char *name,
+                                 const char *value)
+{
+    json_append_to(values, name, value ? value : "");
+    return MHD_YES;
+}
+
+json_t *request_query_values(const Request *request)
+{
+    json_t *values = json_object();
+    MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, add_value, values);
+    return values;
+}
+
+char *request_local_address(const Request *request)
+{
+    int fd = MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    struct sockaddr_storage local;
+    socklen_t length = sizeof local;
+    char text[NI_MAXHOST] = "";
+    if (getsockname(fd, (struct sockaddr *)&local, &length) == 0)
+        getnameinfo((struct sockaddr *)&local, length, text, sizeof text, NULL, 0, NI_NUMERICHOST);
+    return g_strdup(text);
+}
+
+int request_count(const Request *request)
+{
+    int *count =
+        MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    return ++*count;
+}
+
+void request_reply_bytes(Request *request, guint status, const char *content_type, const char *bytes,
+                         size_t length)
+{
+    g_clear_pointer(&request->response, MHD_destroy_response);
+    request->status = status;
+    request->response = MHD_create_response_from_buffer(length, (char *)bytes, MHD_RESPMEM_MUST_COPY);
+    if (content_type)
+        request_reply_header(request, "Content-Type", content_type);
+}
+
+void request_reply_json(Request *request, guint status, json_t *value)
+{
+    g_autofree char *text = json_to_text(value);
+    json_decref(value);
+    request_reply(request, status, "application/json", text);
+}
+
+void request_reply_header(Request *request, const char *name, const char *value)
+{
+    MHD_add_response_header(request->response, name, value);
+}

@@ -1,0 +1,37 @@
+/* The HTTP servers of the lab: the BMCs, the MAAS stand-in and the control socket. Each connection has a
+ * thread of its own, because their handlers sleep to play a slow server. */
+#pragma once
+
+#include "base/httpd.h"
+#include "base/json.h"
+
+typedef struct {
+    int listener; /* a listening socket, which the server takes; -1 when server_adopt brings connections */
+    const char *tls_key, *tls_certificate; /* PEM text that outlives the server; NULL for plain HTTP */
+    bool old_tls;                          /* it speaks TLS 1.1 at most */
+    HttpHandler handler;
+    void *data;
+} ServerOptions;
+
+Httpd *server_new(const ServerOptions *options, GError **error);
+
+/* Serves a connection that the caller accepted, and takes its descriptor. */
+void server_adopt(Httpd *httpd, int connection);
+
+const char *request_header(const Request *request, const char *name);
+const char *request_query(const Request *request, const char *name);
+/* The whole query: each name's values, in a list. */
+json_t *request_query_values(const Request *request);
+
+/* The address that the client connected to. */
+char *request_local_address(const Request *request);
+
+/* Counts the request, and gives its number on its connection, from 1. Call it once for each request. */
+int request_count(const Request *request);
+
+void request_reply_bytes(Request *request, guint status, const char *content_type, const char *bytes,
+                         size_t length);
+/* Takes the value. */
+void request_reply_json(Request *request, guint status, json_t *value);
+/* Adds to a reply that has been made. */
+void request_reply_header(Request *request, const char *name, const char *value);
