@@ -6,6 +6,7 @@
 #include "vm-lab/machine/faults.h"
 #include "vm-lab/machine/machine.h"
 #include "vm-lab/machine/replace_part.h"
+#include "vm-lab/netboot/netboot.h"
 
 #include <errno.h>
 #include <sys/socket.h>
@@ -23,12 +24,12 @@ static json_t *describe(Machine *machine)
                                                port->cable, "link", !port->unplugged));
     FOR_EACH (const Drive, drive, machine->drives)
         json_array_append_new(disks,
-                              json_pack("{ss si sb ss*}", "serial", drive->serial, "wipes", drive->wipes,
+                              json_pack("{ss si sb ss* ss*}", "serial", drive->serial, "wipes", drive->wipes,
                                         "blank", !machine->is_vm && drive->holds == HOLDS_NOTHING, "path",
-                                        machine->is_vm ? drive->path : NULL));
+                                        machine->is_vm ? drive->path : NULL, "marker", drive->marker));
     return json_pack(
-        "{ss ss ss ss so so so* so so so s{ss ss} si si si si si si si si so so sb}", "name", machine->name,
-        "bmc", machine->bmc_address, "serial", machine->serial, "power",
+        "{ss ss ss ss so so so* so so so s{ss ss} si si si si si si si si so so sb so ss?}", "name",
+        machine->name, "bmc", machine->bmc_address, "serial", machine->serial, "power",
         machine_is_on(machine) ? "on" : "off", "ports", ports, "disks", disks, "console",
         machine->is_vm ? json_sprintf("%s/%s.console", machine->lab->directory, machine->name) : NULL,
         "faults", json_deep_copy(machine->faults), "bios", json_deep_copy(machine->bios), "pending_bios",
@@ -37,7 +38,9 @@ static json_t *describe(Machine *machine)
         machine->netboots, "requests", machine->requests, "sessions",
         (int)json_object_size(machine->sessions), "refused_logins", machine->refused_logins, "connections",
         machine->connections, "early_requests", machine->early_requests, "jobs", jobs_describe(machine),
-        "writes", json_deep_copy(machine->writes), "led", machine->led);
+        "writes", json_deep_copy(machine->writes), "led", machine->led, "disk_writes",
+        json_deep_copy(machine->disk_writes), "stalled_at",
+        machine->netboot ? machine->netboot->stalled_at : NULL);
 }
 
 static void complain(Request *request, guint status, const char *message)

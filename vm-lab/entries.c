@@ -73,7 +73,7 @@ static void read_drive(const Reader *reader, Machine *machine, const Node *node)
     node_bytes(reader->problems, node_get(node, "size"), &drive->bytes);
     node_choice(reader->problems, node_get(node, "sector_size"), WORDS("512", "4096"), &large);
     node_choice(reader->problems, node_get(node, "holds"),
-                WORDS("nothing", "partitions", "filesystem", "system"), &holds);
+                WORDS("nothing", "partitions", "filesystem", "system", "data"), &holds);
     drive->holds = holds;
     drive->sector_size = large ? 4096 : 512;
     drive->bytes -= drive->bytes % 4096;
@@ -155,8 +155,11 @@ static void read_system(const Reader *reader, Machine *machine, const Node *node
     }
     const char *user = "root";
     node_text(problems, node_get(node, "user"), &user);
-    System system = {read_ranged(reader, node_need(problems, node, "address")), g_strdup(user),
-                     .instance = g_strdup("factory"), .root = machine->drives->pdata[0]};
+    System system = {.address = read_ranged(reader, node_need(problems, node, "address")),
+                     .user = g_strdup(user),
+                     .wiring.ports = 1,
+                     .instance = g_strdup("factory"),
+                     .root = machine->drives->pdata[0]};
     g_autofree char *keys = node_path(problems, node_need(problems, node, "authorized_keys"));
     if (keys && !g_file_get_contents(keys, &system.authorized_keys, NULL, NULL))
         problems_add(problems, node->place, "cannot read %s", keys);
@@ -260,13 +263,15 @@ static void read_machine(const Reader *reader, const Node *entry, const char *na
 {
     Problems *problems = reader->problems;
     Machine *machine = machine_new(reader->lab, name, read_vendor(reader, entry));
-    int kind = 0, power = 0;
+    int kind = 0, power = 0, netboot = 0;
     node_choice(problems, node_get(entry, "machine"), WORDS("vm", "simulated"), &kind);
     node_choice(problems, node_get(entry, "power"), WORDS("off", "on"), &power);
+    node_choice(problems, node_get(entry, "netboot"), WORDS("off", "on"), &netboot);
     node_int(problems, node_get(entry, "memory_mib"), 256, 65536, &machine->memory_mib);
     machine->recording = read_recording(reader, node_get(entry, "recording"));
     machine->is_vm = kind == 0 && !node_get(entry, "recording");
     machine->starts_on = power;
+    machine->asks_dhcp = netboot;
     machine->serial =
         read_serial(reader, machine, node_get(entry, "serial"), g_strdup_printf("LAB%04u", machine->index));
     read_addresses(reader, machine, entry);
@@ -291,7 +296,7 @@ static void read_entry(Reader *reader, const Node *entry)
     if (!node_map(reader->problems, entry,
                   WORDS("name", "machine", "bmc", "serial", "power", "memory_mib", "disks", "cables", "pcie",
                         "system", "faults", "vendor", "recording", "password", "bmc_mac", "cpus", "memory",
-                        "firmware", "bios", "platform")))
+                        "firmware", "bios", "platform", "netboot")))
         return;
     g_autoptr(GPtrArray) names = node_range(reader->problems, node_need(reader->problems, entry, "name"));
     if (names && names->len + reader->lab->machines->len > MAX_MACHINES) {

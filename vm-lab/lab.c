@@ -32,10 +32,12 @@ static void read_settings(Lab *lab, Problems *problems, const Node *root)
 
 static void read_timing(Lab *lab, Problems *problems, const Node *node)
 {
-    node_map(problems, node, WORDS("post", "commission", "deploy", "cloud_init", "job"));
+    node_map(problems, node, WORDS("post", "commission", "deploy", "ramdisk", "write", "cloud_init", "job"));
     node_seconds(problems, node_get(node, "post"), &lab->timing.post);
     node_seconds(problems, node_get(node, "commission"), &lab->timing.commission);
     node_seconds(problems, node_get(node, "deploy"), &lab->timing.deploy);
+    node_seconds(problems, node_get(node, "ramdisk"), &lab->timing.ramdisk);
+    node_seconds(problems, node_get(node, "write"), &lab->timing.write);
     node_seconds(problems, node_get(node, "cloud_init"), &lab->timing.cloud_init);
     node_seconds(problems, node_get(node, "job"), &lab->timing.job);
 }
@@ -78,9 +80,11 @@ Lab *lab_read(const char *path, const char *directory, GError **error)
     g_autoptr(Lab) lab = g_new(Lab, 1);
     *lab = (Lab){.directory = g_strdup(directory),
                  .bmc.session_slots = 8,
+                 .images = json_object(),
                  .recordings =
                      g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)recording_free),
                  .machines = g_ptr_array_new_with_free_func((GDestroyNotify)machine_free)};
+    g_mutex_init(&lab->images_mutex);
     const Node *root = documents_load(documents, path, NULL, problems);
     if (node_map(problems, root,
                  WORDS("version", "network", "accel", "bmc", "timing", "maas", "random_faults", "hosts",
@@ -91,6 +95,9 @@ Lab *lab_read(const char *path, const char *directory, GError **error)
             read_maas(lab, problems, node_get(root, "maas"));
         entries_read(lab, problems, node_need(problems, root, "hosts"));
         lab->racks = racks_read(lab, problems, node_get(root, "racks"));
+        if (lab_asks_dhcp(lab) && (lab->region || lab_has_vms(lab)))
+            problems_add(problems, root->place,
+                         "`netboot: on` needs a lab with only simulated machines, and no `maas`");
     }
     inject_random_faults(lab, problems, node_get(root, "random_faults"));
     return problems_check(problems, error) ? g_steal_pointer(&lab) : NULL;
@@ -104,6 +111,8 @@ void lab_free(Lab *lab)
     region_free(lab->region);
     g_ptr_array_unref(lab->machines);
     g_hash_table_unref(lab->recordings);
+    json_decref(lab->images);
+    g_mutex_clear(&lab->images_mutex);
     g_free(lab->directory);
     g_free(lab->address);
     g_free(lab->bmc.username);
@@ -123,6 +132,14 @@ bool lab_has_vms(const Lab *lab)
 {
     FOR_EACH (const Machine, machine, lab->machines)
         if (machine->is_vm)
+            return true;
+    return false;
+}
+
+bool lab_asks_dhcp(const Lab *lab)
+{
+    FOR_EACH (const Machine, machine, lab->machines)
+        if (machine->asks_dhcp)
             return true;
     return false;
 }

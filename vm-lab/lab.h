@@ -11,6 +11,7 @@
 
 typedef struct Lab Lab;
 typedef struct Machine Machine;
+typedef struct Netboot Netboot;
 
 typedef struct {
     char *id, *mac, *tap;
@@ -25,8 +26,10 @@ typedef struct {
     char *wwn; /* may be NULL */
     gint64 bytes;
     int sector_size;
-    /* Simulated only. A system has an EFI partition with a boot loader. */
-    enum { HOLDS_NOTHING, HOLDS_PARTITIONS, HOLDS_FILESYSTEM, HOLDS_SYSTEM } holds;
+    /* Simulated only. A system has an EFI partition with a boot loader. Data has no signature. */
+    enum { HOLDS_NOTHING, HOLDS_PARTITIONS, HOLDS_FILESYSTEM, HOLDS_SYSTEM, HOLDS_DATA } holds;
+    json_t *partitions; /* that a ramdisk wrote, as lsblk lists them; or NULL */
+    char *marker;       /* that a ramdisk left near its end; or NULL */
     int wipes;
 } Drive;
 
@@ -38,11 +41,20 @@ typedef struct {
     int generation; /* how often it has been replaced */
 } Card;
 
+/* What carries the address of a simulated machine's system. */
+typedef struct {
+    guint32 ports;    /* a bit for each of the machine's */
+    const char *bond; /* its mode, or NULL */
+    int vlan, mtu;
+} Wiring;
+
 /* The system installed on a simulated machine. */
 typedef struct {
     char *address, *user, *authorized_keys;
-    char *instance; /* cloud-init's */
-    char *macs;     /* that its network is tied to; NULL when it takes any */
+    char *instance, *user_data; /* cloud-init's; the user data may be NULL */
+    Wiring wiring;
+    bool has_time_server; /* it corrects its clock when it starts */
+    char *macs;           /* that its network is tied to; NULL when it takes any */
     const Drive *root;
     double configured_at; /* when cloud-init finishes */
     char *host_keys[2];   /* made on first use; the second is for the fault new-ssh-key */
@@ -71,6 +83,7 @@ struct Machine {
     json_t *firmware; /* ids to versions */
     json_t *free_bios; /* more BIOS attributes, which take any text */
     bool is_vm, starts_on;
+    bool asks_dhcp; /* simulated only: its network boots are real */
     int memory_mib;
     GPtrArray *ports, *drives, *cards;
     const Backend *backend;
@@ -81,8 +94,9 @@ struct Machine {
     void *backend_state;
     char *password, *factory_password;
     System *system;
-    json_t *faults; /* names to values */
-    json_t *marks;  /* how far each fault has got, by its name */
+    Netboot *netboot; /* only during a real network boot of a simulated machine */
+    json_t *faults;   /* names to values */
+    json_t *marks;    /* how far each fault has got, by its name */
     json_t *bios, *pending_bios;
     GPtrArray *jobs;         /* an iDRAC's */
     json_t *bios_before_job; /* only while a job runs */
@@ -94,8 +108,9 @@ struct Machine {
     double posted_at;  /* when it first got, or will get, through POST; 0 for never */
     int power_epoch;   /* the state of power that the quirk odd-power saw last */
     gint64 clock_offset;
-    json_t *sessions; /* ids to {token, uses} */
-    json_t *writes;   /* what the BMC was asked to change: {client, time, method, path, body} */
+    json_t *sessions;    /* ids to {token, uses} */
+    json_t *writes;      /* what the BMC was asked to change: {client, time, method, path, body} */
+    json_t *disk_writes; /* what a simulated machine wrote to its disks: {disk, what, time} */
     int boots, netboots, installs, requests, logins, refused_logins, connections, early_requests;
 };
 
@@ -112,14 +127,17 @@ struct Lab {
         int session_slots;
     } bmc;
     struct {
-        double post, commission, deploy, cloud_init; /* of simulated machines */
-        double job;                                  /* of an iDRAC's BIOS job */
+        double post, commission, deploy, ramdisk, write, cloud_init; /* of simulated machines */
+        double job;                                                  /* of an iDRAC's BIOS job */
     } timing;
     GPtrArray *machines;
     GHashTable *recordings; /* by file */
     struct Region *region;  /* the MAAS stand-in, if there is one */
     struct Racks *racks;    /* may be NULL */
     struct Simulator *simulator;
+    GThreadPool *netboot_threads;
+    GMutex images_mutex;
+    json_t *images; /* what netboot/write.c has found in each image that was fetched */
     struct Hypervisor *hypervisor;
 };
 
@@ -129,3 +147,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lab, lab_free)
 
 Machine *lab_find(const Lab *lab, const char *name);
 bool lab_has_vms(const Lab *lab);
+/* Whether any simulated machine makes real network boots. */
+bool lab_asks_dhcp(const Lab *lab);

@@ -13,6 +13,7 @@
 #include "vm-lab/sandbox.h"
 #include "vm-lab/vm/hypervisor.h"
 
+#include <curl/curl.h>
 #include <errno.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -101,6 +102,7 @@ static int run_lab(Lab *lab, char **command, GError **error)
     getrlimit(RLIMIT_NOFILE, &descriptors);
     descriptors.rlim_cur = MIN(descriptors.rlim_max, 1 << 16);
     setrlimit(RLIMIT_NOFILE, &descriptors);
+    curl_global_init(CURL_GLOBAL_DEFAULT);
     g_autoptr(Switch) network = switch_start(lab, error);
     g_autoptr(Simulator) simulator = simulator_start(lab);
     g_autoptr(Hypervisor) hypervisor = network && lab_has_vms(lab) ? hypervisor_start(lab, error) : NULL;

@@ -48,14 +48,6 @@ static void add_result(ResultSet *results, const char *name, int status, const c
                           json_pack("{ss si ss}", "name", name, "status", status, "output", output));
 }
 
-static bool strikes(Machine *machine, const char *fault)
-{
-    bool struck = machine_fault(machine, fault);
-    if (same(machine_fault(machine, fault), "once"))
-        json_object_del(machine->faults, fault);
-    return struck;
-}
-
 static Block *block_for(Region *region, MaasNode *node, const Drive *drive)
 {
     FOR_EACH (Block, block, node->blocks)
@@ -122,7 +114,7 @@ static void report_ports(Region *region, MaasNode *node, const Machine *machine)
 
 static void commission(Region *region, MaasNode *node, Machine *machine)
 {
-    if (strikes(machine, "fails-commissioning")) {
+    if (machine_use_fault(machine, "fails-commissioning")) {
         add_result(&node->commissioning, "20-maas-01-install-lldpd", SCRIPT_FAILED,
                    "E: Unable to locate package lldpd\n");
         region_fail(region, node,
@@ -146,14 +138,6 @@ static void commission(Region *region, MaasNode *node, Machine *machine)
     if (node->owner)
         region_add_event(region, node, "INFO", "Ready", "");
     set_text(&node->owner, NULL);
-}
-
-static void wipe(Machine *machine, Drive *drive)
-{
-    drive->holds = HOLDS_NOTHING;
-    drive->wipes++;
-    if (machine->system && machine->system->root == drive)
-        g_clear_pointer(&machine->system, system_free);
 }
 
 /* The system answers on its one static address. Left with an automatic link too, its routes are anyone's
@@ -186,30 +170,12 @@ static void trace(const Region *region, const Machine *machine, const Interface 
         trace(region, machine, parent, wiring);
 }
 
-static const char *wire_up(Region *region, const MaasNode *node, Machine *machine)
+/* cloud-init makes the first user that the user data names, with any key that it holds. */
+static System *make_system(const Region *region, const MaasNode *node, const Machine *machine,
+                           const Drive *root)
 {
     const Interface *holder = NULL;
     const char *address = only_address(node, &holder);
-    Wiring *wiring = g_new0(Wiring, 1);
-    if (holder) {
-        wiring->mtu = (int)json_int(holder->params, "mtu");
-        trace(region, machine, holder, wiring);
-    }
-    g_hash_table_insert(region->wirings, machine, wiring);
-    return address;
-}
-
-Wiring boot_wiring(const Machine *machine)
-{
-    Region *region = machine->lab->region;
-    g_autoptr(GMutexLocker) locker = region ? g_mutex_locker_new(&region->mutex) : NULL;
-    const Wiring *wiring = region ? g_hash_table_lookup(region->wirings, machine) : NULL;
-    return wiring ? *wiring : (Wiring){.ports = 1};
-}
-
-/* cloud-init makes the first user that the user data names, with any key that it holds. */
-static System *make_system(const MaasNode *node, const char *address, const Drive *root)
-{
     const char *user_data =
         node->user_data && g_str_has_prefix(node->user_data, "#cloud-config") ? node->user_data : "";
     g_autoptr(GRegex) pattern =
@@ -217,8 +183,17 @@ static System *make_system(const MaasNode *node, const char *address, const Driv
     g_autoptr(GMatchInfo) match = NULL;
     char *user =
         g_regex_match(pattern, user_data, 0, &match) ? g_match_info_fetch(match, 1) : g_strdup("ubuntu");
-    System system = {g_strdup(address),  user,         g_strdup(user_data),
-                     g_strdup(node->id), .root = root, .configured_at = G_MAXDOUBLE};
+    System system = {.address = g_strdup(address),
+                     .user = user,
+                     .authorized_keys = g_strdup(user_data),
+                     .user_data = g_strdup(user_data),
+                     .instance = g_strdup(node->id),
+                     .root = root,
+                     .configured_at = G_MAXDOUBLE};
+    if (holder) {
+        system.wiring.mtu = (int)json_int(holder->params, "mtu");
+        trace(region, machine, holder, &system.wiring);
+    }
     GString *macs = g_string_new(NULL);
     FOR_EACH (const Interface, interface, node->interfaces)
         g_string_append_printf(macs, "%s ", interface->mac);
@@ -266,10 +241,11 @@ static bool install(Region *region, MaasNode *node, Machine *machine)
     Drive *root = curtin_find_drive(machine, node_find_block(node, node->root_disk)),
           *boot = curtin_find_drive(machine, node_find_block(node, node->layout_boot_disk));
     FOR_EACH (const Block, block, node->blocks)
-        wipe(machine, curtin_find_drive(machine, block));
+        machine_wipe_drive(machine, curtin_find_drive(machine, block));
     region_set_automatic_addresses(region, node, true);
     root->holds = boot->holds = HOLDS_PARTITIONS;
-    bool failed = strikes(machine, "fails-deployment");
+    machine_note_write(machine, root, "image");
+    bool failed = machine_use_fault(machine, "fails-deployment");
     add_result(&node->installation, "/tmp/install.log", failed ? SCRIPT_FAILED : SCRIPT_PASSED,
                failed ? "curtin: Installation started.\ncurtin: Installation failed with exception: mirror "
                         "not reachable\n"
@@ -285,7 +261,7 @@ static bool install(Region *region, MaasNode *node, Machine *machine)
         g_clear_pointer(&machine->system, system_free);
     if (first == boot) {
         system_free(machine->system);
-        machine->system = make_system(node, wire_up(region, node, machine), root);
+        machine->system = make_system(region, node, machine, root);
     }
     node->booted_other = first != boot;
     machine->installs++;
@@ -306,7 +282,7 @@ Order boot_finish_work(Region *region, Machine *machine, guint operation)
         commission(region, node, machine);
     } else {
         FOR_EACH (Drive, drive, machine->drives)
-            wipe(machine, drive);
+            machine_wipe_drive(machine, drive);
         region_finish_release(region, node);
     }
     return ORDER_POWER_OFF;

@@ -14,6 +14,3 @@ Order boot_finish_work(Region *region, Machine *machine, guint operation);
 
 /* The installed system has fetched its user data, which is what makes it Deployed. */
 void boot_system_started(Region *region, const Machine *machine);
-
-/* As the stand-in installed the machine's system. Any other system has the first port, untagged. */
-Wiring boot_wiring(const Machine *machine);

@@ -60,7 +60,6 @@ Region *region_new(Lab *lab)
         .nonces = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .addresses = g_hash_table_new(g_str_hash, g_str_equal),
         .powering = g_hash_table_new(g_str_hash, g_str_equal),
-        .wirings = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .pools = json_pack("{si}", "default", 0),
         .tags = json_object(),
         .events = g_ptr_array_new_with_free_func((GDestroyNotify)json_delete),
@@ -80,7 +79,6 @@ void region_free(Region *region)
     g_hash_table_unref(region->by_mac);
     g_hash_table_unref(region->nonces);
     g_hash_table_unref(region->addresses);
-    g_hash_table_unref(region->wirings);
     g_ptr_array_unref(region->nodes);
     g_ptr_array_unref(region->subnets);
     g_ptr_array_unref(region->events);

@@ -40,13 +40,6 @@ typedef struct {
     json_t *params; /* mtu, and a bond's settings */
 } Interface;
 
-/* What carries the address of a simulated machine's system. */
-typedef struct {
-    guint32 ports;    /* a bit for each of the machine's */
-    const char *bond; /* its mode, or NULL */
-    int vlan, mtu;
-} Wiring;
-
 typedef struct {
     int id;
     char *name;
@@ -96,7 +89,6 @@ typedef struct Region {
     GMutex mutex;
     GPtrArray *nodes;
     GHashTable *by_id, *by_mac, *nonces, *addresses;
-    GHashTable *wirings;  /* of the systems that it installed, by Machine */
     json_t *pools, *tags; /* names to ids */
     GPtrArray *events;    /* json_t; an event's id is its position from 1 */
     json_t *faults;

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "vm-lab/bmc/quirks.h"
 #include "vm-lab/machine/machine.h"
+#include "vm-lab/netboot/netboot.h"
 #include "vm-lab/tools/platform.h"
 
 static void set_flag(Machine *machine, const char *name, const char *value, bool present)
@@ -134,6 +135,11 @@ const Fault machine_faults[] = {
     {"fails-commissioning", "[once]", "MAAS's commissioning fails on it (simulated only)",
      .apply = simulated_only},
     {"fails-deployment", "[once]", "MAAS's deployment fails on it (simulated only)", .apply = simulated_only},
+    {"stalls", "POINT",
+     "a network boot waits before its dhcp, ipxe, kernel, ssh, image, seed or restart (simulated only)",
+     .apply = simulated_only, .pattern = STALL_POINTS},
+    {"bad-write", "[once]", "an image that the ramdisk writes reads back wrong (simulated only)",
+     .apply = simulated_only, .pattern = "once"},
     {"clock", "SECONDS", "from the next boot, the RTC is this far ahead", .apply = skew_clock},
     {"unplugged", "PORT", "this port's cable is pulled", .apply = unplug},
     {"swap", "HOST[:PORT]", "its cable and that host's are in each other's switch ports", .apply = swap},

@@ -15,6 +15,7 @@ void system_free(System *system)
     g_free(system->user);
     g_free(system->authorized_keys);
     g_free(system->instance);
+    g_free(system->user_data);
     g_free(system->macs);
     g_free(system->host_keys[0]);
     g_free(system->host_keys[1]);
@@ -40,6 +41,8 @@ static void drive_free(void *data)
     g_free(drive->model);
     g_free(drive->wwn);
     g_free(drive->path);
+    g_free(drive->marker);
+    json_decref(drive->partitions);
     g_free(drive);
 }
 
@@ -73,6 +76,7 @@ Machine *machine_new(Lab *lab, const char *name, const Vendor *vendor)
         .boot_enabled = g_strdup("Disabled"),
         .sessions = json_object(),
         .writes = json_array(),
+        .disk_writes = json_array(),
     };
     g_mutex_init(&machine->mutex);
     g_ptr_array_add(lab->machines, machine);
@@ -105,6 +109,7 @@ void machine_free(Machine *machine)
     g_free(machine->boot_enabled);
     json_decref(machine->sessions);
     json_decref(machine->writes);
+    json_decref(machine->disk_writes);
     g_mutex_clear(&machine->mutex);
     g_free(machine);
 }
@@ -209,6 +214,14 @@ bool machine_fault_strikes(Machine *machine, const char *name, int times)
     return machine_fault(machine, name) && machine_tally(machine, name) <= times;
 }
 
+bool machine_use_fault(Machine *machine, const char *name)
+{
+    bool struck = machine_fault(machine, name);
+    if (same(machine_fault(machine, name), "once"))
+        json_object_del(machine->faults, name);
+    return struck;
+}
+
 const char *machine_bios_version(const Machine *machine)
 {
     const char *other = machine_fault(machine, "bios-version");
@@ -251,6 +264,43 @@ bool machine_has_drive(const Machine *machine, const Drive *drive)
 {
     return !machine_fault(machine, "missing-drive") ||
            drive != machine->drives->pdata[machine->drives->len - 1];
+}
+
+guint machine_drive_number(const Machine *machine, guint index)
+{
+    return machine_fault(machine, "shuffled-disks") ? machine->drives->len - 1 - index : index;
+}
+
+Drive *machine_find_drive(const Machine *machine, const char *kernel_name)
+{
+    FOR_EACH (Drive, drive, machine->drives) {
+        g_autofree char *name = g_strdup_printf("nvme%un1", machine_drive_number(machine, drive_i));
+        if (same(name, kernel_name) && machine_has_drive(machine, drive))
+            return drive;
+    }
+    return NULL;
+}
+
+void machine_note_write(Machine *machine, const Drive *drive, const char *what)
+{
+    json_array_append_new(machine->disk_writes,
+                          json_pack("{ss ss sf}", "disk", drive->serial, "what", what, "time", clock_wall()));
+}
+
+void machine_empty_drive(Machine *machine, Drive *drive)
+{
+    drive->holds = HOLDS_NOTHING;
+    g_clear_pointer(&drive->partitions, json_decref);
+    g_clear_pointer(&drive->marker, g_free);
+    if (machine->system && machine->system->root == drive)
+        g_clear_pointer(&machine->system, system_free);
+}
+
+void machine_wipe_drive(Machine *machine, Drive *drive)
+{
+    machine_empty_drive(machine, drive);
+    drive->wipes++;
+    machine_note_write(machine, drive, "wipe");
 }
 
 Port *machine_find_port(const Machine *machine, const char *id, GError **error)

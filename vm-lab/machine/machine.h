@@ -30,6 +30,9 @@ int machine_tally(Machine *machine, const char *name);
 /* Counts an occasion, if the machine has the fault. True for the first so many. */
 bool machine_fault_strikes(Machine *machine, const char *name, int times);
 
+/* Whether the machine has the fault. One whose value is "once" is repaired by this. */
+bool machine_use_fault(Machine *machine, const char *name);
+
 const char *machine_bios_version(const Machine *machine);
 const char *machine_bmc_version(const Machine *machine);
 
@@ -47,5 +50,16 @@ bool machine_has_card(const Machine *machine, const Card *card);
 
 /* False for the drive that the fault missing-drive takes away. */
 bool machine_has_drive(const Machine *machine, const Drive *drive);
+
+/* The N in the kernel's name nvmeNn1, for the drive at this place in the machine's list. */
+guint machine_drive_number(const Machine *machine, guint index);
+Drive *machine_find_drive(const Machine *machine, const char *kernel_name);
+
+/* Adds to the machine's record of disk writes. */
+void machine_note_write(Machine *machine, const Drive *drive, const char *what);
+
+/* Both leave a simulated drive blank, and end any system on it. Only the second is counted and recorded. */
+void machine_empty_drive(Machine *machine, Drive *drive);
+void machine_wipe_drive(Machine *machine, Drive *drive);
 
 void system_free(System *system);

@@ -53,11 +53,9 @@ static bool fit_drive(Machine *machine, const char *which, GError **error)
             continue;
         if (machine->is_vm && (truncate(drive->path, 0) < 0 || truncate(drive->path, drive->bytes) < 0))
             return fail(error, ERR_SYSTEM, "cannot empty %s: %s", drive->path, g_strerror(errno));
-        if (machine->system && machine->system->root == drive)
-            g_clear_pointer(&machine->system, system_free);
         renumber(&drive->serial);
         g_clear_pointer(&drive->wwn, g_free);
-        drive->holds = HOLDS_NOTHING;
+        machine_empty_drive(machine, drive);
         drive->wipes = 0;
         return true;
     }

@@ -3,18 +3,19 @@
 #include "base/clock.h"
 #include "vm-lab/maas/boot.h"
 #include "vm-lab/machine/machine.h"
+#include "vm-lab/netboot/netboot.h"
 #include "vm-lab/network/racks.h"
 #include "vm-lab/tools/sshd.h"
 
 #define TICK_SECONDS 0.05
 
-typedef enum { IN_POST, NOTHING_TO_BOOT, WORKING_FOR_MAAS, IN_SYSTEM } Activity;
+typedef enum { IN_POST, NOTHING_TO_BOOT, WORKING_FOR_MAAS, LOADING_RAMDISK, IN_RAMDISK, IN_SYSTEM } Activity;
 
 /* A machine has this while it is on. */
 typedef struct {
     Activity activity;
     double until; /* when the activity ends; 0 for never */
-    bool netboot;
+    Boot boot;
     guint operation; /* MAAS's, that it works on */
     int listener;
 } Running;
@@ -28,7 +29,7 @@ struct Simulator {
 
 static bool is_connected(const Machine *machine)
 {
-    Wiring wiring = boot_wiring(machine);
+    Wiring wiring = machine->system->wiring;
     FOR_EACH (const Port, port, machine->ports)
         if (wiring.ports >> port_i & 1 && !port->unplugged &&
             (!machine->system->macs || strstr(machine->system->macs, port->mac)))
@@ -42,7 +43,11 @@ static void update_port(Machine *machine, G_GNUC_UNUSED const Port *changed)
     Running *running = machine->backend_state;
     if (!running)
         return;
-    bool reachable = running->activity == IN_SYSTEM && machine->system && is_connected(machine);
+    bool reachable = false;
+    if (running->activity == IN_SYSTEM)
+        reachable = machine->system && is_connected(machine);
+    else if (running->activity == IN_RAMDISK)
+        reachable = netboot_is_connected(machine->netboot);
     if (reachable && running->listener < 0) {
         running->listener = sshd_listen(machine->lab->simulator->sshd, machine);
     } else if (!reachable && running->listener >= 0) {
@@ -63,6 +68,7 @@ static void stop(Machine *machine)
 {
     if (machine->backend_state)
         begin(machine, NOTHING_TO_BOOT, -1);
+    netboot_end(machine);
     g_clear_pointer(&machine->backend_state, g_free);
 }
 
@@ -71,21 +77,37 @@ static void boot_disk(Machine *machine)
     const Lab *lab = machine->lab;
     if (machine->system && machine->system->configured_at == G_MAXDOUBLE)
         machine->system->configured_at = clock_now() + lab->timing.cloud_init;
+    if (machine->system && machine->system->has_time_server)
+        machine->clock_offset = 0;
     if (machine->system && lab->region)
         boot_system_started(lab->region, machine);
     begin(machine, machine->system ? IN_SYSTEM : NOTHING_TO_BOOT, -1);
 }
 
 /* With nothing on its disks, the firmware falls through to the network. */
+static Boot choose_boot(const Machine *machine)
+{
+    const Running *running = machine->backend_state;
+    if (running->boot != BOOT_DISK || machine->system)
+        return running->boot;
+    if (machine_can_netboot(machine, BOOT_PXE))
+        return BOOT_PXE;
+    return machine_can_netboot(machine, BOOT_HTTP) ? BOOT_HTTP : BOOT_DISK;
+}
+
 static void end_post(Machine *machine)
 {
     const Lab *lab = machine->lab;
     Running *running = machine->backend_state;
-    bool falls_through = !machine->system &&
-                         (machine_can_netboot(machine, BOOT_PXE) || machine_can_netboot(machine, BOOT_HTTP));
-    Order order = lab->region && (running->netboot || falls_through)
-                      ? boot_ask(lab->region, machine, &running->operation)
-                      : ORDER_BOOT_DISK;
+    Boot boot = choose_boot(machine);
+    if (boot != BOOT_DISK && machine->asks_dhcp) {
+        begin(machine, LOADING_RAMDISK, -1);
+        netboot_begin(machine, boot);
+        return;
+    }
+    Order order = ORDER_BOOT_DISK;
+    if (boot != BOOT_DISK && lab->region)
+        order = boot_ask(lab->region, machine, &running->operation);
     if (order == ORDER_BOOT_DISK)
         boot_disk(machine);
     else if (order == ORDER_POWER_OFF)
@@ -106,11 +128,25 @@ static void end_activity(Machine *machine)
         stop(machine);
 }
 
+/* Acts on what the threads of a network boot have come to. */
+static void follow_netboot(Machine *machine)
+{
+    const Running *running = machine->backend_state;
+    NetbootState state = machine->netboot->state;
+    if (state == NETBOOT_GAVE_UP) {
+        netboot_end(machine);
+        boot_disk(machine);
+    } else if (state == NETBOOT_IN_RAMDISK && running->activity != IN_RAMDISK) {
+        begin(machine, IN_RAMDISK, -1);
+    } else if (state == NETBOOT_RESTARTING) {
+        machine_power_on(machine, NULL);
+    }
+}
+
 static bool start(Machine *machine, Boot boot, G_GNUC_UNUSED GError **error)
 {
-    bool netboot = boot == BOOT_PXE || boot == BOOT_HTTP;
     stop(machine);
-    machine->backend_state = g_memdup2(&(Running){.netboot = netboot, .listener = -1}, sizeof(Running));
+    machine->backend_state = g_memdup2(&(Running){.boot = boot, .listener = -1}, sizeof(Running));
     begin(machine, IN_POST, boot == BOOT_NOTHING ? -1 : machine->lab->timing.post);
     if (machine->lab->timing.post == 0 && boot == BOOT_DISK && machine->system)
         boot_disk(machine);
@@ -144,6 +180,8 @@ static void *keep_time(void *data)
             const Running *running = machine->is_vm ? NULL : machine->backend_state;
             if (running && running->until && running->until <= now)
                 end_activity(machine);
+            else if (running && machine->netboot)
+                follow_netboot(machine);
             g_mutex_unlock(&machine->mutex);
         }
     }
@@ -154,6 +192,7 @@ Simulator *simulator_start(Lab *lab)
 {
     Simulator *simulator = lab->simulator = g_new(Simulator, 1);
     *simulator = (Simulator){.lab = lab, .sshd = sshd_start()};
+    lab->netboot_threads = netboot_threads_new();
     FOR_EACH (Machine, machine, lab->machines)
         if (!machine->is_vm)
             machine->backend = &simulated_backend;
@@ -173,5 +212,6 @@ void simulator_stop(Simulator *simulator)
             stop(machine);
     }
     sshd_stop(simulator->sshd);
+    g_thread_pool_free(simulator->lab->netboot_threads, FALSE, TRUE);
     g_free(simulator);
 }

@@ -1,5 +1,5 @@
-/* Machines with no QEMU behind them: they take time to POST, and then work for MAAS or run their
- * installed system. Thousands fit in one process. */
+/* Machines with no QEMU behind them: they take time to POST, and then work for MAAS, boot a ramdisk or run
+ * their installed system. Thousands fit in one process. */
 #pragma once
 
 #include "vm-lab/lab.h"

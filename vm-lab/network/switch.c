@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/process.h"
+#include "vm-lab/netboot/dhcp.h"
 #include "vm-lab/network/racks.h"
 
 #include <arpa/inet.h>
@@ -65,6 +66,11 @@ static bool make_links(const Lab *lab, GError **error)
     FOR_EACH (const Machine, machine, lab->machines)
         if (machine->is_vm)
             add_taps(batch, machine);
+    if (lab_asks_dhcp(lab)) {
+        dhcp_add_cable(batch, LAB_BRIDGE);
+        FOR_EACH (const Rack, rack, racks_all(lab))
+            dhcp_add_cable(batch, rack->bridge);
+    }
     /* With no VM on the bridge, every address is this namespace's own, so a simulated machine may take any.
      */
     g_autofree char *subnet = address_to_text(&lab->subnet);

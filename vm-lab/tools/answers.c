@@ -1,14 +1,13 @@
 #include "vm-lab/tools/answers.h"
 
 #include "base/clock.h"
-#include "vm-lab/maas/boot.h"
 #include "vm-lab/machine/machine.h"
 #include "vm-lab/network/racks.h"
 #include "vm-lab/tools/platform.h"
 
 static char *identity(const Machine *machine)
 {
-    const char *mark = "\n# rackwake-install: ", *user_data = machine->system->authorized_keys;
+    const char *mark = "\n# rackwake-install: ", *user_data = machine->system->user_data;
     const char *line = user_data ? g_strrstr(user_data, mark) : NULL,
                *install = line ? line + strlen(mark) : "";
     return g_strdup_printf("serial=%s\nuuid=%s\ninstance=%s\ninstall=%.*s\n", machine->serial, machine->uuid,
@@ -36,7 +35,7 @@ static int port_mtu(const Wiring *wiring, guint port)
 static char *network_ports(const Machine *machine)
 {
     GString *text = g_string_new(NULL);
-    Wiring wiring = boot_wiring(machine);
+    Wiring wiring = machine->system->wiring;
     int own = (int)json_quantity(machine->platform, "port_speed"), speed = own ? own
                                                                            : racks_of(machine)
                                                                                ? racks_of(machine)->speed
@@ -58,7 +57,7 @@ static char *network_ports(const Machine *machine)
 static char *ip_links(const Machine *machine)
 {
     g_autoptr(json_t) links = json_array();
-    Wiring wiring = boot_wiring(machine);
+    Wiring wiring = machine->system->wiring;
     for (guint i = 0; i < machine->ports->len; i++)
         json_array_append_new(links, json_pack("{so si ss*}", "ifname", json_sprintf("eno%u", i + 1), "mtu",
                                                port_mtu(&wiring, i), "master",
@@ -99,7 +98,7 @@ static char *lldp_neighbours(const Machine *machine)
 
 static json_t *partitions_of(const Machine *machine, const Drive *drive, guint number)
 {
-    bool is_root = drive == machine->system->root;
+    bool is_root = !machine->netboot && drive == machine->system->root;
     if (!is_root && drive->holds != HOLDS_PARTITIONS && drive->holds != HOLDS_SYSTEM)
         return NULL;
     json_t *partitions = json_array();
@@ -112,14 +111,13 @@ static json_t *partitions_of(const Machine *machine, const Drive *drive, guint n
     return partitions;
 }
 
-static char *block_devices(const Machine *machine)
+char *answers_block_devices(const Machine *machine)
 {
     json_t *devices = json_array();
     FOR_EACH (const Drive, drive, machine->drives) {
         if (!machine_has_drive(machine, drive))
             continue;
-        guint number =
-            machine_fault(machine, "shuffled-disks") ? machine->drives->len - 1 - drive_i : drive_i;
+        guint number = machine_drive_number(machine, drive_i);
         json_array_append_new(
             devices, json_pack("{so ss sI ss ss ss si ss* ss? so*}", "name", json_sprintf("nvme%un1", number),
                                "type", "disk", "size", (json_int_t)drive->bytes, "serial", drive->serial,
@@ -136,7 +134,7 @@ static const struct {
     char *(*print)(const Machine *machine);
 } tools[] = {
     {"identity.txt", identity},     {"cloud-init.json", cloud_init_result}, {"net.txt", network_ports},
-    {"lldp.json", lldp_neighbours}, {"lsblk.json", block_devices},          {"ip.json", ip_links},
+    {"lldp.json", lldp_neighbours}, {"lsblk.json", answers_block_devices},  {"ip.json", ip_links},
     {"boot.txt", this_boot},
 };
 
@@ -157,6 +155,13 @@ static char *run_tool(Machine *machine, const char *file, int *status)
     return NULL;
 }
 
+void answer_section(GString *stream, const char *boundary, const char *name, const char *output, int status,
+                    const char *errors)
+{
+    g_string_append_printf(stream, "\n%s begin %s\n%s\n%s end %d\n%s", boundary, name, output, boundary,
+                           status, errors);
+}
+
 char *answer_command(Machine *machine, const char *command, const char *input)
 {
     if (same(command, "date +%s.%N"))
@@ -172,9 +177,10 @@ char *answer_command(Machine *machine, const char *command, const char *input)
             continue;
         int status = 0;
         g_autofree char *output = run_tool(machine, words[1], &status);
-        g_string_append_printf(stream, "\n%s begin %s\n%s\n%s end %d\n%s", boundary, words[1],
-                               output ? output : "", boundary, output ? status : 127,
-                               output ? "" : "not found");
+        if (output)
+            answer_section(stream, boundary, words[1], output, status, "");
+        else
+            answer_section(stream, boundary, words[1], "", 127, "not found");
     }
     return g_string_free(stream, FALSE);
 }

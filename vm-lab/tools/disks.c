@@ -5,12 +5,6 @@
 #define ROOT_KIB 400000000
 #define ROOT_INODES 25000000
 
-/* As in lsblk.json. */
-static guint number_of(const Machine *machine, guint index)
-{
-    return machine_fault(machine, "shuffled-disks") ? machine->drives->len - 1 - index : index;
-}
-
 static bool is_struck(const Machine *machine, const Drive *drive, const char *fault)
 {
     const Drive *last = NULL;
@@ -29,8 +23,9 @@ char *answers_filesystems(const Machine *machine)
                            "/dev/loop0 squashfs 65536 65536 0 100%% /snap/core/1\n"
                            "Filesystem Type Inodes IUsed IFree IUse%% Mounted on\n"
                            "/dev/nvme%un1p2 ext4 %d %d %d 1%% /\nend\n",
-                           number_of(machine, root), ROOT_KIB, used, ROOT_KIB - used, percent,
-                           number_of(machine, root), ROOT_INODES, ROOT_INODES / 100, ROOT_INODES / 100 * 99);
+                           machine_drive_number(machine, root), ROOT_KIB, used, ROOT_KIB - used, percent,
+                           machine_drive_number(machine, root), ROOT_INODES, ROOT_INODES / 100,
+                           ROOT_INODES / 100 * 99);
 }
 
 char *answers_md_arrays(G_GNUC_UNUSED const Machine *machine)
@@ -44,13 +39,14 @@ char *answers_smart_reports(const Machine *machine)
     FOR_EACH (const Drive, drive, machine->drives)
         if (machine_has_drive(machine, drive))
             json_array_append_new(
-                reports, json_pack("{s{si} s{so ss} ss ss s{sb} s{si si si si si}}", "smartctl",
-                                   "exit_status", 0, "device", "name",
-                                   json_sprintf("/dev/nvme%un1", number_of(machine, drive_i)), "type", "nvme",
-                                   "model_name", drive->model, "serial_number", drive->serial, "smart_status",
-                                   "passed", true, "nvme_smart_health_information_log", "critical_warning", 0,
-                                   "available_spare", is_struck(machine, drive, "worn-drive") ? 0 : 100,
-                                   "available_spare_threshold", 10, "percentage_used", 1, "media_errors", 0));
+                reports,
+                json_pack("{s{si} s{so ss} ss ss s{sb} s{si si si si si}}", "smartctl", "exit_status", 0,
+                          "device", "name",
+                          json_sprintf("/dev/nvme%un1", machine_drive_number(machine, drive_i)), "type",
+                          "nvme", "model_name", drive->model, "serial_number", drive->serial, "smart_status",
+                          "passed", true, "nvme_smart_health_information_log", "critical_warning", 0,
+                          "available_spare", is_struck(machine, drive, "worn-drive") ? 0 : 100,
+                          "available_spare_threshold", 10, "percentage_used", 1, "media_errors", 0));
     return json_to_text(reports);
 }
 
@@ -59,10 +55,11 @@ char *answers_drive_reads(const Machine *machine)
     GString *text = g_string_new("begin\n");
     FOR_EACH (const Drive, drive, machine->drives)
         if (machine_has_drive(machine, drive))
-            g_string_append_printf(text, "disk nvme%un1 %s\n", number_of(machine, drive_i), drive->serial);
+            g_string_append_printf(text, "disk nvme%un1 %s\n", machine_drive_number(machine, drive_i),
+                                   drive->serial);
     FOR_EACH (const Drive, drive, machine->drives)
         if (machine_has_drive(machine, drive) && !is_struck(machine, drive, "hung-drive"))
-            g_string_append_printf(text, "read nvme%un1 0\n", number_of(machine, drive_i));
+            g_string_append_printf(text, "read nvme%un1 0\n", machine_drive_number(machine, drive_i));
     return g_string_free(g_string_append(text, "end\n"), FALSE);
 }
 

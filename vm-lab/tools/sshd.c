@@ -2,6 +2,7 @@
 
 #include "base/httpd.h"
 #include "vm-lab/machine/machine.h"
+#include "vm-lab/netboot/ramdisk.h"
 #include "vm-lab/tools/answers.h"
 
 #include <libssh/server.h>
@@ -14,8 +15,8 @@
 
 struct Sshd {
     int epoll;
-    GMutex mutex;         /* guards `machines`, and keeps a listener open while it is accepted from */
-    GHashTable *machines; /* by listener */
+    GMutex mutex;       /* guards `visits`, and keeps a listener open while it is accepted from */
+    GHashTable *visits; /* by listener: what a visit to it means */
     GThreadPool *sessions;
     GThread *acceptor;
     gint stopping;
@@ -23,15 +24,28 @@ struct Sshd {
 
 typedef struct {
     Machine *machine;
+    int ramdisk_boot; /* the number of the boot whose ramdisk is meant; 0 for the installed system */
     int socket;
 } Visit;
 
-static ssh_key host_key(Machine *machine)
+/* Whether what the client came to is still there. Call with the machine locked. */
+static bool is_there(const Visit *visit)
 {
+    const Machine *machine = visit->machine;
+    if (visit->ramdisk_boot)
+        return machine->netboot && machine->boots == visit->ramdisk_boot;
+    return machine->system && !machine->netboot;
+}
+
+static ssh_key host_key(const Visit *visit)
+{
+    Machine *machine = visit->machine;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&machine->mutex);
-    if (!machine->system)
+    if (!is_there(visit))
         return NULL;
-    char **text = &machine->system->host_keys[machine_fault(machine, "new-ssh-key") != NULL];
+    char **text = visit->ramdisk_boot
+                      ? &machine->netboot->host_key
+                      : &machine->system->host_keys[machine_fault(machine, "new-ssh-key") != NULL];
     ssh_key key = NULL;
     if (*text)
         ssh_pki_import_privkey_base64(*text, NULL, NULL, NULL, &key);
@@ -40,19 +54,28 @@ static ssh_key host_key(Machine *machine)
     return key;
 }
 
+static bool is_authorized(const Visit *visit, const char *user, const char *key)
+{
+    const Machine *machine = visit->machine;
+    if (!is_there(visit) || !key)
+        return false;
+    if (visit->ramdisk_boot)
+        return same(user, "root") && strstr(machine->netboot->authorized_keys, key);
+    return same(user, machine->system->user) && strstr(machine->system->authorized_keys, key);
+}
+
 /* A request without a signature asks whether the key would do (RFC 4252, section 7), as an agent's client
  * does. */
-static bool answer_login(Machine *machine, ssh_message message)
+static bool answer_login(const Visit *visit, ssh_message message)
 {
+    Machine *machine = visit->machine;
     g_autofree char *offered = NULL;
     G_GNUC_BEGIN_IGNORE_DEPRECATIONS
     ssh_pki_export_pubkey_base64(ssh_message_auth_pubkey(message), &offered);
     enum ssh_publickey_state_e signature = ssh_message_auth_publickey_state(message);
     G_GNUC_END_IGNORE_DEPRECATIONS
     g_mutex_lock(&machine->mutex);
-    const System *system = machine->system;
-    bool known = system && offered && same(ssh_message_auth_user(message), system->user) &&
-                 strstr(system->authorized_keys, offered);
+    bool known = is_authorized(visit, ssh_message_auth_user(message), offered);
     bool asks = known && signature == SSH_PUBLICKEY_STATE_NONE,
          authorized = known && signature == SSH_PUBLICKEY_STATE_VALID;
     machine->refused_logins += !asks && !authorized;
@@ -66,7 +89,17 @@ static bool answer_login(Machine *machine, ssh_message message)
     return authorized;
 }
 
-static void execute(Machine *machine, ssh_message message)
+static char *answer(const Visit *visit, const char *command, const char *input)
+{
+    Machine *machine = visit->machine;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&machine->mutex);
+    if (!is_there(visit))
+        return NULL;
+    return visit->ramdisk_boot ? ramdisk_answer(machine->netboot, input)
+                               : answer_command(machine, command, input);
+}
+
+static void execute(const Visit *visit, ssh_message message)
 {
     ssh_channel channel = ssh_message_channel_request_channel(message);
     ssh_message_channel_request_reply_success(message);
@@ -78,9 +111,7 @@ static void execute(Machine *machine, ssh_message message)
     G_GNUC_BEGIN_IGNORE_DEPRECATIONS
     const char *command = ssh_message_channel_request_command(message);
     G_GNUC_END_IGNORE_DEPRECATIONS
-    g_mutex_lock(&machine->mutex);
-    g_autofree char *output = machine->system ? answer_command(machine, command, input->str) : NULL;
-    g_mutex_unlock(&machine->mutex);
+    g_autofree char *output = answer(visit, command, input->str);
     if (output)
         ssh_channel_write(channel, output, strlen(output));
     ssh_channel_request_send_exit_status(channel, output ? 0 : 127);
@@ -88,17 +119,17 @@ static void execute(Machine *machine, ssh_message message)
     ssh_channel_close(channel);
 }
 
-static void converse(Machine *machine, ssh_session session)
+static void converse(const Visit *visit, ssh_session session)
 {
     bool logged_in = false;
     for (ssh_message message; (message = ssh_message_get(session)); ssh_message_free(message)) {
         int type = ssh_message_type(message), subtype = ssh_message_subtype(message);
         if (type == SSH_REQUEST_AUTH && subtype == SSH_AUTH_METHOD_PUBLICKEY)
-            logged_in = answer_login(machine, message);
+            logged_in = answer_login(visit, message);
         else if (logged_in && type == SSH_REQUEST_CHANNEL_OPEN && subtype == SSH_CHANNEL_SESSION)
             ssh_message_channel_request_open_reply_accept(message);
         else if (logged_in && type == SSH_REQUEST_CHANNEL && subtype == SSH_CHANNEL_REQUEST_EXEC)
-            execute(machine, message);
+            execute(visit, message);
         else
             ssh_message_reply_default(message);
     }
@@ -107,7 +138,7 @@ static void converse(Machine *machine, ssh_session session)
 static void serve(void *data, G_GNUC_UNUSED void *unused)
 {
     g_autofree Visit *visit = data;
-    ssh_key key = host_key(visit->machine);
+    ssh_key key = host_key(visit);
     if (!key) {
         close(visit->socket);
         return;
@@ -121,7 +152,7 @@ static void serve(void *data, G_GNUC_UNUSED void *unused)
     ssh_set_auth_methods(session, SSH_AUTH_METHOD_PUBLICKEY);
     if (ssh_bind_accept_fd(server, session, visit->socket) == SSH_OK &&
         ssh_handle_key_exchange(session) == SSH_OK)
-        converse(visit->machine, session);
+        converse(visit, session);
     ssh_free(session);
     ssh_bind_free(server);
 }
@@ -134,8 +165,12 @@ static void *accept_visits(void *data)
         if (epoll_wait(sshd->epoll, &event, 1, 100) != 1)
             continue;
         g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sshd->mutex);
-        Visit visit = {g_hash_table_lookup(sshd->machines, GINT_TO_POINTER(event.data.fd)), -1};
-        if (visit.machine && (visit.socket = accept4(event.data.fd, NULL, NULL, SOCK_CLOEXEC)) >= 0)
+        const Visit *model = g_hash_table_lookup(sshd->visits, GINT_TO_POINTER(event.data.fd));
+        if (!model)
+            continue;
+        Visit visit = *model;
+        visit.socket = accept4(event.data.fd, NULL, NULL, SOCK_CLOEXEC);
+        if (visit.socket >= 0)
             g_thread_pool_push(sshd->sessions, g_memdup2(&visit, sizeof visit), NULL);
     }
     return NULL;
@@ -145,7 +180,7 @@ Sshd *sshd_start(void)
 {
     Sshd *sshd = g_new(Sshd, 1);
     *sshd = (Sshd){.epoll = epoll_create1(EPOLL_CLOEXEC),
-                   .machines = g_hash_table_new(NULL, NULL),
+                   .visits = g_hash_table_new_full(NULL, NULL, NULL, g_free),
                    .sessions = g_thread_pool_new(serve, NULL, -1, FALSE, NULL)};
     g_mutex_init(&sshd->mutex);
     sshd->acceptor = g_thread_new("sshd", accept_visits, sshd);
@@ -158,7 +193,7 @@ void sshd_stop(Sshd *sshd)
     g_thread_join(sshd->acceptor);
     g_thread_pool_free(sshd->sessions, FALSE, TRUE);
     close(sshd->epoll);
-    g_hash_table_unref(sshd->machines);
+    g_hash_table_unref(sshd->visits);
     g_mutex_clear(&sshd->mutex);
     g_free(sshd);
 }
@@ -166,13 +201,15 @@ void sshd_stop(Sshd *sshd)
 int sshd_listen(Sshd *sshd, Machine *machine)
 {
     g_autoptr(GError) error = NULL;
-    int listener = machine->system->address ? httpd_listen(machine->system->address, 22, &error) : -1;
+    const char *address = machine->netboot ? machine->netboot->address : machine->system->address;
+    Visit model = {.machine = machine, .ramdisk_boot = machine->netboot ? machine->boots : 0};
+    int listener = address ? httpd_listen(address, machine->netboot ? RAMDISK_PORT : 22, &error) : -1;
     if (error)
         g_printerr("rackwake-lab: %s: %s\n", machine->name, error->message);
     if (listener < 0)
         return -1;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sshd->mutex);
-    g_hash_table_insert(sshd->machines, GINT_TO_POINTER(listener), machine);
+    g_hash_table_insert(sshd->visits, GINT_TO_POINTER(listener), g_memdup2(&model, sizeof model));
     epoll_ctl(sshd->epoll, EPOLL_CTL_ADD, listener,
               &(struct epoll_event){.events = EPOLLIN, .data.fd = listener});
     return listener;
@@ -181,6 +218,6 @@ int sshd_listen(Sshd *sshd, Machine *machine)
 void sshd_close(Sshd *sshd, int listener)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sshd->mutex);
-    g_hash_table_remove(sshd->machines, GINT_TO_POINTER(listener));
+    g_hash_table_remove(sshd->visits, GINT_TO_POINTER(listener));
     close(listener);
 }

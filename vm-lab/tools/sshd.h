@@ -1,4 +1,4 @@
-/* The SSH server of every simulated machine's installed system. */
+/* The SSH server of every simulated machine's installed system, and of its ramdisk. */
 #pragma once
 
 #include "vm-lab/lab.h"
@@ -8,7 +8,7 @@ typedef struct Sshd Sshd;
 Sshd *sshd_start(void);
 void sshd_stop(Sshd *sshd);
 
-/* Opens port 22 at the system's address, and gives what sshd_close takes; or -1. Call with the machine
- * locked. */
+/* Opens the port of the ramdisk during a network boot, and otherwise that of the system, and gives what
+ * sshd_close takes; or -1. Call with the machine locked. */
 int sshd_listen(Sshd *sshd, Machine *machine);
 void sshd_close(Sshd *sshd, int listener);
