@@ -1,10 +1,6 @@
+/* libcsv is not used. It would replace only the splitting of cells, about 60 lines. It gives no line numbers,
+ * and does not read ="0012", look for the header or guess the separator. */
 #include "base/csv.h"
-
-#include "base/text.h"
-
-#include <errno.h>
-#include <stdio.h>
-#include <sys/stat.h>
 
 #define HEADER_ROWS 100 /* how far down the header may be */
 #define MAX_COLUMNS 16384
@@ -26,64 +22,6 @@ struct Csv {
     GArray *starts;
     const char *flaw;
 };
-
-/* False, with errno set, on failure. It counts what it reads, since a pipe has no size to ask for. */
-static bool read_bytes(const char *path, GString *bytes)
-{
-    FILE *stream = fopen(path, "rbe");
-    if (!stream)
-        return false;
-    struct stat info;
-    char block[1 << 16];
-    int reason = fstat(fileno(stream), &info) == 0 && info.st_size > CSV_MAX_BYTES ? EFBIG : 0;
-    while (!reason && !feof(stream)) {
-        g_string_append_len(bytes, block, (gssize)fread(block, 1, sizeof block, stream));
-        reason = ferror(stream) ? errno : bytes->len > CSV_MAX_BYTES ? EFBIG : 0;
-    }
-    fclose(stream);
-    errno = reason;
-    return !reason;
-}
-
-static char *tidy_lines(char *text)
-{
-    char *to = text;
-    for (const char *from = text_after_bom(text); *from; from++)
-        if (*from != '\r')
-            *to++ = *from;
-        else if (from[1] != '\n')
-            *to++ = '\n';
-    *to = '\0';
-    return text;
-}
-
-char *csv_read_text(const char *path, Place named_by, Problems *problems)
-{
-    g_autoptr(GString) bytes = g_string_new(NULL);
-    Place start = {path, 1, 1};
-    if (!read_bytes(path, bytes)) {
-        if (errno == EFBIG)
-            problems_add(problems, start, "the file is past the limit of %d MiB", CSV_MAX_BYTES >> 20);
-        else
-            problems_add(problems, named_by, "cannot read %s: %s", path, g_strerror(errno));
-        return NULL;
-    }
-    if (g_str_has_prefix(bytes->str, "PK\3\4") || g_str_has_prefix(bytes->str, "\xd0\xcf\x11\xe0") ||
-        text_matches(path, "\\.(xlsx|ods)$")) {
-        problems_add(problems, start, "this is a workbook, such as an .xlsx; save the sheet as CSV UTF-8");
-        return NULL;
-    }
-    bool wide = g_str_has_prefix(bytes->str, "\xff\xfe") || g_str_has_prefix(bytes->str, "\xfe\xff");
-    gsize used = 0, length = 0;
-    g_autofree char *text =
-        g_convert(bytes->str, (gssize)bytes->len, "UTF-8", wide ? "UTF-16" : "UTF-8", &used, &length, NULL);
-    if (text && used == bytes->len && g_utf8_validate_len(text, length, NULL))
-        return tidy_lines(g_steal_pointer(&text));
-    for (gsize i = 0; !text && i < used; i++)
-        start.line += bytes->str[i] == '\n';
-    problems_add(problems, start, "not UTF-8 text, nor UTF-16 with a byte order mark; save it as UTF-8");
-    return NULL;
-}
 
 char *csv_heading(const char *cell)
 {

@@ -4,12 +4,6 @@
 
 #include "base/problems.h"
 
-#define CSV_MAX_BYTES (64 << 20)
-
-/* A file's text in UTF-8 with plain line ends, or NULL. It must be UTF-8, or UTF-16 with a byte order mark.
- * A file that cannot be opened is reported at `named_by`. */
-char *csv_read_text(const char *path, Place named_by, Problems *problems);
-
 /* A heading as it is compared: in lower case, without spaces and punctuation. */
 char *csv_heading(const char *cell);
 
@@ -18,8 +12,8 @@ typedef int (*CsvScore)(const char *const *headings, const void *data);
 
 typedef struct Csv Csv;
 
-/* Borrows `file` and `text`. The header is the best of the first rows, and sets the separator. NULL when none
- * scores, which the caller reports. */
+/* Borrows `file`, and `text` as text_file_load gives it. The header is the best of the first rows, and sets
+ * the separator. NULL when none scores, which the caller reports. */
 Csv *csv_new(const char *file, const char *text, CsvScore score, const void *data, Problems *problems);
 void csv_free(Csv *csv);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Csv, csv_free)

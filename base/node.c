@@ -2,6 +2,7 @@
 
 #include "base/range.h"
 #include "base/text.h"
+#include "base/text_file.h"
 
 const Node *node_key(const Node *map, guint index)
 {
@@ -156,7 +157,7 @@ char *node_read_file(Problems *problems, const Node *node)
 {
     g_autofree char *path = node_path(problems, node);
     g_autoptr(GError) error = NULL;
-    char *text = path ? text_read_file(path, &error) : NULL;
+    char *text = path ? text_file_read(path, &error) : NULL;
     if (error)
         problems_add(problems, node->place, "%s", error->message);
     return text;

@@ -3,6 +3,7 @@
 #include "base/process.h"
 #include "base/regex.h"
 #include "base/text.h"
+#include "base/text_file.h"
 
 struct Secret {
     const Node *node;
@@ -44,7 +45,6 @@ void secret_free(Secret *secret)
 
 static char *first_line(const char *text)
 {
-    text = text_after_bom(text);
     return g_strndup(text, strcspn(text, "\r\n"));
 }
 
@@ -66,7 +66,7 @@ static char *from_command(const Secret *secret, GError **error)
     if (!process_run(WORDS("sh", "-c", "cd -- \"$1\" && eval \"$2\"", "sh", directory, secret->command),
                      &output, NULL))
         return fail_null(error, ERR_INPUT, "its command failed; run it by hand to see why");
-    return first_line(output);
+    return first_line(text_after_bom(output));
 }
 
 /* A shell or a template may have put the value in the name's place, so only a usual name is repeated. */
@@ -87,8 +87,8 @@ static char *fetch(const Secret *secret, Documents *files, GError **error)
         return from_command(secret, error);
     if (secret->key)
         return from_keyed_file(secret, files, error);
-    g_autofree char *contents = NULL;
-    return g_file_get_contents(secret->file, &contents, NULL, error) ? first_line(contents) : NULL;
+    g_autofree char *contents = text_file_read(secret->file, error);
+    return contents ? first_line(contents) : NULL;
 }
 
 bool secret_resolve(Secret *secret, Documents *files, GError **error)

@@ -1,6 +1,6 @@
 #include "base/template.h"
 
-#include "base/text.h"
+#include "base/text_file.h"
 
 typedef struct Scope {
     const json_t *values;
@@ -11,7 +11,7 @@ char *template_source(const char *overrides, const char *name, GError **error)
 {
     g_autofree char *path = overrides ? g_build_filename(overrides, name, NULL) : NULL;
     if (path && g_file_test(path, G_FILE_TEST_EXISTS))
-        return text_read_file(path, error);
+        return text_file_read(path, error);
     for (const BuiltInTemplate *template = built_in_templates; template->name; template ++)
         if (same(template->name, name))
             return g_strdup((const char *)template->text);

@@ -3,7 +3,6 @@
 #include "base/regex.h"
 
 #include <fnmatch.h>
-#include <sys/stat.h>
 
 char *text_printable(const char *text)
 {
@@ -13,6 +12,8 @@ char *text_printable(const char *text)
         gunichar c = g_utf8_get_char(at);
         if (g_unichar_isprint(c))
             g_string_append_unichar(out, c);
+        else if (c > 0xffff)
+            g_string_append_printf(out, "\\U%08x", c);
         else
             g_string_append_printf(out, c < 0x100 ? "\\x%02x" : "\\u%04x", c);
     }
@@ -155,22 +156,6 @@ int text_compare(const void *a, const void *b)
 const char *text_after_bom(const char *text)
 {
     return g_str_has_prefix(text, "\xef\xbb\xbf") ? text + 3 : text;
-}
-
-char *text_read_file(const char *path, GError **error)
-{
-    g_autofree char *bytes = NULL;
-    gsize length;
-    struct stat info;
-    if (stat(path, &info) == 0 && info.st_size > 1 << 20)
-        return fail_null(error, ERR_INPUT, "%s is past the limit of 1 MiB", path);
-    if (!g_file_get_contents(path, &bytes, &length, error))
-        return NULL;
-    if (strlen(bytes) != length)
-        return fail_null(error, ERR_INPUT, "%s is not UTF-8 text", path);
-    GString *text = g_string_new(text_after_bom(bytes));
-    g_string_replace(text, "\r\n", "\n", 0);
-    return g_string_free(text, FALSE);
 }
 
 char *text_tail(const char *text, guint lines)

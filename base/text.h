@@ -3,7 +3,7 @@
 
 #include "base/common.h"
 
-/* A copy that is safe on a terminal: control and direction characters become \xNN or \uNNNN. */
+/* A copy that is safe on a terminal: control and direction characters become \xNN, \uNNNN or \UNNNNNNNN. */
 char *text_printable(const char *text);
 
 /* The word that `typed` is closest to; NULL when there are none. */
@@ -36,9 +36,6 @@ int text_compare(const void *a, const void *b);
 
 /* What follows a byte order mark, if there is one. */
 const char *text_after_bom(const char *text);
-
-/* A small text file of a user's, of up to 1 MiB, without its byte order mark and with plain line ends. */
-char *text_read_file(const char *path, GError **error);
 
 /* The last lines of a program's output, joined into one. */
 char *text_tail(const char *text, guint lines);

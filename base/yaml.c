@@ -1,11 +1,11 @@
 #include "base/yaml.h"
 
-#include "base/stray.h"
+#include "base/text.h"
+#include "base/text_file.h"
 
-#include <errno.h>
-#include <stdio.h>
-#include <sys/stat.h>
 #include <yaml.h>
+
+#define WORD_LETTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-"
 
 struct Documents {
     GStringChunk *texts;
@@ -16,10 +16,7 @@ struct Documents {
 typedef struct {
     Documents *documents;
     Problems *problems;
-    const char *file;
-    FILE *stream;
-    size_t bytes;
-    bool has_no_break_space;
+    const char *file, *text;
     yaml_parser_t parser;
     yaml_event_t event;
     GHashTable *anchors;
@@ -58,20 +55,29 @@ static Place place_of(const Loader *loader, yaml_mark_t mark)
     return (Place){loader->file, mark.line + 1, mark.column + 1};
 }
 
-/* Counts what it reads, since a pipe has no size to ask for. */
-static int read_bytes(void *data, unsigned char *buffer, size_t size, size_t *got)
+/* A character that YAML forbids is found before the parser gets to it, so it has only an offset. */
+static Place place_at(const Loader *loader, size_t offset)
 {
-    Loader *loader = data;
-    *got = fread(buffer, 1, size, loader->stream);
-    loader->bytes += *got;
-    loader->has_no_break_space |= memmem(buffer, *got, "\xc2\xa0", 2) != NULL;
-    return !ferror(loader->stream) && loader->bytes <= YAML_MAX_BYTES;
+    Place place = {loader->file, 1, 1};
+    for (const char *at = loader->text; at < loader->text + offset; at = g_utf8_next_char(at)) {
+        place.line += *at == '\n';
+        place.column = *at == '\n' ? 1 : place.column + 1;
+    }
+    return place;
 }
 
-static void report_size(Loader *loader)
+static const char *syntax_hint(const Loader *loader)
 {
-    problems_add(loader->problems, (Place){loader->file, 1, 1}, "the file is past the limit of %d MiB",
-                 YAML_MAX_BYTES >> 20);
+    const yaml_char_t *next = loader->parser.buffer.pointer;
+    if (next && *next == '\t')
+        return "; YAML is indented with spaces, not tabs";
+    if (next && *next == '`')
+        return "; remove the Markdown fence";
+    if (strstr(loader->text, "\xc2\xa0"))
+        return "; the file holds no-break spaces, as text pasted from a web page may";
+    if (strstr(loader->parser.problem, "expected ',' or"))
+        return "; inside { } or [ ], a value with a range needs quotes";
+    return "";
 }
 
 static bool advance(Loader *loader)
@@ -80,25 +86,12 @@ static bool advance(Loader *loader)
     yaml_event_delete(&loader->event);
     if (yaml_parser_parse(parser, &loader->event))
         return true;
-    if (loader->bytes > YAML_MAX_BYTES) {
-        report_size(loader);
-    } else if (parser->error == YAML_READER_ERROR) {
-        problems_add(loader->problems, (Place){loader->file, 0, 0}, "not UTF-8 text: %s at byte %zu",
-                     parser->problem, parser->problem_offset);
-    } else {
-        const yaml_char_t *next = parser->buffer.pointer;
-        const char *hint = "";
-        if (next && *next == '\t')
-            hint = "; YAML is indented with spaces, not tabs";
-        else if (next && *next == '`')
-            hint = "; remove the Markdown fence";
-        else if (loader->has_no_break_space)
-            hint = "; the file holds no-break spaces, as text pasted from a web page may";
-        else if (next && strstr(parser->problem, "expected ',' or"))
-            hint = "; inside { } or [ ], a value with a range needs quotes";
+    if (parser->error == YAML_READER_ERROR)
+        problems_add(loader->problems, place_at(loader, parser->problem_offset), "bad YAML: %s",
+                     parser->problem);
+    else
         problems_add(loader->problems, place_of(loader, parser->problem_mark), "bad YAML: %s%s",
-                     parser->problem, hint);
-    }
+                     parser->problem, syntax_hint(loader));
     return false;
 }
 
@@ -149,6 +142,49 @@ static GPtrArray *resolve_pairs(Node *map, const GPtrArray *raw, Problems *probl
     return pairs;
 }
 
+/* By parts of words, so that it holds for a misspelt key too. */
+static bool names_secret(const char *key)
+{
+    for (const char *const *part = WORDS("pas", "pw", "word", "secret", "token", "key", "url"); *part; part++)
+        if (strcasestr(key, *part))
+            return true;
+    return false;
+}
+
+/* To YAML, `{username: root password:hunter2}` is one long user name. */
+static bool has_swallowed_secret(const Node *key, const Node *value)
+{
+    if (!value->text || value->style != STYLE_PLAIN || same(key->text, "command") ||
+        !strchr(value->text, ' '))
+        return false;
+    return text_matches(value->text, "\\s(password|initial_password|api_key|token):\\S");
+}
+
+/* A secret that is typed without quotes, or without the comma or space around its key, strays into other
+ * places of a mapping, where messages and results would repeat it. This takes the keys and values in turn,
+ * and marks each key that could be a piece of a secret. A value that has swallowed one is a problem, and is
+ * replaced. */
+static void mark_stray_secrets(const GPtrArray *pairs, Problems *problems)
+{
+    guint secret_line = 0;
+    for (guint i = 0; i + 1 < pairs->len; i += 2) {
+        Node *key = pairs->pdata[i], *value = pairs->pdata[i + 1];
+        if (!key->text)
+            continue;
+        bool is_word = !key->text[strspn(key->text, WORD_LETTERS)];
+        if (!is_word || same(value->text, "") || key->place.line == secret_line)
+            key->may_be_secret = true;
+        if (names_secret(key->text))
+            secret_line = value->place.line;
+        if (has_swallowed_secret(key, value)) {
+            problems_add(problems, value->place,
+                         "this value runs on into a secret; each key needs a comma or a line of its own "
+                         "before it, and a colon and a space after it");
+            value->text = "...";
+        }
+    }
+}
+
 static const Node *read_node(Loader *loader, int depth);
 
 static bool read_children(Loader *loader, Node *node, int depth)
@@ -170,7 +206,7 @@ static bool read_children(Loader *loader, Node *node, int depth)
         g_ptr_array_add(children, (Node *)child);
     }
     if (node->kind == NODE_MAP)
-        stray_mark(children, loader->problems);
+        mark_stray_secrets(children, loader->problems);
     GPtrArray *items =
         node->kind == NODE_MAP ? resolve_pairs(node, children, loader->problems) : g_steal_pointer(&children);
     node->count = node->kind == NODE_MAP ? items->len / 2 : items->len;
@@ -250,17 +286,19 @@ static const Node *read_document(Loader *loader)
     return NULL;
 }
 
-/* Closes the stream. */
-static const Node *read_stream(Loader *loader)
+const Node *documents_parse(Documents *documents, const char *name, const char *text, Problems *problems)
 {
-    loader->anchors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    yaml_parser_initialize(&loader->parser);
-    yaml_parser_set_input(&loader->parser, read_bytes, loader);
-    const Node *root = read_document(loader);
-    yaml_event_delete(&loader->event);
-    yaml_parser_delete(&loader->parser);
-    g_hash_table_unref(loader->anchors);
-    fclose(loader->stream);
+    g_autoptr(GHashTable) anchors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    Loader loader = {.documents = documents,
+                     .problems = problems,
+                     .file = g_string_chunk_insert_const(documents->texts, name),
+                     .text = text,
+                     .anchors = anchors};
+    yaml_parser_initialize(&loader.parser);
+    yaml_parser_set_input_string(&loader.parser, (const unsigned char *)text, strlen(text));
+    const Node *root = read_document(&loader);
+    yaml_event_delete(&loader.event);
+    yaml_parser_delete(&loader.parser);
     return root;
 }
 
@@ -269,28 +307,10 @@ const Node *documents_load(Documents *documents, const char *path, const Node *n
     const Node *root = g_hash_table_lookup(documents->roots, path);
     if (root)
         return root;
-    Loader loader = {
-        .documents = documents, .problems = problems, .file = g_string_chunk_insert(documents->texts, path)};
-    struct stat info;
-    int reason = stat(path, &info) < 0 ? errno : S_ISDIR(info.st_mode) ? EISDIR : 0;
-    if (!reason && info.st_size > YAML_MAX_BYTES) {
-        report_size(&loader);
+    g_autofree char *text = text_file_load(path, named_by ? named_by->place : (Place){path, 0, 0}, problems);
+    if (!text)
         return NULL;
-    }
-    if (reason || !(loader.stream = fopen(path, "rbe"))) {
-        problems_add(problems, named_by ? named_by->place : (Place){path, 0, 0}, "cannot read %s: %s",
-                     named_by ? path : "the file", g_strerror(reason ? reason : errno));
-        return NULL;
-    }
-    root = read_stream(&loader);
-    g_hash_table_insert(documents->roots, (char *)loader.file, (Node *)root);
+    root = documents_parse(documents, path, text, problems);
+    g_hash_table_insert(documents->roots, g_string_chunk_insert_const(documents->texts, path), (Node *)root);
     return root;
-}
-
-const Node *documents_parse(Documents *documents, const char *name, const char *text, Problems *problems)
-{
-    return read_stream(&(Loader){.documents = documents,
-                                 .problems = problems,
-                                 .file = g_string_chunk_insert(documents->texts, name),
-                                 .stream = fmemopen((char *)text, strlen(text), "r")});
 }

@@ -4,7 +4,6 @@
 
 #include "base/problems.h"
 
-#define YAML_MAX_BYTES (64 << 20)
 #define YAML_MAX_DEPTH 32
 #define YAML_MAX_ALIASED 2000000 /* values that aliases may add to one file */
 
@@ -22,7 +21,7 @@ struct Node {
     const Node **merges; /* the values of a map's `<<` keys, ending with NULL; or NULL */
     guint weight;        /* the values in and below this one, with aliases expanded */
     NodeStyle style;
-    bool may_be_secret; /* a key that no message may repeat; see base/stray.h */
+    bool may_be_secret; /* a key that no message may repeat, as it could be a piece of a secret */
 };
 
 /* Owns the trees of all the files that it loaded. */

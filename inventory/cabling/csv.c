@@ -1,5 +1,6 @@
 /* The rows of a plan's CSV, as cables. */
 #include "base/text.h"
+#include "base/text_file.h"
 #include "inventory/cabling/cable.h"
 #include "inventory/cabling/columns.h"
 #include "inventory/cabling/formats.h"
@@ -200,7 +201,7 @@ static bool read_row(const Reader *reader)
 
 bool plan_read_csv(Site *site, const char *path, const Node *named_by, Problems *problems)
 {
-    g_autofree char *text = csv_read_text(path, named_by->place, problems);
+    g_autofree char *text = text_file_load(path, named_by->place, problems);
     Layout layout;
     g_autoptr(Csv) csv = text ? layout_open(path, text, &layout, problems) : NULL;
     if (!csv)

@@ -1,6 +1,7 @@
 /* PTM's topology.dot: each edge `"device":"port" -- "device":"port"` is a cable, and the rest is passed over.
  */
 #include "base/csv.h"
+#include "base/text_file.h"
 #include "inventory/cabling/cable.h"
 #include "inventory/cabling/formats.h"
 
@@ -135,7 +136,7 @@ static bool read_statement(Site *site, Scanner *scanner)
 
 bool plan_read_dot(Site *site, const char *path, const Node *named_by, Problems *problems)
 {
-    g_autofree char *text = csv_read_text(path, named_by->place, problems);
+    g_autofree char *text = text_file_load(path, named_by->place, problems);
     if (!text)
         return true;
     g_autoptr(GString) word = g_string_new(NULL);

@@ -3,6 +3,7 @@
 #include "base/csv.h"
 #include "base/range.h"
 #include "base/regex.h"
+#include "base/text_file.h"
 #include "inventory/import/fields.h"
 #include "inventory/site.h"
 
@@ -225,7 +226,7 @@ Sheet *sheet_read(const char *path, const SheetOptions *options, GError **error)
         return NULL;
     }
     g_autoptr(Problems) problems = problems_new();
-    g_autofree char *text = csv_read_text(path, (Place){path, 0, 0}, problems);
+    g_autofree char *text = text_file_load(path, (Place){path, 0, 0}, problems);
     g_autoptr(Csv) csv = text ? csv_new(path, text, score, chosen, problems) : NULL;
     if (text && !csv)
         problems_add(

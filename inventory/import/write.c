@@ -2,6 +2,7 @@
 
 #include "base/node.h"
 #include "base/text.h"
+#include "base/text_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -109,8 +110,9 @@ static bool append_passwords(int file, const char *path, const json_t *passwords
     struct stat info;
     if (flock(file, LOCK_EX) < 0 || fstat(file, &info) < 0)
         return cannot_write(path, error);
-    if (!S_ISREG(info.st_mode) || info.st_size > YAML_MAX_BYTES)
-        return fail(error, ERR_INPUT, "%s is not a plain file of up to %d MiB", path, YAML_MAX_BYTES >> 20);
+    if (!S_ISREG(info.st_mode) || info.st_size > TEXT_FILE_MAX_BYTES)
+        return fail(error, ERR_INPUT, "%s is not a plain file of up to %d MiB", path,
+                    TEXT_FILE_MAX_BYTES >> 20);
     g_autofree char *held = NULL;
     gsize length;
     if (!g_file_get_contents(path, &held, &length, error))

@@ -2,7 +2,7 @@
 
 #include "base/regex.h"
 #include "base/template.h"
-#include "base/text.h"
+#include "base/text_file.h"
 #include "inventory/link.h"
 #include "provision/install/user_data.h"
 
@@ -10,10 +10,10 @@
 
 static bool read_keys(const char *path, GStrvBuilder *keys, GError **error)
 {
-    g_autofree char *text = NULL;
-    if (!g_file_get_contents(path, &text, NULL, error))
+    g_autofree char *text = text_file_read(path, error);
+    if (!text)
         return false;
-    g_auto(GStrv) lines = g_strsplit(text_after_bom(text), "\n", -1);
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     for (guint i = 0; lines[i]; i++) {
         if (!*g_strstrip(lines[i]) || *lines[i] == '#')
             continue;
