@@ -2,12 +2,14 @@
 
 #include "base/text.h"
 #include "inventory/hardware.h"
+#include "redfish/vendor.h"
 
 ServiceRoot *service_root_read(Bmc *bmc, GError **error)
 {
     g_autoptr(GError) trouble = NULL;
     const json_t *root = bmc_open_root(bmc, &trouble);
-    if (!root && trouble->code != ERR_LOGIN) { /* a root that wants a login tells nothing, but is a BMC's */
+    /* A root that wants a login tells us nothing, but it is taken for a BMC's. */
+    if (!root && trouble->code != ERR_LOGIN) {
         g_propagate_error(error, g_steal_pointer(&trouble));
         return NULL;
     }
@@ -15,50 +17,53 @@ ServiceRoot *service_root_read(Bmc *bmc, GError **error)
         return fail_null(error, ERR_REFUSED, "this is not a Redfish service");
     const char *address = bmc_host(bmc)->bmc.address;
     g_autofree char *ip = g_strndup(address, strcspn(address, ":"));
-    ServiceRoot face = {json_dup_trimmed(root, "Vendor"), json_dup_trimmed(root, "Oem/Dell/ServiceTag"),
-                        text_parse_mac(json_text(root, "Oem/Dell/ManagerMACAddress")),
-                        address_neighbour_mac(ip)};
-    if (!identity_is_real(face.service_tag))
-        set_text(&face.service_tag, NULL);
-    return g_memdup2(&face, sizeof face);
+    ServiceRoot shown = {.vendor = json_dup_trimmed(root, "Vendor"),
+                         .service_tag = json_dup_trimmed(root, vendor_path(root, PATH_SERVICE_TAG)),
+                         .mac = text_parse_mac(vendor_text(root, PATH_BMC_MAC)),
+                         .neighbour_mac = address_neighbour_mac(ip)};
+    if (!identity_is_real(shown.service_tag))
+        set_text(&shown.service_tag, NULL);
+    return g_memdup2(&shown, sizeof shown);
 }
 
-void service_root_free(ServiceRoot *face)
+void service_root_free(ServiceRoot *shown)
 {
-    if (!face)
+    if (!shown)
         return;
-    g_free(face->vendor);
-    g_free(face->service_tag);
-    g_free(face->mac);
-    g_free(face->neighbour_mac);
-    g_free(face);
+    g_free(shown->vendor);
+    g_free(shown->service_tag);
+    g_free(shown->mac);
+    g_free(shown->neighbour_mac);
+    g_free(shown);
 }
 
-Host *service_root_host_by_tag(const ServiceRoot *face, const Site *site)
+Host *service_root_host_by_tag(const ServiceRoot *shown, const Site *site)
 {
-    return site_find_identity(site, face->service_tag);
+    return site_find_identity(site, shown->service_tag);
 }
 
 /* The neighbour table may hold a router's MAC, if that answers for the subnet. */
-static const char *mac_of(const ServiceRoot *face)
+static const char *mac_of(const ServiceRoot *shown)
 {
-    return face->mac ? face->mac : face->neighbour_mac;
+    return shown->mac ? shown->mac : shown->neighbour_mac;
 }
 
-Host *service_root_host_by_mac(const ServiceRoot *face, const Site *site)
+Host *service_root_host_by_mac(const ServiceRoot *shown, const Site *site)
 {
-    Host *host = site_find_identity(site, face->mac);
-    return host ? host : site_find_identity(site, face->neighbour_mac);
+    Host *host = site_find_identity(site, shown->mac);
+    return host ? host : site_find_identity(site, shown->neighbour_mac);
 }
 
-/* A Dell keeps its tag when its board, and so its MAC, is replaced. A planned serial that is not of a tag's
- * length may be the board's, which only a login can tell. */
-const char *service_root_contradicts(const ServiceRoot *face, const Site *site, const Host *host)
+/* The service tag outranks the MAC, because a new board brings a new MAC and keeps the tag. A planned serial
+ * of another length than the tag contradicts nothing: it may be the board's serial, which needs a login to
+ * read. */
+const char *service_root_contradicts(const ServiceRoot *shown, const Site *site, const Host *host)
 {
-    const Host *by_tag = service_root_host_by_tag(face, site), *by_mac = service_root_host_by_mac(face, site);
+    const Host *by_tag = service_root_host_by_tag(shown, site),
+               *by_mac = service_root_host_by_mac(shown, site);
     if (by_tag == host)
         return NULL;
-    if (by_tag || (face->service_tag && host->serial && strlen(host->serial) == strlen(face->service_tag)))
-        return face->service_tag;
-    return by_mac != host && (by_mac || host->bmc.mac) ? mac_of(face) : NULL;
+    if (by_tag || (shown->service_tag && host->serial && strlen(host->serial) == strlen(shown->service_tag)))
+        return shown->service_tag;
+    return by_mac != host && (by_mac || host->bmc.mac) ? mac_of(shown) : NULL;
 }

@@ -13,12 +13,12 @@ typedef struct {
 
 /* Sends no credential. Fails when what answers is not a Redfish service. */
 ServiceRoot *service_root_read(Bmc *bmc, GError **error);
-void service_root_free(ServiceRoot *face);
+void service_root_free(ServiceRoot *shown);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ServiceRoot, service_root_free)
 
 /* The hosts that are planned with its service tag, and with one of its MACs. */
-Host *service_root_host_by_tag(const ServiceRoot *face, const Site *site);
-Host *service_root_host_by_mac(const ServiceRoot *face, const Site *site);
+Host *service_root_host_by_tag(const ServiceRoot *shown, const Site *site);
+Host *service_root_host_by_mac(const ServiceRoot *shown, const Site *site);
 
 /* Its service tag or a MAC, whichever shows that it is not this host's BMC; or NULL. */
-const char *service_root_contradicts(const ServiceRoot *face, const Site *site, const Host *host);
+const char *service_root_contradicts(const ServiceRoot *shown, const Site *site, const Host *host);

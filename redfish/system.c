@@ -1,13 +1,15 @@
 #include "redfish/system.h"
 
 #include "base/text.h"
+#include "redfish/vendor.h"
 
-#define MAX_TRAYS 4 /* that are looked at; a GPU server lists dozens of Chassis */
+/* A GPU server lists dozens of Chassis, so only this many are read in search of the tray. */
+#define MAX_TRAYS 4
 
 /* GPU baseboards appear as Systems too, but cannot be booted. */
 static int likeness_to_host(const json_t *system)
 {
-    if (text_fits_glob(json_text(system, "Id"), "HGX_*"))
+    if (vendor_matches(json_text(system, "Id"), PATTERN_BASEBOARD))
         return 0;
     return 1 + !!json_at(system, "Boot") + !!json_at(system, "Bios") +
            !!json_at(system, "Actions/#ComputerSystem.Reset");
@@ -24,8 +26,12 @@ static const json_t *choose_system(const json_t *systems, const char *named, GEr
         if (named && !same_nocase(id, named))
             continue;
         int lead = best ? likeness_to_host(system) - likeness_to_host(best) : 1;
-        equals = lead > 0 ? 1 : equals + (lead == 0);
-        best = lead > 0 ? system : best;
+        if (lead > 0) {
+            best = system;
+            equals = 1;
+        } else if (lead == 0) {
+            equals++;
+        }
     }
     if (ids->len == 0)
         return fail_null(error, ERR_REFUSED, "it lists no System; this is not a server's BMC");
@@ -34,13 +40,13 @@ static const json_t *choose_system(const json_t *systems, const char *named, GEr
                                    ids->str);
 }
 
-/* The Chassis that such a System links to is a board; the tray is the one that links back and is no
- * component. */
+/* Finds the Chassis that names a System that has no serial. The System's own link leads only to a board. The
+ * tray is the Chassis that has a serial, links to a System and is not a component. */
 static const char *find_tray(Tree *tree)
 {
     int tries = 0;
     JSON_EACH (link, json_at(tree_follow(tree, tree_root(tree), "Chassis"), "Members")) {
-        if (!text_matches(uri_of(link), "/(Chassis|Tray)[^/]*/?$") || tries++ == MAX_TRAYS)
+        if (!vendor_matches(uri_of(link), PATTERN_TRAY) || tries++ == MAX_TRAYS)
             continue;
         const json_t *chassis = tree_get(tree, uri_of(link));
         if (json_text(chassis, "SerialNumber") && json_at(chassis, "Links/ComputerSystems") &&
@@ -104,19 +110,17 @@ const char *system_power(const json_t *system)
 
 bool system_in_post(const json_t *system)
 {
-    const char *discovery = json_text(system, "Oem/Hpe/DeviceDiscoveryComplete/DeviceDiscovery");
+    const char *discovery = vendor_text(system, PATH_POST_STAGE);
     return !same(system_power(system), "off") &&
-           ((discovery && !g_str_has_suffix(discovery, "MainDeviceDiscoveryComplete")) ||
+           ((discovery && !vendor_matches(discovery, PATTERN_POST_OVER)) ||
             text_fits_glob(json_text(system, "BootProgress/LastState"), "*InitializationStarted") ||
             text_fits_glob(json_text(system, "BootProgress/LastState"), "*ConfigStarted"));
 }
 
-/* Some iDRACs give no LastResetTime, but they take an inventory at each POST. */
 double system_started_at(const json_t *system)
 {
     double reset = text_parse_time(json_text(system, "LastResetTime"));
-    return reset > 0 ? reset
-                     : text_parse_time(json_text(system, "Oem/Dell/DellSystem/LastSystemInventoryTime"));
+    return reset > 0 ? reset : text_parse_time(vendor_text(system, PATH_START_TIME));
 }
 
 const char *system_shutdown_type(const json_t *system)

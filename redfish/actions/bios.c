@@ -1,9 +1,22 @@
+/* Compares a BIOS with the settings that are wanted, and stages the difference. The steps in
+ * provision/steps/bios_stage.c and bios.c call it, and decide when to write, restart and wait.
+ *
+ * A wanted setting is in one of three states, which bios_compare works out afresh each time:
+ *   Unstaged  The next boot would not give the wanted value. It is in `unstaged`, which bios_stage sends. It
+ * is in `changes` too, unless the current value is right and only a pending one is wrong. Pending   The BMC
+ * holds the wanted value for the next boot. It is in `changes` only. Applied   The current value is the
+ * wanted one. It is in neither.
+ *
+ * A BMC with a job queue applies pending values only through a job (task.c), and shows them as current before
+ * that job has ended. So the settings have converged only when `changes` is empty and the job has completed.
+ * A comparison takes several requests; a wait uses bios_poll, which takes one. */
 #include "redfish/actions/bios.h"
 
 #include "base/text.h"
 #include "inventory/site/profile.h"
 #include "redfish/actions/boot.h"
 #include "redfish/actions/registry.h"
+#include "redfish/vendor.h"
 
 void bios_diff_free(BiosDiff *diff)
 {
@@ -12,9 +25,10 @@ void bios_diff_free(BiosDiff *diff)
     json_decref(diff->changes);
     json_decref(diff->current);
     json_decref(diff->unstaged);
+    g_free(diff->uri);
     g_free(diff->settings_uri);
     g_free(diff->registry);
-    dell_clear_job(&diff->job);
+    bios_job_clear(&diff->job);
     g_free(diff);
 }
 
@@ -33,14 +47,16 @@ char *bios_shown_value(const json_t *settings, const char *name)
 static json_t *typed_like(const json_t *like, const char *text)
 {
     gint64 number;
-    if (json_is_integer(like))
-        return g_ascii_string_to_signed(text, 10, G_MININT64, G_MAXINT64, &number, NULL)
-                   ? json_integer(number)
-                   : NULL;
-    if (json_is_boolean(like))
-        return same_nocase(text, "true") || same_nocase(text, "false")
-                   ? json_boolean(same_nocase(text, "true"))
-                   : NULL;
+    if (json_is_integer(like)) {
+        if (!g_ascii_string_to_signed(text, 10, G_MININT64, G_MAXINT64, &number, NULL))
+            return NULL;
+        return json_integer(number);
+    }
+    if (json_is_boolean(like)) {
+        if (!same_nocase(text, "true") && !same_nocase(text, "false"))
+            return NULL;
+        return json_boolean(same_nocase(text, "true"));
+    }
     return json_string(text);
 }
 
@@ -72,7 +88,7 @@ static void compare_setting(BiosDiff *diff, const char *name, const char *text, 
         json_object_set(diff->unstaged, name, value);
 }
 
-/* Supermicro ends each name with a number that changes with the firmware, so a profile may leave it out. */
+/* The BIOS's name for a setting whose suffix the profile may have left out. NULL unless exactly one fits. */
 static const char *full_name(json_t *attributes, const char *name)
 {
     const char *found = NULL, *key;
@@ -80,7 +96,7 @@ static const char *full_name(json_t *attributes, const char *name)
     if (json_object_get(attributes, name))
         return name;
     json_object_foreach (attributes, key, value) {
-        if (!g_str_has_prefix(key, name) || !text_matches(key + strlen(name), "^[_#][0-9A-F]{4}$"))
+        if (!g_str_has_prefix(key, name) || !vendor_matches(key + strlen(name), PATTERN_SETTING_SUFFIX))
             continue;
         if (found)
             return NULL;
@@ -89,7 +105,7 @@ static const char *full_name(json_t *attributes, const char *name)
     return found;
 }
 
-/* The profile has the last word. */
+/* What a network boot needs, and the profile's settings, which win where both name the same one. */
 static json_t *wanted_settings(const Bmc *bmc, json_t *attributes, const BiosWish *wish, GPtrArray *findings)
 {
     json_t *wanted = wish->port_id
@@ -110,21 +126,23 @@ static json_t *wanted_settings(const Bmc *bmc, json_t *attributes, const BiosWis
     return wanted;
 }
 
-/* Gigabyte's AMI has a pending resource, but no link to it. */
-static char *find_settings(const json_t *bios)
+/* A Bios that does not mention pending settings is written directly. */
+static char *find_settings(Tree *tree, const json_t *bios)
 {
     const char *linked = link_uri(bios, "@Redfish.Settings/SettingsObject");
-    return linked                               ? g_strdup(linked)
-           : json_at(bios, "@Redfish.Settings") ? uri_below(uri_of(bios), "SD")
-                                                : g_strdup(uri_of(bios));
+    if (linked)
+        return g_strdup(linked);
+    if (json_at(bios, "@Redfish.Settings"))
+        return uri_below(uri_of(bios), vendor_unlinked_settings(tree_root(tree)));
+    return g_strdup(uri_of(bios));
 }
 
-/* The pending resource holds the changes only, or everything, or nothing; or it is not there until written.
- */
+/* BMCs differ in what the pending resource holds: only the changes, every setting, or no Attributes at all.
+ * On some it does not exist until it is written. */
 static bool compare_all(Tree *tree, const json_t *system, const json_t *bios, const BiosWish *wish,
                         json_t *wanted, BiosDiff *diff, GPtrArray *findings, GError **error)
 {
-    diff->settings_uri = find_settings(bios);
+    diff->settings_uri = find_settings(tree, bios);
     const json_t *settings = tree_get(tree, diff->settings_uri);
     g_autoptr(GError) gap = tree_take_gap(tree);
     if (gap && gap->code != ERR_MISSING) {
@@ -140,7 +158,7 @@ static bool compare_all(Tree *tree, const json_t *system, const json_t *bios, co
     diff->only_ours = json_object_size(pending) > 0;
     json_object_foreach (pending, name, value)
         diff->only_ours &= json_object_get(wanted, name) && !json_object_get(diff->unstaged, name);
-    dell_read_job(tree, system, settings, wish->job_id, &diff->job);
+    bios_job_read(tree, system, settings, wish->job_id, &diff->job);
     return tree_check(tree, true, error);
 }
 
@@ -158,19 +176,20 @@ BiosDiff *bios_compare(Bmc *bmc, const json_t *system, const BiosWish *wish, GPt
     if (!bios)
         return required ? fail_null(error, ERR_REFUSED, "the System has no Bios resource")
                         : g_steal_pointer(&diff);
+    diff->uri = g_strdup(uri_of(bios));
     diff->registry = json_dup_trimmed(bios, "AttributeRegistry");
     g_auto(GStrv) apply_times = json_to_words(json_at(bios, "@Redfish.Settings/SupportedApplyTimes"));
     diff->takes_apply_time = g_strv_contains((const char *const *)apply_times, "OnReset");
     g_autoptr(json_t) wanted = wanted_settings(bmc, json_at(bios, "Attributes"), wish, findings);
-    return json_object_size(wanted) == 0 ||
-                   compare_all(tree, system, bios, wish, wanted, diff, findings, error)
-               ? g_steal_pointer(&diff)
-               : NULL;
+    if (json_object_size(wanted) && !compare_all(tree, system, bios, wish, wanted, diff, findings, error))
+        return NULL;
+    return g_steal_pointer(&diff);
 }
 
 bool bios_check(Bmc *bmc, const BiosDiff *diff, GPtrArray *findings, bool *checked, GError **error)
 {
     g_autoptr(Tree) tree = tree_new(bmc);
+    tree_read_once(tree);
     const json_t *registry = json_object_size(diff->changes) ? registry_read(tree, diff->registry) : NULL;
     registry_check(registry, diff->changes, diff->current, findings);
     *checked = registry || json_object_size(diff->changes) == 0;
@@ -182,15 +201,12 @@ void bios_note_undo(const BiosDiff *diff, json_t *before)
     const char *name;
     json_t *value;
     json_object_foreach (diff->current, name, value) {
-        /* The settings of a Dell's boot device cannot be written while it is disabled. */
-        const char *digits = text_matches(name, "^(Pxe|Http)Dev[0-9]") ? strpbrk(name, "0123456789") : NULL;
-        g_autofree char *enabler =
-            digits ? g_strdup_printf("%.*sEnDis", (int)(digits + strspn(digits, "0123456789") - name), name)
-                   : NULL;
-        g_autofree char *text = value_text(value);
-        if (!json_object_get(before, name) &&
-            (!enabler || same(enabler, name) || !json_object_get(diff->changes, enabler)))
-            json_put(before, name, text);
+        /* The undo will disable a boot device that we enable, and its other settings cannot be written then.
+         */
+        g_autofree char *device_switch = boot_device_switch(name);
+        if (json_object_get(before, name) || (device_switch && json_object_get(diff->changes, device_switch)))
+            continue;
+        json_give(before, name, value_text(value));
     }
 }
 
@@ -200,6 +216,24 @@ bool bios_stage(Bmc *bmc, const BiosDiff *diff, GError **error)
     if (diff->takes_apply_time && json_object_size(diff->changes))
         json_object_set_new(body, "@Redfish.SettingsApplyTime", json_pack("{ss}", "ApplyTime", "OnReset"));
     return bmc_patch(bmc, diff->settings_uri, body, error);
+}
+
+bool bios_poll(Bmc *bmc, const BiosDiff *diff, JobProgress *progress, GError **error)
+{
+    if (bios_job_is_open(&diff->job))
+        return job_poll(bmc, diff->job.uri, progress, error);
+    *progress = (JobProgress){.state = JOB_COMPLETED, .percent = -1};
+    if (json_object_size(diff->changes) == 0)
+        return true;
+    if (!bmc_poll(bmc, diff->uri, error))
+        return false;
+    const json_t *current = json_at(bmc_last_body(bmc), "Attributes");
+    const char *name;
+    json_t *value;
+    json_object_foreach (diff->changes, name, value)
+        if (!json_equal(value, json_object_get(current, name)))
+            progress->state = JOB_RUNNING;
+    return true;
 }
 
 char *bios_describe(const BiosDiff *diff)

@@ -2,22 +2,23 @@
 #pragma once
 
 #include "inventory/finding.h"
-#include "redfish/dell.h"
+#include "redfish/actions/task.h"
 
 typedef struct {
     json_t *settings;    /* names to text; may be NULL */
     const char *port_id; /* if set, what a network boot from this port needs is wanted too */
-    const char *job_id;  /* the Dell job to look for when none is open; may be NULL */
+    const char *job_id;  /* the job to look for when none is open; may be NULL */
 } BiosWish;
 
 /* Each object maps setting names to values of the BIOS's own types. */
 typedef struct {
-    json_t *changes;    /* the wanted value of each setting whose current value differs */
-    json_t *current;    /* the current value of the same settings */
-    json_t *unstaged;   /* what must be sent so that the next boot ends with the wanted values */
-    bool only_ours;     /* nothing is pending but wanted values */
-    bool shows_pending; /* so what was sent can be read back */
-    char *settings_uri, *registry;
+    json_t *changes;          /* the wanted value of each setting whose current value differs */
+    json_t *current;          /* the current value of the same settings */
+    json_t *unstaged;         /* what must be sent so that the next boot ends with the wanted values */
+    bool only_ours;           /* nothing is pending but wanted values */
+    bool shows_pending;       /* the BMC shows pending values, so what was sent can be read back */
+    char *uri, *settings_uri; /* of the Bios, and of its pending settings */
+    char *registry;
     bool takes_apply_time;
     BiosJob job;
 } BiosDiff;
@@ -34,6 +35,12 @@ bool bios_check(Bmc *bmc, const BiosDiff *diff, GPtrArray *findings, bool *check
 
 /* Sends `unstaged` in one request. */
 bool bios_stage(Bmc *bmc, const BiosDiff *diff, GError **error);
+
+/* Tells whether the changes of an earlier bios_compare are still under way, with one request and no session.
+ * It reads the job that was open then. Without one it reads the Bios, and gives JOB_RUNNING until that shows
+ * every change. Once job_state_is_open is false, compare again for the verdict. Errors are as for job_poll.
+ */
+bool bios_poll(Bmc *bmc, const BiosDiff *diff, JobProgress *progress, GError **error);
 
 /* Adds to `before`, as text, what would undo the changes. */
 void bios_note_undo(const BiosDiff *diff, json_t *before);

@@ -2,9 +2,9 @@
 
 #include "base/text.h"
 #include "redfish/client/tree.h"
+#include "redfish/vendor.h"
 
 #define TARGET "Boot/BootSourceOverrideTarget"
-#define DELL_BOOT_DEVICES 16
 
 const char *boot_target(BootMethod method)
 {
@@ -56,6 +56,15 @@ bool override_offers(const Override *override, const char *target)
     return !*override->targets || g_strv_contains((const char *const *) override->targets, target);
 }
 
+bool override_is_ours(const Override *override)
+{
+    if (!override->armed)
+        return false;
+    return g_strv_contains(WORDS(boot_target(BOOT_PXE), boot_target(BOOT_HTTP), BOOT_TARGET_SETUP),
+                           override->armed) ||
+           vendor_matches(override->armed, PATTERN_NETWORK_BOOT_ALIAS);
+}
+
 /* Either may be NULL, to leave that property out. */
 typedef struct {
     const char *target, *enabled;
@@ -91,7 +100,7 @@ static bool write_setting(Bmc *bmc, const Override *override, const Setting *set
         return false;
     g_autoptr(GError) other = NULL;
     if (!write_at(bmc, second, setting, mode, &other) && bmc_said_no(other))
-        return false; /* the first refusal is the one that tells */
+        return false; /* both refused, and the likelier place's refusal is reported */
     g_clear_error(error);
     if (!other)
         return true;
@@ -109,50 +118,88 @@ bool override_unset(Bmc *bmc, const Override *override, int way, GError **error)
     return write_setting(bmc, override, &clearings[way], NULL, error);
 }
 
-/* A Dell boots only from the ports that are set as numbered PXE or HTTP devices. */
-static const char *dell_setting(const json_t *attributes, const char *kind, int device, const char *name)
+static const char *device_setting(const json_t *attributes, const char *prefix, int device,
+                                  const char *suffix)
 {
-    g_autofree char *key = g_strdup_printf("%sDev%d%s", kind, device, name);
-    return json_text(attributes, key);
+    g_autofree char *name = g_strdup_printf("%s%d%s", prefix, device, suffix);
+    return json_text(attributes, name);
 }
 
-static void add_dell_device(json_t *settings, const json_t *attributes, const char *kind, const char *port_id)
+/* The first enabled device that has this port, or else device 1. */
+static int choose_device(const json_t *attributes, const BootDevices *devices, const char *prefix,
+                         const char *port_id)
 {
-    int device = 1;
-    for (int other = DELL_BOOT_DEVICES; other > 0; other--)
-        if (same(dell_setting(attributes, kind, other, "EnDis"), "Enabled") &&
-            same(dell_setting(attributes, kind, other, "Interface"), port_id))
-            device = other;
-    /* A stored URI would be used in place of the one that DHCP offers. */
-    const char *values[][2] = {
-        {"EnDis", "Enabled"}, {"Interface", port_id}, {"Protocol", "IPv4"}, {"Uri", ""}};
-    for (size_t i = 0; i < G_N_ELEMENTS(values); i++) {
-        g_autofree char *key = g_strdup_printf("%sDev%d%s", kind, device, values[i][0]);
-        if (json_object_get(attributes, key))
-            json_put(settings, key, values[i][1]);
-    }
+    for (int device = 1; device <= devices->count; device++)
+        if (same(device_setting(attributes, prefix, device, devices->enabled), "Enabled") &&
+            same(device_setting(attributes, prefix, device, devices->port), port_id))
+            return device;
+    return 1;
 }
 
-/* The others have switches for all ports. Lenovo puts a prefix on the name, and Supermicro a suffix. */
-static const struct {
-    const char *pattern, *on;
-    bool for_pxe, for_http;
-} switches[] = {
-    {"^(NetworkStackSettings_)?NetworkStack(_[0-9A-F]{4})?$", "Enabled", true, true},
-    {"^(NetworkStackSettings_)?IPv4PXE(Support)?(_[0-9A-F]{4})?$", "Enabled", true, false},
-    {"^(NetworkStackSettings_)?IPv4HTTP(Support)?(_[0-9A-F]{4})?$", "Enabled", false, true},
-    {"^HttpSupport$", "Auto", false, true},
-};
+static void put_if_known(json_t *settings, const json_t *attributes, const char *device, const char *suffix,
+                         const char *value)
+{
+    g_autofree char *name = g_strconcat(device, suffix, NULL);
+    if (json_object_get(attributes, name))
+        json_put(settings, name, value);
+}
+
+static void add_device(json_t *settings, const json_t *attributes, const BootDevices *devices,
+                       const char *port_id, BootMethod method)
+{
+    const char *prefix = method == BOOT_HTTP ? devices->http : devices->pxe;
+    if (!prefix)
+        return;
+    g_autofree char *device =
+        g_strdup_printf("%s%d", prefix, choose_device(attributes, devices, prefix, port_id));
+    put_if_known(settings, attributes, device, devices->enabled, "Enabled");
+    put_if_known(settings, attributes, device, devices->port, port_id);
+    for (const char *const *pair = devices->fixed; pair && *pair; pair += 2)
+        put_if_known(settings, attributes, device, pair[0], pair[1]);
+}
+
+static void add_switches(json_t *settings, const json_t *attributes, const BootSwitches *switches)
+{
+    const char *name;
+    json_t *value;
+    if (!switches->pattern)
+        return;
+    json_object_foreach ((json_t *)attributes, name, value)
+        if (same(json_string_value(value), "Disabled") && text_matches(name, switches->pattern))
+            json_put(settings, name, switches->on);
+}
 
 json_t *boot_device_settings(const json_t *attributes, const char *port_id, BootMethod method)
 {
-    json_t *settings = json_object(), *value;
-    const char *name;
-    add_dell_device(settings, attributes, method == BOOT_HTTP ? "Http" : "Pxe", port_id);
-    json_object_foreach ((json_t *)attributes, name, value)
-        for (size_t i = 0; same(json_string_value(value), "Disabled") && i < G_N_ELEMENTS(switches); i++)
-            if ((method == BOOT_HTTP ? switches[i].for_http : switches[i].for_pxe) &&
-                text_matches(name, switches[i].pattern))
-                json_put(settings, name, switches[i].on);
+    json_t *settings = json_object();
+    for (const Vendor *vendor = vendors; vendor->name; vendor++) {
+        add_device(settings, attributes, &vendor->boot_devices, port_id, method);
+        add_switches(settings, attributes,
+                     method == BOOT_HTTP ? &vendor->http_switches : &vendor->pxe_switches);
+    }
     return settings;
+}
+
+/* NULL unless the name is that of another setting of a device with this prefix. */
+static char *switch_of(const char *name, const char *prefix, const char *enabled)
+{
+    if (!prefix || !g_str_has_prefix(name, prefix) || !g_ascii_isdigit(name[strlen(prefix)]))
+        return NULL;
+    size_t length = strlen(prefix) + strspn(name + strlen(prefix), "0123456789");
+    if (same(name + length, enabled))
+        return NULL;
+    return g_strdup_printf("%.*s%s", (int)length, name, enabled);
+}
+
+char *boot_device_switch(const char *name)
+{
+    for (const Vendor *vendor = vendors; vendor->name; vendor++) {
+        const BootDevices *devices = &vendor->boot_devices;
+        char *found = switch_of(name, devices->pxe, devices->enabled);
+        if (!found)
+            found = switch_of(name, devices->http, devices->enabled);
+        if (found)
+            return found;
+    }
+    return NULL;
 }

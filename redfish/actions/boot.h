@@ -22,6 +22,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Override, override_free)
 
 bool override_offers(const Override *override, const char *target);
 
+/* Whether what is armed is a boot that rackwake asks for: from the network, or into BIOS setup. */
+bool override_is_ours(const Override *override);
+
 /* Asks for a one-time UEFI boot. Only reading it back shows what came of that. */
 bool override_set(Bmc *bmc, const Override *override, const char *target, GError **error);
 
@@ -31,3 +34,6 @@ bool override_unset(Bmc *bmc, const Override *override, int way, GError **error)
 
 /* The BIOS settings, as text, without which this BIOS would not boot from the port by this method. */
 json_t *boot_device_settings(const json_t *attributes, const char *port_id, BootMethod method);
+
+/* The setting that must be on before this one can be written, for g_free; or NULL. */
+char *boot_device_switch(const char *name);

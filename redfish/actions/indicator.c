@@ -1,7 +1,7 @@
 #include "redfish/actions/indicator.h"
 
-#include "base/text.h"
 #include "redfish/system.h"
+#include "redfish/vendor.h"
 
 #define SWITCH "LocationIndicatorActive"
 #define OLDER "IndicatorLED"
@@ -11,12 +11,13 @@ static bool has_indicator(const json_t *resource)
     return json_is_boolean(json_at(resource, SWITCH)) || json_text(resource, OLDER);
 }
 
-/* A Dell's LED is Lit whenever the server is healthy, and blinks to be found. */
-static bool is_on(const json_t *resource, bool dell)
+/* An LED that is Lit whenever the server is healthy counts as on only while it blinks. */
+static bool is_on(const json_t *resource, bool lit_at_rest)
 {
     if (json_is_boolean(json_at(resource, SWITCH)))
         return json_is_true(json_at(resource, SWITCH));
-    return same(json_text(resource, OLDER), "Blinking") || (!dell && same(json_text(resource, OLDER), "Lit"));
+    return same(json_text(resource, OLDER), "Blinking") ||
+           (!lit_at_rest && same(json_text(resource, OLDER), "Lit"));
 }
 
 static bool write_value(Bmc *bmc, const json_t *resource, const char *key, json_t *value, GError **error)
@@ -25,34 +26,35 @@ static bool write_value(Bmc *bmc, const json_t *resource, const char *key, json_
     return bmc_patch(bmc, uri_of(resource), body, error);
 }
 
-static bool write_at(Bmc *bmc, const json_t *resource, bool on, bool dell, GError **error)
+static bool write_at(Bmc *bmc, const json_t *resource, bool on, bool lit_at_rest, GError **error)
 {
     if (json_is_boolean(json_at(resource, SWITCH)))
         return write_value(bmc, resource, SWITCH, json_boolean(on), error);
-    if (write_value(bmc, resource, OLDER, json_string(on ? "Blinking" : dell ? "Lit" : "Off"), error))
+    const char *at_rest = lit_at_rest ? "Lit" : "Off";
+    if (write_value(bmc, resource, OLDER, json_string(on ? "Blinking" : at_rest), error))
         return true;
-    if (!on || dell || !bmc_said_no(*error))
+    if (!on || lit_at_rest || !bmc_said_no(*error))
         return false;
     g_clear_error(error);
     return write_value(bmc, resource, OLDER, json_string("Lit"), error);
 }
 
-static bool set_at(Bmc *bmc, const json_t *resource, bool on, bool dell, GError **error)
+static bool set_at(Bmc *bmc, const json_t *resource, bool on, bool lit_at_rest, GError **error)
 {
-    if (is_on(resource, dell) == on)
+    if (is_on(resource, lit_at_rest) == on)
         return true;
     g_autoptr(json_t) after =
-        write_at(bmc, resource, on, dell, error) ? bmc_get(bmc, uri_of(resource), error) : NULL;
+        write_at(bmc, resource, on, lit_at_rest, error) ? bmc_get(bmc, uri_of(resource), error) : NULL;
     return after &&
-           (is_on(after, dell) == on ||
+           (is_on(after, lit_at_rest) == on ||
             fail(error, ERR_REFUSED, "the BMC accepted the LED's new state, but it does not read back"));
 }
 
-/* Some show it at the System and take it only at the Chassis. */
+/* Some BMCs show the LED at the System, but let it be written only at the Chassis. */
 bool indicator_set(Bmc *bmc, const json_t *system, bool on, GError **error)
 {
-    bool dell = text_fits_glob(json_text(system, "Manufacturer"), "Dell*");
-    if (has_indicator(system) && set_at(bmc, system, on, dell, error))
+    bool lit_at_rest = vendor_of(system)->led_is_lit_at_rest;
+    if (has_indicator(system) && set_at(bmc, system, on, lit_at_rest, error))
         return true;
     const char *uri = system_chassis_uri(bmc, system);
     if (*error && !bmc_said_no(*error))
@@ -61,5 +63,5 @@ bool indicator_set(Bmc *bmc, const json_t *system, bool on, GError **error)
     if (!has_indicator(chassis))
         return !*error && fail(error, ERR_MISSING, "the BMC shows no LED, at its System or its Chassis");
     g_clear_error(error);
-    return set_at(bmc, chassis, on, dell, error);
+    return set_at(bmc, chassis, on, lit_at_rest, error);
 }

@@ -1,14 +1,38 @@
+/* Every request to a BMC is made here. The rest of redfish/ calls it, mostly through tree.c, on a Bmc that a
+ * step has from provision/engine/connection.c. A Bmc lasts until its host next waits. The BmcMemory lasts for
+ * the run, so a new connection sends nothing before the request that it was opened for.
+ *
+ * A Bmc is in one of three states:
+ *   Basic     Each request carries the password. It starts so, and is so again after bmc_logout.
+ *   Session   After bmc_login, requests carry a token. A 401 earns one new login and one repeat.
+ *   Refused   A login was refused. Nothing more is sent, as further tries could lock the account.
+ *
+ * A request passes through send_call (the new login), exchange (headers and redirects) and send_or_recall
+ * (the cache). check_reply then turns a failure into a GError. Waiting for a busy BMC is left to the caller.
+ *
+ * The cache holds the last few replies, because a step repeats its reads once its intent is committed, and
+ * the next step begins with the same System. Any write empties it, so a change is always read back from the
+ * BMC. */
 #include "redfish/client/bmc.h"
 
 #include "base/clock.h"
 #include "base/regex.h"
-#include "redfish/client/cache.h"
 #include "redfish/client/message.h"
+#include "redfish/vendor.h"
 
 #define ROOT_URI "/redfish/v1/"
 #define MAX_REDIRECTS 3
 #define LOGOUT_TRIES 3
 #define LOGOUT_PAUSE_SECONDS 5.0
+#define CACHE_SIZE 6
+#define CACHE_SECONDS 3.0
+#define CACHE_MAX_BYTES (64 << 10) /* of one reply */
+
+typedef struct {
+    char *uri;
+    HttpReply *reply;
+    double at;
+} CachedRead;
 
 struct Bmc {
     const Host *host;
@@ -19,7 +43,8 @@ struct Bmc {
     char *credential; /* a header: Basic, or the session's token */
     bool refused;     /* a login was refused; another could lock the account */
 
-    ReadCache recent;
+    CachedRead cache[CACHE_SIZE];
+    guint cache_next; /* the entry to overwrite next */
 
     /* The last exchange. */
     HttpReply *reply;
@@ -32,6 +57,8 @@ typedef struct {
     const json_t *body;
     const char *etag;
     bool anonymous;
+    bool uses_cache;      /* a GET whose reply may come from the cache, and is kept there */
+    bool changes_nothing; /* a POST that leaves the cache as it is */
 } Call;
 
 void bmc_memory_clear(BmcMemory *memory)
@@ -41,6 +68,8 @@ void bmc_memory_clear(BmcMemory *memory)
     json_decref(memory->recording);
     g_free(memory->system);
     g_free(memory->tray);
+    g_free(memory->job_queue);
+    g_free(memory->job_controller);
     *memory = (BmcMemory){0};
 }
 
@@ -100,7 +129,7 @@ static void forget_reply(Bmc *bmc)
     json_decref(g_steal_pointer(&bmc->body));
 }
 
-/* Dell's registry has bounds that are too wide for jansson's integers. They are read as real numbers. */
+/* A BIOS registry may have bounds that are too wide for jansson's integers. They are read as real numbers. */
 static json_t *parse_body(const GString *text)
 {
     json_error_t problem;
@@ -120,16 +149,46 @@ static const char *redirect_of(const HttpReply *reply, const Call *call)
     return moved ? http_header(reply, "location") : NULL;
 }
 
+static void forget_read(CachedRead *read)
+{
+    g_clear_pointer(&read->uri, g_free);
+    g_clear_pointer(&read->reply, http_reply_free);
+}
+
+static void cache_clear(Bmc *bmc)
+{
+    for (guint i = 0; i < CACHE_SIZE; i++)
+        forget_read(&bmc->cache[i]);
+}
+
+static void cache_add(Bmc *bmc, const char *uri, HttpReply *reply)
+{
+    if (reply->status != 200 || reply->body->len > CACHE_MAX_BYTES)
+        return;
+    CachedRead *read = &bmc->cache[bmc->cache_next++ % CACHE_SIZE];
+    forget_read(read);
+    *read = (CachedRead){.uri = g_strdup(uri), .reply = http_reply_share(reply), .at = clock_now()};
+}
+
+static HttpReply *cache_find(const Bmc *bmc, const char *uri)
+{
+    for (guint i = 0; i < CACHE_SIZE; i++)
+        if (same(bmc->cache[i].uri, uri) && clock_now() - bmc->cache[i].at < CACHE_SECONDS)
+            return http_reply_share(bmc->cache[i].reply);
+    return NULL;
+}
+
 static HttpReply *send_or_recall(Bmc *bmc, const Call *call, const char *uri, const char *const *headers,
                                  const char *text, GError **error)
 {
-    bool reads = same(call->method, "GET");
-    if (!reads)
-        read_cache_clear(&bmc->recent);
-    HttpReply *reply = read_cache_find(&bmc->recent, uri);
-    if (!reply && (reply = http_send(bmc->http, call->method, uri, headers, text, error)) && reads &&
-        !call->anonymous)
-        read_cache_add(&bmc->recent, uri, reply);
+    if (!same(call->method, "GET") && !call->changes_nothing)
+        cache_clear(bmc);
+    HttpReply *reply = call->uses_cache ? cache_find(bmc, uri) : NULL;
+    if (reply)
+        return reply;
+    reply = http_send(bmc->http, call->method, uri, headers, text, error);
+    if (reply && call->uses_cache)
+        cache_add(bmc, uri, reply);
     return reply;
 }
 
@@ -202,7 +261,7 @@ void bmc_free(Bmc *bmc)
         return;
     bmc_logout(bmc);
     forget_reply(bmc);
-    read_cache_clear(&bmc->recent);
+    cache_clear(bmc);
     http_free(bmc->http);
     g_free(bmc->credential);
     g_free(bmc);
@@ -240,10 +299,12 @@ const json_t *bmc_root(Bmc *bmc, GError **error)
 static void keep_session(Bmc *bmc, const char *sessions)
 {
     const char *token = http_header(bmc->reply, "x-auth-token"), *id = json_text(bmc->body, "Id");
-    bmc->session = bmc->location       ? g_strdup(bmc->location)
-                   : uri_of(bmc->body) ? g_strdup(uri_of(bmc->body))
-                   : id                ? uri_below(sessions, id)
-                                       : NULL;
+    if (bmc->location)
+        bmc->session = g_strdup(bmc->location);
+    else if (uri_of(bmc->body))
+        bmc->session = g_strdup(uri_of(bmc->body));
+    else if (id)
+        bmc->session = uri_below(sessions, id);
     if (token) {
         g_free(bmc->credential);
         bmc->credential = g_strconcat("X-Auth-Token: ", token, NULL);
@@ -266,9 +327,11 @@ bool bmc_login(Bmc *bmc, GError **error)
         keep_session(bmc, sessions);
         return true;
     }
-    bool no_slot =
-        g_strv_contains(WORDS("RAC0218", "SessionLimitExceeded"), message_id(message_find(bmc->body)));
-    return no_slot || status == 404 || status == 405 || status == 501 || check_reply(bmc, &call, error);
+    bool none_free = vendor_matches(message_id(message_find(bmc->body)), PATTERN_NO_SESSION_FREE);
+    bool has_no_sessions = status == 404 || status == 405 || status == 501;
+    if (none_free || has_no_sessions)
+        return true;
+    return check_reply(bmc, &call, error);
 }
 
 /* A token can die early, as when the BMC's web server restarts. That earns one new login. */
@@ -284,8 +347,38 @@ static bool send_call(Bmc *bmc, const Call *call, GError **error)
 
 json_t *bmc_get(Bmc *bmc, const char *uri, GError **error)
 {
+    const Call call = {.method = "GET", .uri = uri, .uses_cache = true};
+    return send_call(bmc, &call, error) ? take_resource(bmc, &call, error) : NULL;
+}
+
+json_t *bmc_get_once(Bmc *bmc, const char *uri, GError **error)
+{
     const Call call = {.method = "GET", .uri = uri};
     return send_call(bmc, &call, error) ? take_resource(bmc, &call, error) : NULL;
+}
+
+/* The cache is emptied, so that what the caller reads on hearing the news is no older than the news. */
+bool bmc_poll(Bmc *bmc, const char *uri, GError **error)
+{
+    const Call call = {.method = "GET", .uri = uri};
+    cache_clear(bmc);
+    if (!send_call(bmc, &call, error))
+        return false;
+    if (!check_reply(bmc, &call, error)) {
+        if (bmc->reply->status >= 500 && (*error)->code == ERR_REFUSED)
+            (*error)->code = ERR_BUSY;
+        return false;
+    }
+    if (bmc->reply->status == 200 && bmc->reply->body->len && !json_is_object(bmc->body))
+        return fail(error, ERR_BUSY, "GET %.120s did not give a JSON object", uri);
+    return true;
+}
+
+bool bmc_ask(Bmc *bmc, const char *uri, GError **error)
+{
+    g_autoptr(json_t) nothing = json_object();
+    const Call call = {.method = "POST", .uri = uri, .body = nothing, .changes_nothing = true};
+    return send_call(bmc, &call, error) && check_reply(bmc, &call, error);
 }
 
 bool bmc_post(Bmc *bmc, const char *uri, const json_t *body, GError **error)
@@ -301,11 +394,11 @@ bool bmc_delete(Bmc *bmc, const char *uri, GError **error)
     return send_call(bmc, &call, error) && check_reply(bmc, &call, error);
 }
 
-/* A resource that is yet to be made has none, nor does an account that cannot be read before its password is
- * changed. */
+/* Sets *etag to NULL for a resource that has none. That includes one that does not exist until it is written,
+ * and an account that cannot be read until its password is changed. */
 static bool fetch_etag(Bmc *bmc, const char *uri, char **etag, GError **error)
 {
-    const Call call = {.method = "GET", .uri = uri};
+    const Call call = {.method = "GET", .uri = uri, .uses_cache = true};
     if (!send_call(bmc, &call, error))
         return false;
     ErrorCode code = reply_error_code(bmc->reply, bmc->body);
@@ -320,6 +413,20 @@ static bool fetch_etag(Bmc *bmc, const char *uri, char **etag, GError **error)
 /* Several BMCs refuse their own ETag. These are tried in turn until one is taken. */
 enum { TAG_AS_READ, TAG_READ_AGAIN, TAG_MADE_STRONG, TAG_LEFT_OUT, TAG_WILDCARD, TAG_WAYS };
 
+static const char *spell_etag(const char *etag, int way)
+{
+    switch (way) {
+    case TAG_MADE_STRONG:
+        return etag + strlen("W/");
+    case TAG_LEFT_OUT:
+        return NULL;
+    case TAG_WILDCARD:
+        return "*";
+    default:
+        return etag;
+    }
+}
+
 bool bmc_patch(Bmc *bmc, const char *uri, const json_t *body, GError **error)
 {
     g_autofree char *etag = NULL;
@@ -330,10 +437,7 @@ bool bmc_patch(Bmc *bmc, const char *uri, const json_t *body, GError **error)
             continue;
         if (way <= TAG_READ_AGAIN && !fetch_etag(bmc, uri, &etag, error))
             return false;
-        call.etag = way == TAG_MADE_STRONG ? etag + strlen("W/")
-                    : way == TAG_LEFT_OUT  ? NULL
-                    : way == TAG_WILDCARD  ? "*"
-                                           : etag;
+        call.etag = spell_etag(etag, way);
         if (!send_call(bmc, &call, error))
             return false;
         if (bmc->reply->status != 412 && bmc->reply->status != 428)
@@ -362,6 +466,11 @@ const char *bmc_certificate(const Bmc *bmc)
     return http_fingerprint(bmc->http);
 }
 
+long bmc_last_status(const Bmc *bmc)
+{
+    return bmc->reply ? bmc->reply->status : 0;
+}
+
 const json_t *bmc_last_body(const Bmc *bmc)
 {
     return bmc->body;
@@ -379,5 +488,5 @@ double bmc_last_retry_after(const Bmc *bmc)
 
 bool bmc_last_was_deferred(const Bmc *bmc)
 {
-    return bmc->reply && bmc->reply->status == 202;
+    return bmc_last_status(bmc) == 202;
 }

@@ -9,9 +9,10 @@ typedef struct Bmc Bmc;
 /* What one connection learns of a BMC, so that the run's later ones need not ask again. */
 typedef struct {
     json_t *root;
-    char *system;       /* the URI of the host's System */
-    json_t *baseboards; /* links to the other Systems that hold its GPUs */
-    char *tray;         /* the URI of the Chassis that names a System that has no serial */
+    char *system;                     /* the URI of the host's System */
+    json_t *baseboards;               /* links to the other Systems that hold its GPUs */
+    char *tray;                       /* the URI of the Chassis that names a System that has no serial */
+    char *job_queue, *job_controller; /* their URIs, once the Manager has been read for them */
     bool no_expand, no_reuse;
     json_t *recording; /* if set, it gets the body of every GET, by URI */
     bool accepted;     /* it has answered a request that carried the login */
@@ -50,14 +51,27 @@ const json_t *bmc_root(Bmc *bmc, GError **error);
 /* The same, but it sends no credential, and gives ERR_LOGIN if the root wants one. */
 const json_t *bmc_open_root(Bmc *bmc, GError **error);
 
+/* What this connection has read in the last few seconds is not asked for again, unless it has written since.
+ */
 json_t *bmc_get(Bmc *bmc, const char *uri, GError **error);
+
+/* The same, for what nobody will read again soon. The reply is not kept, so it pushes out none that is. */
+json_t *bmc_get_once(Bmc *bmc, const char *uri, GError **error);
+
+/* Sends one GET, whatever was read before, and leaves the body, if there is one, in bmc_last_body. A server
+ * error, or a page in place of JSON, is ERR_BUSY here, since a BMC answers so while it restarts. */
+bool bmc_poll(Bmc *bmc, const char *uri, GError **error);
+
+/* Posts an action that changes nothing, and leaves its answer in bmc_last_body. */
+bool bmc_ask(Bmc *bmc, const char *uri, GError **error);
 
 /* A NULL body is sent as {}, since some BMCs refuse an action without one. */
 bool bmc_post(Bmc *bmc, const char *uri, const json_t *body, GError **error);
 bool bmc_patch(Bmc *bmc, const char *uri, const json_t *body, GError **error);
 bool bmc_delete(Bmc *bmc, const char *uri, GError **error);
 
-/* Of the last reply, lent: its body, the path in its Location, and the wait that it asked for. */
+/* Of the last reply, lent: its status, its body, the path in its Location, and the wait that it asked for. */
+long bmc_last_status(const Bmc *bmc);
 const json_t *bmc_last_body(const Bmc *bmc);
 const char *bmc_last_location(const Bmc *bmc);
 double bmc_last_retry_after(const Bmc *bmc);

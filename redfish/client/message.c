@@ -2,32 +2,28 @@
 
 #include "base/regex.h"
 #include "base/text.h"
+#include "redfish/vendor.h"
 
 #define MAX_PAGE_TEXT 4096
 
 /* Messages whose meaning the status does not give. */
 static const struct {
-    const char *id;
+    VendorPattern ids;
     ErrorCode code;
 } meanings[] = {
-    {"RAC0218", ERR_BUSY},                        /* iDRAC: every session is taken */
-    {"SWC0700", ERR_BUSY},                        /* iDRAC: not ready */
-    {"SYS518", ERR_BUSY},                         /* iDRAC: not ready */
-    {"InvalidOperationForSystemState", ERR_BUSY}, /* iLO */
-    {"UnableToModifyDuringSystemPOST", ERR_BUSY}, /* iLO */
-    {"SessionLimitExceeded", ERR_BUSY},
-    {"ServiceTemporarilyUnavailable", ERR_BUSY},
-    {"PasswordChangeRequired", ERR_PASSWORD},
-    {"OemLicenseNotPassed", ERR_LICENCE}, /* Supermicro */
-    {"LicenseKeyRequired", ERR_LICENCE},  /* iLO */
-    {"LIC501", ERR_LICENCE},              /* iDRAC */
-    {"LicenseRequired", ERR_LICENCE},
+    {.ids = PATTERN_BUSY, .code = ERR_BUSY},
+    {.ids = PATTERN_NO_SESSION_FREE, .code = ERR_BUSY},
+    {.ids = PATTERN_CHANGE_PASSWORD, .code = ERR_PASSWORD},
+    {.ids = PATTERN_NEEDS_LICENCE, .code = ERR_LICENCE},
 };
 
 const char *message_id(const json_t *message)
 {
     const char *id = json_text(message, "MessageId");
-    return !id ? "" : strrchr(id, '.') ? strrchr(id, '.') + 1 : id;
+    if (!id)
+        return "";
+    const char *dot = strrchr(id, '.');
+    return dot ? dot + 1 : id;
 }
 
 /* Successful writes carry warnings too, such as that a restart is needed. */
@@ -42,9 +38,9 @@ static int weight_of(const json_t *message)
 {
     if (!json_is_object(message))
         return 0;
-    return same(message_id(message), "Success") || same(message_id(message), "GeneralError")
-               ? 1
-               : 2 + is_failure(message);
+    if (same(message_id(message), "Success") || same(message_id(message), "GeneralError"))
+        return 1;
+    return is_failure(message) ? 3 : 2;
 }
 
 static const json_t *weightier(const json_t *first, const json_t *second)
@@ -58,10 +54,13 @@ static const json_t *find_below(const json_t *object, int levels)
     const char *key;
     json_t *value;
     json_object_foreach ((json_t *)object, key, value) {
-        bool holds_messages = g_str_has_suffix(key, "@Message.ExtendedInfo");
-        best = weightier(best, holds_messages ? value : levels ? find_below(value, levels - 1) : NULL);
-        JSON_EACH (message, holds_messages ? value : NULL)
-            best = weightier(best, message);
+        if (g_str_has_suffix(key, "@Message.ExtendedInfo")) {
+            best = weightier(best, value); /* it may be one message in place of a list */
+            JSON_EACH (message, value)
+                best = weightier(best, message);
+        } else if (levels) {
+            best = weightier(best, find_below(value, levels - 1));
+        }
     }
     return best;
 }
@@ -73,14 +72,18 @@ const json_t *message_find(const json_t *body)
 
 bool reply_failed(const HttpReply *reply, const json_t *body, bool to_a_write)
 {
-    return reply->status / 100 != 2 || (to_a_write ? is_failure(message_find(body))
-                                                   : json_at(body, "error") && json_object_size(body) == 1);
+    if (reply->status / 100 != 2)
+        return true;
+    if (to_a_write)
+        return is_failure(message_find(body));
+    return json_at(body, "error") && json_object_size(body) == 1;
 }
 
 ErrorCode reply_error_code(const HttpReply *reply, const json_t *body)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(meanings); i++)
-        if (same(message_id(message_find(body)), meanings[i].id))
+    const char *id = message_id(message_find(body));
+    for (size_t i = 0; *id && i < G_N_ELEMENTS(meanings); i++)
+        if (vendor_matches(id, meanings[i].ids))
             return meanings[i].code;
     switch (reply->status) {
     case 401:
@@ -88,6 +91,7 @@ ErrorCode reply_error_code(const HttpReply *reply, const json_t *body)
     case 402:
         return ERR_LICENCE;
     case 404:
+    case 410:
         return ERR_MISSING;
     case 429:
     case 502:
@@ -111,7 +115,9 @@ char *reply_words(const HttpReply *reply, const json_t *body, const char *const 
     const char *words = json_text(message, "Message");
     words = words ? words : json_text(message, "MessageId");
     words = words ? words : json_text(body, "error/message");
-    g_autoptr(GString) said = g_string_new(words ? words : body ? "" : reply->body->str);
+    if (!words)
+        words = body ? "" : reply->body->str;
+    g_autoptr(GString) said = g_string_new(words);
     for (; *passwords; passwords++)
         if (**passwords)
             g_string_replace(said, *passwords, "[password]", 0);

@@ -1,12 +1,26 @@
+/* Follows links and lists collections for the readers in inventory/ and the actions. A caller makes a Tree
+ * for one piece of work, reads without looking for errors, and calls tree_check at the end.
+ *
+ * A Tree is in one of three states:
+ *   Whole     Everything that was asked for has been read.
+ *   Gapped    The BMC refused something, or a limit was reached. `gap` is the first such error, and reading
+ *             goes on. tree_take_gap makes the Tree whole again, so each list can be judged by itself.
+ *   Ended     The connection or the login failed, or the BMC is busy. `end` is that error, and no more
+ * requests are sent. A lenient Tree takes a busy resource, and the first one that hangs, as a gap.
+ *
+ * A collection is asked for with $expand where the service root offers that, and any member that comes
+ * without its Id is then read by itself. A BMC that fails at $expand is not asked for it again in this run.
+ */
 #include "redfish/client/tree.h"
 
 #include "base/text.h"
+#include "redfish/vendor.h"
 
 #define LOG_ENTRIES 200
 #define LONG_COLLECTION 16
 #define FEW_LINKS 3
 
-/* A resource or a list, with what it lacks. */
+/* A resource or a list, and the error that left it missing or incomplete. */
 typedef struct {
     json_t *json;
     GError *gap;
@@ -18,7 +32,7 @@ struct Tree {
     json_t *lists;                       /* the other results that were lent */
     GError *gap, *end;
     int requests;
-    bool lenient, has_hung;
+    bool lenient, has_hung, reads_once;
 };
 
 static void kept_free(void *data)
@@ -51,6 +65,11 @@ void tree_free(Tree *tree)
 void tree_be_lenient(Tree *tree)
 {
     tree->lenient = true;
+}
+
+void tree_read_once(Tree *tree)
+{
+    tree->reads_once = true;
 }
 
 void tree_forget_lists(Tree *tree)
@@ -90,13 +109,14 @@ static json_t *fetch(Tree *tree, const char *uri, GError **gap)
         return NULL;
     }
     g_autoptr(GError) error = NULL;
-    json_t *resource = bmc_get(tree->bmc, uri, &error);
+    json_t *resource =
+        tree->reads_once ? bmc_get_once(tree->bmc, uri, &error) : bmc_get(tree->bmc, uri, &error);
     if (resource)
         return resource;
-    bool borne =
+    bool tolerated =
         tree->lenient && (error->code == ERR_BUSY || (error->code == ERR_CONNECT && !tree->has_hung));
     tree->has_hung |= error->code == ERR_CONNECT;
-    keep_first(bmc_said_no(error) || borne ? gap : &tree->end, error);
+    keep_first(bmc_said_no(error) || tolerated ? gap : &tree->end, error);
     return NULL;
 }
 
@@ -124,7 +144,7 @@ const json_t *tree_follow(Tree *tree, const json_t *resource, const char *path)
     return tree_get(tree, uri_of(json_is_array(link) ? json_array_get(link, 0) : link));
 }
 
-/* Pages may overlap. A member that lacks its Id was not expanded, or not soundly. */
+/* Pages may overlap, so `seen` drops repeats. A member that lacks its Id is only a link, and is read now. */
 static void add_members(Tree *tree, const json_t *links, GHashTable *seen, Kept *list)
 {
     JSON_EACH (link, links) {
@@ -146,13 +166,13 @@ static bool offers_expand(Tree *tree)
            !bmc_memory(tree->bmc)->no_expand;
 }
 
-static bool is_ami(Tree *tree)
+static bool expand_drops_fields(Tree *tree)
 {
-    return json_at(tree_root(tree), "Oem/Ami") || same_nocase(json_text(tree_root(tree), "Vendor"), "AMI");
+    return vendor_of(tree_root(tree))->expand_drops_fields;
 }
 
-/* AMI's firmware may leave fields out when it expands. So only a long collection is expanded, and that is
- * believed only if its first member has all that it has when read alone. */
+/* For firmware that may leave fields out when it expands. Only a long collection is expanded. The result is
+ * believed only if its first member has every field that the same member has when it is read alone. */
 static json_t *fetch_warily(Tree *tree, const char *uri, const char *expanded, GError **gap)
 {
     g_autoptr(json_t) plain = fetch(tree, uri, gap);
@@ -173,7 +193,7 @@ static json_t *fetch_first_page(Tree *tree, const char *uri, GError **gap)
     if (!offers_expand(tree))
         return fetch(tree, uri, gap);
     g_autofree char *expanded = g_strconcat(uri, "?$expand=.", NULL);
-    if (is_ami(tree))
+    if (expand_drops_fields(tree))
         return fetch_warily(tree, uri, expanded, gap);
     g_autoptr(GError) refusal = NULL;
     json_t *page = fetch(tree, expanded, &refusal);
@@ -185,7 +205,8 @@ static json_t *fetch_first_page(Tree *tree, const char *uri, GError **gap)
     return page;
 }
 
-/* Takes the first page. It stops early, with no gap, once it has `enough` members. */
+/* Adds the members of this page, which it frees, and of those that follow. It stops early, with no gap, once
+ * it has `enough` members. */
 static void read_pages(Tree *tree, json_t *page, size_t enough, Kept *list)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -236,7 +257,8 @@ const json_t *tree_list(Tree *tree, const json_t *resource, const char *path)
 
 const json_t *tree_list_within(Tree *tree, const json_t *resource, const char *path)
 {
-    if (json_array_size(json_at(resource, path)) < FEW_LINKS || !offers_expand(tree) || is_ami(tree))
+    if (json_array_size(json_at(resource, path)) < FEW_LINKS || !offers_expand(tree) ||
+        expand_drops_fields(tree))
         return tree_list(tree, resource, path);
     g_autofree char *uri = g_strconcat(uri_of(resource), "?$expand=.", NULL);
     g_autoptr(GError) refusal = NULL;
@@ -286,7 +308,9 @@ GError *tree_take_gap(Tree *tree)
 
 bool tree_check(Tree *tree, bool whole, GError **error)
 {
-    const GError *trouble = tree->end ? tree->end : whole ? tree->gap : NULL;
+    const GError *trouble = tree->end;
+    if (!trouble && whole)
+        trouble = tree->gap;
     if (trouble)
         g_propagate_error(error, g_error_copy(trouble));
     return !trouble;

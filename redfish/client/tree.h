@@ -20,6 +20,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tree, tree_free)
 /* From now on a busy resource, and one that hangs, also leave only a gap. */
 void tree_be_lenient(Tree *tree);
 
+/* From now on replies are not kept in the connection's cache, as no later step will want them. */
+void tree_read_once(Tree *tree);
+
 /* Frees every list that has been lent. */
 void tree_forget_lists(Tree *tree);
 

@@ -1,6 +1,7 @@
 /* Drives, processors, memory, PCIe devices and firmware. */
 #include "base/text.h"
 #include "redfish/inventory/readers.h"
+#include "redfish/vendor.h"
 
 #define PCI_CLASS_DISPLAY 3
 #define PCI_VENDOR_NVIDIA 0x10de
@@ -33,7 +34,7 @@ void read_drives(Tree *tree, const json_t *system, GPtrArray *drives)
     JSON_EACH (storage, tree_list(tree, system, "Storage"))
         JSON_EACH (drive, tree_list_within(tree, storage, "Drives"))
             add_drive(drives, drive);
-    /* It has no serials, and lists the BMC's virtual media too. */
+    /* SimpleStorage has no serials, and lists the BMC's virtual media too. */
     JSON_EACH (storage, drives->len ? NULL : tree_list(tree, system, "SimpleStorage"))
         JSON_EACH (device, json_at(storage, "Devices"))
             if (!text_matches(json_text(device, "Model"), "Virtual") &&
@@ -88,14 +89,15 @@ void read_dimms(Tree *tree, const json_t *system, GPtrArray *dimms)
     }
 }
 
-/* The Chassis's collection comes first, as it can be expanded. One iLO 5 fills only its own list. */
+/* The Chassis's collection comes first, as it can be expanded. */
 static const json_t *list_pcie(Tree *tree, const json_t *system)
 {
     const json_t *devices =
         tree_list(tree, tree_get(tree, system_chassis_uri(tree_bmc(tree), system)), "PCIeDevices");
     if (json_array_size(devices) == 0)
         devices = tree_list(tree, system, "PCIeDevices");
-    return json_array_size(devices) ? devices : tree_list(tree, system, "Oem/Hpe/Links/PCIDevices");
+    return json_array_size(devices) ? devices
+                                    : tree_list(tree, system, vendor_path(system, PATH_PCIE_DEVICES));
 }
 
 static void add_pcie_device(GPtrArray *parts, const json_t *device)
@@ -122,7 +124,7 @@ static bool is_gpu_card(const json_t *device)
             (vendor == PCI_VENDOR_NVIDIA || vendor == PCI_VENDOR_AMD));
 }
 
-/* They are Processors of the host or of a baseboard, or else only PCIe devices. */
+/* GPUs are listed as Processors of the host or of a baseboard, or else only as PCIe devices. */
 void read_gpus(Tree *tree, const json_t *system, GPtrArray *gpus)
 {
     add_processors(tree, system, true, gpus);
@@ -139,7 +141,7 @@ static void add_firmware(GPtrArray *firmware, const char *id, const char *name, 
         parts_add(firmware, &(Part){.id = id, .name = name, .version = version});
 }
 
-/* Only what is running: not rollback, staged or spare images. Dell's Current- repeats its Installed-. */
+/* Only what is running: not rollback, staged or spare images. */
 void read_firmware(Tree *tree, const json_t *system, GPtrArray *firmware)
 {
     add_firmware(firmware, "BIOS", "BIOS", first_text(system, WORDS("BiosVersion")));
@@ -147,9 +149,8 @@ void read_firmware(Tree *tree, const json_t *system, GPtrArray *firmware)
     JSON_EACH (image,
                tree_list(tree, tree_follow(tree, tree_root(tree), "UpdateService"), "FirmwareInventory")) {
         const char *id = json_text(image, "Id"), *name = json_text(image, "Name");
-        const char *device = text_fits_glob(id, "Installed-*__*") ? strstr(id, "__") + 2 : id;
-        if (!text_matches(id, "^(Previous|Current|Available)-|Pending|Backup|Golden|Staging") &&
-            !text_matches(name, "^Redundant|Backup|Golden|Staging"))
-            add_firmware(firmware, device, name, first_text(image, WORDS("Version")));
+        if (!vendor_matches(id, PATTERN_IDLE_IMAGE_ID) && !vendor_matches(name, PATTERN_IDLE_IMAGE_NAME))
+            add_firmware(firmware, vendor_after(id, PATTERN_IMAGE_PREFIX), name,
+                         first_text(image, WORDS("Version")));
     }
 }

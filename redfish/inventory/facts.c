@@ -3,34 +3,49 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "redfish/inventory/readers.h"
+#include "redfish/vendor.h"
 
 /* Fans are still fast, and links may be down, for this long after a start. */
 #define STARTING_SECONDS 900
 /* Less than this is lost in the time that a request takes. */
 #define LEAST_CLOCK_OFFSET 5
 
-static const struct {
-    const char *part, *key;
+G_STATIC_ASSERT(FACTS_LOG == 1 << (G_N_ELEMENTS(((const char *[]){FACT_PART_NAMES})) - 1));
+
+typedef struct {
+    FactParts part;
+    const char *key; /* of the list in Hardware */
     Reader read;
     bool may_be_empty;
-    bool taken_at_post; /* so it may be partial until POST ends */
-    bool
-        rereads; /* the lists of the row before; the others' are freed, as they are most of a walk's memory */
-} lists[] = {
-    {"nics", "nics", read_nics, false, true, false},
-    {"nics", "adapters", read_adapters, true, false, true},
-    {"neighbours", "neighbours", read_neighbours, true, false, true},
-    {"drives", "drives", read_drives, false, true, false},
-    {"drives", "lost_drives", read_lost_drives, true, false, true},
-    {"cpus", "cpus", read_cpus, false, true, false},
-    {"gpus", "gpus", read_gpus, false, true, true},
-    {"memory", "dimms", read_dimms, false, true, false},
-    {"pcie", "pcie", read_pcie, false, true, false},
-    {"power-supplies", "power_supplies", read_supplies, false, false, false},
-    {"cooling", "fans", read_fans, false, false, false},
-    {"cooling", "temperatures", read_temperatures, false, false, true},
-    {"firmware", "firmware", read_firmware, false, false, false},
-    {"log", "alerts", read_alerts, true, false, false},
+    bool taken_at_post; /* the BMC learns the list during POST, so it may be partial until POST ends */
+    /* True if this reader reuses the collections that the previous row fetched. Otherwise they are freed
+     * first, to save memory. */
+    bool reuses;
+} FactList;
+
+static const FactList lists[] = {
+    {.part = FACTS_NICS, .key = "nics", .read = read_nics, .taken_at_post = true},
+    {.part = FACTS_NICS, .key = "adapters", .read = read_adapters, .may_be_empty = true, .reuses = true},
+    {.part = FACTS_NEIGHBOURS,
+     .key = "neighbours",
+     .read = read_neighbours,
+     .may_be_empty = true,
+     .reuses = true},
+    {.part = FACTS_DRIVES, .key = "drives", .read = read_drives, .taken_at_post = true},
+    {.part = FACTS_DRIVES,
+     .key = "lost_drives",
+     .read = read_lost_drives,
+     .may_be_empty = true,
+     .reuses = true},
+    {.part = FACTS_MEMORY, .key = "dimms", .read = read_dimms, .taken_at_post = true},
+    {.part = FACTS_CPUS, .key = "cpus", .read = read_cpus, .taken_at_post = true},
+    {.part = FACTS_GPUS, .key = "gpus", .read = read_gpus, .taken_at_post = true, .reuses = true},
+    {.part = FACTS_PCIE, .key = "pcie", .read = read_pcie, .taken_at_post = true, .reuses = true},
+    {.part = FACTS_POWER_SUPPLIES, .key = "power_supplies", .read = read_supplies},
+    {.part = FACTS_COOLING, .key = "fans", .read = read_fans},
+    {.part = FACTS_COOLING, .key = "temperatures", .read = read_temperatures, .reuses = true},
+    {.part = FACTS_FIRMWARE, .key = "firmware", .read = read_firmware},
+    {.part = FACTS_LOG, .key = "alerts", .read = read_alerts, .may_be_empty = true},
 };
 
 const char *health_of(const json_t *resource)
@@ -73,20 +88,26 @@ void facts_read_identity(const json_t *system, Hardware *hardware)
     read_text(&hardware->model, system, "Model");
     read_text(&hardware->serial, system, "SerialNumber");
     read_text(&hardware->uuid, system, "UUID");
-    /* Dell keeps the service tag in SKU. For others that is a part number. */
-    read_text(&hardware->service_tag, text_fits_glob(hardware->manufacturer, "Dell*") ? system : NULL, "SKU");
+    const char *tag = vendor_of(system)->service_tag;
+    g_clear_pointer(&hardware->service_tag, g_free);
+    if (tag)
+        read_text(&hardware->service_tag, system, tag);
     set_text(&hardware->power, system_power(system));
 }
 
-static bool is_chosen(FactParts parts, const char *name)
+/* Why a list cannot be taken as complete, or NULL. */
+static const char *why_unknown(const FactList *list, const json_t *system, const GPtrArray *found,
+                               const GError *gap)
 {
-    const char *const *names = WORDS(FACT_PART_NAMES);
-    while (!same(*names++, name))
-        parts >>= 1;
-    return parts & 1;
+    if (gap)
+        return gap->message;
+    if (list->taken_at_post && system_in_post(system))
+        return NOT_YET_LISTED;
+    return found->len || list->may_be_empty ? NULL : NONE_LISTED;
 }
 
-/* First, so that the Manager is read now and not taken from earlier in the walk. */
+/* This must be the walk's first read. Later, the Tree would give its earlier copy of the Manager, whose time
+ * is out of date. */
 static void read_clock(Tree *tree, const json_t *system, Hardware *hardware)
 {
     double asked = clock_wall(), theirs = manager_time(tree, system), answered = clock_wall();
@@ -100,26 +121,24 @@ bool facts_read_parts(Bmc *bmc, const json_t *system, FactParts parts, bool leni
                       GError **error)
 {
     g_autoptr(Tree) tree = tree_new(bmc);
+    tree_read_once(tree);
     if (lenient)
         tree_be_lenient(tree);
-    if (is_chosen(parts, "log"))
+    if (parts & FACTS_LOG)
         read_clock(tree, system, hardware);
     double running = clock_wall() + (double)hardware->clock_offset - system_started_at(system);
     hardware->starting = system_in_post(system) || ABS(running) < STARTING_SECONDS;
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
-        if (!is_chosen(parts, lists[i].part))
+        if (!(parts & lists[i].part))
             continue;
-        if (!lists[i].rereads)
+        if (!lists[i].reuses)
             tree_forget_lists(tree);
         g_autoptr(GPtrArray) found = parts_new();
         lists[i].read(tree, system, found);
         if (!tree_check(tree, false, error))
             return false;
         g_autoptr(GError) gap = tree_take_gap(tree);
-        const char *why = gap                                                ? gap->message
-                          : lists[i].taken_at_post && system_in_post(system) ? NOT_YET_LISTED
-                          : found->len || lists[i].may_be_empty              ? NULL
-                                                                             : NONE_LISTED;
+        const char *why = why_unknown(&lists[i], system, found, gap);
         hardware_update(hardware, lists[i].key, g_steal_pointer(&found), why);
     }
     return true;

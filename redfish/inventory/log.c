@@ -2,21 +2,18 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "redfish/inventory/readers.h"
+#include "redfish/vendor.h"
 
 #define RECENT_SECONDS (7 * 24 * 3600)
 #define MAX_ALERTS 10
-
-/* By Id. The others record logins, updates and requests. */
-#define EVENT_LOGS "^(Sel|IML|Log1|PlatformLog|EventLog)$"
-/* These hold only what is wrong now. */
-#define FAULT_LISTS "^(FaultList|ActiveLog)$"
 
 /* Racking a server, or switching it off, raises these. */
 #define ROUTINE                                                                                              \
     "Chassis Security|intrusion|chassis is (open|closed)|log.*(cleared|full)|\\blink\\b.*\\bdown|link "      \
     "failure|"                                                                                               \
     "connectivity status|\\bOS\\b.*(stop|shut)|no bootable|boot(able)? media"
-/* The sensors say whether these are so now, and their entries often have none that clears them. */
+/* These are left to the sensors, which say how things are now. The log often lacks the entry that clears
+ * them. */
 #define SENSED "Power Supply|\\bPSU?[0-9 ]|power (input|unit)|\\bAC lost|(^|[^a-z])fan|Temperature|\\bTemp\\b"
 
 static bool tells_of(const json_t *entry, const char *pattern)
@@ -38,7 +35,7 @@ static bool is_all_clear(const json_t *entry)
 
 static bool was_cleared(const json_t *entry, const json_t *entries)
 {
-    if (json_is_true(json_at(entry, "Resolved")) || json_is_true(json_at(entry, "Oem/Hpe/Repaired")) ||
+    if (json_is_true(json_at(entry, "Resolved")) || json_is_true(vendor_at(entry, PATH_REPAIRED)) ||
         is_all_clear(entry))
         return true;
     JSON_EACH (other, entries) {
@@ -54,7 +51,7 @@ static bool was_cleared(const json_t *entry, const json_t *entries)
     return false;
 }
 
-/* An entry that repeats counts once, as its gravest. */
+/* A message that repeats counts once, and as critical if any of its entries is current. */
 static void add_alert(GPtrArray *alerts, const json_t *service, const json_t *entry, bool current)
 {
     g_autofree char *message = json_dup_trimmed(entry, "Message");
@@ -73,11 +70,12 @@ static void add_alert(GPtrArray *alerts, const json_t *service, const json_t *en
                                   .message = message ? message : json_text(entry, "MessageId")});
 }
 
-/* Ages are by the BMC's own clock, which may be wrong. */
+/* Logs of logins, updates and requests are passed over. Ages are by the BMC's own clock, which may be wrong.
+ */
 static void add_log(Tree *tree, const json_t *system, const json_t *service, GPtrArray *alerts)
 {
-    bool is_live = text_matches(json_text(service, "Id"), FAULT_LISTS);
-    if (!is_live && !text_matches(json_text(service, "Id"), EVENT_LOGS))
+    bool is_live = vendor_matches(json_text(service, "Id"), PATTERN_FAULT_LIST);
+    if (!is_live && !vendor_matches(json_text(service, "Id"), PATTERN_EVENT_LOG))
         return;
     double theirs = manager_time(tree, system), now = theirs > 0 ? theirs : clock_wall();
     const json_t *entries = tree_log(tree, service);

@@ -5,6 +5,7 @@
  * not cover. The boot options are read only when a port is still without a MAC. */
 #include "base/text.h"
 #include "redfish/inventory/readers.h"
+#include "redfish/vendor.h"
 
 typedef struct {
     Tree *tree;
@@ -51,25 +52,24 @@ static void add_interface(Ports *ports, const json_t *interface)
     g_autofree char *mac = first_mac(interface, WORDS("PermanentMACAddress", "MACAddress"));
     const char *id = json_text(interface, "Id"),
                *function = link_uri(interface, "Links/NetworkDeviceFunction");
-    bool to_bmc = same(id, "ToManager") || json_at(interface, "Links/HostInterface");
+    bool to_bmc = vendor_matches(id, PATTERN_BMC_LINK) || json_at(interface, "Links/HostInterface");
     ports->lacking |= !mac;
     if (!mac)
         return;
+    const char *kind = vendor_matches(id, PATTERN_INFINIBAND) ? "infiniband" : "ethernet";
     Nic *nic = add_port(ports, &(Nic){.id = id,
                                       .mac = mac,
                                       .link = link_of(interface),
                                       .health = health_of(interface),
-                                      .kind = to_bmc                              ? "bmc-link"
-                                              : text_fits_glob(id, "InfiniBand*") ? "infiniband"
-                                                                                  : "ethernet"});
+                                      .kind = to_bmc ? "bmc-link" : kind});
     if (!function)
         function = uri_of(json_array_get(json_at(interface, "Links/NetworkDeviceFunctions"), 0));
     if (function)
         g_hash_table_insert(ports->by_function, uri_key(function), nic);
 }
 
-/* Dell links no function from an interface, but gives both the same id. Other vendors' ids are mere numbers.
- */
+/* Some BMCs link no function from an interface, but give both the same id, such as NIC.Slot.1-1. An id that
+ * is a mere number is repeated on each adapter, and so proves nothing. */
 static Nic *port_of_function(const Ports *ports, const char *uri)
 {
     g_autofree char *key = uri_key(uri ? uri : ""), *id = g_path_get_basename(key);
@@ -93,7 +93,7 @@ static bool label_known(const Ports *ports, const json_t *adapter, const char *k
     return known && !unknown;
 }
 
-/* Takes functions and both kinds of port. True when any of them was accounted for. */
+/* Adds the members of an adapter's list of functions or ports. True if any has a MAC or is InfiniBand. */
 static bool add_members(Ports *ports, const json_t *adapter, const char *list, const char *kind)
 {
     bool any = false;
@@ -122,10 +122,11 @@ static bool add_members(Ports *ports, const json_t *adapter, const char *list, c
 
 static void add_adapter(Ports *ports, const json_t *adapter)
 {
-    const char *kind = text_fits_glob(json_text(adapter, "Id"), "InfiniBand*") ? "infiniband"
-                       : text_matches(json_text(adapter, "Model"), "BlueField|\\bDPU\\b|^MBF[0-9]")
-                           ? "dpu"
-                           : "ethernet";
+    const char *kind = "ethernet";
+    if (vendor_matches(json_text(adapter, "Id"), PATTERN_INFINIBAND))
+        kind = "infiniband";
+    else if (vendor_matches(json_text(adapter, "Model"), PATTERN_DPU))
+        kind = "dpu";
     if (!is_absent(adapter) && !label_known(ports, adapter, kind) &&
         !add_members(ports, adapter, "NetworkDeviceFunctions", kind) &&
         !add_members(ports, adapter, "Ports", kind) && !add_members(ports, adapter, "NetworkPorts", kind))
@@ -185,26 +186,24 @@ void read_adapters(Tree *tree, const json_t *system, GPtrArray *adapters)
     g_clear_error(&(GError *){tree_take_gap(tree)}); /* `nics` has reported it */
 }
 
-/* iDRAC10, which came with the 17th generation, moved the collection. */
-static void read_dell_neighbours(Tree *tree, const json_t *system, GPtrArray *neighbours)
+static void read_own_list(Tree *tree, const json_t *system, const NeighbourList *list, GPtrArray *neighbours)
 {
-    bool moved = json_quantity(system_manager(tree, system), "Model") >= 17;
-    JSON_EACH (seen, tree_list_below(tree, uri_of(system),
-                                     moved ? "Oem/Dell/DellSwitchConnections"
-                                           : "NetworkPorts/Oem/Dell/DellSwitchConnections")) {
-        const char *port = json_text(seen, "FQDD"), *peer = first_text(seen, WORDS("SwitchConnectionID"));
-        if (peer && !text_matches(peer, "^(No Link|Not |Unknown|Disabled)") &&
-            same(json_text(seen, "StaleData"), "NotStale"))
-            parts_add(neighbours, &(Part){.id = text_fits_glob(port, "iDRAC*") ? "bmc" : port,
+    bool moved = list->moved_uri && json_quantity(system_manager(tree, system), "Model") >= list->moved_in;
+    JSON_EACH (seen, tree_list_below(tree, uri_of(system), moved ? list->moved_uri : list->uri)) {
+        const char *port = json_text(seen, list->port), *peer = first_text(seen, WORDS(list->peer));
+        if (peer && !text_matches(peer, list->no_peer) &&
+            text_matches(json_text(seen, list->age), list->fresh))
+            parts_add(neighbours, &(Part){.id = text_matches(port, list->bmc_port) ? "bmc" : port,
                                           .peer = peer,
-                                          .peer_port = json_text(seen, "SwitchPortConnectionID")});
+                                          .peer_port = json_text(seen, list->peer_port)});
     }
 }
 
 void read_neighbours(Tree *tree, const json_t *system, GPtrArray *neighbours)
 {
-    if (text_fits_glob(json_text(system, "Manufacturer"), "Dell*")) {
-        read_dell_neighbours(tree, system, neighbours);
+    const NeighbourList *own = &vendor_of(system)->neighbours;
+    if (own->uri) {
+        read_own_list(tree, system, own, neighbours);
         return;
     }
     JSON_EACH (adapter, list_adapters(tree, system))

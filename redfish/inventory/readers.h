@@ -6,12 +6,12 @@
 
 typedef void (*Reader)(Tree *tree, const json_t *system, GPtrArray *parts);
 
-/* read_network.c */
+/* network.c */
 void read_nics(Tree *tree, const json_t *system, GPtrArray *nics);
 void read_adapters(Tree *tree, const json_t *system, GPtrArray *adapters);
 void read_neighbours(Tree *tree, const json_t *system, GPtrArray *neighbours);
 
-/* read_devices.c */
+/* devices.c */
 void read_drives(Tree *tree, const json_t *system, GPtrArray *drives);
 void read_lost_drives(Tree *tree, const json_t *system, GPtrArray *lost);
 void read_cpus(Tree *tree, const json_t *system, GPtrArray *cpus);
@@ -20,12 +20,12 @@ void read_gpus(Tree *tree, const json_t *system, GPtrArray *gpus);
 void read_pcie(Tree *tree, const json_t *system, GPtrArray *devices);
 void read_firmware(Tree *tree, const json_t *system, GPtrArray *firmware);
 
-/* read_sensors.c */
+/* sensors.c */
 void read_supplies(Tree *tree, const json_t *system, GPtrArray *supplies);
 void read_fans(Tree *tree, const json_t *system, GPtrArray *fans);
 void read_temperatures(Tree *tree, const json_t *system, GPtrArray *temperatures);
 
-/* read_log.c */
+/* log.c */
 void read_alerts(Tree *tree, const json_t *system, GPtrArray *alerts);
 
 /* facts.c */

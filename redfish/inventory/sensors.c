@@ -2,6 +2,7 @@
  * them. */
 #include "base/text.h"
 #include "redfish/inventory/readers.h"
+#include "redfish/vendor.h"
 
 static const json_t *chassis_of(Tree *tree, const json_t *system)
 {
@@ -56,7 +57,7 @@ void read_supplies(Tree *tree, const json_t *system, GPtrArray *supplies)
     }
 }
 
-/* Lenovo puts RPM where a percentage belongs, and Dell has the percentage in a field of its own. */
+/* Some BMCs put RPM where a percentage belongs, so a percentage far above 100 is dropped. */
 static void add_fan(GPtrArray *fans, const json_t *fan)
 {
     bool in_percent =
@@ -64,10 +65,14 @@ static void add_fan(GPtrArray *fans, const json_t *fan)
     double reading = json_quantity(fan, "Reading"),
            rpm = in_percent ? 0 : MAX(reading, json_quantity(fan, "SpeedPercent/SpeedRPM"));
     double top = MAX(json_quantity(fan, "MaxReadingRange"), json_quantity(fan, "ReadingRangeMax"));
-    double percent =
-        in_percent   ? reading
-        : top > 1000 ? 100 * rpm / top
-                     : MAX(json_quantity(fan, "SpeedPercent/Reading"), json_quantity(fan, "Oem/Dell/FanPWM"));
+    double percent;
+    if (in_percent)
+        percent = reading;
+    else if (top > 1000)
+        percent = 100 * rpm / top;
+    else
+        percent = MAX(json_quantity(fan, "SpeedPercent/Reading"),
+                      json_quantity(fan, vendor_path(fan, PATH_FAN_PERCENT)));
     if (!is_absent(fan))
         parts_add(fans, &(Part){.name = first_text(fan, WORDS("Name", "FanName", "Id")),
                                 .rpm = rpm,

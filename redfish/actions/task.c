@@ -1,0 +1,163 @@
+#include "redfish/actions/task.h"
+
+#include "base/text.h"
+#include "redfish/client/message.h"
+#include "redfish/system.h"
+#include "redfish/vendor.h"
+
+/* The words of JobState and TaskState. Any other counts as new, so that the work is still waited for. */
+static const struct {
+    const char *pattern;
+    JobState state;
+} state_words[] = {
+    {.pattern = "^(Scheduled|ReadyForExecution)$", .state = JOB_SCHEDULED},
+    {.pattern = "^(Running|Starting|Waiting|Paused|Suspended|Interrupted|Stopping)$", .state = JOB_RUNNING},
+    {.pattern = "^Completed$", .state = JOB_COMPLETED},
+    {.pattern = "Failed|Error|Exception|Killed|Cancel|Deleted", .state = JOB_FAILED},
+};
+
+/* NULL for a resource that is neither a job nor a Task. */
+static const char *state_word(const json_t *work)
+{
+    if (json_text(work, "JobState"))
+        return json_text(work, "JobState");
+    if (vendor_text(work, PATH_TASK_JOB_STATE))
+        return vendor_text(work, PATH_TASK_JOB_STATE);
+    return json_text(work, "TaskState");
+}
+
+static JobState state_of(const json_t *work)
+{
+    JobState state = JOB_NEW;
+    for (size_t i = 0; i < G_N_ELEMENTS(state_words); i++)
+        if (text_matches(state_word(work), state_words[i].pattern))
+            state = state_words[i].state;
+    if (state == JOB_COMPLETED && same(json_text(work, "TaskStatus"), "Critical"))
+        return JOB_FAILED;
+    return state;
+}
+
+/* A Task has a list of messages, of which the last is the newest. */
+static const char *message_of(const json_t *work)
+{
+    if (json_text(work, "Message"))
+        return json_text(work, "Message");
+    const json_t *messages = json_at(work, "Messages");
+    return json_text(json_array_get(messages, json_array_size(messages) - 1), "Message");
+}
+
+bool job_state_is_open(JobState state)
+{
+    return state != JOB_NONE && state < JOB_COMPLETED;
+}
+
+void job_progress_clear(JobProgress *progress)
+{
+    g_clear_pointer(&progress->message, g_free);
+}
+
+/* A task monitor answers 202 while the work goes on, and then gives the reply that the work ended with. */
+bool job_poll(Bmc *bmc, const char *uri, JobProgress *progress, GError **error)
+{
+    *progress = (JobProgress){.state = JOB_NONE, .percent = -1};
+    g_autoptr(GError) trouble = NULL;
+    if (!bmc_poll(bmc, uri, &trouble)) {
+        if (trouble->code == ERR_MISSING)
+            return true;
+        if (trouble->code == ERR_REFUSED && bmc_last_status(bmc) == 400) {
+            progress->state = JOB_FAILED;
+            progress->message = g_strdup(trouble->message);
+            return true;
+        }
+        g_propagate_error(error, g_steal_pointer(&trouble));
+        return false;
+    }
+    const json_t *work = bmc_last_body(bmc);
+    if (state_word(work))
+        progress->state = state_of(work);
+    else
+        progress->state = bmc_last_was_deferred(bmc) ? JOB_RUNNING : JOB_COMPLETED;
+    if (json_is_number(json_at(work, "PercentComplete")))
+        progress->percent = (int)CLAMP(json_quantity(work, "PercentComplete"), 0, 100);
+    progress->message = g_strdup(message_of(work));
+    return true;
+}
+
+/* The Manager's links do not change, so it is read for them once in a run. */
+static const BmcMemory *learn_queue(Tree *tree, const json_t *system)
+{
+    BmcMemory *memory = bmc_memory(tree_bmc(tree));
+    if (memory->job_queue || memory->job_controller)
+        return memory;
+    const json_t *manager = system_manager(tree, system);
+    const char *unlinked = vendor_of(system)->job_queue;
+    memory->job_controller = g_strdup(uri_of(vendor_at(manager, PATH_CONTROLLER)));
+    memory->job_queue = g_strdup(uri_of(vendor_at(manager, PATH_MANAGER_QUEUE)));
+    if (!memory->job_queue && unlinked)
+        memory->job_queue = uri_below(uri_of(manager), unlinked);
+    return memory;
+}
+
+void bios_job_read(Tree *tree, const json_t *system, const json_t *pending, const char *id, BiosJob *job)
+{
+    const char *queue = uri_of(vendor_at(pending, PATH_PENDING_QUEUE));
+    if (!queue && vendor_of(system)->job_queue)
+        queue = learn_queue(tree, system)->job_queue;
+    *job = (BiosJob){.queue = g_strdup(queue)};
+    if (!queue)
+        return;
+    g_autoptr(json_t) link = json_pack("{s{ss}}", "Jobs", "@odata.id", queue);
+    JSON_EACH (entry, tree_list(tree, link, "Jobs")) {
+        if (!vendor_matches(json_text(entry, "JobType"), PATTERN_BIOS_JOB) || !json_text(entry, "Id"))
+            continue;
+        if (!job_state_is_open(state_of(entry)) && !same(json_text(entry, "Id"), id))
+            continue;
+        job->state = state_of(entry);
+        set_text(&job->id, json_text(entry, "Id"));
+        set_text(&job->uri, uri_of(entry));
+        set_text(&job->message, message_of(entry) ? message_of(entry) : "no message");
+        if (bios_job_is_open(job))
+            return;
+    }
+}
+
+void bios_job_clear(BiosJob *job)
+{
+    g_free(job->queue);
+    g_free(job->id);
+    g_free(job->uri);
+    g_free(job->message);
+}
+
+bool bios_job_is_open(const BiosJob *job)
+{
+    return job_state_is_open(job->state);
+}
+
+bool bios_job_make(Bmc *bmc, const BiosJob *job, const char *settings_uri, GError **error)
+{
+    g_autoptr(json_t) body = json_pack("{ss}", "TargetSettingsURI", settings_uri);
+    if (bmc_post(bmc, job->queue, body, error))
+        return true;
+    if (!vendor_matches(message_id(message_find(bmc_last_body(bmc))), PATTERN_JOB_EXISTS))
+        return false;
+    g_clear_error(error);
+    return true;
+}
+
+bool job_queue_check_ready(Bmc *bmc, const json_t *system, GError **error)
+{
+    g_autoptr(Tree) tree = tree_new(bmc);
+    const json_t *controller = tree_get(tree, learn_queue(tree, system)->job_controller);
+    const char *action = vendor_text(controller, PATH_CONTROLLER_ACTION);
+    if (!tree_check(tree, false, error))
+        return false;
+    if (!action)
+        return true;
+    if (!bmc_ask(bmc, action, error))
+        return false;
+    const char *status = vendor_text(bmc_last_body(bmc), PATH_CONTROLLER_STATUS);
+    if (status && !same(status, "Ready"))
+        return fail(error, ERR_BUSY, "the Lifecycle Controller is %.40s, not Ready", status);
+    return true;
+}

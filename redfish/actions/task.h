@@ -1,0 +1,49 @@
+/* Work that a BMC does in the background: a job in its queue, a Redfish Task, or what a task monitor watches.
+ * On a BMC that has a job queue, as a Dell does, pending BIOS values do nothing without a job. */
+#pragma once
+
+#include "redfish/client/tree.h"
+
+/* In the order that work goes through them. JOB_NONE is work that the BMC does not know, or no longer does.
+ */
+typedef enum { JOB_NONE, JOB_NEW, JOB_SCHEDULED, JOB_RUNNING, JOB_COMPLETED, JOB_FAILED } JobState;
+
+/* Whether the work has yet to end. */
+bool job_state_is_open(JobState state);
+
+typedef struct {
+    JobState state;
+    int percent;   /* -1 when the BMC does not say */
+    char *message; /* the BMC's own words; may be NULL */
+} JobProgress;
+
+void job_progress_clear(JobProgress *progress);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JobProgress, job_progress_clear)
+
+/* Reads how far the job, Task or task monitor at this URI has come, with one request and no session.
+ *
+ * A BMC that is restarting gives ERR_CONNECT or ERR_BUSY, and may be asked again on a new connection. It may
+ * then have forgotten the work, so JOB_NONE never means success: only reading the result tells. */
+bool job_poll(Bmc *bmc, const char *uri, JobProgress *progress, GError **error);
+
+typedef struct {
+    char *queue; /* its URI; NULL for a BMC that has no such queue */
+    char *id, *uri, *message;
+    JobState state;
+} BiosJob;
+
+/* Finds the BIOS job that is open, or else the one with this id. `pending` is the pending BIOS resource. */
+void bios_job_read(Tree *tree, const json_t *system, const json_t *pending, const char *id, BiosJob *job);
+void bios_job_clear(BiosJob *job);
+bool bios_job_is_open(const BiosJob *job);
+
+/* Makes the job for values that are already pending. That there already is one is no failure. */
+bool bios_job_make(Bmc *bmc, const BiosJob *job, const char *settings_uri, GError **error);
+
+/* ERR_BUSY until the BMC is ready to schedule jobs; one that is made before then would never be scheduled. */
+bool job_queue_check_ready(Bmc *bmc, const json_t *system, GError **error);
+
+/* The names that provision/steps/bios_stage.c calls these by. */
+#define dell_job_is_open bios_job_is_open
+#define dell_make_job bios_job_make
+#define dell_check_ready job_queue_check_ready
