@@ -57,7 +57,7 @@ typedef struct {
     const json_t *body;
     const char *etag;
     bool anonymous;
-    bool uses_cache;      /* a GET whose reply may come from the cache, and is kept there */
+    bool keeps_reply;     /* a GET whose reply goes into the cache */
     bool changes_nothing; /* a POST that leaves the cache as it is */
 } Call;
 
@@ -183,11 +183,11 @@ static HttpReply *send_or_recall(Bmc *bmc, const Call *call, const char *uri, co
 {
     if (!same(call->method, "GET") && !call->changes_nothing)
         cache_clear(bmc);
-    HttpReply *reply = call->uses_cache ? cache_find(bmc, uri) : NULL;
+    HttpReply *reply = same(call->method, "GET") ? cache_find(bmc, uri) : NULL;
     if (reply)
         return reply;
     reply = http_send(bmc->http, call->method, uri, headers, text, error);
-    if (reply && call->uses_cache)
+    if (reply && call->keeps_reply)
         cache_add(bmc, uri, reply);
     return reply;
 }
@@ -347,7 +347,7 @@ static bool send_call(Bmc *bmc, const Call *call, GError **error)
 
 json_t *bmc_get(Bmc *bmc, const char *uri, GError **error)
 {
-    const Call call = {.method = "GET", .uri = uri, .uses_cache = true};
+    const Call call = {.method = "GET", .uri = uri, .keeps_reply = true};
     return send_call(bmc, &call, error) ? take_resource(bmc, &call, error) : NULL;
 }
 
@@ -398,7 +398,7 @@ bool bmc_delete(Bmc *bmc, const char *uri, GError **error)
  * and an account that cannot be read until its password is changed. */
 static bool fetch_etag(Bmc *bmc, const char *uri, char **etag, GError **error)
 {
-    const Call call = {.method = "GET", .uri = uri, .uses_cache = true};
+    const Call call = {.method = "GET", .uri = uri, .keeps_reply = true};
     if (!send_call(bmc, &call, error))
         return false;
     ErrorCode code = reply_error_code(bmc->reply, bmc->body);

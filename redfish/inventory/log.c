@@ -88,8 +88,12 @@ static void add_log(Tree *tree, const json_t *system, const json_t *service, GPt
 
 void read_alerts(Tree *tree, const json_t *system, GPtrArray *alerts)
 {
-    JSON_EACH (service, tree_list(tree, system, "LogServices"))
+    const json_t *of_system = tree_list(tree, system, "LogServices");
+    JSON_EACH (service, of_system)
         add_log(tree, system, service, alerts);
-    JSON_EACH (service, tree_list(tree, system_manager(tree, system), "LogServices"))
+    const json_t *of_manager = tree_list(tree, system_manager(tree, system), "LogServices");
+    if (of_manager == of_system) /* both link to one collection */
+        return;
+    JSON_EACH (service, of_manager)
         add_log(tree, system, service, alerts);
 }

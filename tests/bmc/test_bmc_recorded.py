@@ -21,6 +21,8 @@ COUNTS = {
     GB200: [2, 2, 4, 0, 12],
     SUPERMICRO: [2, 32, 8, 8, 6],
 }
+MOST_REQUESTS = {R750: 24, R750_DPU: 24, GIGABYTE: 59, DL380: 23, XL675: 23, LENOVO: 29, DGX: 138, GB200: 28}
+MOST_REQUESTS |= {SUPERMICRO: 31}
 
 
 @pytest.fixture
@@ -56,7 +58,8 @@ def test_all_nine_are_read_right_and_none_is_faulted(site, recorded):
     ]
     assert (2, 8) in [(d.get("lanes"), d.get("max_lanes")) for d in hosts[LENOVO]["hardware"]["pcie"]]
     assert {host["sessions"] for host in lab.hosts.values()} == {0}
-    assert max(host["requests"] for host in lab.hosts.values()) < 200
+    requests = by_case(COUNTS, {name: host["requests"] for name, host in lab.hosts.items()})
+    assert {name: count for name, count in requests.items() if count > MOST_REQUESTS[name]} == {}
 
 
 def test_the_cost_of_discovering_an_r750(site, recorded):
