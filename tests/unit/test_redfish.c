@@ -1,5 +1,4 @@
 /* Shows why each entry of redfish/vendor.c is there, and what polls cost, against a small BMC on loopback. */
-#include "base/httpd.h"
 #include "base/process.h"
 #include "redfish/actions/bios.h"
 #include "redfish/actions/boot.h"
@@ -10,6 +9,7 @@
 
 #include "tests/unit/unit.h"
 
+#include <microhttpd.h>
 #include <netinet/in.h>
 
 #define DELL "'Manufacturer': 'Dell Inc.'"
@@ -17,8 +17,8 @@
 #define JOB(state) "{'@odata.id': '/Job', 'Id': 'J', 'JobType': 'BIOSConfiguration', 'JobState': '" state "'}"
 
 static struct {
-    GMutex lock;     /* for the next two, which the server's threads use */
-    json_t *replies; /* a status and a body for each path, with or without a method before it */
+    GMutex lock;     /* for the next two, which the server's thread uses */
+    json_t *replies; /* a status and a body for each path; one that ends in ? is for $expand */
     GString *log;    /* each request, as "GET /path;" */
     Host host;
     BmcMemory memory;
@@ -26,19 +26,35 @@ static struct {
     json_t *system;
 } scene;
 
-static void answer(Request *request, G_GNUC_UNUSED void *data)
+/* It is called for a request's head, then for each piece of its body, and once more at its end. */
+static enum MHD_Result answer(G_GNUC_UNUSED void *data, struct MHD_Connection *connection, const char *url,
+                              const char *method, G_GNUC_UNUSED const char *version, const char *piece,
+                              size_t *size, void **begun)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scene.lock);
-    g_autofree char *path = g_strconcat(request->path, request_query(request, "$expand") ? "?" : "", NULL);
-    g_autofree char *call = g_strconcat(request->method, " ", path, NULL);
-    g_string_append_printf(scene.log, "%s%s;", call, request->body->str);
-    const json_t *reply = json_object_get(scene.replies, call);
-    if (!reply)
-        reply = json_object_get(scene.replies, path);
-    if (!reply)
-        request_reply(request, 404, "application/json", "{}");
-    else if (json_int(reply, "status"))
-        request_reply(request, json_int(reply, "status"), "application/json", json_text(reply, "body"));
+    bool expands = MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "$expand");
+    g_autofree char *path = g_strconcat(url, expands ? "?" : "", NULL);
+    if (!*begun) {
+        *begun = connection;
+        g_string_append_printf(scene.log, "%s %s", method, path);
+        return MHD_YES;
+    }
+    if (*size) {
+        g_string_append_len(scene.log, piece, (gssize)*size);
+        *size = 0;
+        return MHD_YES;
+    }
+    g_string_append_c(scene.log, ';');
+    const json_t *reply = json_object_get(scene.replies, path);
+    guint status = reply ? json_int(reply, "status") : 404;
+    if (status == 0)
+        return MHD_NO;
+    const char *body = reply ? json_text(reply, "body") : "{}";
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(strlen(body), (void *)body, MHD_RESPMEM_MUST_COPY);
+    enum MHD_Result result = MHD_queue_response(connection, status, response);
+    MHD_destroy_response(response);
+    return result;
 }
 
 /* The body has ' for ", and '>/path' for a link. Status 0 drops the connection. */
@@ -571,20 +587,21 @@ TEST(a_write_is_read_back_without_finding_the_queue_again)
 int main(void)
 {
     g_autofree char *pem = NULL;
-    int listener = httpd_listen("127.0.0.1", 0, NULL);
-    struct sockaddr_in bound = {0};
-    if (getsockname(listener, (struct sockaddr *)&bound, &(socklen_t){sizeof bound}) != 0 ||
-        !process_run(WORDS("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
+    if (!process_run(WORDS("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
                            "ec_paramgen_curve:prime256v1", "-nodes", "-subj", "/CN=bmc", "-keyout", "-"),
                      &pem, NULL))
         return 1;
-    g_autofree char *address = g_strdup_printf("127.0.0.1:%d", ntohs(bound.sin_port));
+    struct sockaddr_in loopback = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    struct MHD_Daemon *server = MHD_start_daemon(
+        MHD_USE_INTERNAL_POLLING_THREAD | MHD_USE_TLS, 0, NULL, NULL, answer, NULL, MHD_OPTION_SOCK_ADDR,
+        &loopback, MHD_OPTION_HTTPS_MEM_KEY, pem, MHD_OPTION_HTTPS_MEM_CERT, pem, MHD_OPTION_END);
+    if (!server)
+        return 1;
+    g_autofree char *address =
+        g_strdup_printf("127.0.0.1:%d", MHD_get_daemon_info(server, MHD_DAEMON_INFO_BIND_PORT)->port);
     scene.host = (Host){.name = "n1", .bmc = {.address = address, .username = "root", .tls = TLS_INSECURE}};
     scene.replies = json_object();
     scene.log = g_string_new(NULL);
-    g_autoptr(Httpd) httpd = httpd_new(
-        &(HttpdOptions){.listener = listener, .tls_key = pem, .tls_certificate = pem, .handler = answer},
-        NULL);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_message_id_gives_the_kind_of_failure),
         cmocka_unit_test(a_bmc_with_no_session_free_is_read_with_basic),
@@ -613,5 +630,6 @@ int main(void)
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
     bmc_free(scene.bmc);
+    MHD_stop_daemon(server);
     return failed;
 }
