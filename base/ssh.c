@@ -144,10 +144,14 @@ Ssh *ssh_open(const SshTarget *target, GError **error)
 {
     g_autoptr(Ssh) ssh = g_new(Ssh, 1);
     *ssh = (Ssh){.fd = -1, .timeout = target->timeout, .cancel = target->cancel};
-    if (target->jump
-            ? !(ssh->tunnel = tunnel_open(target->jump, target->address, target->port, &ssh->fd, error))
-            : !open_socket(ssh, target, error))
+    if (target->jump) {
+        ssh->tunnel = tunnel_open(target->jump, target->address, target->port, target->timeout,
+                                  target->cancel, &ssh->fd, error);
+        if (!ssh->tunnel)
+            return NULL;
+    } else if (!open_socket(ssh, target, error)) {
         return NULL;
+    }
     ssh->session = ssh_new();
     ssh_options_set(ssh->session, SSH_OPTIONS_HOST, "host");
     ssh_options_set(ssh->session, SSH_OPTIONS_FD, &ssh->fd);
@@ -161,11 +165,10 @@ Ssh *ssh_open(const SshTarget *target, GError **error)
     while ((result = ssh_connect(ssh->session)) == SSH_AGAIN && pause_for(ssh, POLLIN, deadline))
         continue;
     /* What sends a banner has answered, whatever comes of the handshake. */
-    bool answered = !ssh->tunnel || ssh_get_serverbanner(ssh->session) || cancelled(ssh);
-    if (ssh->tunnel)
-        tunnel_settle(ssh->tunnel, answered, error);
-    if (!answered)
+    if (ssh->tunnel && !ssh_get_serverbanner(ssh->session) && !cancelled(ssh)) {
+        tunnel_explain(ssh->tunnel, error);
         return NULL;
+    }
     ssh_key key;
     if (result != SSH_OK || ssh_get_server_publickey(ssh->session, &key) != SSH_OK) {
         give_up(ssh, ERR_REFUSED, "the SSH handshake failed", error);
