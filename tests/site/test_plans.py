@@ -123,6 +123,27 @@ def test_a_dot_file(site):
 
 
 @pytest.mark.parametrize(
+    ("statements", "a", "z"),
+    [
+        ('"le" + "af01":"swp" /* x */ +\n"1" -- "gpu" + <1>:eno1', "leaf01:swp1", "gpu1:eno1"),
+        ('"le\\\naf01":1 -- "a\\"b":"1\\2\\\\"', "leaf01:1", 'a"b:1\\2\\\\'),
+        ("<leaf01>:<swp1> -- b:1", "leaf01:swp1", "b:1"),
+        ('a:1 -- b:1 [label=<<i>"] c:1 -- d:1 [</i>>]', "a:1", "b:1"),
+        ("label=<c:1 -- d:1 <br/> # }> a:1 -- b:1", "a:1", "b:1"),
+        ('a:1:ne -- b:"1:2":_', "a:1", "b:1:2"),
+        ('a:"e" -- b:w:w', "a:e", "b:w"),
+        ("a:1--b:1# c:1 -- d:1\n", "a:1", "b:1"),
+        ("/*/ c:1 -- d:1 */ a:1--b:1// c:1 -- d:1\n", "a:1", "b:1"),
+        ("NODE [x=1; y=2][z=3] c, d; Subgraph s { rank=same {a:1 -- b:-.5} }", "a:1", "b:-.5"),
+        ("edge [headport=2] a:1 -- b:1 [label=headport]", "a:1", "b:1"),
+        ("leaf-01:Ethernet1/1\u00a0-- b.example:1", "leaf-01:Ethernet1/1", "b.example:1"),
+    ],
+)
+def test_dot_s_other_ways_to_write_one_cable(site, statements, a, z):
+    assert cables(check(site, f'strict graph "G" {{ {statements} }}', "p.dot")) == [(a, z, "ethernet")]
+
+
+@pytest.mark.parametrize(
     ("layout", "spelling"),
     [(key, how) for key, (name, _) in FILES.items() for how in [*ANY_TEXT, *(TABLES if ".csv" in name else [])]],
 )
@@ -162,6 +183,27 @@ def test_everyday_spellings_give_the_clean_result(site, layout, spelling):
         ("p.dot", "graph {\na -- sw:1\n}", 2, "expected a cable"),
         ("p.dot", "graph {\na:1 -- sw:1 -- b:1\n}", 2, "an edge of its own"),
         ("p.dot", "graph {\na:1 -- sw:1", 2, "not closed"),
+        ("p.dot", "graph {\na:1 -- sw:1 [x=1\n}", 2, "not closed"),
+        ("p.dot", "graph {\na:1 -- sw:1\n} /* graph { b:1 -- sw:2 }", 3, "not closed"),
+        ("p.dot", "graph {\na:1 -- sw:1 [label=<x]\n}", 2, "never closed"),
+        ("p.dot", 'graph {\n"a" + b:1 -- sw:1\n}', 2, "two quoted strings"),
+        ("p.dot", 'graph {\na + "b":1 -- sw:1\n}', 2, "two quoted strings"),
+        ("p.dot", "graph {\nb, a:1 -- sw:1\n}", 2, "an edge of its own"),
+        ("p.dot", "graph {\nb:1, a:1 -- sw:1\n}", 2, "an edge of its own"),
+        ("p.dot", "graph {\na:1 -- sw:1, b\n}", 2, "an edge of its own"),
+        ("p.dot", "graph {\n{a b} -- sw:1\n}", 2, "an edge of its own"),
+        ("p.dot", "graph {\nsw:1 -- subgraph s {a b}\n}", 2, "expected a cable"),
+        ("p.dot", "graph {\nsw:1 -- {a:1 b:1}\n}", 2, "expected a cable"),
+        ("p.dot", "graph {\na:1 -- sw:1 [headport=2]\n}", 2, "headport"),
+        ("p.dot", 'graph {\na:1 -- sw:1 [x=1]["tail" + "port"=2]\n}', 2, "tailport"),
+        ("p.dot", "graph {\na:e -- sw:w\n}", 2, "compass point"),
+        ("p.dot", "graph {\na:1 -- sw:xe-0/0/0:1\n}", 2, "needs quotes"),
+        ("p.dot", "graph {\n}\na:1 -- sw:1", 3, "outside the braces"),
+        ("p.dot", 'graph {\nx="1\\\n2" + /*\n*/ <\n>\na -- sw:1\n}', 6, "expected a cable"),
+        ("p.dot", "graph {\n\0}", 2, "not UTF-8"),
+        ("p.yaml", "cables:\r\n- \0", 2, "not UTF-8"),
+        ("p.yaml", "cables:\r\n# é\r\n".encode("latin-1"), 2, "not UTF-8"),
+        ("p.yaml", "cables:\r\n# é\r\n- \x07", 3, "control characters"),
         ("p.yaml", 'cables:\n- {a: "a:1", z: "b:1"}\n- {a: "a:1", z: "b:1"}', 3, "duplicate cable end"),
         ("p.yaml", 'devices:\n- {name: "s[1-3]", unit: "[1-2]"}', 2, "unequal length"),
     ],
