@@ -18,6 +18,8 @@ static gboolean key_equal(const void *a, const void *b)
     return one->flags == other->flags && same(one->pattern, other->pattern);
 }
 
+/* G_REGEX_OPTIMIZE halves the time of a match, but is not safe. With it, GLib 2.74 finds no match where a
+ * group repeats some thousands of times, and no longer checks that the text is UTF-8. */
 GRegex *regex_get(const char *pattern, GRegexCompileFlags flags)
 {
     static GMutex mutex;
