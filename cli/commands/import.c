@@ -1,13 +1,12 @@
+#include "base/yaml_write.h"
 #include "cli/writers/output.h"
 #include "inventory/import/sheet.h"
 #include "inventory/import/write.h"
 
 static void write_entries(const json_t *result)
 {
-    JSON_EACH (entry, json_at(result, "hosts")) {
-        g_autofree char *line = sheet_entry_text(entry);
-        puts(line);
-    }
+    g_autofree char *text = yaml_write(json_at(result, "hosts"), 0);
+    fputs(text, stdout);
 }
 
 static void write_notes(const Sheet *sheet, const char *secrets)

@@ -1,6 +1,7 @@
 #include "cli/writers/exports.h"
 
 #include "base/text.h"
+#include "base/yaml_write.h"
 
 #define NODE_EXPORTER_PORT 9100
 #define SLURM_MEMORY_SHARE                                                                                   \
@@ -11,46 +12,33 @@ static const char *address_of(const json_t *host)
     return json_text(host, json_text(host, "address") ? "address" : "name");
 }
 
-/* Ansible would run what stands between {{ and }}, unless the text is marked. */
-static void write_variable(const char *indent, const char *name, const json_t *value)
+/* The hosts of a group, which is made if need be. */
+static json_t *ansible_members(json_t *groups, const char *name)
 {
-    g_autofree char *text = json_is_string(value) ? text_printable(json_string_value(value)) : NULL;
-    g_autoptr(json_t) safe = text ? json_string(text) : json_incref((json_t *)value);
-    g_autofree char *quoted = json_to_text(safe);
-    if (value)
-        printf("%s%s: %s%s\n", indent, name, text && strchr(text, '{') ? "!unsafe " : "", quoted);
+    return json_ensure(json_ensure(groups, name, json_object()), "hosts", json_object());
 }
 
 static void write_ansible(const json_t *result)
 {
-    static const char *const variables[][2] = {{"ansible_host", "address"},
-                                               {"rack", "rack"},
-                                               {"unit", "unit"},
-                                               {"profile", "profile"},
-                                               {"service_tag", "service_tag"}};
-    g_autoptr(json_t) groups = json_object();
-    puts("all:\n  vars:");
-    write_variable("    ", "ansible_user", json_at(result, "ssh/user"));
-    write_variable("    ", "ansible_port", json_at(result, "ssh/port"));
-    puts("  children:\n    usable:\n      hosts:");
+    json_t *groups = json_object(), *usable = ansible_members(groups, "usable");
     JSON_EACH (host, json_at(result, "hosts")) {
-        printf("        \"%s\":\n", json_text(host, "name"));
-        for (size_t i = 0; i < G_N_ELEMENTS(variables); i++)
-            write_variable("          ", variables[i][0], json_at(host, variables[i][1]));
+        const char *name = json_text(host, "name");
+        json_object_set_new(usable, name,
+                            json_pack("{sO* sO* sO* sO* sO*}", "ansible_host", json_at(host, "address"),
+                                      "rack", json_at(host, "rack"), "unit", json_at(host, "unit"), "profile",
+                                      json_at(host, "profile"), "service_tag", json_at(host, "service_tag")));
         for (const char *const *key = WORDS("rack", "profile"); *key; key++) {
             g_autofree char *group = g_strcanon(g_strconcat(*key, "_", json_text(host, *key), NULL),
                                                 G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_');
             if (json_text(host, *key))
-                json_append_to(groups, group, json_text(host, "name"));
+                json_object_set_new(ansible_members(groups, group), name, json_object());
         }
     }
-    const char *group;
-    json_t *members;
-    json_object_foreach (groups, group, members) {
-        printf("    %s:\n      hosts:\n", group);
-        JSON_EACH (name, members)
-            printf("        \"%s\":\n", json_string_value(name));
-    }
+    g_autoptr(json_t) inventory =
+        json_pack("{s{s{sO* sO*} so}}", "all", "vars", "ansible_user", json_at(result, "ssh/user"),
+                  "ansible_port", json_at(result, "ssh/port"), "children", groups);
+    g_autofree char *text = yaml_write_for_ansible(inventory);
+    fputs(text, stdout);
 }
 
 static void write_known_hosts(const json_t *result)

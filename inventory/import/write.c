@@ -3,52 +3,13 @@
 #include "base/node.h"
 #include "base/text.h"
 #include "base/text_file.h"
+#include "base/yaml_write.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-static void append_quoted(GString *out, const char *text)
-{
-    g_string_append_c(out, '"');
-    for (; *text; text = g_utf8_next_char(text)) {
-        gunichar letter = g_utf8_get_char(text);
-        if (letter == '"' || letter == '\\')
-            g_string_append_c(out, '\\');
-        if (letter == ' ' || (g_unichar_isgraph(letter) && !g_unichar_isspace(letter)))
-            g_string_append_unichar(out, letter);
-        else
-            g_string_append_printf(out, "\\U%08X", letter);
-    }
-    g_string_append_c(out, '"');
-}
-
-static void append_value(GString *out, const json_t *value)
-{
-    if (json_is_string(value)) {
-        append_quoted(out, json_string_value(value));
-    } else if (json_is_integer(value)) {
-        g_string_append_printf(out, "%d", (int)json_integer_value(value));
-    } else {
-        const char *key, *before = "{";
-        json_t *inner;
-        json_object_foreach ((json_t *)value, key, inner) {
-            g_string_append_printf(out, "%s%s: ", before, key);
-            append_value(out, inner);
-            before = ", ";
-        }
-        g_string_append_c(out, '}');
-    }
-}
-
-char *sheet_entry_text(const json_t *entry)
-{
-    GString *out = g_string_new("- ");
-    append_value(out, entry);
-    return g_string_free(out, FALSE);
-}
 
 /* The keys and texts of a mapping. NULL for any other YAML, and for a site file. */
 static json_t *parse_secrets(const char *path, const char *text)
@@ -89,10 +50,9 @@ static bool extend(const char *path, GString *text, const json_t *passwords, GEr
         json_object_set(wanted, key, password);
         if (text->len && text->str[text->len - 1] != '\n')
             g_string_append_c(text, '\n');
-        append_quoted(text, key);
-        g_string_append(text, ": ");
-        append_value(text, password);
-        g_string_append_c(text, '\n');
+        g_autoptr(json_t) pair = json_pack("{sO}", key, password);
+        g_autofree char *line = yaml_write(pair, 1);
+        g_string_append(text, line);
     }
     g_autoptr(json_t) found = parse_secrets(path, text->str);
     return json_equal(found, wanted) ||
@@ -113,6 +73,7 @@ static bool append_passwords(int file, const char *path, const json_t *passwords
     if (!S_ISREG(info.st_mode) || info.st_size > TEXT_FILE_MAX_BYTES)
         return fail(error, ERR_INPUT, "%s is not a plain file of up to %d MiB", path,
                     TEXT_FILE_MAX_BYTES >> 20);
+    /* New lines go after these very bytes, so they are not decoded as other files are. */
     g_autofree char *held = NULL;
     gsize length;
     if (!g_file_get_contents(path, &held, &length, error))

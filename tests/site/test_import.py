@@ -28,6 +28,18 @@ def test_a_netbox_export_becomes_a_file_of_entries(site):
     assert entry.items() <= site("check").hosts["no"].items()
 
 
+def test_text_stays_text_for_a_reader_of_yaml_1_1(site):
+    texts = ["no", "Y", "OFF", "null", "~", "0012", "1:30", "1_000", "0x1F", "1e3", ".inf", "2026-01-31", "<<", "="]
+    texts += ["a: b", "a #b", "- a", "*a", "!a", "{a}", "a,b", "é", "a\u202eb", "a\x85b", "a\U000e0001", "x" * 200]
+    sheet = "Name,Rack,BMC Password\n" + "".join(f'n{i},"{text}","{text}"\n' for i, text in enumerate(texts))
+    site.write("in.csv", sheet)
+    result = site.text("import", "in.csv")
+    assert [entry["rack"] for entry in yaml.safe_load(result.out)] == texts
+    assert list(yaml.safe_load((site.directory / "secrets.yaml").read_text()).values()) == texts
+    lines = result.out.split("\n")
+    assert len(lines) == len(texts) + 1 and all(line.isprintable() for line in lines) and '"é"' in result.out
+
+
 def test_passwords_go_to_a_private_file_alone(site):
     sheet = f"hostname,bmc_ip,bmc_username,bmc_password,mac\nn1,10.1.0.1,root,{PASSWORD}: #x,02:00:00:00:00:01\n"
     result, text = run(site, sheet, "--secrets", "s.yaml"), site.text("import", "in.csv", "--secrets", "s.yaml")

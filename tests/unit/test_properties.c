@@ -44,6 +44,21 @@ TEST(a_template_hands_any_text_to_the_shell_and_to_yaml_unchanged)
     }
 }
 
+TEST(any_text_that_is_written_as_yaml_reads_back_as_key_and_as_value)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(5);
+    for (int round = 0; round < ROUNDS; round++) {
+        g_autofree char *text = awkward_text(random);
+        g_autoptr(json_t) value = json_pack("{s[s]}", text, text);
+        g_autofree char *yaml = yaml_write(value, round % 2);
+        g_autoptr(Documents) documents = documents_new();
+        g_autoptr(Problems) problems = problems_new();
+        const Node *root = documents_parse(documents, "written", yaml, problems);
+        assert_string_equal(root->items[0]->text, text);
+        assert_string_equal(root->items[1]->items[0]->text, text);
+    }
+}
+
 static int has_key(const char *const *headings, G_GNUC_UNUSED const void *data)
 {
     return csv_find(headings, "key") >= 0 && csv_find(headings, "value") >= 0;
@@ -116,6 +131,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_template_hands_any_text_to_the_shell_and_to_yaml_unchanged),
+        cmocka_unit_test(any_text_that_is_written_as_yaml_reads_back_as_key_and_as_value),
         cmocka_unit_test(a_quoted_cell_reads_back_with_any_separator),
         cmocka_unit_test(a_stream_that_is_cut_anywhere_gives_no_file_that_is_cut),
         cmocka_unit_test(a_pick_spans_as_few_groups_as_a_search_of_all_sets_finds),
