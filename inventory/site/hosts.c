@@ -56,7 +56,7 @@ static void read_profiles(Reader *reader, const Node *profiles)
         const Node *layer = node_value(profiles, i);
         if (!g_hash_table_contains(reader->profiles, name))
             g_hash_table_insert(reader->profiles, (char *)name, g_ptr_array_new());
-        if (!node_map(reader->problems, layer, WORDS("extends", PROFILE_KEYS)))
+        if (!profile_is_layer(reader->problems, layer, WORDS("extends")))
             continue;
         g_ptr_array_add(g_hash_table_lookup(reader->profiles, name), (Node *)layer);
         g_ptr_array_add(reader->profile_pairs, (char *)name);
@@ -123,8 +123,8 @@ static GPtrArray *read_field(Reader *reader, Field field, const Node *node, cons
 /* False once the site is too large to go on. */
 static bool read_entry(Reader *reader, const Node *entry)
 {
-    if (!node_map(reader->problems, entry,
-                  WORDS("name", "profile", "rack", "unit", "serial", "address", PROFILE_KEYS)))
+    if (!profile_is_layer(reader->problems, entry,
+                          WORDS("name", "profile", "rack", "unit", "serial", "address")))
         return true;
     const Node *nodes[FIELD_COUNT], *profile = node_get(entry, "profile");
     const GPtrArray *values[FIELD_COUNT] = {0};

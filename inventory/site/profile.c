@@ -6,10 +6,11 @@
 #include "inventory/site/expect.h"
 #include "inventory/site/setup.h"
 
-/* What one layer says, with NULL or a flag for what it leaves alone. */
+/* What one layer says. */
 typedef struct {
     Host keys;
-    bool sets_tls, sets_root_disk, sets_boot;
+    guint64 sets; /* a bit for each row of profile_keys that it gives */
+    bool sets_tls;
     json_t *bios_below, *bios_merged; /* the last merge, which the next host most likely repeats */
 } Layer;
 
@@ -60,13 +61,12 @@ static Secret *read_secret(ProfileReader *reader, const Node *node)
     return site_own(reader->site, secret_read(reader->problems, node), (GDestroyNotify)secret_free);
 }
 
-static void read_bmc(ProfileReader *reader, const Node *node, Layer *layer)
+static bool read_bmc(ProfileReader *reader, const Node *node, Layer *layer)
 {
-    if (!node || node->kind != NODE_MAP ||
-        !node_map(
-            reader->problems, node,
-            WORDS("address", "username", "mac", "password", "initial_password", "tls", "tls_min", "system")))
-        return;
+    if (node->kind != NODE_MAP || !node_map(reader->problems, node,
+                                            WORDS("address", "username", "mac", "password",
+                                                  "initial_password", "tls", "tls_min", "system")))
+        return false;
     node_text(reader->problems, node_get(node, "username"), &layer->keys.bmc.username);
     layer->keys.bmc.password = read_secret(reader, node_get(node, "password"));
     layer->keys.bmc.initial_password = read_secret(reader, node_get(node, "initial_password"));
@@ -76,6 +76,23 @@ static void read_bmc(ProfileReader *reader, const Node *node, Layer *layer)
         layer->keys.bmc.tls_min = 10 + minor;
     if (node_get(node, "tls"))
         read_tls(reader, node_get(node, "tls"), layer);
+    return true;
+}
+
+static void merge_bmc(G_GNUC_UNUSED Site *site, Layer *layer, Host *host)
+{
+    const Host *keys = &layer->keys;
+#define TAKE(field) (host->bmc.field = keys->bmc.field ? keys->bmc.field : host->bmc.field)
+    TAKE(username);
+    TAKE(password);
+    TAKE(initial_password);
+    TAKE(system);
+    TAKE(tls_min);
+#undef TAKE
+    if (layer->sets_tls) {
+        host->bmc.tls = keys->bmc.tls;
+        host->bmc.ca_file = keys->bmc.ca_file;
+    }
 }
 
 /* AMI calls its two passwords SETUP001 and SETUP002. Dell's hashes can be read back, and a setting such as
@@ -94,62 +111,141 @@ const char *profile_shown_bios_value(const char *name, const char *value)
                                                                : value;
 }
 
-static json_t *read_bios(ProfileReader *reader, const Node *node)
+static bool read_bios(ProfileReader *reader, const Node *node, Layer *layer)
 {
     if (!node_map(reader->problems, node, NULL))
-        return NULL;
-    json_t *bios = own_json(reader->site, json_object());
+        return false;
+    layer->keys.bios = own_json(reader->site, json_object());
     const char *value;
     for (guint i = 0; i < node->count; i++)
         if (node_text(reader->problems, node_value(node, i), &value))
-            json_put(bios, node_key(node, i)->text, value);
-    return bios;
+            json_put(layer->keys.bios, node_key(node, i)->text, value);
+    return true;
 }
 
-static bool read_root_disk(Problems *problems, const Node *node, DiskMatch *match)
+static void merge_bios(Site *site, Layer *layer, Host *host)
 {
-    if (node && (node->kind != NODE_MAP || node_get(node, "name") || node_get(node, "device"))) {
+    if (!host->bios) {
+        host->bios = layer->keys.bios;
+        return;
+    }
+    if (layer->bios_below != host->bios) {
+        layer->bios_below = host->bios;
+        layer->bios_merged = own_json(site, json_copy(host->bios));
+        json_object_update(layer->bios_merged, layer->keys.bios);
+    }
+    host->bios = layer->bios_merged;
+}
+
+static bool read_boot(ProfileReader *reader, const Node *node, Layer *layer)
+{
+    int method = BOOT_PXE;
+    node_text(reader->problems, node_get(node, "port"), &layer->keys.boot_port);
+    node_choice(reader->problems, node_get(node, "method"), WORDS("pxe", "http"), &method);
+    layer->keys.boot_method = method;
+    return node_map(reader->problems, node, WORDS("port", "method"));
+}
+
+static void replace_boot(G_GNUC_UNUSED Site *site, Layer *layer, Host *host)
+{
+    host->boot_port = layer->keys.boot_port;
+    host->boot_method = layer->keys.boot_method;
+}
+
+static bool read_link(ProfileReader *reader, const Node *node, Layer *layer)
+{
+    layer->keys.link = link_read(reader->site, reader->problems, node);
+    return layer->keys.link;
+}
+
+static bool read_root_disk(ProfileReader *reader, const Node *node, Layer *layer)
+{
+    if (node->kind != NODE_MAP || node_get(node, "name") || node_get(node, "device")) {
         problems_add(
-            problems, node->place,
+            reader->problems, node->place,
             "choose the root disk by {serial: ...}, wwn, model or size: kernel names change between boots");
         return false;
     }
-    disk_match_read(problems, node, match);
-    return node_map(problems, node, WORDS("serial", "wwn", "model", "size"));
+    disk_match_read(reader->problems, node, &layer->keys.root_disk);
+    return node_map(reader->problems, node, WORDS("serial", "wwn", "model", "size"));
+}
+
+static bool read_expect(ProfileReader *reader, const Node *node, Layer *layer)
+{
+    expect_read(reader->site, reader->problems, node, &layer->keys.expect);
+    return true;
+}
+
+static void merge_expect(Site *site, Layer *layer, Host *host)
+{
+    expect_merge(site, &host->expect, &layer->keys.expect);
+}
+
+static bool read_checks(ProfileReader *reader, const Node *node, Layer *layer)
+{
+    layer->keys.checks = own_checks_read(reader->site, reader->problems, node);
+    return layer->keys.checks;
+}
+
+static bool read_setup(ProfileReader *reader, const Node *node, Layer *layer)
+{
+    layer->keys.setup = setup_read(reader->site, reader->problems, node);
+    return layer->keys.setup;
+}
+
+static bool read_image(ProfileReader *reader, const Node *node, Layer *layer)
+{
+    site_read_path(reader->site, reader->problems, node, &layer->keys.image);
+    return layer->keys.image;
+}
+
+static bool read_series(ProfileReader *reader, const Node *node, Layer *layer)
+{
+    return node_text(reader->problems, node, &layer->keys.series);
+}
+
+#define REPLACES(field) .offset = offsetof(Host, field), .size = sizeof(__typeof__(((Host *)NULL)->field))
+
+/* `read` is called for a key that is there, and is true if the layer then has a value for it. That value
+ * replaces one field of the host, unless the row has its own `apply`. */
+static const struct {
+    const char *key;
+    bool (*read)(ProfileReader *reader, const Node *node, Layer *layer);
+    void (*apply)(Site *site, Layer *layer, Host *host);
+    size_t offset, size;
+} profile_keys[] = {
+    {"bmc", .read = read_bmc, .apply = merge_bmc},
+    {"bios", .read = read_bios, .apply = merge_bios},
+    {"boot", .read = read_boot, .apply = replace_boot},
+    {"link", .read = read_link, REPLACES(link)},
+    {"root_disk", .read = read_root_disk, REPLACES(root_disk)},
+    {"expect", .read = read_expect, .apply = merge_expect},
+    {"checks", .read = read_checks, REPLACES(checks)},
+    {"setup", .read = read_setup, REPLACES(setup)},
+    {"image", .read = read_image, REPLACES(image)},
+    {"series", .read = read_series, REPLACES(series)},
+};
+G_STATIC_ASSERT(G_N_ELEMENTS(profile_keys) <= 64);
+
+bool profile_is_layer(Problems *problems, const Node *node, const char *const *other_keys)
+{
+    g_autoptr(GPtrArray) keys = g_ptr_array_new_null_terminated(0, NULL, TRUE);
+    for (; *other_keys; other_keys++)
+        g_ptr_array_add(keys, (char *)*other_keys);
+    for (size_t i = 0; i < G_N_ELEMENTS(profile_keys); i++)
+        g_ptr_array_add(keys, (char *)profile_keys[i].key);
+    return node_map(problems, node, (const char *const *)keys->pdata);
 }
 
 static Layer *read_layer(ProfileReader *reader, const Node *node)
 {
-    Problems *problems = reader->problems;
     Layer *layer = g_new0(Layer, 1);
-    const Node *boot = node_get(node, "boot");
-    int method = BOOT_PXE;
-    read_bmc(reader, node_get(node, "bmc"), layer);
-    layer->keys.bios = read_bios(reader, node_get(node, "bios"));
-    layer->sets_root_disk = read_root_disk(problems, node_get(node, "root_disk"), &layer->keys.root_disk);
-    site_read_path(reader->site, problems, node_get(node, "image"), &layer->keys.image);
-    node_text(problems, node_get(node, "series"), &layer->keys.series);
-    layer->sets_boot = node_map(problems, boot, WORDS("port", "method"));
-    node_text(problems, node_get(boot, "port"), &layer->keys.boot_port);
-    node_choice(problems, node_get(boot, "method"), WORDS("pxe", "http"), &method);
-    layer->keys.boot_method = method;
-    layer->keys.link = link_read(reader->site, problems, node_get(node, "link"));
-    layer->keys.checks = own_checks_read(reader->site, problems, node_get(node, "checks"));
-    layer->keys.setup = setup_read(reader->site, problems, node_get(node, "setup"));
-    expect_read(reader->site, problems, node_get(node, "expect"), &layer->keys.expect);
-    return layer;
-}
-
-static json_t *merge_bios(Site *site, json_t *below, Layer *layer)
-{
-    if (!below || !layer->keys.bios)
-        return below ? below : layer->keys.bios;
-    if (layer->bios_below != below) {
-        layer->bios_below = below;
-        layer->bios_merged = own_json(site, json_copy(below));
-        json_object_update(layer->bios_merged, layer->keys.bios);
+    for (size_t i = 0; i < G_N_ELEMENTS(profile_keys); i++) {
+        const Node *value = node_get(node, profile_keys[i].key);
+        if (value && profile_keys[i].read(reader, value, layer))
+            layer->sets |= 1ULL << i;
     }
-    return layer->bios_merged;
+    return layer;
 }
 
 void profile_apply(ProfileReader *reader, const Node *node, Host *host)
@@ -157,29 +253,13 @@ void profile_apply(ProfileReader *reader, const Node *node, Host *host)
     Layer *layer = g_hash_table_lookup(reader->layers, node);
     if (!layer)
         g_hash_table_insert(reader->layers, (Node *)node, layer = read_layer(reader, node));
-    const Host *keys = &layer->keys;
-#define TAKE(field) (host->field = keys->field ? keys->field : host->field)
-    TAKE(bmc.username);
-    TAKE(bmc.password);
-    TAKE(bmc.initial_password);
-    TAKE(bmc.system);
-    TAKE(bmc.tls_min);
-    TAKE(link);
-    TAKE(checks);
-    TAKE(setup);
-    TAKE(image);
-    TAKE(series);
-#undef TAKE
-    expect_merge(reader->site, &host->expect, &keys->expect);
-    host->bios = merge_bios(reader->site, host->bios, layer);
-    if (layer->sets_tls) {
-        host->bmc.tls = keys->bmc.tls;
-        host->bmc.ca_file = keys->bmc.ca_file;
+    for (size_t i = 0; i < G_N_ELEMENTS(profile_keys); i++) {
+        size_t offset = profile_keys[i].offset;
+        if (!(layer->sets & 1ULL << i))
+            continue;
+        if (profile_keys[i].apply)
+            profile_keys[i].apply(reader->site, layer, host);
+        else
+            memcpy((char *)host + offset, (char *)&layer->keys + offset, profile_keys[i].size);
     }
-    if (layer->sets_boot) {
-        host->boot_port = keys->boot_port;
-        host->boot_method = keys->boot_method;
-    }
-    if (layer->sets_root_disk)
-        host->root_disk = keys->root_disk;
 }

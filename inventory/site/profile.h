@@ -4,8 +4,8 @@
 
 #include "inventory/site.h"
 
-#define PROFILE_KEYS                                                                                         \
-    "bmc", "bios", "boot", "link", "root_disk", "expect", "checks", "setup", "image", "series"
+/* True for a mapping. A key that is neither a profile's nor one of the others is a problem. */
+bool profile_is_layer(Problems *problems, const Node *node, const char *const *other_keys);
 
 typedef struct ProfileReader ProfileReader;
 
