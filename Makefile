@@ -1,7 +1,8 @@
 # make            build/rackwake and build/rackwake-lab
 # make demo       bring up a rack of VMs
 # make sim        bring up a simulated site of 511 hosts through MAAS
-# make test       every test; make test-fast leaves the VMs out
+# make test       the fast tests (make test-fast), the slow scenarios and one VM install
+# make test-vm    the other tests with VMs
 # make lint       clang-format, clang-tidy, shellcheck, ruff and mypy
 # make install    into DESTDIR and PREFIX; make deb gives Debian packages
 # make bench      the figures of docs/performance.md; make fuzz, tsan and seeds are in docs/testing.md
@@ -13,6 +14,13 @@ CFLAGS ?= -O2 -g
 PYTHON = /usr/bin/python3
 PYTEST = $(PYTHON) -m pytest
 JOBS = -j$(shell nproc)
+# Most tests spend their time waiting for a simulated machine, so six at once suit two cores.
+WORKERS ?= 6
+
+# Installs the named groups of packages.txt.
+NEED = @sh scripts/install-packages.sh
+FAST_TEST_PACKAGES = build unit pytest lab netboot fast clock fabric exports
+VM_PACKAGES = build lab netboot image vm
 
 LIBRARIES = glib-2.0 jansson yaml-0.1 libcurl libssh libmicrohttpd sqlite3 libxml-2.0
 INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null))
@@ -21,7 +29,7 @@ WARNINGS = -Wall -Wextra -Werror -Wshadow -Wmissing-prototypes -Wvla
 # At 3,072 hosts glibc's malloc takes a third more memory; see base/allocator.c. A sanitizer brings its own.
 JEMALLOC = -Wl,--undefined=malloc,--wrap=clock_gettime,--wrap=pthread_cond_init -l:libjemalloc_pic.a
 LINK = @echo "link $@"; $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $^ $(if $(findstring -fsanitize,$(CFLAGS)),,$(JEMALLOC)) -lm
-SANITIZE = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZE = -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 under = $(sort $(shell find $1 -type f -name '$2'))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call under,$1,*.c))
@@ -31,8 +39,8 @@ CORE = $(call objects,inventory pool redfish validate provision) $(BASE)
 UNIT_TESTS = $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 C_FILES = $(call under,base inventory pool redfish validate provision cli vm-lab tests,*.[ch])
 
-.PHONY: all packages sanitized unit-tests demo sim seeds sim-seeds test test-fast fuzz tsan bench lint format docs clean
-.PHONY: install install-rackwake install-lab deb
+.PHONY: all packages sanitized unit-tests images demo sim seeds sim-seeds fuzz bench lint format docs clean
+.PHONY: test test-fast test-vm tsan tsan-fast tsan-build install install-rackwake install-lab deb
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -86,64 +94,94 @@ install-lab: $(BUILD)/rackwake-lab
 	ln -sf ../share/rackwake/examples/demo/run.sh $(ROOT)/bin/rackwake-demo
 	sh packaging/man-pages.sh $< $(ROOT)/share/man/man1
 
-deb: packages
+deb:
+	$(NEED) build man deb
 	@$(MAKE) -s $(JOBS) all
 	sh packaging/deb.sh $(BUILD) $(BUILD)
 
 packages:
-	@sh scripts/install-packages.sh
+	$(NEED) build man
 
 unit-tests: $(UNIT_TESTS)
 
-sanitized: packages
-	@$(MAKE) -s $(JOBS) BUILD=build/sanitized CFLAGS='$(SANITIZE)' all unit-tests
+# The tests start these programs thousands of times, and at a fixed address they start a tenth sooner.
+sanitized:
+	$(NEED) build unit
+	@$(MAKE) -s $(JOBS) BUILD=build/sanitized CFLAGS='$(SANITIZE)' LDFLAGS=-no-pie all unit-tests
 
-demo: packages
+images: sanitized
+	$(NEED) image
+	build/sanitized/rackwake image --kernel cloud
+
+demo:
+	$(NEED) $(VM_PACKAGES)
 	@$(MAKE) -s $(JOBS) all
 	@rm -rf build/demo
 	@PATH="$(abspath $(BUILD)):$$PATH" examples/demo/run.sh build/demo
 
-sim: packages
+sim:
+	$(NEED) build lab
 	@$(MAKE) -s $(JOBS) all
 	@rm -rf build/sim
 	@PATH="$(abspath $(BUILD)):$$PATH" examples/sim/run.sh build/sim $(SEED)
 
-seeds sim-seeds: packages
+seeds sim-seeds:
+	$(NEED) $(VM_PACKAGES) pytest fabric clock
 	@$(MAKE) -s $(JOBS) all
 	RACKWAKE_BUILD=build $(PYTEST) -rP --show-capture=stdout -m seeds
 
-bench: packages
-	@sh scripts/install-packages.sh bench/packages.txt
+bench:
+	$(NEED) build lab bench
 	@$(MAKE) -s $(JOBS) all
 	@$(PYTHON) bench/run.py $(ONLY)
 
-fuzz: packages
+fuzz:
+	$(NEED) build lab pytest clang
 	@$(MAKE) -s $(JOBS) all
 	@$(MAKE) -s $(JOBS) CC=clang BUILD=build/fuzz CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link' WARNINGS= build/fuzz/fuzz
 	@RACKWAKE_BUILD=build PYTHONPATH=tests/support $(PYTHON) tests/fuzz/run.py $(FUZZ_SECONDS) $(ONLY)
 
-tsan: packages
+tsan-build:
+	$(NEED) build lab netboot pytest fast clang
 	@$(MAKE) -s $(JOBS) all
-	@$(MAKE) -s $(JOBS) CC=clang BUILD=build/tsan CFLAGS='-O1 -g -fsanitize=thread' WARNINGS= build/tsan/rackwake-tsan
+	@$(MAKE) -s $(JOBS) CC=clang BUILD=build/tsan CFLAGS='-O1 -g1 -fsanitize=thread' WARNINGS= build/tsan/rackwake-tsan
 	ln -sf rackwake-tsan build/tsan/rackwake && ln -sf ../rackwake-lab build/tsan
-	RACKWAKE_BUILD=build/tsan $(PYTEST) -m 'not seeds' tests/pool/test_sim.py tests/pool/test_hooks.py tests/pool/test_watch.py tests/install/test_up.py
 
-test-fast: sanitized
-	sh scripts/as-user.sh $(PYTEST) -n 4 -m 'not (vm or root or slow or seeds)'
+tsan-fast: tsan-build
+	RACKWAKE_BUILD=build/tsan $(PYTEST) -n $(WORKERS) --dist loadgroup -m 'not (slow or seeds)' \
+		tests/install/test_maas.py tests/pool/test_hooks.py tests/safety/test_guard.py
 
-test: test-fast
+tsan: tsan-fast
+	RACKWAKE_BUILD=build/tsan $(PYTEST) -m 'not seeds' tests/pool/test_sim.py tests/pool/test_watch.py tests/install/test_up.py
+
+test-fast:
+	$(NEED) $(FAST_TEST_PACKAGES)
+	@$(MAKE) -s sanitized
+	sh scripts/as-user.sh $(PYTEST) -n $(WORKERS) -m 'not (vm or root or slow or seeds)'
+
+# The 511-host site takes every core, so it runs apart from the scenarios with short timeouts, and from the VM.
+test:
+	$(NEED) $(FAST_TEST_PACKAGES) $(VM_PACKAGES) slow man deb
+	@$(MAKE) -s test-fast
 	@$(MAKE) -s $(JOBS) all
-	sh scripts/as-user.sh $(PYTEST) -n 2 -m slow
-	build/sanitized/rackwake image --kernel cloud
-	$(PYTEST) -n 2 --dist loadfile -m 'vm or root'
+	sh scripts/as-user.sh $(PYTEST) -n $(WORKERS) --dist loadgroup -m slow --ignore tests/pool/test_sim.py
+	sh scripts/as-user.sh $(PYTEST) -m slow tests/pool/test_sim.py
+	@$(MAKE) -s images
+	$(PYTEST) -n 2 --dist loadgroup -m 'gate or root'
 
-lint: packages
+test-vm:
+	$(NEED) $(VM_PACKAGES) unit pytest burn-in
+	@$(MAKE) -s images
+	$(PYTEST) -n 2 --dist loadfile -m 'vm and not (gate or seeds)'
+
+lint:
+	$(NEED) build unit lint
 	clang-format --dry-run -Werror $(C_FILES)
-	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(shell nproc) -n 8 sh -c 'clang-tidy --quiet "$$@" -- $(SOURCE_FLAGS)' sh
 	shellcheck .ci/run scripts/*.sh templates/*/*.sh examples/*/*.sh packaging/*sh
 	ruff check tests bench
 	ruff format --check tests bench
 	mypy --strict --ignore-missing-imports --cache-dir build/mypy bench
+	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(shell nproc) -n 4 sh -c 'clang-tidy --quiet "$$@" -- $(SOURCE_FLAGS)' sh
 
 format:
 	clang-format -i $(C_FILES)

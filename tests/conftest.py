@@ -2,6 +2,35 @@ import pytest
 
 from harness import DISKS, MAAS, Lab, Site, gpt_image, netboot_site
 
+# The slow scenarios of these files start first, so that none is left to run alone at the end.
+LONGEST = {"test_weeks.py", "test_chaos.py", "test_careless_operator.py", "test_secrets.py", "test_bmc_manners.py"}
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not (item.get_closest_marker("slow") and item.path.name in LONGEST))
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail every skipped test, unless it is marked root")
+
+
+def forbid_skip(node, report):
+    """A test may skip before it asks for a recording, so the rule cannot be narrowed to the tests that read one."""
+    if report.skipped and node.config.getoption("--no-skips") and not node.get_closest_marker("root"):
+        report.outcome = "failed"
+        report.longrepr = f"--no-skips forbids this: {report.longrepr}"
+        vars(report).pop("wasxfail", None)  # pytest counts no failure that has this
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_runtest_makereport(item):
+    forbid_skip(item, (yield).get_result())
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report(collector):
+    forbid_skip(collector, (yield).get_result())
+
 
 @pytest.fixture
 def site(tmp_path):

@@ -8,7 +8,7 @@ import pytest
 
 from harness import TOP
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("package")]  # one worker, so they are packed once
 
 
 @pytest.fixture(scope="module")
