@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "inventory/cabling/cable.h"
-#include "inventory/cabling/formats.h"
 
 /* By the file's extension; any other is YAML. The CSV reader has the hint for a workbook. */
 static const struct {

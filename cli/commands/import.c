@@ -1,7 +1,7 @@
 #include "base/yaml_write.h"
 #include "cli/writers/output.h"
+#include "inventory/import/passwords.h"
 #include "inventory/import/sheet.h"
-#include "inventory/import/write.h"
 
 static void write_entries(const json_t *result)
 {

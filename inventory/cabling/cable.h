@@ -25,3 +25,11 @@ bool plan_port_is_adapter(const char *port);
 
 /* One spelling for all the ways to write a cable end. */
 char *cable_end_key(const char *device, const char *port);
+
+/* The readers of the formats. `path` must live as long as the site. Each is false once the plan is too large
+ * to go on. */
+typedef bool (*PlanReader)(Site *site, const char *path, const Node *named_by, Problems *problems);
+
+bool plan_read_yaml(Site *site, const char *path, const Node *named_by, Problems *problems);
+bool plan_read_csv(Site *site, const char *path, const Node *named_by, Problems *problems);
+bool plan_read_dot(Site *site, const char *path, const Node *named_by, Problems *problems);

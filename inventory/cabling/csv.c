@@ -3,7 +3,6 @@
 #include "base/text_file.h"
 #include "inventory/cabling/cable.h"
 #include "inventory/cabling/columns.h"
-#include "inventory/cabling/formats.h"
 
 typedef struct {
     Site *site;

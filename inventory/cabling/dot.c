@@ -7,7 +7,6 @@
  * one way: a name such as leaf-01 or Ethernet1/1 needs no quotes. */
 #include "base/text_file.h"
 #include "inventory/cabling/cable.h"
-#include "inventory/cabling/formats.h"
 
 #define MARKS "{}[]:;,=+>"
 #define NO_BREAK_SPACE "\xc2\xa0"
@@ -295,7 +294,9 @@ bool plan_read_dot(Site *site, const char *path, const Node *named_by, Problems 
             reject(&scanner, scanner.place, scanner.token == TOKEN_EDGE ? ONE_CABLE : CABLE_FORM);
         }
     }
-    if (!has_graph || depth)
+    if (!has_graph)
+        reject(&scanner, scanner.place, "the file holds no `graph G { ... }`");
+    if (depth)
         reject(&scanner, scanner.place, NOT_CLOSED);
     return true;
 }

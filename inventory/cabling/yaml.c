@@ -1,5 +1,4 @@
 #include "inventory/cabling/cable.h"
-#include "inventory/cabling/formats.h"
 
 /* Cuts "device:port" in two, in place. A port may hold colons of its own. */
 static bool split_end(Problems *problems, char *text, Place place, CableEnd *end)

@@ -2,6 +2,7 @@
 #include "base/range.h"
 #include "base/template.h"
 #include "base/text.h"
+#include "base/text_file.h"
 
 #include "tests/unit/unit.h"
 
@@ -11,6 +12,23 @@ static char *expanded(const char *list)
     if (names)
         g_ptr_array_add(names, NULL);
     return names ? g_strjoinv(" ", (char **)names->pdata) : NULL;
+}
+
+static char *read_back(const char *bytes, size_t size)
+{
+    assert_true(g_file_set_contents("text", bytes, (gssize)size - 1, NULL));
+    return text_file_read("text", NULL);
+}
+
+TEST(a_file_that_is_passed_on_loses_only_its_mark_and_its_crlfs)
+{
+    const char marked[] = "\xef\xbb\xbfx\r\ny", wide[] = "\xff\xfe\xe9\0\r\0\n\0",
+               latin[] = "# \xe9\ntr '\r'\n", unmarked[] = "x\0y\0", cut[] = "\xff\xfex\0y";
+    assert_owned_string(read_back(marked, sizeof marked), "x\ny");
+    assert_owned_string(read_back(wide, sizeof wide), "é\n");
+    assert_owned_string(read_back(latin, sizeof latin), latin);
+    assert_null(read_back(unmarked, sizeof unmarked));
+    assert_null(read_back(cut, sizeof cut));
 }
 
 TEST(ranges_expand)
@@ -90,6 +108,7 @@ TEST(templates_keep_text_as_text)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_file_that_is_passed_on_loses_only_its_mark_and_its_crlfs),
         cmocka_unit_test(ranges_expand),
         cmocka_unit_test(compressed_names_expand_to_themselves),
         cmocka_unit_test(values_as_people_type_them),

@@ -1,4 +1,4 @@
-#include "inventory/import/write.h"
+#include "inventory/import/passwords.h"
 
 #include "base/node.h"
 #include "base/text.h"
