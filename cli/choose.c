@@ -94,10 +94,12 @@ bool choose_by_state(Cli *cli, GError **error)
     cli->states = g_strdupv(states);
     g_autoptr(GPtrArray) before = g_steal_pointer(&cli->hosts);
     cli->hosts = g_ptr_array_new();
+    ledger_hold_view(cli->ledger, true);
     FOR_EACH (Host, host, before) {
-        g_autoptr(Record) record = ledger_peek(cli->ledger, host->name, SECTION_BRIEF);
+        g_autoptr(Record) record = ledger_peek(cli->ledger, host->name, SECTION_COLUMNS);
         if (g_strv_contains((const char *const *)states, record_state(record)))
             g_ptr_array_add(cli->hosts, host);
     }
+    ledger_hold_view(cli->ledger, false);
     return ledger_check(cli->ledger, error);
 }

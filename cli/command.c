@@ -190,6 +190,18 @@ static bool check_ledger_is_there(const Cli *cli, GError **error)
         cli->ledger_path);
 }
 
+/* `watch` opens the ledger for every round, and only the first reads all of it in search of damage. */
+static bool open_ledger(Cli *cli, bool writable, GError **error)
+{
+    if (same(cli->sound_ledger, cli->ledger_path))
+        cli->ledger = ledger_reopen(cli->ledger_path, cli->site, writable, error);
+    else
+        cli->ledger = ledger_open(cli->ledger_path, cli->site, writable, error);
+    if (cli->ledger && writable)
+        set_text(&cli->sound_ledger, cli->ledger_path);
+    return cli->ledger;
+}
+
 bool cli_open(Cli *cli, bool writable, GError **error)
 {
     g_autoptr(Problems) problems = problems_new();
@@ -199,8 +211,7 @@ bool cli_open(Cli *cli, bool writable, GError **error)
     bool creates = writable || (cli->new_ledger && !cli->ledger_is_optional && is_missing(cli->ledger_path));
     if (!cli->ledger_is_optional && !prepare_ledger(cli, creates, error))
         return false;
-    if (!check_ledger_is_there(cli, error) ||
-        !(cli->ledger = ledger_open(cli->ledger_path, cli->site, creates, error)))
+    if (!check_ledger_is_there(cli, error) || !open_ledger(cli, creates, error))
         return false;
     roster_apply_addresses(cli->ledger, cli->site);
     return roster_follow_renames(cli->ledger, writable, error) &&
@@ -223,4 +234,5 @@ void cli_clear(Cli *cli)
     g_strfreev(cli->profiles);
     g_strfreev(cli->states);
     g_free(cli->state);
+    g_free(cli->sound_ledger);
 }

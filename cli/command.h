@@ -29,6 +29,7 @@ typedef struct {
     Ledger *ledger;
     const char *ledger_path;
     GPtrArray *hosts;
+    char *sound_ledger; /* the path that has been searched for damage; it outlasts cli_close */
 } Cli;
 
 struct Command {

@@ -12,59 +12,59 @@ typedef struct {
     bool own_repair, shared_repair;
 } Absence;
 
-static void end_absence(Reliability *standing, const Absence *absence, double now)
+static void end_absence(Reliability *service, const Absence *absence, double now)
 {
-    if (!standing->has_served || !absence->failed_at || (absence->shared_repair && !absence->own_repair))
+    if (!service->has_served || !absence->failed_at || (absence->shared_repair && !absence->own_repair))
         return;
-    standing->faults++;
-    standing->recent_faults += now - absence->failed_at < OFFENDER_DAYS * DAY;
-    standing->last_fault = absence->failed_at;
-    standing->clean_seconds = 0;
+    service->faults++;
+    service->recent_faults += now - absence->failed_at < OFFENDER_DAYS * DAY;
+    service->last_fault = absence->failed_at;
+    service->clean_seconds = 0;
 }
 
 /* The wall clock may have been set back. */
-static void add_service(Reliability *standing, double from, double to)
+static void add_service(Reliability *service, double from, double to)
 {
-    standing->service_seconds += MAX(to - from, 0);
-    standing->clean_seconds += MAX(to - from, 0);
+    service->service_seconds += MAX(to - from, 0);
+    service->clean_seconds += MAX(to - from, 0);
 }
 
-static void read_history(Ledger *ledger, Reliability *standing, double now)
+static void read_history(Ledger *ledger, Reliability *service, double now)
 {
     double joined = 0;
     Absence absence = {0};
     sqlite3_stmt *row = database_query(
         ledger->database,
-        "SELECT time, kind, text FROM events WHERE host = ? AND"
-        " (kind = 'state' OR kind IN ('repair', 'outage') AND text LIKE '% opened: %') ORDER BY id",
-        "i", ledger_host_id(ledger, standing->host->name));
+        "SELECT time, kind, state FROM events WHERE id IN (SELECT event FROM host_histories WHERE host = ?)"
+        " AND (kind = 'state' OR repair IS NOT NULL AND action = 'opened') ORDER BY id",
+        "i", ledger_host_id(ledger, service->host->name));
     while (database_next(ledger->database, row)) {
         double time = sqlite3_column_double(row, 0);
-        const char *kind = column_text(row, 1), *text = column_text(row, 2);
+        const char *kind = column_text(row, 1), *state = column_text(row, 2);
         if (same(kind, "state") && joined) {
-            add_service(standing, joined, time);
+            add_service(service, joined, time);
             joined = 0;
         }
         absence.own_repair |= same(kind, "repair");
         absence.shared_repair |= same(kind, "outage");
-        if (!joined && !absence.failed_at && (same(text, "faulted") || same(kind, "repair")))
+        if (!joined && !absence.failed_at && (same(state, "faulted") || same(kind, "repair")))
             absence.failed_at = time;
-        if (same(text, "usable")) {
-            end_absence(standing, &absence, now);
+        if (same(state, "usable")) {
+            end_absence(service, &absence, now);
             absence = (Absence){0};
-            standing->has_served = true;
+            service->has_served = true;
             joined = time;
         }
     }
     if (joined)
-        add_service(standing, joined, now);
+        add_service(service, joined, now);
     else
-        end_absence(standing, &absence, now);
+        end_absence(service, &absence, now);
 }
 
-bool reliability_is_offender(const Reliability *standing)
+bool reliability_is_offender(const Reliability *service)
 {
-    return standing->recent_faults >= OFFENDER_FAULTS;
+    return service->recent_faults >= OFFENDER_FAULTS;
 }
 
 static int most_reliable_first(const void *a, const void *b)
@@ -80,15 +80,15 @@ static int most_reliable_first(const void *a, const void *b)
 
 GArray *reliability_read(Ledger *ledger, const GPtrArray *hosts)
 {
-    GArray *standings = g_array_sized_new(FALSE, FALSE, sizeof(Reliability), hosts->len);
+    GArray *ranking = g_array_sized_new(FALSE, FALSE, sizeof(Reliability), hosts->len);
     double now = clock_wall();
     FOR_EACH (const Host, host, hosts) {
-        Reliability standing = {.host = host, .index = host_i};
-        read_history(ledger, &standing, now);
-        g_array_append_val(standings, standing);
+        Reliability service = {.host = host, .index = host_i};
+        read_history(ledger, &service, now);
+        g_array_append_val(ranking, service);
     }
-    g_array_sort(standings, most_reliable_first);
-    return standings;
+    g_array_sort(ranking, most_reliable_first);
+    return ranking;
 }
 
 json_t *reliability_pool_sizes(Ledger *ledger)
@@ -97,7 +97,7 @@ json_t *reliability_pool_sizes(Ledger *ledger)
     sqlite3_stmt *row = database_query(
         ledger->database,
         "SELECT max(time), sum(sum(change)) OVER (ORDER BY max(time)) FROM"
-        " (SELECT time, (text = 'usable') - lag(text = 'usable', 1, 0) OVER "
+        " (SELECT time, (state = 'usable') - lag(state = 'usable', 1, 0) OVER "
         "(PARTITION BY host ORDER BY id) AS change"
         "  FROM events WHERE kind = 'state')"
         " GROUP BY CAST(time * ? / (SELECT max(time) - min(time) + 1 FROM events) AS INTEGER) ORDER BY 1",
@@ -111,11 +111,11 @@ json_t *reliability_pool_sizes(Ledger *ledger)
 json_t *reliability_count_removals(Ledger *ledger, double since)
 {
     json_t *counts = json_object();
-    sqlite3_stmt *row = database_query(ledger->database,
-                                       "SELECT details ->> 'removed_by' AS code, count(*) FROM hosts"
-                                       " WHERE stage != 'usable' AND details ->> 'removed_at' > ?"
-                                       " AND code IS NOT NULL GROUP BY code",
-                                       "r", since);
+    sqlite3_stmt *row =
+        database_query(ledger->database,
+                       "SELECT removed_by, count(*) FROM hosts WHERE stage != 'usable' AND removed_at > ?"
+                       " AND removed_by IS NOT NULL GROUP BY removed_by",
+                       "r", since);
     while (database_next(ledger->database, row))
         json_object_set_new(counts, column_text(row, 0), json_integer(sqlite3_column_int64(row, 1)));
     return counts;

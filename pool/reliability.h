@@ -13,12 +13,12 @@ typedef struct {
     double service_seconds; /* in the pool, in all */
     double clean_seconds;   /* in the pool since its last fault */
     double last_fault;
-    /* A fault is a stay out of the pool for a cause of the host's own. Those of bring-up, and a dead switch,
-     * are none. */
+    /* A fault is a stay out of the pool for a cause of the host's own. A stop during bring-up is
+     * not one, and nor is a dead switch. */
     int faults, recent_faults;
 } Reliability;
 
-bool reliability_is_offender(const Reliability *standing);
+bool reliability_is_offender(const Reliability *reliability);
 
 /* One for each host, the most reliable first: by time in service without a fault, with repeat offenders last.
  */

@@ -1,17 +1,24 @@
-/* Odd ones out: what sets a few hosts apart from the rest of their profile, or of their kind of hardware. */
+/* Odd ones out: what sets a few hosts apart from the rest of their profile, or of their kind of hardware.
+ *
+ * A host is given as its traits and its figures. The traits are texts that should be alike, with null in the
+ * place of each figure. The figures are throughputs that should be as high, in the order of those nulls.
+ * Give hosts that are alike the same traits object, since the texts of each object are counted only once. */
 #pragma once
 
 #include "inventory/finding.h"
 #include "inventory/hardware.h"
 #include "inventory/site.h"
 
-typedef struct {
-    const Host *host;
-    json_t *traits;      /* texts that should be alike, and real numbers that should be as high */
-    GPtrArray *findings; /* where to add its own; NULL for a host that is only compared with */
-} Peer;
-
 /* A host's stored traits, with its firmware versions. */
 json_t *peer_traits(json_t *stored, const Hardware *hardware);
 
-void peers_compare(const Peer *peers, guint count);
+/* The hosts that are compared with each other. */
+typedef struct Peers Peers;
+
+Peers *peers_new(void);
+void peers_free(Peers *peers);
+
+void peers_add(Peers *peers, json_t *traits, const double *figures);
+
+/* Adds a finding for each way in which one of the added hosts stands out. Add all of them first. */
+void peers_judge(Peers *peers, const Host *host, json_t *traits, const double *figures, GPtrArray *findings);

@@ -17,8 +17,8 @@ static bool send_all(const Cli *cli, GError **error)
     if (!repairs_update(cli->site, cli->ledger, error))
         return false;
     g_autoptr(GPtrArray) alarms = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(Hooks) courier = hooks_start(cli->site, cli->ledger);
-    hooks_finish(courier, alarms);
+    g_autoptr(Hooks) sender = hooks_start(cli->site, cli->ledger);
+    hooks_finish(sender, alarms);
     return true;
 }
 

@@ -16,7 +16,7 @@ static int status(Cli *cli, GError **error)
     cli->ignores_plan = cli->shows_new_site = true;
     g_autoptr(json_t) result = cli_parse(cli, NULL, error) && cli_open(cli, false, error)
                                    ? report_status(cli->site, cli->ledger, cli->hosts,
-                                                   cli->json ? SECTION_HARDWARE : SECTION_NONE, error)
+                                                   cli->json ? SECTION_HARDWARE : SECTION_COLUMNS, error)
                                    : NULL;
     if (!result)
         return EXIT_NOT_STARTED;

@@ -35,10 +35,11 @@ static int why(Cli *cli, GError **error)
         g_set_error(error, RW_ERROR, ERR_INPUT, "usage: rackwake why HOST");
         return EXIT_NOT_STARTED;
     }
-    cli->shows_new_site = true;
-    g_autoptr(json_t) result = cli_open(cli, false, error) ? report_status(cli->site, cli->ledger, cli->hosts,
-                                                                           SECTION_HARDWARE, error)
-                                                           : NULL;
+    cli->ignores_plan = cli->shows_new_site = true;
+    if (!cli_open(cli, false, error))
+        return EXIT_NOT_STARTED;
+    g_autoptr(json_t) result =
+        report_status(cli->site, cli->ledger, cli->hosts, cli->json ? SECTION_HARDWARE : SECTION_NONE, error);
     if (!result)
         return EXIT_NOT_STARTED;
     size_t i;
@@ -49,6 +50,8 @@ static int why(Cli *cli, GError **error)
         json_object_set_new(host, "history",
                             ledger_history(cli->ledger, json_text(host, "name"), HISTORY_EVENTS, false));
     }
+    if (!ledger_check(cli->ledger, error))
+        return EXIT_NOT_STARTED;
     output(cli, result, write_story);
     return exit_status_of(result);
 }

@@ -21,12 +21,18 @@ static bool is_of(const json_t *finding, const char *check)
     return g_str_has_prefix(code, check) && code[strlen(check)] == '.';
 }
 
+static const char *tag_of(const char *verdict)
+{
+    if (same(verdict, "fail"))
+        return "failure";
+    if (same(verdict, "unknown"))
+        return "error";
+    return same(verdict, "skipped") ? "skipped" : "system-out";
+}
+
 static void add_case(Suite *suite, const json_t *host, const char *check, const char *verdict)
 {
-    const char *tag = same(verdict, "fail")      ? "failure"
-                      : same(verdict, "unknown") ? "error"
-                      : same(verdict, "skipped") ? "skipped"
-                                                 : "system-out";
+    const char *tag = tag_of(verdict);
     suite->tests++;
     suite->failures += same(tag, "failure");
     suite->errors += same(tag, "error");

@@ -2,6 +2,8 @@
 
 #include "base/range.h"
 #include "base/text.h"
+#include "cli/writers/stdout.h"
+#include "provision/views/status.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -36,13 +38,85 @@ const char *shown(const json_t *object, const char *path)
     return json_text(object, path) ? json_text(object, path) : "-";
 }
 
+/* Writes a value as it would be within a larger one, `depth` levels down. */
+static void write_nested(const json_t *value, int depth)
+{
+    g_autofree char *text = json_dumps(value, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
+    const char *line = text;
+    for (const char *end; (end = strchr(line, '\n')); line = end + 1) {
+        fwrite(line, 1, end + 1 - line, stdout);
+        for (int i = 0; i < depth; i++)
+            fputs("  ", stdout);
+    }
+    fputs(line, stdout);
+}
+
+/* NULL when the ledger could not be read, and then the output has been abandoned. */
+static json_t *whole_host(const Cli *cli, json_t *host)
+{
+    g_autoptr(json_t) whole = report_whole_host(cli->ledger, host);
+    g_autoptr(GError) error = NULL;
+    if (whole == host || ledger_check(cli->ledger, &error))
+        return g_steal_pointer(&whole);
+    stdout_abandon(error->message);
+    return NULL;
+}
+
+static void write_json_hosts(const Cli *cli, const json_t *hosts)
+{
+    JSON_EACH (host, hosts) {
+        g_autoptr(json_t) whole = whole_host(cli, host);
+        if (!whole)
+            return;
+        fputs(host_i ? ",\n    " : "[\n    ", stdout);
+        write_nested(whole, 2);
+    }
+    fputs("\n  ]", stdout);
+}
+
+/* This gives what json_dumps would, with only one host's hardware in memory at a time. */
+static void write_json(const Cli *cli, const json_t *result)
+{
+    if (json_array_size(json_at(result, "hosts")) == 0) {
+        write_nested(result, 0);
+        return;
+    }
+    const char *key, *before = "{\n  ";
+    json_t *value;
+    json_object_foreach ((json_t *)result, key, value) {
+        g_autoptr(json_t) name = json_string(key);
+        fputs(before, stdout);
+        write_nested(name, 1);
+        fputs(": ", stdout);
+        if (same(key, "hosts"))
+            write_json_hosts(cli, value);
+        else
+            write_nested(value, 1);
+        before = ",\n  ";
+    }
+    fputs("\n}", stdout);
+}
+
+/* A text writer sees all the hosts at once, so only one that prints their parts should ask for those. */
+static void write_text(const Cli *cli, const json_t *result, TextWriter as_text)
+{
+    json_t *hosts = json_at(result, "hosts");
+    JSON_EACH (host, hosts) {
+        json_t *whole = whole_host(cli, host);
+        if (!whole)
+            return;
+        json_array_set_new(hosts, host_i, whole);
+    }
+    as_text(result);
+}
+
 void output(const Cli *cli, const json_t *result, TextWriter as_text)
 {
     if (cli->json) {
-        json_dumpf(result, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+        write_json(cli, result);
         putchar('\n');
     } else {
-        as_text(result);
+        write_text(cli, result, as_text);
     }
     fflush(stdout);
     for (size_t i = 0; i < json_array_size(json_at(result, "alarms")); i++)

@@ -16,6 +16,7 @@ const char *shown(const json_t *object, const char *path);
 
 typedef void (*TextWriter)(const json_t *result);
 
+/* Hardware that a report left in the ledger is read as it is written, so cli->ledger must still be open. */
 void output(const Cli *cli, const json_t *result, TextWriter as_text);
 
 /* Each host's findings, with their remedies. */

@@ -12,6 +12,8 @@ typedef struct {
     int trouble; /* the errno of the first failure */
 } Sink;
 
+static Sink the_sink; /* there is one, as there is one stdout */
+
 static void note_trouble(Sink *sink, int trouble)
 {
     sink->trouble = trouble;
@@ -55,8 +57,14 @@ static void hold_descriptors(void)
 void stdout_guard(void)
 {
     hold_descriptors();
-    Sink *sink = g_new0(Sink, 1);
+    Sink *sink = &the_sink;
     stdout = fopencookie(sink, "w", (cookie_io_functions_t){.write = write_out});
     setvbuf(stdout, NULL, isatty(STDOUT_FILENO) ? _IOLBF : _IOFBF, BUFSIZ);
     on_exit(finish, sink);
+}
+
+void stdout_abandon(const char *reason)
+{
+    say(stderr, "rackwake: %s", reason);
+    the_sink.trouble = ECANCELED;
 }

@@ -170,7 +170,7 @@ static bool begin_journal(Ledger *ledger, GError **error)
     if (bytes_taken_in(ledger))
         set_taken_in(ledger, 0);
     FOR_EACH (const char, name, names) {
-        g_autoptr(Record) record = ledger_peek(ledger, name, SECTION_BRIEF);
+        g_autoptr(Record) record = ledger_peek(ledger, name, SECTION_COLUMNS);
         if (!drains_note(ledger, record, error))
             return false;
     }

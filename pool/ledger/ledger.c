@@ -1,6 +1,18 @@
+/* Opening the ledger, and loading and saving a host's record.
+ *
+ * A record is spread over four places, so that a reader pays only for what it asks for:
+ *   - its row of `hosts` has what lists and searches need, in columns;
+ *   - `facts` has its details as one JSON text, and each bulky section as another;
+ *   - `peer_sets` has its traits and firmware, which it shares with the hosts that are like it;
+ *   - `findings` has a row for each of its findings.
+ *
+ * cli_open opens the ledger. The engine saves a record after each step, within a transaction of its own, and
+ * provision/views/ only peek. A failure sticks to the connection, so callers may make many calls and then ask
+ * ledger_check or ledger_commit once. */
 #include "base/clock.h"
 #include "pool/ledger/outbox.h"
 #include "pool/ledger/private.h"
+#include "pool/ledger/readings.h"
 #include "pool/ledger/sharing.h"
 
 #include <errno.h>
@@ -8,7 +20,7 @@
 #include <unistd.h>
 
 /* False when the ledger names another site. */
-static bool check_name(Ledger *ledger, const char *path, GError **error)
+static bool check_name(Ledger *ledger, GError **error)
 {
     const char *ours = ledger->site->name;
     g_autofree char *name = NULL;
@@ -19,11 +31,56 @@ static bool check_name(Ledger *ledger, const char *path, GError **error)
         return fail(
             error, ERR_INPUT,
             "the ledger %s belongs to the site '%s', but this site %s '%s'; correct 'name' or use --state",
-            path, name, ours ? "is" : "has no", ours ? ours : "name");
+            ledger->path, name, ours ? "is" : "has no", ours ? ours : "name");
     return ledger_check(ledger, error);
 }
 
-Ledger *ledger_open(const char *path, const Site *site, bool writable, GError **error)
+/* Every spelling of the ledger's path must lead to the same locks. */
+static bool open_locks(Ledger *ledger, bool writable, GError **error)
+{
+    g_autofree char *real = realpath(ledger->path, NULL);
+    const char *path = real ? real : ledger->path;
+    g_autofree char *lock_path = g_strconcat(path, "-locks", NULL);
+    ledger->locks = open(lock_path, O_CLOEXEC | (writable ? O_RDWR | O_CREAT : O_RDONLY), 0666);
+    int cause = errno;
+    sharing_adopt_group(path);
+    if (ledger->locks < 0 && writable)
+        return fail(error, ERR_SYSTEM, "cannot open %s: %s", lock_path, g_strerror(cause));
+    return true;
+}
+
+/* A reader leaves the file in the format that it has, since an older program may still be using it. */
+static bool prepare_to_read(Ledger *ledger, int format, GError **error)
+{
+    open_locks(ledger, false, NULL);
+    if (format == LEDGER_FORMAT)
+        return true;
+    database_work_on_copy(ledger->database);
+    return format_update(ledger, true, error);
+}
+
+/* Damage is looked for first: a write would spread it, and a run would meet it halfway through its hosts. */
+static bool prepare_to_write(Ledger *ledger, bool is_known_sound, GError **error)
+{
+    Database *database = ledger->database;
+    if (!is_known_sound)
+        database_need_sound(database);
+    database_switch_to_wal(database); /* a restored backup may be in another mode */
+    int format =
+        format_read(ledger, error); /* this read makes the write-ahead log, for open_locks to share */
+    if (format < 0 || !open_locks(ledger, true, error))
+        return false;
+    if (format != LEDGER_FORMAT && !format_update(ledger, false, error))
+        return false;
+    ledger_begin(ledger);
+    database_run(database,
+                 "INSERT INTO site SELECT ?1 WHERE ?1 IS NOT NULL AND NOT EXISTS (SELECT * FROM site)", "t",
+                 ledger->site->name);
+    return ledger_commit(ledger, error) && check_name(ledger, error);
+}
+
+static Ledger *open_ledger(const char *path, const Site *site, bool writable, bool is_known_sound,
+                           GError **error)
 {
     g_autoptr(Ledger) ledger = g_new(Ledger, 1);
     sharing_adopt_mode(path);
@@ -31,23 +88,26 @@ Ledger *ledger_open(const char *path, const Site *site, bool writable, GError **
                        .path = g_strdup(path),
                        .locks = -1,
                        .renamed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-                       .database = database_open(path, ledger_migrations, writable, error)};
-    if (!ledger->database || !check_name(ledger, path, error))
+                       .new_names = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free),
+                       .database = database_open(path, writable, error)};
+    if (!ledger->database)
         return NULL;
-    /* Every spelling of the ledger's path must lead to the same locks. */
-    g_autofree char *real = realpath(path, NULL),
-                    *lock_path = g_strconcat(real ? real : path, "-locks", NULL);
-    ledger->locks = open(lock_path, O_CLOEXEC | (writable ? O_RDWR | O_CREAT : O_RDONLY), 0666);
-    sharing_adopt_group(real ? real : path);
-    if (!writable)
-        return g_steal_pointer(&ledger);
-    if (ledger->locks < 0)
-        return fail_null(error, ERR_SYSTEM, "cannot open %s: %s", lock_path, g_strerror(errno));
-    ledger_begin(ledger);
-    database_run(ledger->database,
-                 "INSERT INTO site SELECT ?1 WHERE ?1 IS NOT NULL AND NOT EXISTS (SELECT * FROM site)", "t",
-                 site->name);
-    return ledger_commit(ledger, error) && check_name(ledger, path, error) ? g_steal_pointer(&ledger) : NULL;
+    int format = format_read(ledger, error);
+    if (format < 0 || (format > 0 && !check_name(ledger, error)))
+        return NULL;
+    bool ready =
+        writable ? prepare_to_write(ledger, is_known_sound, error) : prepare_to_read(ledger, format, error);
+    return ready ? g_steal_pointer(&ledger) : NULL;
+}
+
+Ledger *ledger_open(const char *path, const Site *site, bool writable, GError **error)
+{
+    return open_ledger(path, site, writable, false, error);
+}
+
+Ledger *ledger_reopen(const char *path, const Site *site, bool writable, GError **error)
+{
+    return open_ledger(path, site, writable, true, error);
 }
 
 void ledger_close(Ledger *ledger)
@@ -56,6 +116,7 @@ void ledger_close(Ledger *ledger)
         return;
     database_close(ledger->database);
     g_hash_table_unref(ledger->renamed);
+    g_hash_table_unref(ledger->new_names);
     if (ledger->locks >= 0)
         close(ledger->locks);
     g_free(ledger->path);
@@ -82,40 +143,52 @@ bool ledger_commit(Ledger *ledger, GError **error)
     return database_commit(ledger->database, error);
 }
 
+json_t *readings_load(Ledger *ledger, const char *name)
+{
+    json_t *reading = NULL;
+    sqlite3_stmt *rows =
+        database_query(ledger->database, "SELECT value FROM readings WHERE name = ?", "t", name);
+    while (database_next(ledger->database, rows))
+        reading = database_json(ledger->database, rows, 0);
+    return reading;
+}
+
+void readings_put(Ledger *ledger, const char *name, const json_t *reading)
+{
+    g_autofree char *text = json_to_text(reading);
+    database_run(ledger->database, "INSERT OR REPLACE INTO readings VALUES (?, ?)", "tt", name, text);
+}
+
+bool readings_store(Ledger *ledger, const char *name, const json_t *reading, GError **error)
+{
+    ledger_begin(ledger);
+    readings_put(ledger, name, reading);
+    return ledger_commit(ledger, error);
+}
+
+static const gint64 *find_alias(const Ledger *ledger, const char *name)
+{
+    if (g_hash_table_size(ledger->renamed) == 0)
+        return NULL;
+    g_autofree char *key = g_ascii_strdown(name, -1);
+    return g_hash_table_lookup(ledger->renamed, key);
+}
+
 gint64 ledger_host_id(Ledger *ledger, const char *host)
 {
-    g_autofree char *key = g_ascii_strdown(host, -1);
-    const gint64 *alias = g_hash_table_lookup(ledger->renamed, key);
+    const gint64 *alias = find_alias(ledger, host);
     if (alias)
         return *alias;
-    gint64 id = 0;
-    for (sqlite3_stmt *row =
-             database_query(ledger->database, "SELECT id FROM hosts WHERE name = ?", "t", host);
-         database_next(ledger->database, row);)
-        id = sqlite3_column_int64(row, 0);
-    return id;
+    return database_number(
+        ledger->database, database_query(ledger->database, "SELECT id FROM hosts WHERE name = ?", "t", host));
 }
 
-void ledger_enrol(Ledger *ledger, const char *host)
+const char *ledger_row_name(const Ledger *ledger, gint64 id, const char *stored_name)
 {
-    database_run(ledger->database, "INSERT OR IGNORE INTO hosts (name, since) VALUES (?, ?)", "tr", host,
-                 clock_wall());
-}
-
-static GPtrArray *load_findings(Ledger *ledger, gint64 id)
-{
-    GPtrArray *findings = findings_new();
-    sqlite3_stmt *row = database_query(ledger->database,
-                                       "SELECT code, result, subject, message, remedy, expected, seen"
-                                       " FROM findings WHERE host = ? AND closed IS NULL ORDER BY id",
-                                       "i", id);
-    while (database_next(ledger->database, row)) {
-#define TEXT(column) ((char *)column_text(row, column))
-        Finding borrowed = {TEXT(0), result_from_name(TEXT(1)), TEXT(2), TEXT(3), TEXT(4), TEXT(5), TEXT(6)};
-#undef TEXT
-        g_ptr_array_add(findings, finding_copy(&borrowed));
-    }
-    return findings;
+    const char *new_name = g_hash_table_lookup(ledger->new_names, &id);
+    if (new_name)
+        return new_name;
+    return find_alias(ledger, stored_name) ? NULL : stored_name;
 }
 
 static json_t *load_fact(Ledger *ledger, gint64 id, const char *kind, bool only_nics)
@@ -150,46 +223,97 @@ void ledger_save_evidence(Ledger *ledger, const char *host, const json_t *eviden
     save_fact(ledger, ledger_host_id(ledger, host), "evidence", evidence);
 }
 
-static void add_bulk(Ledger *ledger, gint64 id, RecordSection parts, json_t *details)
+/* The text columns of `hosts`, each with the field of Record that it holds. */
+#define TEXT_COLUMNS(X)                                                                                      \
+    RECORD_COLUMNS(X)                                                                                        \
+    X(manufacturer, hardware->manufacturer)                                                                  \
+    X(model, hardware->model)                                                                                \
+    X(seen_serial, hardware->serial)                                                                         \
+    X(service_tag, hardware->service_tag)                                                                    \
+    X(seen_uuid, hardware->uuid)                                                                             \
+    X(power, hardware->power)
+#define AS_NAME(column, field) ", " #column
+#define AS_ASSIGNMENT(column, field) ", " #column " = ?"
+#define AS_SLOT(column, field) &record->field,
+
+enum { STAGE, SINCE, HAS_OS, INSTALL_ID, REMOVED_AT, FIRST_TEXT };
+
+static void read_columns(sqlite3_stmt *row, Record *record)
 {
+    for (Stage stage = STAGE_NEW; stage <= STAGE_USABLE; stage++)
+        if (same(column_text(row, STAGE), stage_name(stage)))
+            record_advance(record, stage);
+    record->since = sqlite3_column_double(row, SINCE);
+    record->has_os = sqlite3_column_int(row, HAS_OS);
+    record->removed_at = sqlite3_column_double(row, REMOVED_AT);
+    if (column_text(row, INSTALL_ID) && !record->install)
+        record->install =
+            g_memdup2(&(Install){.id = g_strdup(column_text(row, INSTALL_ID))}, sizeof(Install));
+    char **slots[] = {TEXT_COLUMNS(AS_SLOT)};
+    for (int i = 0; i < (int)G_N_ELEMENTS(slots); i++)
+        set_text(slots[i], column_text(row, FIRST_TEXT + i));
+}
+
+/* A system may give any bytes as its serial, and results are JSON, so the texts are made valid UTF-8. */
+static void write_columns(Ledger *ledger, gint64 id, Record *record)
+{
+    enum { FIRST_TEXT_VALUE = 8 };
+    sqlite3_stmt *update = database_query(
+        ledger->database,
+        "UPDATE hosts SET stage = ?2, state = ?3, since = ?4, has_os = ?5, install_id = ?6,"
+        " removed_at = ?7" TEXT_COLUMNS(AS_ASSIGNMENT) " WHERE id = ?1",
+        "ittriti", id, stage_name(record->stage), record_state(record), record->since, (gint64)record->has_os,
+        record->install ? record->install->id : NULL, (gint64)record->removed_at);
+    char **slots[] = {TEXT_COLUMNS(AS_SLOT)};
+    for (int i = 0; update && i < (int)G_N_ELEMENTS(slots); i++)
+        sqlite3_bind_text(update, FIRST_TEXT_VALUE + i, *slots[i] ? g_utf8_make_valid(*slots[i], -1) : NULL,
+                          -1, g_free);
+    database_next(ledger->database, update);
+}
+
+static json_t *load_details(Ledger *ledger, gint64 id, bool is_brief)
+{
+    json_t *details = NULL;
+    sqlite3_stmt *row =
+        database_query(ledger->database,
+                       "SELECT iif(?, json_remove(value, '$.checks', '$.durations', '$.asked',"
+                       " '$.tally', '$.passed_plan'), value)"
+                       " FROM facts WHERE host = ? AND kind = 'details'",
+                       "ii", (gint64)is_brief, id);
+    while (database_next(ledger->database, row))
+        details = database_json(ledger->database, row, 0);
+    return details ? details : json_object();
+}
+
+static void load_facts(Ledger *ledger, gint64 id, RecordSection parts, Record *record)
+{
+    g_autoptr(json_t) details = load_details(ledger, id, parts & SECTION_BRIEF);
     RecordSection part = 1;
     for (const char *const *kind = WORDS(SECTION_NAMES); *kind; kind++, part <<= 1) {
         bool only_nics = part == SECTION_HARDWARE && parts & SECTION_NICS;
-        g_autoptr(json_t) value = parts & part || only_nics ? load_fact(ledger, id, *kind, only_nics) : NULL;
-        if (value && json_object_update(json_object_get(details, *kind), value) < 0)
-            json_object_set(details, *kind, value);
+        if (parts & part || only_nics)
+            json_object_set_new(details, *kind, load_fact(ledger, id, *kind, only_nics));
     }
+    if (!(parts & SECTION_BRIEF))
+        peer_sets_load(ledger, id, details);
+    record_set_details(record, details);
 }
 
-Record *ledger_load(Ledger *ledger, const char *host)
-{
-    return ledger_peek(ledger, host, SECTION_ALL);
-}
-
-Record *ledger_peek(Ledger *ledger, const char *host, RecordSection parts)
-{
-    return ledger_load_row(ledger, ledger_host_id(ledger, host), host, parts);
-}
-
+/* The row's statement stays open throughout, so all of the record is read at one moment. */
 Record *ledger_load_row(Ledger *ledger, gint64 id, const char *name, RecordSection parts)
 {
     Record *record = record_new(name);
-    sqlite3_stmt *row =
-        database_query(ledger->database,
-                       "SELECT id, stage, since, iif(?, json_remove(details, '$.checks', '$.traits',"
-                       " '$.durations', '$.asked', '$.tally', '$.passed_plan',"
-                       " '$.hardware.firmware'), details) FROM hosts WHERE id = ?",
-                       "ii", (gint64)(parts & SECTION_BRIEF), id);
+    record->sections = parts;
+    sqlite3_stmt *row = database_query(ledger->database,
+                                       "SELECT stage, since, has_os, install_id, removed_at" TEXT_COLUMNS(
+                                           AS_NAME) " FROM hosts WHERE id = ?",
+                                       "i", id);
     while (database_next(ledger->database, row)) {
-        g_autoptr(json_t) details = database_json(ledger->database, row, 3);
-        for (Stage stage = STAGE_NEW; stage <= STAGE_USABLE; stage++)
-            if (same(column_text(row, 1), stage_name(stage)))
-                record->stage = stage;
-        record->since = sqlite3_column_double(row, 2);
-        add_bulk(ledger, id, parts, details);
-        record_set_details(record, details);
+        if (!(parts & SECTION_COLUMNS))
+            load_facts(ledger, id, parts, record);
+        read_columns(row, record);
         g_ptr_array_unref(record->findings);
-        record->findings = load_findings(ledger, id);
+        record->findings = findings_load(ledger, id);
     }
     const Host *host = record->findings->len ? site_find_host(ledger->site, name) : NULL;
     if (host)
@@ -197,67 +321,26 @@ Record *ledger_load_row(Ledger *ledger, gint64 id, const char *name, RecordSecti
     return record;
 }
 
+Record *ledger_load(Ledger *ledger, const char *host)
+{
+    return ledger_load_row(ledger, ledger_host_id(ledger, host), host, SECTION_ALL);
+}
+
+Record *ledger_peek(Ledger *ledger, const char *host, RecordSection parts)
+{
+    Record *record = ledger_load_row(ledger, ledger_host_id(ledger, host), host, parts);
+    record->is_peeked = true;
+    return record;
+}
+
 char *ledger_stored_drain(Ledger *ledger, const char *host)
 {
     char *reason = NULL;
-    sqlite3_stmt *row = database_query(ledger->database, "SELECT details ->> 'drain' FROM hosts WHERE id = ?",
-                                       "i", ledger_host_id(ledger, host));
+    sqlite3_stmt *row = database_query(ledger->database, "SELECT drain FROM hosts WHERE id = ?", "i",
+                                       ledger_host_id(ledger, host));
     while (database_next(ledger->database, row))
         set_text(&reason, column_text(row, 0));
     return reason;
-}
-
-void ledger_watch(Ledger *ledger, EventHook hook, void *data)
-{
-    ledger->hook = hook;
-    ledger->hook_data = data;
-}
-
-void ledger_add_event(Ledger *ledger, const char *host, const char *kind, const char *text)
-{
-    database_run(
-        ledger->database,
-        "INSERT INTO events (host, time, actor, kind, text) SELECT id, ?, ?, ?, ? FROM hosts WHERE name = ?",
-        "rtttt", clock_wall(), sharing_actor(), kind, text, host);
-    if (ledger->hook)
-        ledger->hook(host, text, ledger->hook_data);
-}
-
-static void add_finding_event(Ledger *ledger, const char *host, const Finding *finding, const char *what)
-{
-    g_autofree char *text = g_strdup_printf("%s%s%s: %s", finding->code, finding->subject ? " " : "",
-                                            finding->subject ? finding->subject : "", what);
-    ledger_add_event(ledger, host, "finding", text);
-}
-
-static void save_findings(Ledger *ledger, const Record *record, gint64 id)
-{
-    Database *database = ledger->database;
-    g_autoptr(GPtrArray) stored = load_findings(ledger, id);
-    FOR_EACH (const Finding, old, stored) {
-        if (findings_have(record->findings, old))
-            continue;
-        database_run(
-            database,
-            "UPDATE findings SET closed = ? WHERE host = ? AND closed IS NULL AND code = ? AND subject IS ?",
-            "ritt", clock_wall(), id, old->code, old->subject);
-        add_finding_event(ledger, record->name, old, "closed");
-    }
-    FOR_EACH (const Finding, finding, record->findings) {
-        if (!findings_have(stored, finding)) {
-            database_run(database,
-                         "INSERT INTO findings (host, code, subject, opened, result, message, remedy) VALUES "
-                         "(?, ?, ?, ?, '', '', '')",
-                         "ittr", id, finding->code, finding->subject, clock_wall());
-            add_finding_event(ledger, record->name, finding, finding->message);
-            g_ptr_array_add(stored, finding_copy(finding));
-        }
-        database_run(database,
-                     "UPDATE findings SET result = ?, message = ?, remedy = ?, expected = ?, seen = ?"
-                     " WHERE host = ? AND closed IS NULL AND code = ? AND subject IS ?",
-                     "tttttitt", result_name(finding->result), finding->message, finding->remedy,
-                     finding->expected, finding->seen, id, finding->code, finding->subject);
-    }
 }
 
 static void add_identity(GString *lines, const char *kind, const char *value)
@@ -286,21 +369,24 @@ static void save_identities(Ledger *ledger, Record *record, gint64 id)
                      values[i], record->bmc_address);
 }
 
-void ledger_save(Ledger *ledger, Record *record)
+static void note_new_state(Ledger *ledger, Record *record, gint64 id)
 {
-    gint64 id = ledger_host_id(ledger, record->name);
     const char *state = record_state(record);
-    save_findings(ledger, record, id);
     g_autofree char *previous = NULL;
-    for (sqlite3_stmt *row = database_query(
-             ledger->database, "SELECT state FROM hosts WHERE id = ? AND state != ?", "it", id, state);
-         database_next(ledger->database, row);)
+    sqlite3_stmt *row = database_query(
+        ledger->database, "SELECT state FROM hosts WHERE id = ? AND state != ?", "it", id, state);
+    while (database_next(ledger->database, row))
         set_text(&previous, column_text(row, 0));
-    if (previous) {
-        record->since = clock_wall();
-        ledger_add_event(ledger, record->name, "state", state);
-        outbox_post_state(ledger, record, previous);
-    }
+    if (!previous)
+        return;
+    record->since = clock_wall();
+    subject_add_event(ledger, (Subject){SUBJECT_HOST, record->name},
+                      &(Event){.kind = "state", .text = state, .state = state});
+    outbox_post_state(ledger, record, previous);
+}
+
+static void save_facts(Ledger *ledger, Record *record, gint64 id)
+{
     RecordSection part = 1;
     for (const char *const *kind = WORDS(SECTION_NAMES); *kind; kind++, part <<= 1) {
         g_autoptr(json_t) value = record->unsaved & part ? record_section(record, part) : NULL;
@@ -309,58 +395,57 @@ void ledger_save(Ledger *ledger, Record *record)
     }
     record->unsaved = SECTION_NONE;
     g_autoptr(json_t) details = record_details(record);
-    g_autofree char *text = json_to_text(details);
-    database_run(ledger->database,
-                 "UPDATE hosts SET stage = ?, state = ?, since = ?, details = ? WHERE id = ?", "ttrti",
-                 stage_name(record->stage), state, record->since, text, id);
+    save_fact(ledger, id, "details", details);
+    g_autoptr(json_t) firmware =
+        record->hardware->firmware ? parts_to_json(record->hardware->firmware) : NULL;
+    peer_sets_store(ledger, id, record->traits, firmware, json_text(record->tally, "kind"));
 }
 
-json_t *ledger_history(Ledger *ledger, const char *host, int limit, bool major)
+void ledger_save(Ledger *ledger, Record *record)
 {
-    json_t *events = json_array();
-    sqlite3_stmt *row =
-        database_query(ledger->database,
-                       "SELECT strftime('%Y-%m-%dT%H:%M:%SZ', time, 'unixepoch'), actor, kind, text FROM"
-                       " (SELECT * FROM events WHERE host = ? AND NOT (? AND kind IN ('intent', 'note'))"
-                       " ORDER BY id DESC LIMIT ?) ORDER BY id",
-                       "iii", ledger_host_id(ledger, host), (gint64)major, (gint64)limit);
+    if (record->sections & (SECTION_BRIEF | SECTION_COLUMNS))
+        database_fail(ledger->database, SQLITE_MISUSE, "a record that was read only in part cannot be saved");
+    gint64 id = ledger_host_id(ledger, record->name);
+    if (!id)
+        return; /* the host has been forgotten */
+    findings_save(ledger, record->name, record->findings);
+    note_new_state(ledger, record, id);
+    save_facts(ledger, record, id);
+    write_columns(ledger, id, record);
+}
+
+/* Peeks at the hosts that a statement gives as (id, name). */
+static GPtrArray *peek_each(Ledger *ledger, sqlite3_stmt *row, RecordSection parts)
+{
+    GPtrArray *records = g_ptr_array_new_with_free_func((GDestroyNotify)record_free);
     while (database_next(ledger->database, row)) {
-        json_t *event = json_object();
-        const char *const *keys = WORDS("time", "actor", "kind", "text");
-        for (int i = 0; keys[i]; i++)
-            json_put(event, keys[i], column_text(row, i));
-        json_array_append_new(events, event);
+        const char *name = ledger_row_name(ledger, sqlite3_column_int64(row, 0), column_text(row, 1));
+        if (name)
+            g_ptr_array_add(records, ledger_peek(ledger, name, parts));
     }
-    return events;
+    return records;
 }
 
 GPtrArray *ledger_with_finding(Ledger *ledger, const char *glob)
 {
-    GPtrArray *records = g_ptr_array_new_with_free_func((GDestroyNotify)record_free);
     sqlite3_stmt *row = database_query(ledger->database,
-                                       "SELECT DISTINCT name FROM findings JOIN hosts ON hosts.id = host"
-                                       " WHERE closed IS NULL AND code GLOB ?",
+                                       "SELECT id, name FROM hosts WHERE id IN"
+                                       " (SELECT host FROM findings WHERE closed IS NULL AND code GLOB ?)",
                                        "t", glob);
-    while (database_next(ledger->database, row))
-        g_ptr_array_add(records, ledger_peek(ledger, column_text(row, 0), SECTION_NONE));
-    return records;
+    return peek_each(ledger, row, SECTION_COLUMNS);
 }
 
 GPtrArray *ledger_with_ended_waiver(Ledger *ledger)
 {
     GPtrArray *hosts = g_ptr_array_new();
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    sqlite3_stmt *row = database_query(ledger->database,
-                                       "SELECT DISTINCT name FROM findings JOIN hosts ON hosts.id = host"
-                                       " WHERE closed IS NULL AND result = 'warn' AND message LIKE '%]'",
-                                       "");
-    while (database_next(ledger->database, row))
-        g_ptr_array_add(names, g_strdup(column_text(row, 0)));
-    FOR_EACH (const char, name, names) {
-        g_autoptr(Record) record = ledger_peek(ledger, name, SECTION_BRIEF);
+    sqlite3_stmt *row = database_query(
+        ledger->database,
+        "SELECT id, name FROM hosts WHERE id IN (SELECT host FROM findings WHERE closed IS NULL AND waived)",
+        "");
+    g_autoptr(GPtrArray) records = peek_each(ledger, row, SECTION_COLUMNS);
+    FOR_EACH (const Record, record, records)
         if (record->waivers_changed)
-            g_ptr_array_add(hosts, site_find_host(ledger->site, name));
-    }
+            g_ptr_array_add(hosts, site_find_host(ledger->site, record->name));
     return hosts;
 }
 
@@ -369,15 +454,16 @@ json_t *ledger_tallies(Ledger *ledger)
     json_t *tallies = json_object();
     sqlite3_stmt *row =
         database_query(ledger->database,
-                       "SELECT name, iif(json_valid(details), details -> 'tally', NULL) AS tally"
-                       " FROM hosts WHERE tally IS NOT NULL",
+                       "SELECT name, iif(json_valid(value), value -> 'tally', NULL) FROM hosts"
+                       " CROSS JOIN facts ON host = id AND kind = 'details'",
                        "");
     while (database_next(ledger->database, row))
-        json_object_set_new(tallies, column_text(row, 0), database_json(ledger->database, row, 1));
+        if (column_text(row, 1))
+            json_object_set_new(tallies, column_text(row, 0), database_json(ledger->database, row, 1));
     return tallies;
 }
 
-/* A sighting counts only while the site file still points that host at that BMC. */
+/* What was seen at a BMC counts only while the site file still points the host at that BMC. */
 static bool still_planned(const Ledger *ledger, const char *name, const char *bmc_address)
 {
     const Host *host = site_find_host(ledger->site, name);

@@ -7,17 +7,22 @@
 
 typedef struct Ledger Ledger;
 
-/* Refuses the ledger of a site of another name. Without `writable` it creates nothing. */
+/* Refuses, untouched, another site's ledger and a format that it does not know. With `writable` it first
+ * looks through the whole file for damage, and migrates an older format. Without, it creates no ledger, and
+ * reads an older format through a migrated temporary copy. */
 Ledger *ledger_open(const char *path, const Site *site, bool writable, GError **error);
-/* Around many reads, which then see one moment and share one lock. */
+/* The same without the look for damage, for a process that has already opened this file to write. */
+Ledger *ledger_reopen(const char *path, const Site *site, bool writable, GError **error);
+/* Reads between a call with true and one with false all see the same moment, and are faster. Calls may nest.
+ */
 void ledger_hold_view(Ledger *ledger, bool hold);
 
 void ledger_close(Ledger *ledger);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ledger, ledger_close)
 
-/* A fresh record for a host that it has never seen. After any failure, ledger_check is false. */
+/* A host that the ledger has never seen gets a fresh record. After any failure, ledger_check is false. */
 Record *ledger_load(Ledger *ledger, const char *host);
-/* The same with only some of its bulky parts, for a reader. It must not be saved. */
+/* The same with only some of its sections, for a reader. It must not be saved. */
 Record *ledger_peek(Ledger *ledger, const char *host, RecordSection parts);
 /* The reason of the host's drain as it is stored now, for g_free; NULL when it has none. */
 char *ledger_stored_drain(Ledger *ledger, const char *host);
@@ -40,8 +45,8 @@ int ledger_holder(Ledger *ledger, const char *host);
 void ledger_mark_passing(Ledger *ledger);
 bool ledger_holder_is_passing(Ledger *ledger, const char *host);
 
-/* Adds to the history. `kind` is "state", "finding", "intent", "note", "drain", "replaced", "repair", or
- * "outage" for a repair that several hosts share. */
+/* Adds a plain event to the host's history: `kind` is "intent", "note", "drain" or "replaced". The kinds that
+ * have fields of their own are in subjects.h. */
 void ledger_add_event(Ledger *ledger, const char *host, const char *kind, const char *text);
 
 /* Is told of each event as it is added. */
@@ -52,15 +57,15 @@ void ledger_watch(Ledger *ledger, EventHook hook, void *data);
  * site's hooks get a message of the change of state. */
 void ledger_save(Ledger *ledger, Record *record);
 
-/* The host's last events, oldest first: {time, actor, kind, text}. Only `major` ones leave out intents and
- * notes. */
+/* The host's last events, oldest first: {time, actor, kind, text}. With `major`, intents and notes
+ * are left out. */
 json_t *ledger_history(Ledger *ledger, const char *host, int limit, bool major);
 
-/* The records, without bulk, of the hosts that have an open finding whose code fits the pattern. */
+/* The records, as SECTION_COLUMNS, of the hosts that have an open finding whose code fits the pattern. */
 GPtrArray *ledger_with_finding(Ledger *ledger, const char *glob);
 
-/* The site's hosts that are stored with a waiver which no longer holds. Every record is read with the waivers
- * as they are now, so it remains only to save these. */
+/* The site's hosts that are stored with a waiver which no longer holds. Loading a record applies the
+ * waivers as they are now, so the caller need only load and save each. */
 GPtrArray *ledger_with_ended_waiver(Ledger *ledger);
 
 /* Each host's `tally`, by name. */

@@ -25,9 +25,10 @@ static void add_id(Machines *machines, KnownMachine *known, const char *id)
     g_ptr_array_add(g_hash_table_lookup(machines->by_id, key), known);
 }
 
-enum { NAME, DRAIN, BMC_ADDRESS, IS_DOUBTED, SERIAL, UUID, SYSTEM_SERIAL, SYSTEM_UUID, SSH_KEY };
+enum { NAME, DRAIN, BMC_ADDRESS, IS_DOUBTED, SERIAL, UUID, SYSTEM_SERIAL, SYSTEM_UUID, SSH_KEY, ID };
 
-/* The system's values count only until there is a BMC's, which a new board changes first. */
+/* The system's serial and UUID count only until the BMC's are bound, since a new board changes those first.
+ */
 static void add_row(Machines *machines, const Site *site, sqlite3_stmt *row)
 {
     const Host *host = site_find_host(site, column_text(row, NAME));
@@ -52,16 +53,13 @@ Machines *machines_read(Ledger *ledger)
                    g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref)};
     sqlite3_stmt *row = database_query(
         ledger->database,
-        "SELECT name, details ->> 'drain', details ->> 'bmc_address',"
-        " NOT details ->> 'has_os' AND details ->> 'os_id' IS NULL AND details -> 'install' IS NULL AND "
-        "EXISTS"
+        "SELECT name, drain, bmc_address, NOT has_os AND os_id IS NULL AND install_id IS NULL AND EXISTS"
         "  (SELECT * FROM findings WHERE host = hosts.id AND closed IS NULL AND code IN (?, ?)),"
-        " details ->> 'serial', details ->> 'uuid', details ->> 'system_serial', details ->> 'system_uuid',"
-        " details ->> 'ssh_key', id FROM hosts",
+        " serial, uuid, system_serial, system_uuid, ssh_key, id FROM hosts",
         "tt", code_info(CODE_IDENTITY_DUPLICATE)->code, code_info(CODE_SSH_WRONG_MACHINE)->code);
     while (database_next(ledger->database, row))
         /* A reader follows renames without storing them, so a row's name may be out of date. */
-        if (ledger_host_id(ledger, column_text(row, NAME)) == sqlite3_column_int64(row, SSH_KEY + 1))
+        if (ledger_host_id(ledger, column_text(row, NAME)) == sqlite3_column_int64(row, ID))
             add_row(machines, ledger->site, row);
     return machines;
 }

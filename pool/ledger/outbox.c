@@ -40,10 +40,10 @@ void outbox_post_state(Ledger *ledger, const Record *record, const char *previou
                                "findings", findings);
     const Finding *stopper = record_stopper(record);
     json_put(fields, "service_tag", hardware_label(record->hardware));
-    json_give(fields, "reason",
-              record->drain ? g_strdup(record->drain)
-              : stopper     ? g_strconcat(stopper->code, ": ", stopper->message, NULL)
-                            : NULL);
+    if (record->drain)
+        json_put(fields, "reason", record->drain);
+    else if (stopper)
+        json_give(fields, "reason", g_strconcat(stopper->code, ": ", stopper->message, NULL));
     FOR_EACH (const Finding, finding, record->findings)
         json_array_append_new(findings, finding_to_json(finding, record->name));
     outbox_post(ledger, HOOK_STATE, record->name, fields);
@@ -81,31 +81,31 @@ bool outbox_drop(Ledger *ledger, const char *hook, GError **error)
 
 OutboxReader *outbox_reader_open(const Ledger *ledger, const char *hook, GError **error)
 {
-    OutboxReader tray = {ledger, database_open(ledger->path, ledger_migrations, true, error), hook};
-    if (!tray.database)
+    OutboxReader reader = {ledger, database_open(ledger->path, true, error), hook};
+    if (!reader.database)
         return NULL;
-    /* All that a power cut can undo here is the note that a message has gone, so that it goes again. */
-    database_run(tray.database, "PRAGMA synchronous = NORMAL", "");
-    return g_memdup2(&tray, sizeof tray);
+    /* A power cut can only undo the deletion of a delivered message, which is then delivered again. */
+    database_run(reader.database, "PRAGMA synchronous = NORMAL", "");
+    return g_memdup2(&reader, sizeof reader);
 }
 
-void outbox_reader_close(OutboxReader *tray)
+void outbox_reader_close(OutboxReader *reader)
 {
-    if (tray)
-        database_close(tray->database);
-    g_free(tray);
+    if (reader)
+        database_close(reader->database);
+    g_free(reader);
 }
 
 /* The oldest message of each topic that has not failed in this attempt. Those that have failed least come
  * first, so that a few bad ones cannot block the rest. */
-static json_t *read_heads(const OutboxReader *tray, const json_t *failed)
+static json_t *read_heads(const OutboxReader *reader, const json_t *failed)
 {
     json_t *heads = json_array();
     sqlite3_stmt *row = database_query(
-        tray->database,
+        reader->database,
         "SELECT min(id), topic, message FROM outbox WHERE hook = ? GROUP BY topic ORDER BY tries, 1", "t",
-        tray->hook);
-    while (database_next(tray->database, row))
+        reader->hook);
+    while (database_next(reader->database, row))
         if (!json_object_get(failed, column_text(row, 1)))
             json_array_append_new(heads,
                                   json_pack("{sI ss ss}", "id", (json_int_t)sqlite3_column_int64(row, 0),
@@ -113,40 +113,41 @@ static json_t *read_heads(const OutboxReader *tray, const json_t *failed)
     return heads;
 }
 
-static bool deliver_one(const OutboxReader *tray, const json_t *head, Deliver deliver, void *data)
+static bool deliver_one(const OutboxReader *reader, const json_t *head, Deliver deliver, void *data)
 {
     g_autoptr(GError) error = NULL;
     if (deliver(json_text(head, "message"), data, &error))
-        database_run(tray->database, "DELETE FROM outbox WHERE id = ?", "i", json_int(head, "id"));
+        database_run(reader->database, "DELETE FROM outbox WHERE id = ?", "i", json_int(head, "id"));
     else
-        database_run(tray->database, "UPDATE outbox SET tries = tries + 1, error = ? WHERE id = ?", "ti",
+        database_run(reader->database, "UPDATE outbox SET tries = tries + 1, error = ? WHERE id = ?", "ti",
                      error->message, json_int(head, "id"));
     return !error;
 }
 
-static bool has_more(const OutboxReader *tray, const json_t *failed)
+static bool has_more(const OutboxReader *reader, const json_t *failed)
 {
-    g_autoptr(json_t) heads = read_heads(tray, failed);
+    g_autoptr(json_t) heads = read_heads(reader, failed);
     return json_array_size(heads);
 }
 
 /* The last look comes after the lock is given up, since a process that found it taken has left its messages
  * to us. */
-bool outbox_reader_deliver(OutboxReader *tray, Deliver deliver, void *data)
+bool outbox_reader_deliver(OutboxReader *reader, Deliver deliver, void *data)
 {
     g_autoptr(json_t) failed = json_object();
-    gint64 lock = HOOK_LOCKS + g_str_hash(tray->hook);
+    gint64 lock = HOOK_LOCKS + g_str_hash(reader->hook);
     int in_a_row = 0;
-    while (in_a_row < MAX_FAILURES && has_more(tray, failed) && ledger_lock_byte(tray->ledger, lock, true)) {
-        g_autoptr(json_t) heads = read_heads(tray, failed);
+    while (in_a_row < MAX_FAILURES && has_more(reader, failed) &&
+           ledger_lock_byte(reader->ledger, lock, true)) {
+        g_autoptr(json_t) heads = read_heads(reader, failed);
         JSON_EACH (head, heads) {
-            in_a_row = deliver_one(tray, head, deliver, data) ? 0 : in_a_row + 1;
+            in_a_row = deliver_one(reader, head, deliver, data) ? 0 : in_a_row + 1;
             if (in_a_row)
                 json_object_set_new(failed, json_text(head, "topic"), json_true());
             if (in_a_row == MAX_FAILURES)
                 break;
         }
-        ledger_lock_byte(tray->ledger, lock, false);
+        ledger_lock_byte(reader->ledger, lock, false);
     }
-    return json_object_size(failed) == 0 && database_check(tray->database, NULL);
+    return json_object_size(failed) == 0 && database_check(reader->database, NULL);
 }

@@ -19,10 +19,10 @@ bool outbox_drop(Ledger *ledger, const char *hook, GError **error);
 typedef struct OutboxReader OutboxReader;
 
 OutboxReader *outbox_reader_open(const Ledger *ledger, const char *hook, GError **error);
-void outbox_reader_close(OutboxReader *tray);
+void outbox_reader_close(OutboxReader *reader);
 
 typedef bool (*Deliver)(const char *message, void *data, GError **error);
 
 /* Delivers what waits, unless another process is doing so. A message that fails holds up only its own topic,
  * and a few failures in a row end the attempt. False after any failure. */
-bool outbox_reader_deliver(OutboxReader *tray, Deliver deliver, void *data);
+bool outbox_reader_deliver(OutboxReader *reader, Deliver deliver, void *data);

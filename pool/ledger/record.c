@@ -1,62 +1,41 @@
+/* A host's record: its state, the rules for its findings, and its details as JSON.
+ *
+ * A host goes through the stages new, discovered, configured, installing, installed and usable, and only
+ * record_advance moves it. What an operator sees is record_state: the stage, or "drained" or "faulted" in its
+ * place. Steps change a record on their worker, and ledger.c stores it.
+ *
+ * To store a new text, time, flag or JSON field, add a row to its table below. A text that lists or searches
+ * need goes into RECORD_COLUMNS and format.c instead. */
 #include "pool/ledger/record.h"
 
 #include "inventory/waiver.h"
 
 static const char *const phase_names[] = {"preparing", "writing", "written"};
 
-static const struct {
+typedef struct {
     const char *key;
     size_t offset;
-} text_fields[] =
-    {
-        {"step", offsetof(Record, step)},
-        {"waiting", offsetof(Record, waiting)},
-        {"serial", offsetof(Record, serial)},
-        {"uuid", offsetof(Record, uuid)},
-        {"bmc_certificate", offsetof(Record, bmc_certificate)},
-        {"ssh_key", offsetof(Record, ssh_key)},
-        {"bmc_address", offsetof(Record, bmc_address)},
-        {"bmc_password", offsetof(Record, bmc_password)},
-        {"load_id", offsetof(Record, load_id)},
-        {"checked_boot", offsetof(Record, checked_boot)},
-        {"bios_job", offsetof(Record, bios_job)},
-        {"os_id", offsetof(Record, os_id)},
-        {"maas_id", offsetof(Record, maas_id)},
-        {"maas_mirrored", offsetof(Record, maas_mirrored)},
-        {"drain", offsetof(Record, drain)},
-        {"system_serial", offsetof(Record, system_serial)},
-        {"system_uuid", offsetof(Record, system_uuid)},
-        {"address", offsetof(Record, address)},
-        {"planned_bmc", offsetof(Record, planned_bmc)},
-        {"removed_by", offsetof(Record, removed_by)},
-},
-  json_fields[] =
-      {
-          {"checks", offsetof(Record, checks)},
-          {"traits", offsetof(Record, traits)},
-          {"asked", offsetof(Record, asked)},
-          {"tally", offsetof(Record, tally)},
-          {"passed_plan", offsetof(Record, passed_plan)},
-          {"shape", offsetof(Record, shape)},
-          {"durations", offsetof(Record, durations)},
-          {"replacements", offsetof(Record, replacements)},
-          {"ports", offsetof(Record, ports)},
-          {"counters", offsetof(Record, counters)},
-          {"parts", offsetof(Record, parts)},
-},
-  /* These are stored only when they are set. */
-    time_fields[] =
-        {
-            {"removed_at", offsetof(Record, removed_at)},       {"refused_at", offsetof(Record, refused_at)},
-            {"started_at", offsetof(Record, started_at)},       {"boot_stamp", offsetof(Record, boot_stamp)},
-            {"awaited_until", offsetof(Record, awaited_until)},
-},
-  flag_fields[] = {
-      {"switched_off", offsetof(Record, switched_off)},
-      {"restarting", offsetof(Record, restarting)},
-      {"resumed", offsetof(Record, resumed)},
-      {"reprovision_owed", offsetof(Record, reprovision_owed)},
+} Field;
+
+#define FIELD(name)                                                                                          \
+    {                                                                                                        \
+        .key = #name, .offset = offsetof(Record, name)                                                       \
+    }
+
+static const Field text_fields[] = {
+    FIELD(bmc_certificate), FIELD(bmc_password), FIELD(load_id),
+    FIELD(checked_boot),    FIELD(bios_job),     FIELD(maas_mirrored),
 };
+static const Field time_fields[] = {FIELD(refused_at), FIELD(started_at), FIELD(boot_stamp),
+                                    FIELD(awaited_until)};
+static const Field flag_fields[] = {FIELD(switched_off), FIELD(restarting), FIELD(resumed),
+                                    FIELD(reprovision_owed)};
+static const Field json_fields[] = {
+    FIELD(checks), FIELD(asked),     FIELD(tally),        FIELD(passed_plan),
+    FIELD(shape),  FIELD(durations), FIELD(replacements),
+};
+/* These are stored apart from the details. */
+static const Field separate_fields[] = {FIELD(traits), FIELD(ports), FIELD(counters), FIELD(parts)};
 
 Record *record_new(const char *name)
 {
@@ -97,6 +76,9 @@ void record_free(Record *record)
         return;
     for (size_t i = 0; i < G_N_ELEMENTS(text_fields); i++)
         g_free(G_STRUCT_MEMBER(char *, record, text_fields[i].offset));
+#define FREE_COLUMN(column, field) g_free(record->field);
+    RECORD_COLUMNS(FREE_COLUMN)
+#undef FREE_COLUMN
     g_free(record->name);
     g_free(record->identities);
     hardware_free(record->hardware);
@@ -104,6 +86,8 @@ void record_free(Record *record)
     install_free(record->install);
     for (size_t i = 0; i < G_N_ELEMENTS(json_fields); i++)
         json_decref(G_STRUCT_MEMBER(json_t *, record, json_fields[i].offset));
+    for (size_t i = 0; i < G_N_ELEMENTS(separate_fields); i++)
+        json_decref(G_STRUCT_MEMBER(json_t *, record, separate_fields[i].offset));
     g_ptr_array_unref(record->findings);
     g_free(record);
 }
@@ -143,7 +127,7 @@ const char *record_state(const Record *record)
 {
     if (record->drain && !record->install)
         return "drained";
-    /* A usable host has such findings only while its removal from the pool awaits confirmation. */
+    /* A usable host that a finding stops is one whose removal from the pool awaits confirmation. */
     return record->stage != STAGE_USABLE && record_is_stopped(record) ? "faulted" : stage_name(record->stage);
 }
 
@@ -250,18 +234,20 @@ static Install *install_from_json(const json_t *json)
 json_t *record_brief_hardware(const Record *record)
 {
     const Hardware *all = record->hardware;
-    return hardware_to_json(&(Hardware){all->manufacturer, all->model, all->serial, all->service_tag,
-                                        all->uuid, all->power, .firmware = all->firmware});
+    return hardware_to_json(&(Hardware){.manufacturer = all->manufacturer,
+                                        .model = all->model,
+                                        .serial = all->serial,
+                                        .service_tag = all->service_tag,
+                                        .uuid = all->uuid,
+                                        .power = all->power,
+                                        .firmware = all->firmware});
 }
 
 json_t *record_details(const Record *record)
 {
-    json_t *details =
-        json_pack("{so sb so so* si sO sO sO sO sO}", "hardware", record_brief_hardware(record), "has_os",
-                  record->has_os, "root_disks", json_from_words((const char *const *)record->root_disks),
-                  "install", record->install ? install_to_json(record->install) : NULL, "clean_rounds",
-                  record->clean_rounds, "checks", record->checks, "traits", record->traits, "shape",
-                  record->shape, "durations", record->durations, "replacements", record->replacements);
+    json_t *details = json_pack(
+        "{so so* si}", "root_disks", json_from_words((const char *const *)record->root_disks), "install",
+        record->install ? install_to_json(record->install) : NULL, "clean_rounds", record->clean_rounds);
     for (size_t i = 0; i < G_N_ELEMENTS(text_fields); i++)
         json_put(details, text_fields[i].key, G_STRUCT_MEMBER(char *, record, text_fields[i].offset));
     for (size_t i = 0; i < G_N_ELEMENTS(time_fields); i++) {
@@ -272,25 +258,35 @@ json_t *record_details(const Record *record)
     for (size_t i = 0; i < G_N_ELEMENTS(flag_fields); i++)
         if (G_STRUCT_MEMBER(bool, record, flag_fields[i].offset))
             json_object_set_new(details, flag_fields[i].key, json_true());
-    if (json_object_size(record->asked))
-        json_object_set(details, "asked", record->asked);
-    if (json_object_size(record->tally))
-        json_object_set(details, "tally", record->tally);
-    if (json_object_size(record->passed_plan))
-        json_object_set(details, "passed_plan", record->passed_plan);
+    for (size_t i = 0; i < G_N_ELEMENTS(json_fields); i++) {
+        json_t *value = G_STRUCT_MEMBER(json_t *, record, json_fields[i].offset);
+        if (json_object_size(value) || json_array_size(value))
+            json_object_set(details, json_fields[i].key, value);
+    }
     return details;
 }
 
 json_t *record_section(const Record *record, RecordSection part)
 {
-    if (part != SECTION_HARDWARE)
-        return json_incref(part == SECTION_PORTS      ? record->ports
-                           : part == SECTION_COUNTERS ? record->counters
-                                                      : record->parts);
+    if (part == SECTION_PORTS)
+        return json_incref(record->ports);
+    if (part == SECTION_COUNTERS)
+        return json_incref(record->counters);
+    if (part == SECTION_PARTS)
+        return json_incref(record->parts);
     Hardware rest = *record->hardware;
     rest.manufacturer = rest.model = rest.serial = rest.service_tag = rest.uuid = rest.power = NULL;
     rest.firmware = NULL;
     return hardware_to_json(&rest);
+}
+
+static void take_json(Record *record, const Field *field, const json_t *details)
+{
+    json_t **slot = G_STRUCT_MEMBER_P(record, field->offset), *stored = json_object_get(details, field->key);
+    if (stored && json_typeof(stored) == json_typeof(*slot)) {
+        json_decref(*slot);
+        *slot = json_incref(stored);
+    }
 }
 
 void record_set_details(Record *record, const json_t *details)
@@ -299,19 +295,12 @@ void record_set_details(Record *record, const json_t *details)
         set_text(G_STRUCT_MEMBER_P(record, text_fields[i].offset), json_text(details, text_fields[i].key));
     hardware_free(record->hardware);
     record->hardware = hardware_from_json(json_at(details, "hardware"));
-    record->has_os = json_is_true(json_at(details, "has_os"));
     g_strfreev(record->root_disks);
     record->root_disks = json_to_words(json_at(details, "root_disks"));
-    for (size_t i = 0; i < G_N_ELEMENTS(json_fields); i++) {
-        json_t **field = G_STRUCT_MEMBER_P(record, json_fields[i].offset),
-               *stored = json_object_get(details, json_fields[i].key);
-        if (stored && json_typeof(stored) == json_typeof(*field)) {
-            json_decref(*field);
-            *field = json_incref(stored);
-        }
-    }
-    record->unsaved =
-        json_at(details, "shape") ? SECTION_NONE : SECTION_ALL; /* format 2 had them all in here */
+    for (size_t i = 0; i < G_N_ELEMENTS(json_fields); i++)
+        take_json(record, &json_fields[i], details);
+    for (size_t i = 0; i < G_N_ELEMENTS(separate_fields); i++)
+        take_json(record, &separate_fields[i], details);
     record->clean_rounds = (int)json_int(details, "clean_rounds");
     for (size_t i = 0; i < G_N_ELEMENTS(time_fields); i++)
         G_STRUCT_MEMBER(double, record, time_fields[i].offset) =
@@ -322,10 +311,4 @@ void record_set_details(Record *record, const json_t *details)
     install_free(record->install);
     record->install =
         json_text(details, "install/id") ? install_from_json(json_at(details, "install")) : NULL;
-    /* Where this key is absent, a release shows as a reprovision whose host has lost its system in MAAS. */
-    Install *install = record->install;
-    if (install && !json_at(details, "install/releasing") && install->phase == PHASE_PREPARING) {
-        install->releasing = install->replaces && record->maas_id && !record->has_os;
-        install->had_os = record->ssh_key;
-    }
 }

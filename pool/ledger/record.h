@@ -54,7 +54,7 @@ typedef struct {
     double consent_until;
 } Install;
 
-/* The bulky parts of a record, which a reader may leave out. */
+/* How much of a record to read. Even SECTION_NONE has all but the four bulky sections. */
 typedef enum {
     SECTION_NONE = 0,
     SECTION_HARDWARE = 1,
@@ -62,8 +62,11 @@ typedef enum {
     SECTION_COUNTERS = 4,
     SECTION_PARTS = 8,
     SECTION_ALL = 15,
-    SECTION_NICS = 16,  /* of the hardware, only its ports and their neighbours */
-    SECTION_BRIEF = 32, /* not even the checks, traits, durations and firmware, which are half of the rest */
+    SECTION_NICS = 16,  /* of the hardware's lists, only its ports and their neighbours */
+    SECTION_BRIEF = 32, /* also leave out the checks, traits, tally, durations and firmware */
+    /* Parse no JSON at all. That leaves the stage, `since`, `has_os`, `removed_at`, the RECORD_COLUMNS, the
+     * hardware's identity and power, the findings, and of an install only its id. */
+    SECTION_COLUMNS = 64,
 } RecordSection;
 #define SECTION_NAMES "hardware", "ports", "counters", "parts"
 
@@ -99,11 +102,11 @@ typedef struct {
     char *maas_id;       /* its machine's system id */
     char *maas_mirrored; /* what MAAS was last made to show */
     json_t *checks;      /* check name to its last result */
-    char *checked_boot;  /* the id of the boot in which those that passed did so */
+    char *checked_boot;  /* the id of the boot in which the passed checks ran */
     json_t *asked; /* check name to what the site file asked while it had findings; see inventory/asked.h */
     json_t *tally; /* how many parts of each kind it has and had; see validate/tally.h */
     json_t *counters;    /* the last reading of each file of error counters */
-    json_t *traits;      /* names to texts that its peers should share, and to throughputs */
+    json_t *traits;      /* by name: texts that its peers should share, and throughputs */
     json_t *ports;       /* what its system saw of its cables; see validate/cabling/observed.h */
     GPtrArray *findings; /* the open ones */
 
@@ -111,8 +114,8 @@ typedef struct {
     bool resumed;         /* a drain has ended, and MAAS has yet to be told */
     json_t *passed_plan;  /* check name to a digest of what the site file asked when it last passed */
     char *removed_by;     /* the code of the fault at `removed_at` */
-    int clean_rounds;     /* in a row, that `watch` has seen since it left the pool */
-    double removed_at;    /* when a fault last took it out of the pool, with nobody to confirm it */
+    int clean_rounds;     /* how many in a row `watch` has seen since the host left the pool */
+    double removed_at;    /* when a fault last took it out of the pool, unless an operator confirmed that */
     double refused_at;    /* when its BMC last refused a login; 0 once one has worked */
     json_t *parts;        /* see pool/repairs/replacements.h */
     json_t *replacements; /* likewise */
@@ -120,10 +123,29 @@ typedef struct {
     json_t *durations;    /* the milliseconds that each step of its last install took */
 
     /* Not stored. */
-    RecordSection unsaved; /* whoever changes a bulky part adds it here */
-    bool waivers_changed;  /* one has begun or ended since the record was stored */
-    char *identities;      /* as they were last stored */
+    RecordSection unsaved;  /* whoever changes a bulky part adds it here */
+    bool waivers_changed;   /* one has begun or ended since the record was stored */
+    char *identities;       /* as they were last stored */
+    RecordSection sections; /* what was asked for when it was read */
+    bool is_peeked;         /* it is from ledger_peek, so it has nothing that the ledger lacks */
 } Record;
+
+/* The texts that have a column of their own, as X(column, field). */
+#define RECORD_COLUMNS(X)                                                                                    \
+    X(drain, drain)                                                                                          \
+    X(step, step)                                                                                            \
+    X(waiting, waiting)                                                                                      \
+    X(removed_by, removed_by)                                                                                \
+    X(serial, serial)                                                                                        \
+    X(uuid, uuid)                                                                                            \
+    X(system_serial, system_serial)                                                                          \
+    X(system_uuid, system_uuid)                                                                              \
+    X(ssh_key, ssh_key)                                                                                      \
+    X(address, address)                                                                                      \
+    X(planned_bmc, planned_bmc)                                                                              \
+    X(bmc_address, bmc_address)                                                                              \
+    X(os_id, os_id)                                                                                          \
+    X(maas_id, maas_id)
 
 Record *record_new(const char *name);
 void record_free(Record *record);
@@ -161,11 +183,12 @@ void record_set_findings(Record *record, const char *check, const GPtrArray *fou
 /* Closes the open findings of one code. */
 void record_close_findings(Record *record, Code code);
 
-/* As the ledger stores it: all but the name, stage, findings and bulky parts. */
+/* As the ledger stores it: all but the columns, findings, traits, hardware and bulky sections. */
 json_t *record_details(const Record *record);
-/* What the details hold of the hardware: its identity and firmware. */
-json_t *record_brief_hardware(const Record *record);
+/* One bulky section. That of the hardware lacks what record_brief_hardware has. */
 json_t *record_section(const Record *record, RecordSection part);
+/* The hardware's identity, power and firmware. */
+json_t *record_brief_hardware(const Record *record);
 
-/* The bulky parts may be among the details, each under its name. */
+/* The reverse of record_details. The traits and the sections may be among them, each under its name. */
 void record_set_details(Record *record, const json_t *details);

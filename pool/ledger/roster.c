@@ -15,8 +15,8 @@ typedef struct {
 static Host *last_seen_at(Ledger *ledger, const char *address)
 {
     Host *host = NULL;
-    sqlite3_stmt *row = database_query(
-        ledger->database, "SELECT name FROM hosts WHERE details ->> 'bmc_address' = ?", "t", address);
+    sqlite3_stmt *row =
+        database_query(ledger->database, "SELECT name FROM hosts WHERE bmc_address = ?", "t", address);
     while (database_next(ledger->database, row))
         host = host ? host : site_find_host(ledger->site, column_text(row, 0));
     return host;
@@ -88,10 +88,11 @@ static const Host *host_at(GHashTable *hosts, const char *address)
     return address ? g_hash_table_lookup(hosts, address) : NULL;
 }
 
-/* While its old name is still in the site, a machine moves only if its serial and its BMC address both have:
- * one of them alone is more likely a typing mistake. Otherwise its BMC address will do where no serial is
- * planned, as the serial is checked at the next contact. So will its own address where no BMC says otherwise.
- */
+/* The host that a row's machine is now planned as, or NULL.
+ * While the row's name is still in the site file, both its serial and its BMC address must have moved to the
+ * other host, since one alone is more likely a typing mistake. Once the name is gone, the planned serial
+ * decides. Without one the BMC address is enough, since the serial is checked at the next contact. The host's
+ * own address is enough where no BMC address contradicts it. */
 static const Host *new_host_of(Ledger *ledger, gint64 id, const Record *record, const Places *places)
 {
     const char *bmc = record->bmc_address ? record->bmc_address : record->planned_bmc;
@@ -129,7 +130,7 @@ static GPtrArray *find_moves(Ledger *ledger)
         if (named && (!column_text(row, 2) || same(named->bmc.address, column_text(row, 2))))
             continue;
         gint64 id = sqlite3_column_int64(row, 0);
-        g_autoptr(Record) record = ledger_load_row(ledger, id, column_text(row, 1), SECTION_NONE);
+        g_autoptr(Record) record = ledger_load_row(ledger, id, column_text(row, 1), SECTION_COLUMNS);
         const Host *host = new_host_of(ledger, id, record, &(Places){by_bmc, by_address});
         if (host && g_hash_table_add(taken, (Host *)host))
             add_move(moves, id, record->name, host->name);
@@ -137,14 +138,14 @@ static GPtrArray *find_moves(Ledger *ledger)
     return moves;
 }
 
-/* Deals with the row that has the new name now. False when it is the one to keep. */
+/* Deals with any row that already has the move's new name. False when that row must keep the name. */
 static bool make_way(Ledger *ledger, GPtrArray *moves, Move *move, GHashTable *moving)
 {
     gint64 id = ledger_host_id(ledger, move->to);
     if (!id || g_hash_table_contains(moving, &id))
         return true;
-    g_autoptr(Record) ours = ledger_load_row(ledger, move->id, move->from, SECTION_NONE),
-                      theirs = ledger_load_row(ledger, id, move->to, SECTION_NONE);
+    g_autoptr(Record) ours = ledger_load_row(ledger, move->id, move->from, SECTION_COLUMNS),
+                      theirs = ledger_load_row(ledger, id, move->to, SECTION_COLUMNS);
     bool same_machine = !theirs->serial || same_nocase(theirs->serial, ours->serial);
     if (same_machine && !theirs->has_os && !theirs->os_id && !theirs->install) {
         move->absorbs = id;
@@ -173,22 +174,23 @@ static GPtrArray *plan_moves(Ledger *ledger)
 static void delete_row(Ledger *ledger, gint64 id)
 {
     static const char *const statements[] = {
-        "DELETE FROM events WHERE host = ?", "DELETE FROM findings WHERE host = ?",
-        "DELETE FROM identities WHERE host = ?", "DELETE FROM facts WHERE host = ?",
-        "DELETE FROM hosts WHERE id = ?"};
+        "DELETE FROM events WHERE host = ?",      "DELETE FROM findings WHERE host = ?",
+        "DELETE FROM identities WHERE host = ?",  "DELETE FROM facts WHERE host = ?",
+        "DELETE FROM event_hosts WHERE host = ?", "DELETE FROM hosts WHERE id = ?"};
+    peer_sets_store(ledger, id, NULL, NULL, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(statements); i++)
         database_run(ledger->database, statements[i], "i", id);
 }
 
 static bool check_idle(Ledger *ledger, gint64 id, const char *name, GError **error)
 {
-    return !id || !ledger_row_holder(ledger, id) ||
+    return !id || !ledger_byte_holder(ledger, id) ||
            fail(error, ERR_BUSY, "another run is at work on %s; wait for it to end", name);
 }
 
 static void keep_drain(Ledger *ledger, const Move *move)
 {
-    g_autoptr(Record) absorbed = ledger_load_row(ledger, move->absorbs, move->to, SECTION_BRIEF);
+    g_autoptr(Record) absorbed = ledger_load_row(ledger, move->absorbs, move->to, SECTION_COLUMNS);
     if (!absorbed->drain)
         return;
     g_autoptr(Record) record = ledger_load(ledger, move->from);
@@ -207,9 +209,11 @@ static bool store_moves(Ledger *ledger, const GPtrArray *moves, GError **error)
     FOR_EACH (const Move, move, moves) {
         keep_drain(ledger, move);
         database_run(database, "UPDATE events SET host = ? WHERE host = ?", "ii", move->id, move->absorbs);
+        database_run(database, "UPDATE OR IGNORE event_hosts SET host = ? WHERE host = ?", "ii", move->id,
+                     move->absorbs);
         delete_row(ledger, move->absorbs);
         database_run(database, "UPDATE hosts SET name = ' ' || id WHERE id = ?", "i",
-                     move->id); /* names may go round */
+                     move->id); /* hosts may exchange names */
     }
     FOR_EACH (const Move, move, moves) {
         g_autofree char *text = g_strdup_printf("renamed from %s", move->from);
@@ -227,7 +231,7 @@ static void set_alias(Ledger *ledger, const char *name, gint64 id)
 static bool moves_a_drain(Ledger *ledger, const GPtrArray *moves)
 {
     FOR_EACH (const Move, move, moves) {
-        g_autoptr(Record) absorbed = ledger_load_row(ledger, move->absorbs, move->to, SECTION_BRIEF);
+        g_autoptr(Record) absorbed = ledger_load_row(ledger, move->absorbs, move->to, SECTION_COLUMNS);
         if (absorbed->drain)
             return true;
     }
@@ -245,8 +249,10 @@ bool roster_follow_renames(Ledger *ledger, bool store, GError **error)
         return roster_follow_renames(ledger, true, error);
     FOR_EACH (const Move, move, moves)
         set_alias(ledger, move->from, 0);
-    FOR_EACH (const Move, move, moves)
+    FOR_EACH (const Move, move, moves) {
         set_alias(ledger, move->to, move->id);
+        g_hash_table_insert(ledger->new_names, g_memdup2(&move->id, sizeof move->id), g_strdup(move->to));
+    }
     return ledger_check(ledger, error);
 }
 
@@ -256,7 +262,7 @@ GPtrArray *roster_dropped(Ledger *ledger)
     sqlite3_stmt *row = database_query(ledger->database, "SELECT name FROM hosts ORDER BY name", "");
     while (database_next(ledger->database, row))
         if (!site_find_host(ledger->site, column_text(row, 0)) && ledger_host_id(ledger, column_text(row, 0)))
-            g_ptr_array_add(records, ledger_peek(ledger, column_text(row, 0), SECTION_NONE));
+            g_ptr_array_add(records, ledger_peek(ledger, column_text(row, 0), SECTION_COLUMNS));
     return records;
 }
 

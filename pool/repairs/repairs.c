@@ -55,17 +55,52 @@ static bool names_host(const json_t *item, const json_t *host)
     return false;
 }
 
-/* Tells the hosts that `before`, which may be NULL, does not name. A host's own faults are the ones counted
- * against it. */
-static void tell_hosts(Ledger *ledger, const json_t *item, const json_t *before, const char *what)
+char *repairs_subject(const json_t *item, SubjectKind *kind)
 {
-    bool own = site_find_host(ledger->site, json_text(item, "device"));
+    const char *device = json_text(item, "device"), *part = json_text(item, "part");
+    const json_t *finding = json_array_get(json_at(item, "findings"), 0);
+    *kind = SUBJECT_GROUP;
+    if (same(part, "rack"))
+        return g_strconcat("rack ", device, NULL);
+    if (same(part, "many hosts"))
+        return g_strdup("site");
+    if (names_host(item, json_at(item, "device"))) {
+        *kind = SUBJECT_HOST;
+    } else if (same(part, "switch")) {
+        *kind = SUBJECT_SWITCH;
+    } else if (json_at(finding, "ends")) {
+        *kind = SUBJECT_LINK;
+        return g_strdup(json_text(finding, "subject"));
+    }
+    return g_strdup(device);
+}
+
+/* Tells the hosts that `before`, which may be NULL, does not name. A host's own repair is a "repair" event of
+ * each host that it names, and counts against them. Any other is one "outage" of its subject, and does not.
+ */
+static void add_events(Ledger *ledger, const json_t *item, const json_t *before, EventAction action)
+{
+    SubjectKind kind;
+    g_autofree char *name = repairs_subject(item, &kind);
+    bool own = kind == SUBJECT_HOST;
     g_autofree char *text =
-        g_strdup_printf("repair %" G_GINT64_FORMAT " %s: %s%s%s", json_int(item, "id"), what,
-                        json_text(item, "part"), own ? "" : " ", own ? "" : json_text(item, "device"));
+        g_strdup_printf("repair %" G_GINT64_FORMAT " %s: %s%s%s", json_int(item, "id"),
+                        action == EVENT_OPENED ? "opened" : "closed", json_text(item, "part"), own ? "" : " ",
+                        own ? "" : json_text(item, "device"));
+    Event event = {
+        .kind = own ? "repair" : "outage", .text = text, .repair = json_int(item, "id"), .action = action};
+    g_autoptr(GPtrArray) hosts = g_ptr_array_new();
     JSON_EACH (host, json_at(item, "hosts"))
         if (!names_host(before, host))
-            ledger_add_event(ledger, json_string_value(host), own ? "repair" : "outage", text);
+            g_ptr_array_add(hosts, (char *)json_string_value(host));
+    if (own) {
+        FOR_EACH (const char, host, hosts)
+            subject_add_event(ledger, (Subject){SUBJECT_HOST, host}, &event);
+    } else if (!before || hosts->len) {
+        g_ptr_array_add(hosts, NULL);
+        event.hosts = (const char *const *)hosts->pdata;
+        subject_add_event(ledger, (Subject){kind, name}, &event);
+    }
 }
 
 static void tell_hooks(Ledger *ledger, HookEvent event, json_t *item)
@@ -82,7 +117,7 @@ static void open_repair(Ledger *ledger, const char *cause, json_t *item)
         cause, text, clock_wall());
     while (database_next(ledger->database, row))
         stamp(item, sqlite3_column_int64(row, 0), clock_wall());
-    tell_hosts(ledger, item, NULL, "opened");
+    add_events(ledger, item, NULL, EVENT_OPENED);
     tell_hooks(ledger, HOOK_REPAIR_OPENED, item);
 }
 
@@ -93,7 +128,7 @@ static void update_repair(Ledger *ledger, json_t *item, const json_t *stored)
     if (text)
         database_run(ledger->database, "UPDATE repairs SET item = ? WHERE id = ?", "ti", text,
                      json_int(item, "id"));
-    tell_hosts(ledger, item, stored, "opened");
+    add_events(ledger, item, stored, EVENT_OPENED);
 }
 
 static void close_repair(Ledger *ledger, json_t *item)
@@ -101,7 +136,7 @@ static void close_repair(Ledger *ledger, json_t *item)
     database_run(ledger->database, "UPDATE repairs SET closed = ? WHERE id = ?", "ri", clock_wall(),
                  json_int(item, "id"));
     json_give(item, "closed", text_from_time(clock_wall()));
-    tell_hosts(ledger, item, NULL, "closed");
+    add_events(ledger, item, NULL, EVENT_CLOSED);
     tell_hooks(ledger, HOOK_REPAIR_CLOSED, item);
 }
 

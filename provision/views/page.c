@@ -36,12 +36,12 @@ json_t *page_gather(const Site *site, Ledger *ledger, const GPtrArray *hosts, GE
     json_t *durations = json_ensure(overview, "durations", json_object());
     JSON_EACH (host, json_at(overview, "hosts"))
         add_story(ledger, host, durations);
-    g_autoptr(GArray) standings = reliability_read(ledger, hosts);
-    for (guint i = 0; i < standings->len; i++) {
-        const Reliability *standing = &g_array_index(standings, Reliability, i);
-        json_object_update_new(json_array_get(json_at(overview, "hosts"), standing->index),
-                               json_pack("{si sb}", "faults", standing->faults, "repeat_offender",
-                                         reliability_is_offender(standing)));
+    g_autoptr(GArray) ranking = reliability_read(ledger, hosts);
+    for (guint i = 0; i < ranking->len; i++) {
+        const Reliability *service = &g_array_index(ranking, Reliability, i);
+        json_object_update_new(json_array_get(json_at(overview, "hosts"), service->index),
+                               json_pack("{si sb}", "faults", service->faults, "repeat_offender",
+                                         reliability_is_offender(service)));
     }
     json_object_update_new(overview,
                            json_pack("{ss* sO so so so}", "site", site->name, "cables", cables, "repairs",

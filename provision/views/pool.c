@@ -79,37 +79,37 @@ bool pool_view_add_switches(const Site *site, Ledger *ledger, json_t *result, GE
     return true;
 }
 
-static json_t *describe_standing(const Reliability *standing, const char *state, guint rank)
+static json_t *describe_reliability(const Reliability *service, const char *state, guint rank)
 {
-    json_t *json = describe_place(standing->host, state);
+    json_t *json = describe_place(service->host, state);
     json_object_update_new(json, json_pack("{si sI sI si sb}", "rank", (int)rank, "clean_seconds",
-                                           (json_int_t)standing->clean_seconds, "service_seconds",
-                                           (json_int_t)standing->service_seconds, "faults", standing->faults,
-                                           "repeat_offender", reliability_is_offender(standing)));
-    json_give(json, "last_fault", standing->faults ? text_from_time(standing->last_fault) : NULL);
+                                           (json_int_t)service->clean_seconds, "service_seconds",
+                                           (json_int_t)service->service_seconds, "faults", service->faults,
+                                           "repeat_offender", reliability_is_offender(service)));
+    json_give(json, "last_fault", service->faults ? text_from_time(service->last_fault) : NULL);
     return json;
 }
 
 json_t *pool_view_ranking(Ledger *ledger, const GPtrArray *hosts)
 {
-    g_autoptr(GArray) standings = reliability_read(ledger, hosts);
+    g_autoptr(GArray) ranking = reliability_read(ledger, hosts);
     json_t *list = json_array();
-    for (guint i = 0; i < standings->len; i++) {
-        const Reliability *standing = &g_array_index(standings, Reliability, i);
-        g_autoptr(Record) record = ledger_peek(ledger, standing->host->name, SECTION_BRIEF);
-        if (standing->has_served)
+    for (guint i = 0; i < ranking->len; i++) {
+        const Reliability *service = &g_array_index(ranking, Reliability, i);
+        g_autoptr(Record) record = ledger_peek(ledger, service->host->name, SECTION_COLUMNS);
+        if (service->has_served)
             json_array_append_new(
-                list, describe_standing(standing, record_state(record), json_array_size(list) + 1));
+                list, describe_reliability(service, record_state(record), json_array_size(list) + 1));
     }
     return json_pack("{so}", "hosts", list);
 }
 
-/* Those that have failed, and are kept in the pool only until that is confirmed, also go into `doubted`. */
+/* A usable host that has failed, and whose removal awaits confirmation, also goes into `doubted`. */
 static GPtrArray *find_usable(Ledger *ledger, const GPtrArray *hosts, GHashTable *doubted)
 {
     GPtrArray *usable = g_ptr_array_new();
     FOR_EACH (Host, host, hosts) {
-        g_autoptr(Record) record = ledger_peek(ledger, host->name, SECTION_BRIEF);
+        g_autoptr(Record) record = ledger_peek(ledger, host->name, SECTION_COLUMNS);
         if (record->stage != STAGE_USABLE)
             continue;
         g_ptr_array_add(usable, host);
@@ -119,15 +119,15 @@ static GPtrArray *find_usable(Ledger *ledger, const GPtrArray *hosts, GHashTable
     return usable;
 }
 
-static Candidate *make_candidates(const GArray *standings, const GPtrArray *branches, GHashTable *doubted)
+static Candidate *make_candidates(const GArray *ranking, const GPtrArray *branches, GHashTable *doubted)
 {
-    Candidate *candidates = g_new0(Candidate, standings->len);
+    Candidate *candidates = g_new0(Candidate, ranking->len);
     g_autoptr(GHashTable) by_host = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < standings->len; i++) {
-        const Reliability *standing = &g_array_index(standings, Reliability, i);
+    for (guint i = 0; i < ranking->len; i++) {
+        const Reliability *service = &g_array_index(ranking, Reliability, i);
         candidates[i].last_resort =
-            reliability_is_offender(standing) || g_hash_table_contains(doubted, standing->host);
-        g_hash_table_insert(by_host, (Host *)standing->host, &candidates[i]);
+            reliability_is_offender(service) || g_hash_table_contains(doubted, service->host);
+        g_hash_table_insert(by_host, (Host *)service->host, &candidates[i]);
     }
     FOR_EACH (const Branch, branch, branches)
         FOR_EACH (const Host, host, branch->level == 1 ? branch->below : NULL)
@@ -140,7 +140,7 @@ json_t *pool_view_pick(const Site *site, Ledger *ledger, const GPtrArray *hosts,
 {
     g_autoptr(GHashTable) doubted = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) usable = find_usable(ledger, hosts, doubted);
-    g_autoptr(GArray) standings = reliability_read(ledger, usable);
+    g_autoptr(GArray) ranking = reliability_read(ledger, usable);
     g_autoptr(Wiring) wiring = cables_wiring(site, ledger, NULL, error);
     if (!wiring)
         return NULL;
@@ -148,7 +148,7 @@ json_t *pool_view_pick(const Site *site, Ledger *ledger, const GPtrArray *hosts,
         return fail_null(error, ERR_MISSING, "%u hosts are wanted, and only %u are usable", wanted + spares,
                          usable->len);
     g_autoptr(GPtrArray) branches = branches_find(wiring, usable, true, &(Protocol){0});
-    g_autofree Candidate *candidates = make_candidates(standings, branches, doubted);
+    g_autofree Candidate *candidates = make_candidates(ranking, branches, doubted);
     pick_hosts(candidates, usable->len, wanted, spares);
     json_t *result = json_pack("{s[] s[] s[]}", "hosts", "spares", "leaves");
     g_autoptr(GHashTable) spanned = g_hash_table_new(NULL, NULL);
@@ -157,7 +157,7 @@ json_t *pool_view_pick(const Site *site, Ledger *ledger, const GPtrArray *hosts,
         if (candidates[i].picked)
             json_array_append_new(
                 json_at(result, candidates[i].picked == PICK_HOST ? "hosts" : "spares"),
-                describe_standing(&g_array_index(standings, Reliability, i), "usable", i + 1));
+                describe_reliability(&g_array_index(ranking, Reliability, i), "usable", i + 1));
         g_autoptr(GPtrArray) names =
             candidates[i].picked == PICK_HOST && g_hash_table_add(spanned, leaf) ? branch_names(leaf) : NULL;
         FOR_EACH (const char, name, names)

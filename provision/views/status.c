@@ -4,18 +4,18 @@
 #include "inventory/waiver.h"
 #include "pool/ledger/roster.h"
 #include "pool/repairs/replacements.h"
+#include "provision/views/odd_ones.h"
 #include "validate/cabling/swaps.h"
-#include "validate/peers.h"
 
 struct Report {
     const Site *site;
     Ledger *ledger;
-    RecordSection bulk;
+    RecordSection sections;
     json_t *hosts;
-    GArray *findings;    /* HostFindings: one for each of `hosts`, then those lent by others */
-    GHashTable *shown;   /* Host */
-    GHashTable *peers;   /* by peer_group, an array of Peer */
-    bool has_unprofiled; /* among those */
+    GArray *findings;  /* HostFindings: one for each of `hosts`, and then those of hosts that are not shown */
+    GHashTable *shown; /* Host */
+    OddOnes *odd_ones;
+    json_t *shared; /* values that many hosts have, by their text */
 };
 
 static void clear_findings(void *data)
@@ -23,21 +23,16 @@ static void clear_findings(void *data)
     g_ptr_array_unref(((HostFindings *)data)->findings);
 }
 
-static void clear_peer(void *data)
+Report *report_new(const Site *site, Ledger *ledger, RecordSection sections)
 {
-    json_decref(((Peer *)data)->traits);
-}
-
-Report *report_new(const Site *site, Ledger *ledger, RecordSection bulk)
-{
-    Report report = {site,
-                     ledger,
-                     bulk,
-                     json_array(),
-                     g_array_new(FALSE, FALSE, sizeof(HostFindings)),
-                     g_hash_table_new(NULL, NULL),
-                     g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref),
-                     false};
+    Report report = {.site = site,
+                     .ledger = ledger,
+                     .sections = sections,
+                     .hosts = json_array(),
+                     .findings = g_array_new(FALSE, FALSE, sizeof(HostFindings)),
+                     .shown = g_hash_table_new(NULL, NULL),
+                     .odd_ones = odd_ones_new(),
+                     .shared = json_object()};
     g_array_set_clear_func(report.findings, clear_findings);
     return g_memdup2(&report, sizeof report);
 }
@@ -49,7 +44,8 @@ void report_free(Report *report)
     json_decref(report->hosts);
     g_array_unref(report->findings);
     g_hash_table_unref(report->shown);
-    g_hash_table_unref(report->peers);
+    odd_ones_free(report->odd_ones);
+    json_decref(report->shared);
     g_free(report);
 }
 
@@ -63,62 +59,11 @@ static void add_findings(Report *report, const Host *host, const Record *record,
     g_array_append_val(report->findings, entry);
 }
 
-/* Takes `own`. Most hosts are like the one before, and one copy is far quicker to go through than thousands.
- */
-static json_t *shared(json_t *own, json_t *before)
+/* Takes a value, and lends the report's one copy of it. Most hosts have the same checks and firmware. */
+static json_t *share(Report *report, json_t *value)
 {
-    g_autoptr(json_t) taken = own;
-    return json_incref(json_equal(own, before) ? before : own);
-}
-
-/* Hosts with no profile are peers by their hardware. NULL for one whose system has not described itself. */
-static char *peer_group(const Host *host, const Record *record)
-{
-    if (host->profile)
-        return g_strconcat("profile ", host->profile, NULL);
-    const char *kind = json_text(record->tally, "kind");
-    if (!kind || !json_at(record->traits, "threads"))
-        return NULL;
-    return g_strconcat("hardware ", kind, NULL);
-}
-
-static void add_peer(Report *report, const Host *host, const Record *record, GPtrArray *findings)
-{
-    g_autofree char *group = peer_group(host, record);
-    if (!group)
-        return;
-    report->has_unprofiled |= !host->profile;
-    GArray *peers = g_hash_table_lookup(report->peers, group);
-    if (!peers) {
-        g_hash_table_insert(report->peers, g_steal_pointer(&group),
-                            peers = g_array_new(FALSE, FALSE, sizeof(Peer)));
-        g_array_set_clear_func(peers, clear_peer);
-    }
-    json_t *before = peers->len ? g_array_index(peers, Peer, peers->len - 1).traits : NULL;
-    g_array_append_vals(
-        peers, &(Peer){host, shared(peer_traits(record->traits, record->hardware), before), findings}, 1);
-}
-
-static bool may_be_peer(const Report *report, const Host *host)
-{
-    if (!host->profile)
-        return report->has_unprofiled;
-    g_autofree char *group = peer_group(host, NULL);
-    return g_hash_table_contains(report->peers, group);
-}
-
-/* The hosts that are shown are compared with all of their peers. */
-static void compare_peers(Report *report)
-{
-    FOR_EACH (const Host, host, report->ledger ? report->site->hosts : NULL)
-        if (!g_hash_table_contains(report->shown, host) && may_be_peer(report, host)) {
-            g_autoptr(Record) record = ledger_peek(report->ledger, host->name, SECTION_NONE);
-            add_peer(report, host, record, NULL);
-        }
-    GHashTableIter profiles;
-    g_hash_table_iter_init(&profiles, report->peers);
-    for (GArray *peers; g_hash_table_iter_next(&profiles, NULL, (void **)&peers);)
-        peers_compare((Peer *)peers->data, peers->len);
+    g_autofree char *text = json_to_text(value);
+    return json_ensure(report->shared, text, value);
 }
 
 static json_t *describe_finding(const Finding *finding, const Host *host)
@@ -131,7 +76,7 @@ static json_t *describe_finding(const Finding *finding, const Host *host)
     return json;
 }
 
-/* A run may know more of a check than that it was skipped. */
+/* What a run says of a check counts only where the record has no result for it, or has `skipped`. */
 static json_t *describe_checks(const Record *record, const json_t *more_keys)
 {
     json_t *checks = json_copy(record->checks), *result;
@@ -142,8 +87,40 @@ static json_t *describe_checks(const Record *record, const json_t *more_keys)
     return checks;
 }
 
-void report_add(Report *report, const Host *host, const Record *record, const GPtrArray *more_findings,
-                json_t *more_keys)
+static void put_hardware(json_t *host, json_t *hardware)
+{
+    if (json_object_size(hardware))
+        json_object_set(host, "hardware", hardware);
+    else
+        json_object_del(host, "hardware");
+    json_decref(hardware);
+}
+
+static void add_hardware(Report *report, json_t *host, const Record *record)
+{
+    if (!(report->sections & SECTION_HARDWARE)) {
+        json_t *brief = record_brief_hardware(record), *firmware = json_at(brief, "firmware");
+        if (firmware)
+            json_object_set(brief, "firmware", share(report, json_incref(firmware)));
+        put_hardware(host, brief);
+    } else if (record->is_peeked && report->ledger) {
+        json_object_set_new(host, "hardware", json_null());
+    } else {
+        put_hardware(host, hardware_to_json(record->hardware));
+    }
+}
+
+json_t *report_whole_host(Ledger *ledger, json_t *host)
+{
+    if (!json_is_null(json_at(host, "hardware")))
+        return json_incref(host);
+    g_autoptr(Record) record = ledger_peek(ledger, json_text(host, "name"), SECTION_HARDWARE);
+    json_t *whole = json_copy(host);
+    put_hardware(whole, hardware_to_json(record->hardware));
+    return whole;
+}
+
+static json_t *describe_host(Report *report, const Host *host, const Record *record, json_t *more_keys)
 {
     json_t *json = json_pack("{ss ss ss* ss* so* ss*}", "name", host->name, "state", record_state(record),
                              "profile", host->profile, "rack", host->rack, "unit",
@@ -153,24 +130,36 @@ void report_add(Report *report, const Host *host, const Record *record, const GP
     json_object_set_new(json, "replaced", replacements_describe(record));
     json_put(json, "step", record->step);
     json_put(json, "maas_id", record->maas_id);
-    g_autoptr(json_t) hardware =
-        report->bulk & SECTION_HARDWARE ? hardware_to_json(record->hardware) : record_brief_hardware(record);
-    if (json_object_size(hardware))
-        json_object_set(json, "hardware", hardware);
+    add_hardware(report, json, record);
     if (record->root_disks && *record->root_disks)
         json_object_set_new(json, "root_disks", json_from_words((const char *const *)record->root_disks));
-    const json_t *before = json_array_get(report->hosts, json_array_size(report->hosts) - 1);
-    json_object_set_new(json, "checks", json_null());
+    json_object_set_new(json, "checks", json_null()); /* to keep its place among the keys */
     json_object_set_new(json, "findings", json_array());
     json_object_update(json, more_keys);
-    json_object_set_new(json, "checks",
-                        shared(describe_checks(record, more_keys), json_at(before, "checks")));
-    json_array_append_new(report->hosts, json);
+    json_object_set(json, "checks", share(report, describe_checks(record, more_keys)));
+    return json;
+}
+
+static json_t *list_host(const Host *host, const Record *record, json_t *more_keys)
+{
+    json_t *json = json_pack("{ss ss s[]}", "name", host->name, "state", record_state(record), "findings");
+    json_put(json, "drain_reason", record->drain);
+    json_put(json, "step", record->step);
+    json_object_update(json, more_keys);
+    return json;
+}
+
+void report_add(Report *report, const Host *host, const Record *record, const GPtrArray *more_findings,
+                json_t *more_keys)
+{
+    if (report->sections & SECTION_COLUMNS)
+        json_array_append_new(report->hosts, list_host(host, record, more_keys));
+    else
+        json_array_append_new(report->hosts, describe_host(report, host, record, more_keys));
     add_findings(report, host, record, more_findings);
     g_hash_table_add(report->shown, (Host *)host);
-    if (json_object_size(record->traits) || record->hardware->firmware)
-        add_peer(report, host, record,
-                 g_array_index(report->findings, HostFindings, report->findings->len - 1).findings);
+    if (!record->is_peeked || !report->ledger)
+        odd_ones_add(report->odd_ones, host, record);
 }
 
 static json_t *describe_dropped(Ledger *ledger)
@@ -184,24 +173,32 @@ static json_t *describe_dropped(Ledger *ledger)
     return dropped;
 }
 
-json_t *report_finish(Report *report)
+/* The other end of a swap may be on a host that is not shown. */
+static void add_other_wrong_ports(Report *report)
 {
     g_autoptr(GPtrArray) others =
-        report->ledger ? ledger_with_finding(report->ledger, code_info(CODE_CABLING_WRONG_PORT)->code) : NULL;
+        ledger_with_finding(report->ledger, code_info(CODE_CABLING_WRONG_PORT)->code);
     FOR_EACH (const Record, record, others) {
         const Host *host = site_find_host(report->site, record->name);
         if (host && !g_hash_table_contains(report->shown, host))
             add_findings(report, host, record, NULL);
     }
+}
+
+json_t *report_finish(Report *report)
+{
+    if (report->ledger) {
+        add_other_wrong_ports(report);
+        odd_ones_add_stored(report->odd_ones, report->ledger);
+    }
     const HostFindings *all = (HostFindings *)report->findings->data;
     swaps_name(all, report->findings->len);
-    compare_peers(report);
-    size_t i;
-    json_t *host;
-    json_array_foreach (report->hosts, i, host)
-        FOR_EACH (const Finding, finding, all[i].findings)
-            json_array_append_new(json_at(host, "findings"),
-                                  describe_finding(finding, site_find_host(report->site, all[i].host)));
+    JSON_EACH (json, report->hosts) {
+        const Host *host = site_find_host(report->site, all[json_i].host);
+        odd_ones_judge(report->odd_ones, host, all[json_i].findings);
+        FOR_EACH (const Finding, finding, all[json_i].findings)
+            json_array_append_new(json_at(json, "findings"), describe_finding(finding, host));
+    }
     return json_pack("{sO so*}", "hosts", report->hosts, "dropped",
                      report->ledger ? describe_dropped(report->ledger) : NULL);
 }
@@ -227,13 +224,13 @@ char *report_next_action(const json_t *host)
                                                     : g_strdup_printf("Run `rackwake up %s`.", name);
 }
 
-json_t *report_status(const Site *site, Ledger *ledger, const GPtrArray *hosts, RecordSection bulk,
+json_t *report_status(const Site *site, Ledger *ledger, const GPtrArray *hosts, RecordSection sections,
                       GError **error)
 {
-    g_autoptr(Report) report = report_new(site, ledger, bulk);
+    g_autoptr(Report) report = report_new(site, ledger, sections);
     ledger_hold_view(ledger, true);
     FOR_EACH (const Host, host, hosts) {
-        g_autoptr(Record) record = ledger_peek(ledger, host->name, bulk);
+        g_autoptr(Record) record = ledger_peek(ledger, host->name, sections & ~SECTION_HARDWARE);
         g_autoptr(json_t) live = json_object();
         int holder = record->step || record->waiting ? ledger_holder(ledger, host->name) : 0;
         if (holder) {

@@ -237,9 +237,9 @@ def test_a_host_that_loses_its_only_gpu_fails(site, pool):
 def test_a_ledger_without_tallies_or_boots_keeps_its_pool_and_knows_its_gpus(site, pool):
     lab = pool(2, pcie=[{"id": H100, "count": 2}])
     with sqlite3.connect(site.directory / "site.db") as ledger:
-        for row, text in ledger.execute("SELECT id, details FROM hosts").fetchall():
+        for row, text in ledger.execute("SELECT rowid, value FROM facts WHERE kind = 'details'").fetchall():
             details = {key: value for key, value in json.loads(text).items() if key not in ("tally", "checked_boot")}
-            ledger.execute("UPDATE hosts SET details = ? WHERE id = ?", (json.dumps(details), row))
+            ledger.execute("UPDATE facts SET value = ? WHERE rowid = ?", (json.dumps(details), row))
     ledger.close()
     assert site("validate", "n1", "--only", "clock").states == {"n1": "usable"}
     lab("fault", "n2", "missing-gpu")

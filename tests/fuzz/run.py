@@ -103,7 +103,10 @@ def from_the_lab(site):
         (TOP / "examples/demo/site.yaml").read_text(),
     ]
     seeds["record"] = [
-        details for (details,) in sqlite3.connect(site.directory / "site.db").execute("SELECT details FROM hosts")
+        details
+        for (details,) in sqlite3.connect(site.directory / "site.db").execute(
+            "SELECT value FROM facts WHERE kind = 'details'"
+        )
     ]
     return seeds
 

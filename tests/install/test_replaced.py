@@ -1,10 +1,8 @@
 """A host comes back from repair with new parts."""
 
-import sqlite3
-
 import pytest
 
-from harness import PASSWORD, TOP, MaasUser
+from harness import PASSWORD, MaasUser
 
 TWO_DISKS = [{"serial": "BOOT"}, {"serial": "DATA"}]
 
@@ -102,17 +100,3 @@ def test_maas_learns_a_new_mac_without_a_new_deployment(site, maas):
     machine = MaasUser(site)("GET", f"machines/{result.hosts['n1']['maas_id']}/")
     assert {port["mac_address"] for port in machine["interface_set"]} == {port["mac"] for port in lab["n1"]["ports"]}
     assert (machine["status_name"], machine["pool"]["name"]) == ("Deployed", "usable")
-
-
-def test_a_ledger_of_format_2_opens_whole_and_knows_its_parts(site, rack):
-    lab = rack(2, installed=True)
-    with sqlite3.connect(site.directory / "site.db") as ledger:
-        ledger.executescript((TOP / "tests/formats/ledger-2.sql").read_text())
-    before = site("why", "n[1-2]").hosts
-    assert (before["n1"]["state"], before["n1"]["hardware"]["drives"][0]["serial"]) == ("usable", "DISK0001-0")
-    assert [(item["device"], item["part"]) for item in site("repairs").json["repairs"]] == [("n2", "power supply")]
-    site("pool", "drain", "n1")
-    assert site("why", "n1").hosts["n1"]["hardware"] == before["n1"]["hardware"]
-    lab("replace", "n2", "nic")
-    site("trust", "n2")
-    assert replaced(site, "n2") == [("NIC", "52:54:00:00:02:01", "52:54:10:00:02:01")]

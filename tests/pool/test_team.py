@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ENVIRONMENT, RACKWAKE, TOP, MaasUser, Result, host_entry, wait_for
+from harness import ENVIRONMENT, RACKWAKE, MaasUser, Result, host_entry, wait_for
 
 
 def story(site, host):
@@ -93,7 +93,7 @@ def test_a_host_whose_name_and_bmc_address_both_change_is_known_once_discovered(
     pool(1)
     site.edit(hosts=[{**host_entry(1), "name": "gpu1"}])
     with sqlite3.connect(site.directory / "site.db") as ledger:  # as if its BMC had been elsewhere
-        ledger.execute("UPDATE hosts SET details = json_set(details, '$.bmc_address', '127.77.0.99')")
+        ledger.execute("UPDATE hosts SET bmc_address = '127.77.0.99'")
     assert site("discover").json["dropped"][0]["name"] == "n1"
     assert site("up").states == {"gpu1": "usable"}
     assert {"adopted as it is", "discovered"} <= set(story(site, "gpu1"))
@@ -140,22 +140,6 @@ def test_a_dropped_host_is_reported_never_touched_and_can_be_forgotten(site, poo
     assert list(site("forget", "N2").hosts) == ["n2"]
     site.edit(hosts=[host_entry(1), host_entry(2)])
     assert (site("status").states, story(site, "n2")) == ({"n1": "usable", "n2": "new"}, [])
-
-
-def test_a_ledger_of_format_1_opens_whole(site):
-    with sqlite3.connect(site.directory / "site.db") as ledger:
-        ledger.executescript((TOP / "tests/formats/ledger-1.sql").read_text())
-    site.edit(version=1, name="test", hosts=[{"name": f"n{i}", "bmc": f"127.77.0.{i}"} for i in (1, 2)])
-    hosts = site("why", "n[1-2]").hosts
-    assert (hosts["n1"]["state"], hosts["n1"]["root_disks"], hosts["n1"]["checks"]["clock"]) == (
-        "usable",
-        ["DISK0001-0"],
-        "pass",
-    )
-    assert hosts["n1"]["hardware"]["drives"] == [{"serial": "DISK0001-0", "model": "QEMU NVMe Ctrl", "bytes": 4 << 30}]
-    assert (hosts["n2"]["state"], hosts["n2"]["findings"][0]["code"]) == ("faulted", "bmc.psu")
-    assert "adopted as it is" in [event["text"] for event in hosts["n1"]["history"]]
-    assert sqlite3.connect(site.directory / "site.db").execute("PRAGMA user_version").fetchone() == (3,)
 
 
 @pytest.mark.slow

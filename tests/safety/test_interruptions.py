@@ -1,8 +1,6 @@
 """What Ctrl-C and a crash leave of a consent to erase."""
 
-import contextlib
 import signal
-import sqlite3
 
 import pytest
 
@@ -82,18 +80,6 @@ def test_up_finishes_a_reprovision_whose_release_has_happened_and_only_once(site
     assert (result.states, result.codes, lab["n1"]["installs"]) == ({"n1": "usable"}, {}, 2)
     site.copy_ledger("stale.db", "site.db")
     assert (site("up").codes, lab["n1"]["installs"]) == ({"n1": ["host.in-use"]}, 2)
-
-
-def test_a_release_is_recognised_in_a_record_that_lacks_the_key_for_it(site, maas):
-    """Records of format 3 need not have it."""
-    lab = maas(timing={"commission": "2s"})
-    site("up")
-    run = site.start("reprovision", "n1", "--yes")
-    wait_for(lambda: lab.machines["n1"]["status"] == "Commissioning")
-    interrupt(site, run, signal.SIGKILL)
-    with contextlib.closing(sqlite3.connect(site.directory / "site.db")) as ledger, ledger:
-        ledger.execute("UPDATE hosts SET details = json_remove(details, '$.install.releasing', '$.install.had_os')")
-    assert (site("up").states, lab["n1"]["installs"]) == ({"n1": "usable"}, 2)
 
 
 @BOTH

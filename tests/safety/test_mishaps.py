@@ -62,12 +62,12 @@ def test_a_damaged_ledger_is_left_as_it_is_and_a_backup_restores_it(site, pool, 
     assert site("up").states == {"n1": "usable", "n2": "drained"}
 
 
-def test_a_garbled_record_stops_every_reader_with_the_same_advice(site, pool):
+def test_a_garbled_record_stops_every_reader_of_it_with_the_same_advice(site, pool):
     pool(2)
     subprocess.run(
-        ["sqlite3", "site.db", "UPDATE hosts SET details = '{x' WHERE id = 2"], cwd=site.directory, check=True
+        ["sqlite3", "site.db", "UPDATE facts SET value = '{x' WHERE host = 2"], cwd=site.directory, check=True
     )
-    for command in (["status"], ["pool", "export"], ["pool", "rank"], ["cabling"]):
+    for command in (["status", "--json"], ["why", "n2"], ["pool", "export"], ["cabling"]):
         result = site.text(*command)
         assert (result.status, result.out) == (2, "") and "Restore a backup" in result.err
 

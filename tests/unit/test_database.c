@@ -2,36 +2,52 @@
 
 #include "tests/unit/unit.h"
 
-#define FIRST "CREATE TABLE t (a); INSERT INTO t VALUES ('kept')"
-
-static char *read_back(const char *path, const char *const *migrations, const char *sql)
+static Database *open_with_one_row(const char *path)
 {
-    g_autoptr(Database) database = database_open(path, migrations, true, NULL);
-    char *text = NULL;
-    for (sqlite3_stmt *row = database ? database_query(database, sql, "") : NULL;
-         row && database_next(database, row);)
-        set_text(&text, column_text(row, 0));
-    return text;
+    Database *database = database_open(path, true, NULL);
+    database_switch_to_wal(database);
+    database_script(database, "CREATE TABLE t (a); INSERT INTO t VALUES (1)");
+    return database;
 }
 
-TEST(an_older_format_is_migrated_with_its_rows)
+static gint64 count_rows(Database *database)
 {
-    assert_owned_string(read_back("a.db", WORDS(FIRST), "SELECT a FROM t"), "kept");
-    assert_owned_string(
-        read_back("a.db", WORDS(FIRST, "ALTER TABLE t ADD b DEFAULT '!'"), "SELECT a || b FROM t"), "kept!");
-    assert_null(read_back("a.db", WORDS(FIRST), "SELECT a FROM t"));
+    return database_number(database, database_query(database, "SELECT count(*) FROM t", ""));
 }
 
-TEST(a_failed_migration_leaves_the_old_format_whole)
+static gint64 count_stored_rows(const char *path)
 {
-    assert_owned_string(read_back("b.db", WORDS(FIRST), "PRAGMA journal_mode"), "wal");
-    assert_null(read_back("b.db", WORDS(FIRST, "DELETE FROM t", "no such statement"), "SELECT 1"));
-    assert_owned_string(read_back("b.db", WORDS(FIRST), "SELECT a FROM t"), "kept");
+    g_autoptr(Database) database = database_open(path, false, NULL);
+    return count_rows(database);
+}
+
+TEST(a_failure_sticks_and_nothing_of_its_transaction_is_kept)
+{
+    g_autoptr(Database) database = open_with_one_row("a.db");
+    g_autoptr(GError) error = NULL;
+    database_begin(database);
+    database_run(database, "DELETE FROM t", "");
+    database_run(database, "SELECT missing FROM t", "");
+    assert_false(database_commit(database, &error));
+    assert_non_null(strstr(error->message, "no such column: missing"));
+    database_run(database, "INSERT INTO t VALUES (2)", "");
+    assert_int_equal(count_stored_rows("a.db"), 1);
+}
+
+TEST(a_copy_has_what_is_only_in_the_log_and_its_changes_do_not_reach_the_file)
+{
+    g_autoptr(Database) writer = open_with_one_row("b.db"), reader = database_open("b.db", false, NULL);
+    assert_int_equal(count_rows(reader), 1);
+    database_work_on_copy(reader);
+    database_run(reader, "INSERT INTO t VALUES (2)", "");
+    assert_int_equal(count_rows(reader), 2);
+    assert_int_equal(count_rows(writer), 1);
 }
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(an_older_format_is_migrated_with_its_rows),
-                                       cmocka_unit_test(a_failed_migration_leaves_the_old_format_whole)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_failure_sticks_and_nothing_of_its_transaction_is_kept),
+        cmocka_unit_test(a_copy_has_what_is_only_in_the_log_and_its_changes_do_not_reach_the_file)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
