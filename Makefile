@@ -26,9 +26,9 @@ LIBRARIES = glib-2.0 jansson yaml-0.1 libcurl libssh libmicrohttpd sqlite3 libxm
 INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null))
 SOURCE_FLAGS = -std=c11 -D_GNU_SOURCE -I. $(INCLUDES)
 WARNINGS = -Wall -Wextra -Werror -Wshadow -Wmissing-prototypes -Wvla
-# At 3,072 hosts glibc's malloc takes a third more memory; see base/allocator.c. A sanitizer brings its own.
-JEMALLOC = -Wl,--undefined=malloc,--wrap=clock_gettime,--wrap=pthread_cond_init -l:libjemalloc_pic.a
-LINK = @echo "link $@"; $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $^ $(if $(findstring -fsanitize,$(CFLAGS)),,$(JEMALLOC)) -lm
+# base/allocator.c says why jemalloc is used. A sanitizer brings its own allocator.
+ALLOCATOR = $(if $(findstring -fsanitize,$(CFLAGS)),,-Wl,--no-as-needed -ljemalloc)
+LINK = @echo "link $@"; $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ALLOCATOR) -Wl,--as-needed -lm
 SANITIZE = -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 under = $(sort $(shell find $1 -type f -name '$2'))

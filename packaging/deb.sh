@@ -16,8 +16,7 @@ pack() {
     make -s "$2" BUILD="$build" PREFIX=/usr DESTDIR="$root" </dev/null
     strip "$root/usr/bin/$1"
     gzip -9n "$root"/usr/share/man/man1/*
-    mkdir -p "$root/usr/share/doc/$1"
-    cat LICENSE /usr/share/doc/libjemalloc-dev/copyright >"$root/usr/share/doc/$1/copyright" # jemalloc is linked in
+    install -Dm 644 LICENSE "$root/usr/share/doc/$1/copyright"
     libraries=$(cd "$work" && dpkg-shlibdeps -O "$1/usr/bin/$1" 2>/dev/null)
     mkdir "$root/DEBIAN"
     cat - >"$work/rest"

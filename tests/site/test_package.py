@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -75,7 +76,16 @@ def test_the_installed_programs_rehearse_the_installed_example(root):
     assert "repairs its cables" in shell(root, "rackwake-demo --help")
 
 
-def test_the_allocator_starts_under_libfaketime(root):
-    for library in ("libfaketime", "libfaketimeMT"):
-        preload = f"LD_PRELOAD=$(echo /usr/lib/*/faketime/{library}.so.1) FAKETIME=+1d"
-        assert shell(root, f"timeout 20 env {preload} rackwake --version").startswith("rackwake ")
+@pytest.mark.parametrize("package", ["rackwake", "rackwake-lab"])
+def test_each_package_depends_on_every_library_that_its_program_names(root, package):
+    depends = re.findall(r"(?:^|, )([a-z0-9.+-]+)", shell(root, f"dpkg-deb -f {package}_*.deb Depends"))
+    libraries = " ".join(name for name in depends if name.startswith("lib"))
+    provided = {Path(path).name for path in shell(root, f"dpkg -L {libraries}").split()}
+    needed = set(re.findall(r"NEEDED +(\S+)", shell(root, f"objdump -p usr/bin/{package}")))
+    assert "libjemalloc.so.2" in needed and needed <= provided
+
+
+def test_jemalloc_serves_the_program_with_its_settings(root):
+    statistics = shell(root, "MALLOC_CONF=stats_print:true rackwake --version")
+    assert "opt.narenas: 1\n" in statistics and "opt.tcache_max: 256\n" in statistics
+    assert int(re.search(r"(?m)^total: +\d+ +(\d+)", statistics)[1]) > 100  # allocations, the libraries' too

@@ -266,8 +266,11 @@ class FakeClock:
     def __init__(self, site):
         self.site = site
         (library,) = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
+        # jemalloc reads the clock as it starts, and libfaketime then allocates, so the two deadlock. Preloading libc
+        # puts its malloc ahead of jemalloc's. A sanitized build has no jemalloc, and must keep its own malloc.
+        libc = " libc.so.6" if b"libjemalloc.so" in RACKWAKE.read_bytes() else ""
         self.settings = {
-            "LD_PRELOAD": str(library),
+            "LD_PRELOAD": f"{library}{libc}",
             "FAKETIME_TIMESTAMP_FILE": str(site.write("faketime", "+0d\n")),
             "FAKETIME_CACHE_DURATION": "1",
             "FAKETIME_DONT_FAKE_MONOTONIC": "1",
