@@ -30,6 +30,7 @@ typedef enum {
     /* The last part of a MessageId. */
     PATTERN_BUSY,
     PATTERN_NO_SESSION_FREE,
+    PATTERN_LOGIN_REFUSED,
     PATTERN_CHANGE_PASSWORD,
     PATTERN_NEEDS_LICENCE,
     PATTERN_JOB_EXISTS,

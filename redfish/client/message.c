@@ -13,6 +13,7 @@ static const struct {
 } meanings[] = {
     {.ids = PATTERN_BUSY, .code = ERR_BUSY},
     {.ids = PATTERN_NO_SESSION_FREE, .code = ERR_BUSY},
+    {.ids = PATTERN_LOGIN_REFUSED, .code = ERR_LOGIN},
     {.ids = PATTERN_CHANGE_PASSWORD, .code = ERR_PASSWORD},
     {.ids = PATTERN_NEEDS_LICENCE, .code = ERR_LICENCE},
 };

@@ -1,4 +1,5 @@
 /* Shows why each entry of redfish/vendor.c is there, and what polls cost, against a small BMC on loopback. */
+#include "base/httpd.h"
 #include "base/process.h"
 #include "redfish/actions/bios.h"
 #include "redfish/actions/boot.h"
@@ -9,7 +10,6 @@
 
 #include "tests/unit/unit.h"
 
-#include <microhttpd.h>
 #include <netinet/in.h>
 
 #define DELL "'Manufacturer': 'Dell Inc.'"
@@ -26,35 +26,17 @@ static struct {
     json_t *system;
 } scene;
 
-/* It is called for a request's head, then for each piece of its body, and once more at its end. */
-static enum MHD_Result answer(G_GNUC_UNUSED void *data, struct MHD_Connection *connection, const char *url,
-                              const char *method, G_GNUC_UNUSED const char *version, const char *piece,
-                              size_t *size, void **begun)
+static void answer(Request *request, G_GNUC_UNUSED void *data)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scene.lock);
-    bool expands = MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "$expand");
-    g_autofree char *path = g_strconcat(url, expands ? "?" : "", NULL);
-    if (!*begun) {
-        *begun = connection;
-        g_string_append_printf(scene.log, "%s %s", method, path);
-        return MHD_YES;
-    }
-    if (*size) {
-        g_string_append_len(scene.log, piece, (gssize)*size);
-        *size = 0;
-        return MHD_YES;
-    }
-    g_string_append_c(scene.log, ';');
+    bool expands = MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, "$expand");
+    g_autofree char *path = g_strconcat(request->path, expands ? "?" : "", NULL);
+    g_string_append_printf(scene.log, "%s %s%s;", request->method, path, request->body->str);
     const json_t *reply = json_object_get(scene.replies, path);
-    guint status = reply ? json_int(reply, "status") : 404;
-    if (status == 0)
-        return MHD_NO;
-    const char *body = reply ? json_text(reply, "body") : "{}";
-    struct MHD_Response *response =
-        MHD_create_response_from_buffer(strlen(body), (void *)body, MHD_RESPMEM_MUST_COPY);
-    enum MHD_Result result = MHD_queue_response(connection, status, response);
-    MHD_destroy_response(response);
-    return result;
+    if (!reply)
+        request_reply(request, 404, "application/json", "{}");
+    else if (json_int(reply, "status"))
+        request_reply(request, json_int(reply, "status"), "application/json", json_text(reply, "body"));
 }
 
 /* The body has ' for ", and '>/path' for a link. Status 0 drops the connection. */
@@ -175,6 +157,7 @@ TEST(a_message_id_gives_the_kind_of_failure)
          .ids = WORDS("LicenseRequired", "LIC501", "LicenseKeyRequired", "OemLicenseNotPassed")},
         {.code = ERR_PASSWORD, .ids = WORDS("PasswordChangeRequired")},
         {.code = ERR_REFUSED, .ids = WORDS("SYS5180", "SYS011")},
+        {.code = ERR_LOGIN, .ids = WORDS("UnauthorizedLoginAttempt")},
     };
     begin("", "");
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
@@ -186,7 +169,9 @@ TEST(a_message_id_gives_the_kind_of_failure)
 
 TEST(a_bmc_with_no_session_free_is_read_with_basic)
 {
-    for (const char *const *id = WORDS("RAC0218", "SessionLimitExceeded", "SYS518"); *id; id++) {
+    for (const char *const *id =
+             WORDS("RAC0218", "SessionLimitExceeded", "CreateLimitReachedForResource", "SYS518");
+         *id; id++) {
         g_autoptr(GError) error = NULL;
         begin("'Links': {'Sessions': '>/Sessions'}", "");
         refuse("/Sessions", *id);
@@ -592,13 +577,16 @@ int main(void)
                      &pem, NULL))
         return 1;
     struct sockaddr_in loopback = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    struct MHD_Daemon *server = MHD_start_daemon(
-        MHD_USE_INTERNAL_POLLING_THREAD | MHD_USE_TLS, 0, NULL, NULL, answer, NULL, MHD_OPTION_SOCK_ADDR,
-        &loopback, MHD_OPTION_HTTPS_MEM_KEY, pem, MHD_OPTION_HTTPS_MEM_CERT, pem, MHD_OPTION_END);
+    const struct MHD_OptionItem options[] = {{.option = MHD_OPTION_SOCK_ADDR, .ptr_value = &loopback},
+                                             {.option = MHD_OPTION_HTTPS_MEM_KEY, .ptr_value = pem},
+                                             {.option = MHD_OPTION_HTTPS_MEM_CERT, .ptr_value = pem},
+                                             {.option = MHD_OPTION_END}};
+    g_autoptr(Httpd) server =
+        httpd_start(answer, NULL, MHD_USE_INTERNAL_POLLING_THREAD | MHD_USE_TLS, options, NULL);
     if (!server)
         return 1;
     g_autofree char *address =
-        g_strdup_printf("127.0.0.1:%d", MHD_get_daemon_info(server, MHD_DAEMON_INFO_BIND_PORT)->port);
+        g_strdup_printf("127.0.0.1:%d", MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_BIND_PORT)->port);
     scene.host = (Host){.name = "n1", .bmc = {.address = address, .username = "root", .tls = TLS_INSECURE}};
     scene.replies = json_object();
     scene.log = g_string_new(NULL);
@@ -630,6 +618,5 @@ int main(void)
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
     bmc_free(scene.bmc);
-    MHD_stop_daemon(server);
     return failed;
 }
