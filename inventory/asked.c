@@ -1,5 +1,6 @@
 #include "inventory/asked.h"
 
+#include "inventory/site/expect.h"
 #include "inventory/site/to_json.h"
 
 static json_t *planned_ports(const Host *host)
@@ -14,7 +15,7 @@ json_t *asked_of(const Host *host)
 {
     g_autoptr(json_t) lent = describe_expect(&host->expect);
     json_t *expect = json_deep_copy(lent);
-    if (json_at(expect, "load/nccl")) /* a command line may hold anything */
+    if (expect_value(host, EXPECT_LOAD_NCCL)) /* a command line may hold anything */
         json_put(json_at(expect, "load"), "nccl", "given");
     return json_pack("{ss* so so so* so*}", "profile", host->profile, "expect", expect, "ports",
                      planned_ports(host), "root_disk",
@@ -50,13 +51,7 @@ static void restore_list(json_t *list, const json_t *earlier, bool same_profile)
     }
 }
 
-/* Other lists give the values that are allowed, so an item less asks for more. */
-static bool lists_requirements(const char *key)
-{
-    return g_strv_contains(WORDS("disks", "pcie", "pools", "services", "modules", "devices"), key);
-}
-
-static void restore_keys(json_t *keys, json_t *earlier, bool same_profile)
+static void restore_keys(const char *group, json_t *keys, json_t *earlier, bool same_profile)
 {
     const char *key;
     json_t *value;
@@ -65,8 +60,8 @@ static void restore_keys(json_t *keys, json_t *earlier, bool same_profile)
         if (!present || (json_is_array(present) && json_array_size(present) == 0))
             json_object_set_new(keys, key, json_deep_copy(value));
         else if (json_is_object(present))
-            restore_keys(present, value, same_profile);
-        else if (json_is_array(present) && lists_requirements(key))
+            restore_keys(key, present, value, same_profile);
+        else if (json_is_array(present) && expect_lists_requirements(group, key))
             restore_list(present, value, same_profile);
     }
 }
@@ -74,7 +69,7 @@ static void restore_keys(json_t *keys, json_t *earlier, bool same_profile)
 bool asked_restore(json_t *asked, const json_t *earlier)
 {
     g_autoptr(json_t) before = json_deep_copy(asked);
-    restore_keys(json_at(asked, "expect"), json_at(earlier, "expect"),
+    restore_keys(NULL, json_at(asked, "expect"), json_at(earlier, "expect"),
                  g_strcmp0(json_text(asked, "profile"), json_text(earlier, "profile")) == 0);
     restore_list(json_at(asked, "ports"), json_at(earlier, "ports"), true);
     for (const char *const *key = WORDS("root_disk", "link"); *key; key++)

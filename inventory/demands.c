@@ -12,8 +12,11 @@ static const struct {
 #include "inventory/codes/all.def"
 };
 
-static int row_of(const char *check)
+/* -1 for a check that demands nothing, or that the site has its own of. */
+static int row_of(const Host *host, const char *check)
 {
+    if (own_check_find(host, check))
+        return -1;
     for (size_t i = 0; i < G_N_ELEMENTS(demands); i++)
         if (same(demands[i].check, check))
             return (int)i;
@@ -31,7 +34,7 @@ static void add_cables(GString *text, const Host *host)
 static json_int_t digest(const Host *host, const json_t *planned, const char *check)
 {
     const OwnCheck *own = own_check_find(host, check);
-    int row = row_of(check);
+    int row = row_of(host, check);
     g_autoptr(GString) text = g_string_new(own ? own->script : NULL);
     for (const char *const *key = row < 0 ? NULL : demands[row].keys; key && *key; key++) {
         const json_t *value = json_at(planned, *key);
@@ -58,7 +61,7 @@ void demands_note_passes(const Host *host, json_t *passed, const char *const *ch
 {
     g_autoptr(json_t) planned = host_describe(host);
     for (; *checks; checks++)
-        if (!fails(findings, *checks) && (row_of(*checks) >= 0 || own_check_find(host, *checks)))
+        if (!fails(findings, *checks) && (row_of(host, *checks) >= 0 || own_check_find(host, *checks)))
             json_object_set_new(passed, *checks, json_integer(digest(host, planned, *checks)));
 }
 
@@ -66,7 +69,7 @@ bool demands_have_changed(const Host *host, const json_t *passed, const char *co
 {
     g_autofree char *check = g_strndup(code, strcspn(code, "."));
     const json_t *before = json_object_get(passed, check);
-    int row = row_of(check);
+    int row = row_of(host, check);
     if (!before) /* of the site's own checks, one that the host has never passed is new */
         return own_check_find(host, check);
     if (row >= 0 && !(code_find(code)->flags & IS_MISMATCH))

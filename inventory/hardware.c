@@ -39,6 +39,15 @@ static GPtrArray **list_at(const Hardware *hardware, size_t index)
     return G_STRUCT_MEMBER_P(hardware, lists[index].offset);
 }
 
+/* Keys come from the program's own tables, never from input. */
+static GPtrArray **list_named(const Hardware *hardware, const char *key)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        if (same(lists[i].key, key))
+            return list_at(hardware, i);
+    g_error("hardware has no list called '%s'", key);
+}
+
 Hardware *hardware_new(void)
 {
     return g_memdup2(&(Hardware){.unknown = json_object()}, sizeof(Hardware));
@@ -87,10 +96,7 @@ Hardware *hardware_from_json(const json_t *json)
 
 void hardware_update(Hardware *hardware, const char *key, GPtrArray *parts, const char *gap)
 {
-    size_t index = 0;
-    while (!same(lists[index].key, key))
-        index++;
-    GPtrArray **list = list_at(hardware, index);
+    GPtrArray **list = list_named(hardware, key);
     FOR_EACH (const Part, earlier, gap ? *list : NULL)
         if (!parts_find(parts, earlier))
             parts_add(parts, earlier);

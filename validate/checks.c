@@ -1,18 +1,21 @@
 #include "validate/checks.h"
 
+#include "inventory/site/custom_checks.h"
 #include "inventory/waiver.h"
 #include "validate/checks/burn_in/burn_in.h"
 #include "validate/checks/custom.h"
 #include "validate/tally.h"
 
-const Check *const all_checks[] = {&clock_check, &disks_check,  &pcie_check,       &cabling_check,
-                                   &gpu_check,   &nvlink_check, &infiniband_check, &kernel_log_check,
-                                   &cpu_check,   &memory_check, &zfs_check,        &software_check,
-                                   NULL};
+const Check *const all_checks[] = {
+#define CHECK(descriptor) &(descriptor),
+#include "validate/checks/all.def"
+#undef CHECK
+    NULL,
+};
 
 bool check_applies(const Check *check, const Host *host)
 {
-    return !check->applies || check->applies(host);
+    return !check->applies || check->applies(host) || own_check_find(host, check->name);
 }
 
 bool selection_has(const CheckSelection *choice, const char *name)
@@ -40,17 +43,28 @@ GPtrArray *check_judge(const Check *check, const CheckInput *evidence)
 {
     g_autoptr(GError) error = NULL;
     GPtrArray *own = findings_new();
-    if (!check->judge(evidence, own, &error))
+    const OwnCheck *in_its_place = own_check_find(evidence->host, check->name);
+    if (in_its_place)
+        own_check_judge(in_its_place, evidence->snapshot, own);
+    else if (!check->judge(evidence, own, &error))
         findings_add(own, check->unknown, NULL, "%s", error->message);
     return own;
 }
 
+/* A check of the site's and a built-in one may share a name, and neither closes what only the other raises.
+ */
+bool check_overlooks(const char *name, const CheckInput *evidence, const json_t *asked, const Finding *open)
+{
+    const Check *check = check_find(name);
+    if (!check || own_check_find(evidence->host, name))
+        return !own_check_has_ending(open->code);
+    if (own_check_has_ending(open->code) && !finding_is(open, check->unknown))
+        return true;
+    return check->overlooks && check->overlooks(evidence, asked, open);
+}
+
 bool check_runs(const Check *check, const CheckInput *evidence)
 {
-    const Snapshot *snapshot = evidence->snapshot;
-    /* The probe that made such a snapshot knew nothing of the kernel's log. */
-    if (check == &kernel_log_check)
-        return !snapshot_has_statuses(snapshot) || snapshot_expects(snapshot, "dmesg.txt");
     if (check_applies(check, evidence->host))
         return true;
     return check->finds_hardware && check->finds_hardware(evidence);
@@ -74,7 +88,9 @@ json_t *checks_not_judged(const CheckInput *evidence, const CheckSelection *choi
         const Check *check = *each;
         if (!selection_has(choice, check->name))
             continue;
-        if (!check_runs(check, evidence))
+        if (own_check_find(evidence->host, check->name))
+            json_put(left_out, check->name, "the built-in check, since the site has its own of that name");
+        else if (!check_runs(check, evidence))
             json_put(left_out, check->name, check->when_skipped);
         else if (!check_applies(check, evidence->host))
             json_put(left_out, check->name, check->when_unasked);
@@ -87,7 +103,7 @@ json_t *checks_run(const CheckInput *evidence, const CheckSelection *choice, GPt
     const Host *host = evidence->host;
     json_t *results = json_object();
     for (const Check *const *check = all_checks; *check; check++)
-        if (selection_has(choice, (*check)->name))
+        if (selection_has(choice, (*check)->name) && !own_check_find(host, (*check)->name))
             run_built_in(*check, evidence, results, findings);
     if (choice->load)
         conclude(host, load_check.name, check_judge(&load_check, evidence), results, findings);
@@ -112,4 +128,23 @@ json_t *checks_unknown(const Host *host, const CheckSelection *choice)
         if (selection_has(choice, check->name))
             json_put(results, check->name, result_name(RESULT_UNKNOWN));
     return results;
+}
+
+json_t *learn_expect(const Snapshot *snapshot, const Hardware *hardware)
+{
+    json_t *expect = json_object();
+    for (const Check *const *check = all_checks; *check; check++)
+        if ((*check)->learn)
+            (*check)->learn(snapshot, expect);
+    FOR_EACH (const Part, image, hardware->firmware)
+        if ((same(image->id, "BIOS") || same(image->id, "BMC")) && image->version)
+            json_put(json_ensure(expect, "firmware", json_object()), image->id, image->version);
+    return expect;
+}
+
+void learn_traits(const Snapshot *snapshot, json_t *traits)
+{
+    for (const Check *const *check = all_checks; *check; check++)
+        if ((*check)->add_traits)
+            (*check)->add_traits(snapshot, traits);
 }

@@ -1,9 +1,9 @@
 #include "validate/parts.h"
 
+#include "validate/parse/lines.h"
 #include "validate/parse/lsblk.h"
 #include "validate/parse/nvidia_smi.h"
 #include "validate/parse/pci.h"
-#include "validate/parse/printout.h"
 
 json_t *parts_disks(const Snapshot *snapshot)
 {
@@ -28,6 +28,42 @@ json_t *parts_gpus(const Snapshot *snapshot)
     return listed;
 }
 
+char *parts_cpu_model(const Snapshot *snapshot)
+{
+    return lines_find(lines_read(snapshot, SYSTEM_FILE, NULL), "/cpuinfo:model name\\s*:(.+)$");
+}
+
+int parts_threads(const Snapshot *snapshot)
+{
+    g_autofree char *online = lines_find(lines_read(snapshot, SYSTEM_FILE, NULL), "/cpu/online:(.+)$");
+    return lines_count_ranges(online);
+}
+
+SystemMemory parts_memory(const Snapshot *snapshot)
+{
+    const char *system = lines_read(snapshot, SYSTEM_FILE, NULL);
+    return (SystemMemory){.total = 1024 * lines_number(system, "MemTotal: *(\\d+) kB"),
+                          .crash_kernel = lines_number(system, "/kexec_crash_size:(\\d+)")};
+}
+
+char *parts_kind(const Snapshot *snapshot)
+{
+    const char *system = lines_read(snapshot, SYSTEM_FILE, NULL), *path;
+    g_autofree char *model = lines_find(system, "/product_name:(.*\\S)"), *cpu = parts_cpu_model(snapshot),
+                    *gpu = NULL;
+    g_autoptr(json_t) tree = sysfs_read(snapshot, "pci.txt", NULL);
+    json_t *files;
+    json_object_foreach (tree, path, files)
+        if (!gpu && pci_kind(tree, path) == PCI_GPU)
+            gpu = pci_id(tree, path);
+    g_autoptr(json_t) report = tree ? NULL : smi_read(snapshot, NULL);
+    if (report)
+        gpu = json_dup_trimmed(json_array_get(json_at(report, "gpus"), 0), "product_name");
+    if (!model && !cpu && !gpu)
+        return NULL;
+    return g_strjoin("|", model ? model : "", cpu ? cpu : "", gpu ? gpu : "", NULL);
+}
+
 static void put_count(json_t *shape, const char *key, double count)
 {
     if (count >= 1)
@@ -36,10 +72,9 @@ static void put_count(json_t *shape, const char *key, double count)
 
 void parts_shape(const Snapshot *snapshot, const Hardware *hardware, json_t *shape)
 {
-    const char *system = printout_read(snapshot, "system.txt", NULL), *path;
-    g_autofree char *online = printout_find(system, "/cpu/online:(.+)$");
-    put_count(shape, "threads", printout_count_ranges(online));
-    put_count(shape, "memory_mib", printout_number(system, "MemTotal: *(\\d+) kB") / 1024);
+    const char *path;
+    put_count(shape, "threads", parts_threads(snapshot));
+    put_count(shape, "memory_mib", parts_memory(snapshot).total / (1 << 20));
     double cores = 0;
     FOR_EACH (const Part, cpu, hardware->cpus)
         cores += MIN(cpu->cores, G_MAXSHORT);

@@ -6,6 +6,7 @@
 #include "validate/checks/custom.h"
 
 #define GOOD_ROUND_TRIP 0.5
+#define COMMON_PROBE "probe.sh"
 
 /* The host's time between two readings of ours. A slow round trip is tried again, as it blurs the answer. */
 static void read_clock(Ssh *ssh, double timeout, Snapshot *snapshot)
@@ -26,18 +27,25 @@ static void read_clock(Ssh *ssh, double timeout, Snapshot *snapshot)
     }
 }
 
+static char *variable_text(const json_t *value)
+{
+    if (json_is_array(value)) {
+        g_auto(GStrv) words = json_to_words(value);
+        return g_strjoinv("\n", words);
+    }
+    if (json_is_real(value))
+        return g_strdup_printf("%.0f", json_real_value(value));
+    return json_is_string(value) ? g_strdup(json_string_value(value)) : json_to_text(value);
+}
+
 static void set_variable(GString *script, const char *group, const char *key, const json_t *value)
 {
-    g_auto(GStrv) words = json_is_array(value) ? json_to_words(value) : NULL;
-    g_autofree char *text = words                   ? g_strjoinv("\n", words)
-                            : json_is_string(value) ? g_strdup(json_string_value(value))
-                            : json_is_real(value)   ? g_strdup_printf("%.0f", json_real_value(value))
-                                                    : json_to_text(value);
-    g_autofree char *quoted = g_shell_quote(text);
+    g_autofree char *text = variable_text(value), *quoted = g_shell_quote(text);
     g_string_append_printf(script, "expect_%s_%s=%s\n", group, key, quoted);
 }
 
-/* Such as expect_gpus_count='8'. A list has an item a line. */
+/* Such as expect_gpus_count='8'. A list has an item on each line. The keys under `firmware` are the
+ * user's own text, which is no name for a variable. */
 static void set_variables(GString *script, const Host *host)
 {
     const char *group, *key;
@@ -54,80 +62,99 @@ static bool append_template(GString *script, const Site *site, const char *name,
     return text;
 }
 
-static bool is_built_in(const char *name)
+/* A check whose script is not built in is a mistake in the program, and no fault of the host. */
+static void require_script(const Check *check)
 {
-    for (const BuiltInTemplate *template = built_in_templates; template->name; template ++)
-        if (same(template->name, name))
-            return true;
-    return false;
+    for (const BuiltInTemplate *each = built_in_templates; each->name; each++)
+        if (same(each->name, check->probe))
+            return;
+    g_error("the check '%s' needs its script '%s' in templates/probe", check->name,
+            check->probe ? check->probe : "");
 }
 
-static bool append_part(GString *script, const Site *site, const Host *host, const CheckSelection *choice,
-                        const Check *check, GError **error)
+static bool append_check(GString *script, const Site *site, const Host *host, const Check *check,
+                         GError **error)
 {
-    g_autofree char *name = g_strdup_printf("probe-%s.sh", check->name);
-    bool wanted = choice->every_part || (selection_has(choice, check->name) &&
-                                         (check_applies(check, host) || check->finds_hardware));
-    return !wanted || !is_built_in(name) || append_template(script, site, name, error);
-}
-
-static bool append_load_results(GString *script, const Site *site, const Host *host, GError **error)
-{
-    const json_t *keys = host->expect.keys;
-    const struct {
-        const char *file;
-        bool made;
-    } results[] = {{"stress-ng.txt", true},
-                   {"fio.json", true},
-                   {"load-cpu.txt", true},
-                   {"load-gpus.csv", true},
-                   {"dcgmi.json", load_may_use_dcgm(host)},
-                   {"nccl.txt", json_at(keys, "load/nccl")}};
-    if (!append_template(script, site, "load.sh", error))
+    if (!same(check->probe, COMMON_PROBE) && !append_template(script, site, check->probe, error))
         return false;
-    for (size_t i = 0; i < G_N_ELEMENTS(results); i++)
-        if (results[i].made)
-            g_string_append_printf(script, "section %s result %s\n", results[i].file, results[i].file);
+    if (check->add_sections)
+        check->add_sections(script, host);
     return true;
 }
 
-/* Touching a sick drive can hang all that follows, so `disks` goes last. */
-Snapshot *probe_run(Ssh *ssh, const Site *site, const Host *host, const CheckSelection *choice,
-                    GError **error)
+static bool is_wanted(const Check *check, const Host *host, const CheckSelection *choice)
+{
+    if (choice->every_part)
+        return true;
+    return selection_has(choice, check->name) && (check_applies(check, host) || check->finds_hardware);
+}
+
+/* Appends those of the wanted checks whose scripts may hang, or those whose scripts may not. */
+static bool append_checks(GString *script, const Site *site, const Host *host, const CheckSelection *choice,
+                          bool may_hang, GError **error)
+{
+    for (const Check *const *each = all_checks; *each; each++) {
+        const Check *check = *each;
+        require_script(check);
+        if (check->probe_may_hang != may_hang || !is_wanted(check, host, choice))
+            continue;
+        if (!append_check(script, site, host, check, error))
+            return false;
+    }
+    return true;
+}
+
+char *probe_script(const Site *site, const Host *host, const CheckSelection *choice, double *timeout,
+                   GError **error)
 {
     g_autoptr(GString) script = g_string_new(NULL);
-    double timeout = site->timeouts.probe;
+    *timeout = site->timeouts.probe;
     if (!choice->every_part)
         set_variables(script, host);
     if (!append_template(script, site, "probe-start.sh", error) ||
-        !append_template(script, site, "probe.sh", error) ||
-        (choice->load && !append_load_results(script, site, host, error)))
+        !append_template(script, site, COMMON_PROBE, error))
         return NULL;
-    for (const Check *const *check = all_checks; *check; check++)
-        if (*check != &disks_check && !append_part(script, site, host, choice, *check, error))
-            return NULL;
+    if (choice->load && !append_check(script, site, host, &load_check, error))
+        return NULL;
+    if (!append_checks(script, site, host, choice, false, error))
+        return NULL;
     FOR_EACH (const OwnCheck, check, choice->every_part ? NULL : host->checks)
         if (selection_has(choice, check->name)) {
             own_check_append(script, check);
-            timeout += check->timeout;
+            *timeout += check->timeout;
         }
-    Snapshot *snapshot = append_part(script, site, host, choice, &disks_check, error)
-                             ? snapshot_capture(ssh, script->str, timeout, error)
-                             : NULL;
+    if (!append_checks(script, site, host, choice, true, error))
+        return NULL;
+    return g_string_free(g_steal_pointer(&script), FALSE);
+}
+
+Snapshot *probe_run(Ssh *ssh, const Site *site, const Host *host, const CheckSelection *choice,
+                    GError **error)
+{
+    double timeout;
+    g_autofree char *script = probe_script(site, host, choice, &timeout, error);
+    Snapshot *snapshot = script ? snapshot_capture(ssh, script, timeout, error) : NULL;
     if (snapshot)
         read_clock(ssh, site->timeouts.ssh, snapshot);
     return snapshot;
 }
 
-Snapshot *probe_load(Ssh *ssh, const Site *site, const Host *host, const char *id, const char *action,
-                     GError **error)
+char *probe_load_script(const Site *site, const Host *host, const char *id, const char *action,
+                        GError **error)
 {
     g_autofree char *quoted = g_shell_quote(id ? id : "none");
     g_autoptr(GString) script = g_string_new(NULL);
     g_string_append_printf(script, "load_id=%s\n", quoted);
     set_variables(script, host);
-    if (!append_template(script, site, "load.sh", error))
+    if (!append_template(script, site, load_check.probe, error))
         return NULL;
     g_string_append_printf(script, "section load-%s.txt %s\n", action, action);
-    return snapshot_capture(ssh, script->str, site->timeouts.probe, error);
+    return g_string_free(g_steal_pointer(&script), FALSE);
+}
+
+Snapshot *probe_load(Ssh *ssh, const Site *site, const Host *host, const char *id, const char *action,
+                     GError **error)
+{
+    g_autofree char *script = probe_load_script(site, host, id, action, error);
+    return script ? snapshot_capture(ssh, script, site->timeouts.probe, error) : NULL;
 }

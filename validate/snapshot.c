@@ -151,12 +151,7 @@ json_t *snapshot_read_json(const Snapshot *snapshot, const char *name, GError **
 
 bool snapshot_expects(const Snapshot *snapshot, const char *name)
 {
-    /* A probe that makes no boot.txt makes only these. */
-    const char *const *oldest = WORDS("identity.txt", "pci.txt", "net.txt", "lldp.json", "chrony.txt",
-                                      "timedatectl.txt", "lsblk.json", "clock.txt");
-    return g_hash_table_contains(snapshot->files, name) ||
-           (snapshot->statuses &&
-            (json_object_get(snapshot->statuses, "boot.txt") || g_strv_contains(oldest, name)));
+    return snapshot->statuses || g_hash_table_contains(snapshot->files, name);
 }
 
 const char *snapshot_output(const Snapshot *snapshot, const char *name, int *status)

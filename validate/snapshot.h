@@ -58,7 +58,7 @@ json_t *snapshot_counters(const Snapshot *snapshot);
 /* Does nothing with those of another boot. */
 void snapshot_add_earlier(Snapshot *snapshot, json_t *counters);
 
-/* False for a file that was left out of a snapshot put together by hand, or that its probe did not know of.
+/* False only for a file that was left out of a snapshot put together by hand, which is one without statuses.
  */
 bool snapshot_expects(const Snapshot *snapshot, const char *name);
 

@@ -1,75 +1,21 @@
 #include "validate/tally.h"
 
-#include "base/text.h"
-#include "validate/gpu_side.h"
-#include "validate/host_side.h"
+#include "inventory/site/custom_checks.h"
+#include "validate/parts.h"
 
 #define DUE_FILE "parts-due.json"
 #define MOST_GPUS 16 /* a higher count from the bus took in virtual functions */
 
-typedef enum {
-    PEERS_DIFFER, /* like hosts may be fitted differently, so that is only a warning */
-    PEERS_GPUS,
-    PEERS_LINKS,
-    PEERS_PORTS,
-} PeerRule;
+#define EACH_SORT(sort)                                                                                      \
+    for (const Check *const *each = all_checks; *each; each++)                                               \
+        for (const PartCount *sort = (*each)->counts; (sort) && (sort)->name; (sort)++)
 
-typedef struct {
-    const char *name, *check;
-    gint64 (*count)(const Snapshot *snapshot); /* -1 when the snapshot does not tell */
-    const char *key;                           /* of `expect`, that states the count */
-    Code code;
-    const char *subject, *things;
-    const char *explained_by; /* codes that already tell of the loss */
-    const char *trait;
-    PeerRule peers;
-    double slack; /* the share by which the count may waver */
-} Sort;
-
-/* One DIMM in 48 is 2.1% of the memory, and kernels differ by far less in what they keep. */
-static const Sort sorts[] = {
-    {"gpus", "gpu", gpu_count, "gpus/count", CODE_GPU_MISSING, "GPUs", "GPUs", "^gpu\\.missing", NULL,
-     PEERS_GPUS, 0},
-    {"nvlinks", "nvlink", nvlink_count, "gpus/nvlinks", CODE_NVLINK_DOWN, "links", "active links on a GPU",
-     "^nvlink\\.(down|unknown)", NULL, PEERS_LINKS, 0},
-    {"ports", "infiniband", infiniband_count, "infiniband/count", CODE_INFINIBAND_DOWN, "ports",
-     "active ports", "^infiniband\\.(missing|down|no-manager)", "InfiniBand ports", PEERS_PORTS, 0},
-    {"rate", "infiniband", infiniband_total_rate, "infiniband/rate", CODE_INFINIBAND_SLOW, "ports",
-     "Gb/s over all ports", "^infiniband\\.(missing|down|no-manager|slow)", "InfiniBand Gb/s", PEERS_DIFFER,
-     0},
-    {"nics", "pcie", pcie_count_nics, "pcie", CODE_PCIE_MISSING, "NICs", "fast network functions",
-     "^pcie\\.missing", NULL, PEERS_DIFFER, 0},
-    {"drives", "disks", disks_count, "disks", CODE_DISKS_MISSING, "drives", "drives", "^disks\\.missing",
-     "drives", PEERS_DIFFER, 0},
-    {"memory", "memory", memory_count_gib, "memory/size", CODE_MEMORY_MISSING, "MemTotal", "GiB of memory",
-     "^memory\\.missing", NULL, PEERS_DIFFER, 0.015},
-    {"pools", "zfs", zfs_count, "zfs/pools", CODE_ZFS_MISSING, "pools", "ZFS pools", "^zfs\\.missing",
-     "ZFS pools", PEERS_DIFFER, 0},
-};
-
-#define EACH_SORT(sort) for (const Sort *sort = sorts; (sort) < sorts + G_N_ELEMENTS(sorts); (sort)++)
-
-static bool lists_a_nic(const Host *host)
+/* The sorts of the built-in check of this name. A check of the site's own has none. */
+static const PartCount *sorts_of(const Host *host, const char *name)
 {
-    FOR_EACH (const PcieExpect, device, host->expect.pcie)
-        if (!g_str_has_prefix(device->id, "10de:") && !g_str_has_prefix(device->id, "1002:"))
-            return true;
-    return false;
-}
-
-static bool is_stated(const Sort *sort, const Host *host)
-{
-    const json_t *keys = host->expect.keys;
-    if (same(sort->key, "pcie"))
-        return lists_a_nic(host);
-    if (same(sort->key, "disks"))
-        return host->expect.disks;
-    if (same(sort->check, "infiniband") &&
-        (json_at(keys, "infiniband/count") || json_at(keys, "infiniband/devices")))
-        return true;
-    if (same(sort->check, "nvlink") && json_at(keys, "gpus/count") && json_int(keys, "gpus/count") == 0)
-        return true;
-    return json_at(keys, sort->key);
+    static const PartCount none = {0};
+    const Check *check = check_find(name);
+    return check && check->counts && !own_check_find(host, name) ? check->counts : &none;
 }
 
 static gint64 count_in(const json_t *tally, const char *when, const char *name)
@@ -85,11 +31,11 @@ static void set_count(json_t *tally, const char *when, const char *name, gint64 
 
 void tally_take(json_t *tally, const Host *host, const Snapshot *snapshot, json_t *traits)
 {
-    json_give(tally, "kind", host_kind(snapshot));
+    json_give(tally, "kind", parts_kind(snapshot));
     json_object_del(tally, "now");
     EACH_SORT (sort) {
         gint64 count = sort->count(snapshot);
-        if (sort->trait && is_stated(sort, host))
+        if (sort->trait && sort->is_stated(host))
             json_object_del(traits, sort->trait);
         else if (sort->trait && count >= 0)
             json_give(traits, sort->trait, g_strdup_printf("%" G_GINT64_FORMAT, count));
@@ -109,29 +55,31 @@ void tally_seed_gpus(json_t *tally, gint64 gpus)
 
 void tally_forget_system(json_t *tally)
 {
-    json_object_del(json_at(tally, "most"), "pools");
+    EACH_SORT (sort)
+        if (sort->goes_with_system)
+            json_object_del(json_at(tally, "most"), sort->name);
 }
 
-static bool is_explained(const Sort *sort, const GPtrArray *findings)
+static bool is_explained(const PartCount *sort, const GPtrArray *findings)
 {
-    FOR_EACH (const Finding, finding, findings)
-        if (text_matches(finding->code, sort->explained_by))
+    for (const Code *code = sort->also_explained_by; code && *code != CODE_COUNT; code++)
+        if (findings_find(findings, *code))
             return true;
-    return false;
+    return findings_find(findings, sort->code);
 }
 
 void tally_accept(json_t *tally, const Host *host, const char *check, const GPtrArray *findings)
 {
-    EACH_SORT (sort) {
+    for (const PartCount *sort = sorts_of(host, check); sort->name; sort++) {
         gint64 now = count_in(tally, "now", sort->name);
-        if (same(sort->check, check) && now >= 0 && is_stated(sort, host) && !is_explained(sort, findings))
+        if (now >= 0 && sort->is_stated(host) && !is_explained(sort, findings))
             set_count(tally, "most", sort->name, now);
     }
 }
 
 /* Hosts are peers by profile and hardware and, for all but their GPUs, by how many GPUs they have. One
  * without GPUs may have been bought without a fabric adapter, so there the NICs must be as many too. */
-static char *ballot_of(const Sort *sort, const Host *host, const json_t *tally)
+static char *ballot_of(const PartCount *sort, const Host *host, const json_t *tally)
 {
     if (sort->peers == PEERS_DIFFER || !json_text(tally, "kind"))
         return NULL;
@@ -178,7 +126,7 @@ static Usual usual_above(json_t *counts, gint64 own, gint64 *alike)
 }
 
 /* One model is sold with 4 GPUs and with 8, and none with 7. A port beyond one for each GPU may be spare. */
-static Usual due_by_peers(const Sort *sort, const Host *host, const json_t *tally, const json_t *votes)
+static Usual due_by_peers(const PartCount *sort, const Host *host, const json_t *tally, const json_t *votes)
 {
     g_autofree char *ballot = ballot_of(sort, host, tally);
     gint64 own = count_in(tally, "most", sort->name), alike = 0;
@@ -193,12 +141,12 @@ static Usual due_by_peers(const Sort *sort, const Host *host, const json_t *tall
     return holds ? usual : (Usual){0};
 }
 
-static bool is_of_sort(const Finding *finding, const Sort *sort)
+static bool is_of_sort(const Finding *finding, const PartCount *sort)
 {
     return finding_is(finding, sort->code) && same(finding->subject, sort->subject) && finding->expected;
 }
 
-static void raise_due(json_t *due, const Sort *sort, gint64 count, const char *why)
+static void raise_due(json_t *due, const PartCount *sort, gint64 count, const char *why)
 {
     if (count > json_int(json_at(due, sort->name), "count"))
         json_object_set_new(due, sort->name, json_pack("{sI ss}", "count", (json_int_t)count, "why", why));
@@ -208,7 +156,7 @@ json_t *tally_due(const json_t *tally, const Host *host, const json_t *votes, co
 {
     json_t *due = json_object();
     EACH_SORT (sort) {
-        if (is_stated(sort, host))
+        if (sort->is_stated(host))
             continue;
         raise_due(due, sort, count_in(tally, "most", sort->name), "it had");
         raise_due(due, sort, due_by_peers(sort, host, tally, votes).count, "like hosts have");
@@ -231,7 +179,7 @@ bool tally_has_gpus_due(const Snapshot *snapshot)
     return json_int(due, "gpus/count") > 0;
 }
 
-static void judge_sort(const Sort *sort, gint64 now, const json_t *due, GPtrArray *findings)
+static void judge_sort(const PartCount *sort, gint64 now, const json_t *due, GPtrArray *findings)
 {
     gint64 wanted = json_int(due, "count"), allowed = 0;
     if (sort->slack > 0)
@@ -239,30 +187,29 @@ static void judge_sort(const Sort *sort, gint64 now, const json_t *due, GPtrArra
     if (now < 0 || now + allowed >= wanted || is_explained(sort, findings))
         return;
     g_autofree char *expected = g_strdup_printf("%" G_GINT64_FORMAT, wanted),
-                    *seen = g_strdup_printf("%" G_GINT64_FORMAT, now),
-                    *key = g_strdelimit(g_strdup(sort->key), "/", '.');
+                    *seen = g_strdup_printf("%" G_GINT64_FORMAT, now);
     Finding *finding =
         findings_add(findings, sort->code, sort->subject, "it has %s %s, and %s %s", seen, sort->things,
                      json_text(due, "why") ? json_text(due, "why") : "needs", expected);
     finding_set_values(finding, expected, seen);
-    g_autofree char *remedy =
-        g_strdup_printf("%s If the host is meant to be so, say that in its expect.%s.", finding->remedy, key);
+    g_autofree char *remedy = g_strdup_printf("%s If the host is meant to be so, say that in its %s.",
+                                              finding->remedy, sort->stated_by);
     set_text(&finding->remedy, remedy);
 }
 
 void tally_judge(const CheckInput *evidence, const char *check, GPtrArray *findings)
 {
     g_autoptr(json_t) due = snapshot_read_json(evidence->snapshot, DUE_FILE, NULL);
-    EACH_SORT (sort)
-        if (same(sort->check, check) && json_at(due, sort->name) && !is_stated(sort, evidence->host))
+    for (const PartCount *sort = sorts_of(evidence->host, check); sort->name; sort++)
+        if (json_at(due, sort->name) && !sort->is_stated(evidence->host))
             judge_sort(sort, sort->count(evidence->snapshot), json_at(due, sort->name), findings);
 }
 
 void tally_judge_due(const json_t *tally, const json_t *due, const Host *host, const char *check,
                      GPtrArray *findings)
 {
-    EACH_SORT (sort)
-        if (same(sort->check, check) && !is_stated(sort, host))
+    for (const PartCount *sort = sorts_of(host, check); sort->name; sort++)
+        if (!sort->is_stated(host))
             judge_sort(sort, count_in(tally, "now", sort->name), json_at(due, sort->name), findings);
 }
 
@@ -270,6 +217,6 @@ bool tally_judges(const CheckInput *evidence, const Finding *finding)
 {
     EACH_SORT (sort)
         if (is_of_sort(finding, sort))
-            return !is_stated(sort, evidence->host) && sort->count(evidence->snapshot) >= 0;
+            return !sort->is_stated(evidence->host) && sort->count(evidence->snapshot) >= 0;
     return false;
 }

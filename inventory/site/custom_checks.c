@@ -11,6 +11,17 @@ static bool is_well_formed(const char *name)
     return regex_finds("^[a-z][a-z0-9_-]{0,39}$", name, G_REGEX_DOLLAR_ENDONLY);
 }
 
+/* Site files of version 1 have never been able to use these. The list must not grow: a name that rackwake
+ * takes later may already be that of a site's check. */
+static bool is_reserved(const char *name)
+{
+    return g_strv_contains(WORDS("bios", "bmc", "boot", "cabling", "clock", "cpu", "disks", "fabric", "gpu",
+                                 "host", "identity", "infiniband", "install", "kernel-log", "load", "maas",
+                                 "memory", "mirror", "nvlink", "override", "pcie", "peers", "power",
+                                 "software", "ssh", "zfs"),
+                           name);
+}
+
 bool own_check_may_be_called(const char *name)
 {
     g_autofree char *prefix = g_strconcat(name, ".", NULL);
@@ -20,9 +31,20 @@ bool own_check_may_be_called(const char *name)
     return is_well_formed(name);
 }
 
+bool own_check_has_ending(const char *code)
+{
+    return g_strv_contains(WORDS(".failed", ".warning", ".unknown"), code + strcspn(code, "."));
+}
+
+bool own_check_may_raise(const char *code)
+{
+    g_autofree char *name = g_strndup(code, strcspn(code, "."));
+    return is_well_formed(name) && !is_reserved(name) && own_check_has_ending(code);
+}
+
 static void check_name(Problems *problems, const Node *node, const char *name, const GPtrArray *others)
 {
-    bool taken = !own_check_may_be_called(name);
+    bool taken = is_reserved(name);
     FOR_EACH (const OwnCheck, other, others)
         taken |= same(other->name, name);
     if (!is_well_formed(name))

@@ -9,5 +9,12 @@ GPtrArray *own_checks_read(Site *site, Problems *problems, const Node *node);
 
 const OwnCheck *own_check_find(const Host *host, const char *name);
 
-/* Whether the name is of the right form, and that of no built-in check or kind of finding. */
+/* Whether only a site's own check can have this name: it is of the right form, and no built-in code begins
+ * with it. */
 bool own_check_may_be_called(const char *name);
+
+/* Whether the code ends as those of a site's own check do. Built-in codes share only ".unknown" with them. */
+bool own_check_has_ending(const char *code);
+
+/* Whether a site file could have a check that raises this code. */
+bool own_check_may_raise(const char *code);

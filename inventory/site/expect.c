@@ -80,7 +80,8 @@ typedef enum {
     TYPE_QUANTITY, /* a real one, in the key's unit */
     TYPE_FLAG,
     TYPE_TEXT,
-    TYPE_TEXTS,    /* one text or a list, kept as a list */
+    TYPE_TEXTS,    /* one text or a list, kept as a list; any of them is allowed */
+    TYPE_NAMES,    /* the same, and each of them is required */
     TYPE_VERSIONS, /* names, each with such a list */
     TYPE_MEMORY,   /* bytes */
     TYPE_SECONDS,
@@ -91,12 +92,58 @@ static const struct {
     Type type;
     const char *unit;
 } keys[] = {
-#define KEY(path, type) {path, TYPE_##type, ""},
-#define QUANTITY(path, unit) {path, TYPE_QUANTITY, unit},
+#define KEY(NAME, PATH, TYPE) [EXPECT_##NAME] = {.path = (PATH), .type = TYPE_##TYPE},
+#define QUANTITY(NAME, PATH, UNIT) [EXPECT_##NAME] = {.path = (PATH), .type = TYPE_QUANTITY, .unit = (UNIT)},
 #include "inventory/site/expect_keys.def"
 #undef KEY
 #undef QUANTITY
 };
+
+json_t *expect_value(const Host *host, ExpectKey key)
+{
+    return json_at(host->expect.keys, keys[key].path);
+}
+
+gint64 expect_int(const Host *host, ExpectKey key)
+{
+    return json_int(host->expect.keys, keys[key].path);
+}
+
+double expect_quantity(const Host *host, ExpectKey key)
+{
+    return json_quantity(host->expect.keys, keys[key].path);
+}
+
+bool expect_flag(const Host *host, ExpectKey key, bool if_absent)
+{
+    const json_t *value = expect_value(host, key);
+    return value ? json_is_true(value) : if_absent;
+}
+
+bool expect_has_group(const Host *host, ExpectKey key)
+{
+    g_autofree char *group = g_strndup(keys[key].path, strcspn(keys[key].path, "/"));
+    return json_object_get(host->expect.keys, group);
+}
+
+const PcieExpect *expect_pcie(const Host *host, const char *id)
+{
+    FOR_EACH (const PcieExpect, device, host->expect.pcie)
+        if (same_nocase(device->id, id))
+            return device;
+    return NULL;
+}
+
+bool expect_lists_requirements(const char *group, const char *key)
+{
+    if (!group)
+        return same(key, "disks") || same(key, "pcie");
+    g_autofree char *path = g_strjoin("/", group, key, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+        if (same(keys[i].path, path))
+            return keys[i].type == TYPE_NAMES;
+    return false;
+}
 
 static json_t *read_texts(Problems *problems, const Node *node)
 {
@@ -150,6 +197,7 @@ static json_t *read_value(Problems *problems, const Node *node, Type type, const
         node_text(problems, node, &text);
         return json_from_text(text);
     case TYPE_TEXTS:
+    case TYPE_NAMES:
         return read_texts(problems, node);
     case TYPE_VERSIONS:
         return read_versions(problems, node);

@@ -39,6 +39,19 @@ def test_its_message_is_the_first_line_without_the_figures(site):
     assert (finding["message"], finding["remedy"]) == ("CRITICAL: /data is gone", "Mount it.")
 
 
+@pytest.mark.parametrize(
+    ("typed", "shown"),
+    [
+        ("Run `fix {host}`, then `ssh HOST.mgmt`.", "Run `fix n1`, then `ssh n1.mgmt`."),
+        ("Set HOSTNAME and KNOWN_HOSTS on the GHOST and MY_HOST.",) * 2,
+        ("Run `echo $HOST ${HOST} ${host}`.",) * 2,
+    ],
+)
+def test_the_hosts_name_replaces_only_its_placeholder_in_a_remedy(site, typed, shown):
+    checks = {"checks": [{"name": "mounts", "command": "true", "remedy": typed}]}
+    assert judge(site, "mounts", own("", 2), checks)[1][0]["remedy"] == shown
+
+
 def test_its_output_without_a_status_is_no_pass(site):
     assert judge(site, "mounts", {"check-mounts.txt": "OK\n"}, OWN)[0] == "unknown"
 
@@ -165,14 +178,17 @@ def test_profile_describes_a_good_host_so_that_a_bad_one_fails(site, rack):
     assert site.text("profile", "n[1-2]").status == 2
 
 
-def test_a_snapshot_from_before_a_check_existed_is_judged_on_what_it_has(site):
-    files = pci([("00:01.0", "10de:2330", 16, 16)])
-    assert codes(judge(site, "kernel-log", {**files, "status.json": {"pci.txt": 0}})) == [
-        "unknown",
-        "kernel-log.unknown",
-    ]
-    host = site("validate", "--from", "saved").hosts["n1"]
-    assert (host["checks"]["kernel-log"], host["checks"]["gpu"]) == ("skipped", "skipped")
+@pytest.mark.parametrize("more", [{}, {"status.json": {"pci.txt": 0}}])
+def test_a_snapshot_without_the_kernels_log_is_no_pass(site, more):
+    files = pci([("00:01.0", "10de:2330", 16, 16)]) | more
+    assert codes(judge(site, "kernel-log", files)) == ["unknown", "kernel-log.unknown"]
+    assert site("validate", "--from", "saved").hosts["n1"]["checks"]["kernel-log"] == "unknown"
+
+
+def test_a_file_that_a_probe_should_have_made_is_missed(site):
+    files, host = {"uname.txt": "6.1.0\n"}, {"expect": {"software": {"kernel": "6.*", "os": "debian 12"}}}
+    assert judge(site, "software", files, host)[0] == "pass"
+    assert judge(site, "software", files | {"status.json": {"uname.txt": 0}}, host)[0] == "unknown"
 
 
 def test_ssh_alone_is_enough_with_a_key_that_only_the_agent_has(site, rack):

@@ -12,7 +12,6 @@
 #include "validate/checks/bmc.h"
 #include "validate/checks/burn_in/burn_in.h"
 #include "validate/fabric/judge.h"
-#include "validate/learn.h"
 #include "validate/parts.h"
 
 #define BOUNDARY "B"

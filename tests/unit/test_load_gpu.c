@@ -1,4 +1,4 @@
-#include "validate/gpu_side.h"
+#include "validate/checks/burn_in/burn_in.h"
 
 #include "tests/unit/unit.h"
 

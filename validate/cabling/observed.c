@@ -2,9 +2,9 @@
 
 #include "base/text.h"
 #include "inventory/cabling.h"
+#include "validate/parse/lines.h"
 #include "validate/parse/lldp.h"
 #include "validate/parse/net_ports.h"
-#include "validate/parse/sysfs.h"
 
 static json_t *describe_port(json_t *interfaces, const char *name)
 {

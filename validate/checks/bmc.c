@@ -1,6 +1,7 @@
 #include "validate/checks/bmc.h"
 
 #include "base/text.h"
+#include "inventory/site/expect.h"
 
 #define FULL_SPEED_PERCENT 95
 #define CLOCK_SECONDS 300
@@ -46,7 +47,6 @@ static Finding *report_too_few(Code code, const char *what, int expected, guint 
 static void judge_counts(const BmcCheckInput *triage, GPtrArray *findings)
 {
     const Hardware *hardware = triage->hardware;
-    const json_t *expect = triage->host->expect.keys;
     guint ports = 0;
     FOR_EACH (const Nic, nic, hardware->nics)
         ports += !same(nic->kind, "bmc-link");
@@ -57,13 +57,14 @@ static void judge_counts(const BmcCheckInput *triage, GPtrArray *findings)
         int expected;
         Code code;
     } kinds[] = {
-        {"cpus", "CPUs", hardware->cpus, array_length(hardware->cpus), (int)json_int(expect, "cpu/count"),
-         CODE_BMC_CPU},
+        {"cpus", "CPUs", hardware->cpus, array_length(hardware->cpus),
+         (int)expect_int(triage->host, EXPECT_CPU_COUNT), CODE_BMC_CPU},
         {"dimms", "DIMMs", hardware->dimms, array_length(hardware->dimms),
-         (int)json_int(expect, "memory/dimms"), CODE_BMC_DIMM},
-        {"gpus", "GPUs", hardware->gpus, array_length(hardware->gpus), (int)json_int(expect, "gpus/count"),
-         CODE_BMC_GPU},
-        {"nics", "ports", hardware->nics, ports, (int)json_int(expect, "nics/count"), CODE_BMC_NIC},
+         (int)expect_int(triage->host, EXPECT_MEMORY_DIMMS), CODE_BMC_DIMM},
+        {"gpus", "GPUs", hardware->gpus, array_length(hardware->gpus),
+         (int)expect_int(triage->host, EXPECT_GPUS_COUNT), CODE_BMC_GPU},
+        {"nics", "ports", hardware->nics, ports, (int)expect_int(triage->host, EXPECT_NICS_COUNT),
+         CODE_BMC_NIC},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
         bool none = !kinds[i].parts && same(json_text(hardware->unknown, kinds[i].key), NONE_LISTED);
@@ -87,7 +88,7 @@ static double nominal_size(const Part *dimm)
 static void judge_memory(const BmcCheckInput *triage, GPtrArray *findings)
 {
     const GPtrArray *dimms = triage->hardware->dimms;
-    double total = 0, expected = (double)json_int(triage->host->expect.keys, "memory/size");
+    double total = 0, expected = (double)expect_int(triage->host, EXPECT_MEMORY_SIZE);
     FOR_EACH (const Part, dimm, dimms)
         total += nominal_size(dimm);
     if (!is_whole(triage->hardware, "dimms", dimms) || total >= expected)
@@ -202,7 +203,7 @@ static void judge_firmware(const BmcCheckInput *triage, GPtrArray *findings)
     const Hardware *hardware = triage->hardware;
     const char *pattern, *why = json_text(hardware->unknown, "firmware");
     json_t *versions;
-    json_object_foreach (hardware->firmware || why ? json_at(triage->host->expect.keys, "firmware") : NULL,
+    json_object_foreach (hardware->firmware || why ? expect_value(triage->host, EXPECT_FIRMWARE) : NULL,
                          pattern, versions) {
         bool found = false, is_alias = same_nocase(pattern, "BIOS") || same_nocase(pattern, "BMC");
         FOR_EACH (const Part, image, hardware->firmware)

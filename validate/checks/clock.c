@@ -94,4 +94,9 @@ static bool judge(const CheckInput *evidence, GPtrArray *findings, GError **erro
            fail(error, ERR_INPUT, "clock.txt holds no reading");
 }
 
-const Check clock_check = {.name = "clock", .judge = judge, .unknown = CODE_CLOCK_UNKNOWN};
+const Check clock_check = {
+    .name = "clock",
+    .probe = "probe-clock.sh",
+    .judge = judge,
+    .unknown = CODE_CLOCK_UNKNOWN,
+};

@@ -1,7 +1,7 @@
 /* The sockets and threads are all there, and nothing holds their frequency down. */
 #include "validate/checks.h"
-#include "validate/host_side.h"
-#include "validate/parse/printout.h"
+#include "validate/parse/lines.h"
+#include "validate/parts.h"
 
 #define NEAR 0.97 /* of a frequency; firmware and kernels round them differently */
 /* Of the top frequency, a busy core reaches this much even when all the others work too. */
@@ -14,22 +14,22 @@ typedef struct {
 
 static bool applies(const Host *host)
 {
-    return json_at(host->expect.keys, "cpu");
+    return expect_has_group(host, EXPECT_CPU_COUNT);
 }
 
 /* "CPU(s)" counts those that are offline too. */
 static Processors read_lscpu(const char *text)
 {
-    g_autofree char *online = printout_find(text, "^\\h*On-line CPU\\(s\\) list:(.+)$");
-    return (Processors){(int)printout_number(text, "^\\h*(?:CPU s|S)ocket\\(s\\):\\h*(\\d{1,4})$"),
-                        printout_count_ranges(online), printout_number(text, "^\\h*CPU max MHz:\\h*(\\d+)")};
+    g_autofree char *online = lines_find(text, "^\\h*On-line CPU\\(s\\) list:(.+)$");
+    return (Processors){(int)lines_number(text, "^\\h*(?:CPU s|S)ocket\\(s\\):\\h*(\\d{1,4})$"),
+                        lines_count_ranges(online), lines_number(text, "^\\h*CPU max MHz:\\h*(\\d+)")};
 }
 
 /* The cpufreq files of each CPU, by its name. */
 static json_t *read_policies(const char *text)
 {
     json_t *policies = json_object();
-    g_autoptr(GPtrArray) rows = printout_rows(text, "/((?:cpu|policy)\\d+)/(?:cpufreq/)?(\\w+):(.*)$");
+    g_autoptr(GPtrArray) rows = lines_rows(text, "/((?:cpu|policy)\\d+)/(?:cpufreq/)?(\\w+):(.*)$");
     FOR_EACH (char *, row, rows) {
         if (!json_object_get(policies, row[0]))
             json_object_set_new(policies, row[0], json_object());
@@ -62,10 +62,10 @@ static double top_frequency(json_t *policies)
     return top;
 }
 
-static bool judge_count(const json_t *expect, const char *key, const char *things, int seen,
-                        GPtrArray *findings, GError **error)
+static bool judge_count(const Host *host, ExpectKey key, const char *things, int seen, GPtrArray *findings,
+                        GError **error)
 {
-    int wanted = (int)json_int(expect, key);
+    int wanted = (int)expect_int(host, key);
     if (!seen)
         return !wanted || fail(error, ERR_INPUT, "lscpu.txt does not count the %s", things);
     if (wanted && seen != wanted)
@@ -83,11 +83,12 @@ static void report_cap(GPtrArray *findings, Code code, const char *what, double 
             found);
 }
 
-static void judge_policies(json_t *policies, const json_t *expect, GPtrArray *findings)
+static void judge_policies(json_t *policies, const Host *host, GPtrArray *findings)
 {
-    const char *governor = json_text(expect, "governor") ? json_text(expect, "governor") : "performance",
-               *name;
-    double frequency = json_quantity(expect, "frequency");
+    const char *governor = json_string_value(expect_value(host, EXPECT_CPU_GOVERNOR)), *name;
+    if (!governor)
+        governor = "performance";
+    double frequency = expect_quantity(host, EXPECT_CPU_FREQUENCY);
     json_t *policy;
     json_object_foreach (policies, name, policy) {
         double limit = mhz(policy, "scaling_max_freq"), wanted = highest_setting(policy);
@@ -96,7 +97,7 @@ static void judge_policies(json_t *policies, const json_t *expect, GPtrArray *fi
         if (limit && limit < NEAR * wanted)
             report_cap(findings, CODE_CPU_CAPPED, what, limit, wanted);
         const char *seen = json_text(policy, "scaling_governor");
-        if (expect && seen && !same(seen, governor) && !findings_find(findings, CODE_CPU_GOVERNOR))
+        if (applies(host) && seen && !same(seen, governor) && !findings_find(findings, CODE_CPU_GOVERNOR))
             findings_add(findings, CODE_CPU_GOVERNOR, "governor", "%s has the governor %s, expected %s", name,
                          seen, governor);
     }
@@ -107,7 +108,7 @@ static void judge_policies(json_t *policies, const json_t *expect, GPtrArray *fi
 static bool judge_frequency(const char *cpufreq, double top, double wanted, GPtrArray *findings,
                             GError **error)
 {
-    g_autoptr(GPtrArray) samples = printout_rows(cpufreq, "cpu MHz\\h*: (\\d+)");
+    g_autoptr(GPtrArray) samples = lines_rows(cpufreq, "cpu MHz\\h*: (\\d+)");
     double busy = 0;
     FOR_EACH (char *, sample, samples)
         busy = MAX(busy, g_ascii_strtod(sample[0], NULL));
@@ -121,28 +122,28 @@ static bool judge_frequency(const char *cpufreq, double top, double wanted, GPtr
 static bool judge(const CheckInput *evidence, GPtrArray *findings, GError **error)
 {
     const Snapshot *snapshot = evidence->snapshot;
-    const json_t *expect = json_at(evidence->host->expect.keys, "cpu");
+    const Host *host = evidence->host;
     const char *lscpu = NULL, *cpufreq = NULL;
     bool has_cpufreq = snapshot_expects(snapshot, "cpufreq.txt");
     if ((snapshot_expects(snapshot, "lscpu.txt") || !has_cpufreq) &&
-        !(lscpu = printout_read(snapshot, "lscpu.txt", error)))
+        !(lscpu = lines_read(snapshot, "lscpu.txt", error)))
         return false;
     Processors seen = read_lscpu(lscpu);
     if (lscpu && !seen.threads)
         return fail(error, ERR_INPUT, "lscpu.txt lists no CPUs");
-    if (lscpu && !(judge_count(expect, "threads", "threads", seen.threads, findings, error) &&
-                   judge_count(expect, "count", "sockets", seen.sockets, findings, error)))
+    if (lscpu && !(judge_count(host, EXPECT_CPU_THREADS, "threads", seen.threads, findings, error) &&
+                   judge_count(host, EXPECT_CPU_COUNT, "sockets", seen.sockets, findings, error)))
         return false;
-    if (has_cpufreq && !(cpufreq = printout_read(snapshot, "cpufreq.txt", error)))
+    if (has_cpufreq && !(cpufreq = lines_read(snapshot, "cpufreq.txt", error)))
         return false;
     g_autoptr(json_t) policies = read_policies(cpufreq);
     if (cpufreq && !json_object_size(policies) && !g_str_has_prefix(cpufreq, "begin\n"))
         return fail(error, ERR_INPUT, "cpufreq.txt lists no CPUs");
-    bool no_turbo = printout_number(cpufreq, "/no_turbo:(\\d)") > 0;
-    if (!expect && no_turbo) /* which lowers the limits, and may be meant */
+    bool no_turbo = lines_number(cpufreq, "/no_turbo:(\\d)") > 0;
+    if (!applies(host) && no_turbo) /* which lowers the limits, and may be meant */
         return true;
-    judge_policies(policies, expect, findings);
-    double top = top_frequency(policies), wanted = json_quantity(expect, "frequency");
+    judge_policies(policies, host, findings);
+    double top = top_frequency(policies), wanted = expect_quantity(host, EXPECT_CPU_FREQUENCY);
     if (!wanted && no_turbo)
         findings_add(findings, CODE_CPU_SLOW, "frequency", "turbo is switched off");
     return !wanted || judge_frequency(cpufreq, top ? top : seen.top, wanted, findings, error);
@@ -154,20 +155,12 @@ static bool finds_hardware(const CheckInput *evidence)
     return cpufreq && strstr(cpufreq, "/scaling_max_freq:");
 }
 
-const Check cpu_check = {.name = "cpu",
-                         .applies = applies,
-                         .finds_hardware = finds_hardware,
-                         .judge = judge,
-                         .unknown = CODE_CPU_UNKNOWN,
-                         .when_skipped = "there is no expect.cpu, and the host shows no frequency limits",
-                         .when_unasked = "counts, top frequency and governor, which need expect.cpu"};
-
-void cpu_learn(const Snapshot *snapshot, json_t *expect)
+static void learn(const Snapshot *snapshot, json_t *expect)
 {
-    Processors seen = read_lscpu(printout_read(snapshot, "lscpu.txt", NULL));
-    const char *cpufreq = printout_read(snapshot, "cpufreq.txt", NULL);
+    Processors seen = read_lscpu(lines_read(snapshot, "lscpu.txt", NULL));
+    const char *cpufreq = lines_read(snapshot, "cpufreq.txt", NULL);
     g_autoptr(json_t) policies = read_policies(cpufreq);
-    g_autofree char *governor = printout_find(cpufreq, "/scaling_governor:(\\w+)$");
+    g_autofree char *governor = lines_find(cpufreq, "/scaling_governor:(\\w+)$");
     double top = top_frequency(policies);
     if (seen.threads)
         json_object_set_new(expect, "cpu",
@@ -176,3 +169,24 @@ void cpu_learn(const Snapshot *snapshot, json_t *expect)
                                       seen.threads, "frequency",
                                       top >= 1 ? json_integer((json_int_t)top) : NULL, "governor", governor));
 }
+
+static void add_traits(const Snapshot *snapshot, json_t *traits)
+{
+    int threads = parts_threads(snapshot);
+    json_give(traits, "cpu", parts_cpu_model(snapshot));
+    if (threads)
+        json_give(traits, "threads", g_strdup_printf("%d", threads));
+}
+
+const Check cpu_check = {
+    .name = "cpu",
+    .probe = "probe-cpu.sh",
+    .applies = applies,
+    .finds_hardware = finds_hardware,
+    .judge = judge,
+    .learn = learn,
+    .add_traits = add_traits,
+    .unknown = CODE_CPU_UNKNOWN,
+    .when_skipped = "there is no expect.cpu, and the host shows no frequency limits",
+    .when_unasked = "counts, top frequency and governor, which need expect.cpu",
+};

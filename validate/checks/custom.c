@@ -32,13 +32,14 @@ void own_check_judge(const OwnCheck *check, const Snapshot *snapshot, GPtrArray 
         return;
     g_autofree char *message = judged ? message_of(check, snapshot, output, status)
                                       : g_strdup("the snapshot has no exit status of it");
-    Finding *finding = findings_add(findings,
-                                    judged && status == 2   ? CODE_CUSTOM_FAILED
-                                    : judged && status == 1 ? CODE_CUSTOM_WARNING
-                                                            : CODE_CUSTOM_UNKNOWN,
-                                    check->name, "%s", message);
+    Code kind = CODE_CUSTOM_UNKNOWN;
+    if (judged && status == 1)
+        kind = CODE_CUSTOM_WARNING;
+    else if (judged && status == 2)
+        kind = CODE_CUSTOM_FAILED;
+    Finding *finding = findings_add(findings, kind, check->name, "%s", message);
     g_autofree char *code = g_strconcat(check->name, strchr(finding->code, '.'), NULL);
     set_text(&finding->code, code);
-    if (check->remedy && !g_str_has_suffix(code, ".unknown"))
+    if (check->remedy && kind != CODE_CUSTOM_UNKNOWN)
         set_text(&finding->remedy, check->remedy);
 }

@@ -1,11 +1,9 @@
 /* The GPUs are all there, with sound memory, full clocks, a full link and the right versions. */
+#include "validate/checks/gpu.h"
 #include "base/text.h"
-#include "validate/checks/gpu_profile.h"
-#include "validate/gpu_side.h"
-#include "validate/parse/line_form.h"
+#include "validate/parse/lines.h"
 #include "validate/parse/nvidia_smi.h"
 #include "validate/parse/pci.h"
-#include "validate/parse/sysfs.h"
 #include "validate/parse/versions.h"
 #include "validate/tally.h"
 
@@ -59,6 +57,13 @@ static const struct {
 
 static const double generation_speeds[] = {2.5, 5, 8, 16, 32, 64}; /* GT/s */
 
+bool profile_has_gpus(const Host *host)
+{
+    if (expect_value(host, EXPECT_GPUS_COUNT))
+        return expect_int(host, EXPECT_GPUS_COUNT) > 0;
+    return expect_has_group(host, EXPECT_GPUS_COUNT);
+}
+
 static bool is_reported(const GPtrArray *findings, Code code, const char *subject)
 {
     FOR_EACH (const Finding, finding, findings)
@@ -69,9 +74,9 @@ static bool is_reported(const GPtrArray *findings, Code code, const char *subjec
 
 static void judge_messages(const char *text, GPtrArray *findings)
 {
-    g_auto(GStrv) lines = trimmed_lines(text);
+    g_auto(GStrv) lines = lines_split(text);
     for (size_t i = 0; i < G_N_ELEMENTS(messages); i++) {
-        g_autoptr(GRegex) form = line_form_new(messages[i].pattern);
+        g_autoptr(GRegex) form = lines_pattern(messages[i].pattern);
         for (char **line = lines; *line; line++) {
             if (**line == '<' || !g_regex_match(form, *line, 0, NULL))
                 continue;
@@ -114,7 +119,7 @@ static gint64 uncorrected_errors(const json_t *facts)
 static void judge_memory(const Gpu *gpu)
 {
     const char *now = json_text(gpu->facts, "ecc_mode/current_ecc");
-    bool wanted = gpu->strict && !json_is_false(json_at(gpu->host->expect.keys, "gpus/ecc"));
+    bool wanted = gpu->strict && expect_flag(gpu->host, EXPECT_GPUS_ECC, true);
     gint64 errors = uncorrected_errors(gpu->facts);
     if (wanted && (same(now, "Disabled") || same(json_text(gpu->facts, "ecc_mode/pending_ecc"), "Disabled")))
         findings_add(gpu->findings, CODE_GPU_ECC_OFF, gpu->address, "ECC %s",
@@ -226,7 +231,7 @@ static void judge_gpu(const Host *host, json_t *facts, json_t *bus, GPtrArray *f
     judge_flags(&gpu);
     if (strict)
         judge_link(&gpu);
-    judge_version(json_at(host->expect.keys, "gpus/vbios"), json_text(facts, "vbios_version"), CODE_GPU_VBIOS,
+    judge_version(expect_value(host, EXPECT_GPUS_VBIOS), json_text(facts, "vbios_version"), CODE_GPU_VBIOS,
                   gpu.address, findings);
     if (unread->len && strict)
         findings_add(findings, CODE_GPU_UNKNOWN, gpu.address, "the driver does not report its %s",
@@ -259,7 +264,7 @@ static void judge_mixture(const json_t *report, GPtrArray *findings)
 static void judge_count(const Host *host, json_t *bus, int driven, GPtrArray *findings)
 {
     NvidiaCount cards = pci_count_nvidia(bus);
-    int planned = (int)json_int(host->expect.keys, "gpus/count"), on_bus = bus ? cards.gpus : -1;
+    int planned = (int)expect_int(host, EXPECT_GPUS_COUNT), on_bus = bus ? cards.gpus : -1;
     int found = on_bus >= 0 ? on_bus : driven, wanted = planned ? planned : MAX(driven, 1);
     if (!planned && cards.nvswitches >= BASEBOARD_SWITCHES)
         wanted = MAX(wanted, BASEBOARD_GPUS);
@@ -292,7 +297,6 @@ static bool explain_failure(const Snapshot *snapshot, GError **error)
 static bool judge(const CheckInput *evidence, GPtrArray *findings, GError **error)
 {
     const Snapshot *snapshot = evidence->snapshot;
-    const json_t *expect = json_at(evidence->host->expect.keys, "gpus");
     int status;
     const char *text = snapshot_output(snapshot, SMI_FILE, &status);
     judge_messages(text, findings);
@@ -304,8 +308,8 @@ static bool judge(const CheckInput *evidence, GPtrArray *findings, GError **erro
     JSON_EACH (gpu, json_at(report, "gpus"))
         judge_gpu(evidence->host, gpu, bus, findings);
     if (report)
-        judge_version(json_at(expect, "driver"), json_text(report, "driver_version"), CODE_GPU_DRIVER,
-                      "driver", findings);
+        judge_version(expect_value(evidence->host, EXPECT_GPUS_DRIVER), json_text(report, "driver_version"),
+                      CODE_GPU_DRIVER, "driver", findings);
     if (!findings_find(findings, CODE_GPU_VBIOS) && !findings_find(findings, CODE_GPU_LOST))
         judge_mixture(report, findings);
 
@@ -341,7 +345,7 @@ gint64 gpu_count(const Snapshot *snapshot)
 bool gpu_is_in_use(const CheckInput *evidence)
 {
     const Snapshot *snapshot = evidence->snapshot;
-    if (json_at(evidence->host->expect.keys, "gpus"))
+    if (expect_has_group(evidence->host, EXPECT_GPUS_COUNT))
         return profile_has_gpus(evidence->host);
     g_autoptr(json_t) bus = sysfs_read(snapshot, "pci.txt", NULL), report = smi_read(snapshot, NULL);
     NvidiaCount cards = pci_count_nvidia(bus);
@@ -366,22 +370,13 @@ static bool finds_hardware(const CheckInput *evidence)
            gpu_is_in_use(evidence);
 }
 
-const Check gpu_check = {.name = "gpu",
-                         .applies = profile_has_gpus,
-                         .finds_hardware = finds_hardware,
-                         .judge = judge,
-                         .unknown = CODE_GPU_UNKNOWN,
-                         .when_skipped =
-                             "the host shows no GPU for NVIDIA's driver, or expect.gpus.count is 0",
-                         .when_unasked = "the planned count, driver and VBIOS, which need expect.gpus"};
-
 static json_t *report_with_gpus(const Snapshot *snapshot)
 {
     g_autoptr(json_t) report = smi_read(snapshot, NULL);
     return json_array_size(json_at(report, "gpus")) ? g_steal_pointer(&report) : NULL;
 }
 
-void gpu_learn(const Snapshot *snapshot, json_t *expect)
+static void learn(const Snapshot *snapshot, json_t *expect)
 {
     g_autoptr(json_t) report = report_with_gpus(snapshot);
     if (!report)
@@ -396,7 +391,7 @@ void gpu_learn(const Snapshot *snapshot, json_t *expect)
     json_object_set(expect, "gpus", group);
 }
 
-void gpu_traits(const Snapshot *snapshot, json_t *traits)
+static void add_traits(const Snapshot *snapshot, json_t *traits)
 {
     static const char *const leaves[][2] = {{"GPU model", "product_name"},
                                             {"GPU VBIOS", "vbios_version"},
@@ -409,3 +404,36 @@ void gpu_traits(const Snapshot *snapshot, json_t *traits)
         json_put(traits, leaves[i][0], *text ? text : NULL);
     }
 }
+
+static bool states_count(const Host *host)
+{
+    return expect_value(host, EXPECT_GPUS_COUNT);
+}
+
+static const PartCount counts[] = {
+    {
+        .name = "gpus",
+        .count = gpu_count,
+        .is_stated = states_count,
+        .stated_by = "expect.gpus.count",
+        .code = CODE_GPU_MISSING,
+        .subject = "GPUs",
+        .things = "GPUs",
+        .peers = PEERS_GPUS,
+    },
+    {0},
+};
+
+const Check gpu_check = {
+    .name = "gpu",
+    .probe = "probe-gpu.sh",
+    .applies = profile_has_gpus,
+    .finds_hardware = finds_hardware,
+    .judge = judge,
+    .learn = learn,
+    .add_traits = add_traits,
+    .counts = counts,
+    .unknown = CODE_GPU_UNKNOWN,
+    .when_skipped = "the host shows no GPU for NVIDIA's driver, or expect.gpus.count is 0",
+    .when_unasked = "the planned count, driver and VBIOS, which need expect.gpus",
+};

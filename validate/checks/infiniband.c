@@ -1,9 +1,9 @@
 /* The fabric's ports are all up at their rate, are not gathering errors, and can reach GPU memory. */
 #include "base/text.h"
-#include "validate/checks/gpu_profile.h"
-#include "validate/gpu_side.h"
+#include "validate/checks/gpu.h"
 #include "validate/parse/ib_ports.h"
-#include "validate/parse/sysfs.h"
+#include "validate/parse/lines.h"
+#include "validate/parse/pci.h"
 #include "validate/parse/versions.h"
 
 #define PORTS_FILE "infiniband.txt"
@@ -28,8 +28,9 @@ static const struct {
 
 static bool applies(const Host *host)
 {
-    const json_t *expect = json_at(host->expect.keys, "infiniband");
-    return expect && (!json_at(expect, "count") || json_int(expect, "count") > 0);
+    if (expect_value(host, EXPECT_INFINIBAND_COUNT))
+        return expect_int(host, EXPECT_INFINIBAND_COUNT) > 0;
+    return expect_has_group(host, EXPECT_INFINIBAND_COUNT);
 }
 
 static json_t *read_ports(const Snapshot *snapshot, const char *file, GError **error)
@@ -120,21 +121,23 @@ static char *names_of(json_t *ports)
 }
 
 /* Judges the count, and gives the ports that matter. With enough sound ports, the others are spare. */
-static json_t *choose_ports(json_t *all, const json_t *expect, GPtrArray *findings)
+static json_t *choose_ports(json_t *all, const Host *host, GPtrArray *findings)
 {
-    bool roce = json_is_true(json_at(expect, "roce"));
+    bool roce = expect_flag(host, EXPECT_INFINIBAND_ROCE, false);
     const char *layer = roce ? "Ethernet" : "InfiniBand", *other_layer = roce ? "InfiniBand" : "Ethernet";
-    const json_t *devices = json_at(expect, "devices");
+    const json_t *devices = expect_value(host, EXPECT_INFINIBAND_DEVICES);
     g_autoptr(json_t) ports = ports_of_layer(all, layer, devices),
                       others = ports_of_layer(all, other_layer, devices),
-                      sound = sound_ports(ports, json_quantity(expect, "rate"));
-    size_t count = json_at(expect, "count") ? (size_t)json_int(expect, "count") : json_array_size(devices);
+                      sound = sound_ports(ports, expect_quantity(host, EXPECT_INFINIBAND_RATE));
+    size_t count = expect_value(host, EXPECT_INFINIBAND_COUNT)
+                       ? (size_t)expect_int(host, EXPECT_INFINIBAND_COUNT)
+                       : json_array_size(devices);
     if (json_object_size(ports) < MAX(count, 1)) {
         g_autofree char *found = names_of(ports), *wrong = names_of(others);
         findings_add(findings, CODE_INFINIBAND_MISSING, "ports", "expected %zu %s ports, found %zu%s%s%s%s",
                      MAX(count, 1), layer, json_object_size(ports), *found ? ": " : "", found,
                      *wrong ? "; of the other link layer: " : "", wrong);
-    } else if (json_at(expect, "count") && json_object_size(sound) > count) {
+    } else if (expect_value(host, EXPECT_INFINIBAND_COUNT) && json_object_size(sound) > count) {
         findings_add(findings, CODE_INFINIBAND_EXTRA, "ports", "expected %zu %s ports, and %zu are up", count,
                      layer, json_object_size(sound));
     }
@@ -207,8 +210,7 @@ static bool has_gpudirect(const char *text)
 
 static bool judge_gpudirect(const CheckInput *evidence, GPtrArray *findings, GError **error)
 {
-    const json_t *wanted = json_at(evidence->host->expect.keys, "infiniband/gpudirect");
-    if (!(wanted ? json_is_true(wanted) : profile_has_gpus(evidence->host)) ||
+    if (!expect_flag(evidence->host, EXPECT_INFINIBAND_GPUDIRECT, profile_has_gpus(evidence->host)) ||
         !snapshot_expects(evidence->snapshot, GPUDIRECT_FILE))
         return true;
     const char *text = snapshot_read(evidence->snapshot, GPUDIRECT_FILE, error);
@@ -272,17 +274,19 @@ static bool judge(const CheckInput *evidence, GPtrArray *findings, GError **erro
 {
     if (!applies(evidence->host))
         return judge_unasked(evidence, findings, error);
-    const json_t *expect = json_at(evidence->host->expect.keys, "infiniband");
+    const Host *host = evidence->host;
     g_autoptr(json_t) all = read_ports(evidence->snapshot, PORTS_FILE, error);
-    g_autoptr(json_t) ports = all ? choose_ports(all, expect, findings) : NULL;
-    double rate = json_quantity(expect, "rate");
+    g_autoptr(json_t) ports = all ? choose_ports(all, host, findings) : NULL;
+    double rate = expect_quantity(host, EXPECT_INFINIBAND_RATE);
     const char *name;
     json_t *port;
     json_object_foreach (ports, name, port)
-        judge_port(name, port, rate ? rate : top_rate(ports, port), json_at(expect, "firmware"), findings);
+        judge_port(name, port, rate ? rate : top_rate(ports, port),
+                   expect_value(host, EXPECT_INFINIBAND_FIRMWARE), findings);
     bool read = all && judge_counters(evidence, ports, findings, error);
     read &= judge_gpudirect(evidence, findings, read ? error : NULL);
-    if (read && !json_at(expect, "count") && !json_array_size(json_at(expect, "devices")) &&
+    if (read && !expect_value(host, EXPECT_INFINIBAND_COUNT) &&
+        !json_array_size(expect_value(host, EXPECT_INFINIBAND_DEVICES)) &&
         !g_str_has_prefix(snapshot_read(evidence->snapshot, PORTS_FILE, NULL), "begin\n"))
         return fail(error, ERR_INPUT,
                     "without expect.infiniband.count, " PORTS_FILE " may be cut short unseen");
@@ -302,34 +306,24 @@ static gint64 sum_active_ports(const Snapshot *snapshot, bool rates)
     return all ? (gint64)sum : -1;
 }
 
-gint64 infiniband_count(const Snapshot *snapshot)
+static gint64 count_ports(const Snapshot *snapshot)
 {
     return sum_active_ports(snapshot, false);
 }
 
-gint64 infiniband_total_rate(const Snapshot *snapshot)
+static gint64 total_rate(const Snapshot *snapshot)
 {
     return sum_active_ports(snapshot, true);
 }
 
 static bool finds_hardware(const CheckInput *evidence)
 {
-    if (json_at(evidence->host->expect.keys, "infiniband"))
+    if (expect_has_group(evidence->host, EXPECT_INFINIBAND_COUNT))
         return false;
     const char *text = snapshot_output(evidence->snapshot, PORTS_FILE, &(int){0});
     return snapshot_timed_out(evidence->snapshot, PORTS_FILE) || same(text, "begin\n") ||
            text_matches(text, "/link_layer:\\s*InfiniBand");
 }
-
-const Check infiniband_check = {.name = "infiniband",
-                                .applies = applies,
-                                .finds_hardware = finds_hardware,
-                                .judge = judge,
-                                .unknown = CODE_INFINIBAND_UNKNOWN,
-                                .when_skipped =
-                                    "the host shows no InfiniBand port, or expect.infiniband.count is 0",
-                                .when_unasked = "ports that have never had a link, the planned rate, "
-                                                "firmware and GPUDirect, which need expect.infiniband"};
 
 /* A known-good host's fabric is its fastest active ports. Many servers' ordinary NICs could do RoCE, so
  * Ethernet counts only where there is such a port for each GPU. */
@@ -355,7 +349,7 @@ static json_t *values_of(json_t *ports, const char *file)
     return values;
 }
 
-void infiniband_learn(const Snapshot *snapshot, json_t *expect)
+static void learn(const Snapshot *snapshot, json_t *expect)
 {
     g_autoptr(json_t) ports = fabric_ports(snapshot), firmware = values_of(ports, "fw_ver");
     if (!ports)
@@ -372,7 +366,7 @@ void infiniband_learn(const Snapshot *snapshot, json_t *expect)
     json_object_set_new(expect, "infiniband", group);
 }
 
-void infiniband_traits(const Snapshot *snapshot, json_t *traits)
+static void add_traits(const Snapshot *snapshot, json_t *traits)
 {
     static const char *const files[][2] = {{"InfiniBand firmware", "fw_ver"},
                                            {"InfiniBand board", "board_id"}};
@@ -383,3 +377,55 @@ void infiniband_traits(const Snapshot *snapshot, json_t *traits)
         json_put(traits, files[i][0], *text ? text : NULL);
     }
 }
+
+static bool states_ports(const Host *host)
+{
+    return expect_value(host, EXPECT_INFINIBAND_COUNT) || expect_value(host, EXPECT_INFINIBAND_DEVICES);
+}
+
+static bool states_rate(const Host *host)
+{
+    return states_ports(host) || expect_value(host, EXPECT_INFINIBAND_RATE);
+}
+
+static const PartCount counts[] = {
+    {
+        .name = "ports",
+        .count = count_ports,
+        .is_stated = states_ports,
+        .stated_by = "expect.infiniband.count",
+        .code = CODE_INFINIBAND_DOWN,
+        .also_explained_by = CODES(CODE_INFINIBAND_MISSING, CODE_INFINIBAND_NO_MANAGER),
+        .subject = "ports",
+        .things = "active ports",
+        .trait = "InfiniBand ports",
+        .peers = PEERS_PORTS,
+    },
+    {
+        .name = "rate",
+        .count = total_rate,
+        .is_stated = states_rate,
+        .stated_by = "expect.infiniband.rate",
+        .code = CODE_INFINIBAND_SLOW,
+        .also_explained_by = CODES(CODE_INFINIBAND_MISSING, CODE_INFINIBAND_DOWN, CODE_INFINIBAND_NO_MANAGER),
+        .subject = "ports",
+        .things = "Gb/s over all ports",
+        .trait = "InfiniBand Gb/s",
+    },
+    {0},
+};
+
+const Check infiniband_check = {
+    .name = "infiniband",
+    .probe = "probe-infiniband.sh",
+    .applies = applies,
+    .finds_hardware = finds_hardware,
+    .judge = judge,
+    .learn = learn,
+    .add_traits = add_traits,
+    .counts = counts,
+    .unknown = CODE_INFINIBAND_UNKNOWN,
+    .when_skipped = "the host shows no InfiniBand port, or expect.infiniband.count is 0",
+    .when_unasked = "ports that have never had a link, the planned rate, "
+                    "firmware and GPUDirect, which need expect.infiniband",
+};

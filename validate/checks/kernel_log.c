@@ -1,10 +1,9 @@
 /* Faults that the kernel logged in this boot. Only known lines count: a healthy boot is full of alarming
  * words. */
 #include "base/text.h"
-#include "validate/checks/gpu_profile.h"
-#include "validate/gpu_side.h"
-#include "validate/parse/line_form.h"
-#include "validate/parse/sysfs.h"
+#include "validate/checks.h"
+#include "validate/parse/lines.h"
+#include "validate/parse/pci.h"
 
 #define LOG_FILE "dmesg.txt"
 #define FIRST_LINE "rackwake: kernel log"
@@ -115,7 +114,7 @@ static bool profile_lists_adapters(const Host *host)
     return false;
 }
 
-enum { DRIVER = 1, ADDRESS, WORDING, SPEED, WIDTH, CAPABLE, TOP_SPEED, TOP_WIDTH };
+enum { DRIVER, ADDRESS, WORDING, SPEED, WIDTH, CAPABLE, TOP_SPEED, TOP_WIDTH };
 
 /* Harmless devices print this line too, so it counts only for those in expect.pcie and for fabric adapters. A
  * GPU may start at a low speed, to save power. */
@@ -125,7 +124,7 @@ static void note_limit(Reader *reader, char **parts)
     if (!reader->bus)
         reader->bus = sysfs_read(reader->evidence->snapshot, "pci.txt", NULL);
     g_autofree char *id = pci_id_at(reader->bus, parts[ADDRESS]);
-    const PcieExpect *expect = profile_pcie(host, id);
+    const PcieExpect *expect = expect_pcie(host, id);
     double capable = g_ascii_strtod(parts[CAPABLE], NULL);
     bool adapter =
         (same(parts[DRIVER], "mlx5_core") || text_fits_glob(id, "15b3:*")) && capable >= FABRIC_ADAPTER;
@@ -146,11 +145,15 @@ static void note_limit(Reader *reader, char **parts)
 
 static void read_nvidia_line(Reader *reader, const char *line)
 {
-    g_auto(GStrv) parts = line_form_match(reader->xid, line);
+    g_auto(GStrv) parts = lines_match(reader->xid, line);
     if (parts) {
-        g_autofree char *address = pci_address_from_nvidia(parts[2]);
-        (*parts[1] ? note_sxid : note_xid)(reader, address, (int)g_ascii_strtoll(parts[3], NULL, 10),
-                                           parts[4]);
+        enum { OF_SWITCH, DEVICE, NUMBER, DETAILS };
+        g_autofree char *address = pci_address_from_nvidia(parts[DEVICE]);
+        int number = (int)g_ascii_strtoll(parts[NUMBER], NULL, 10);
+        if (*parts[OF_SWITCH])
+            note_sxid(reader, address, number, parts[DETAILS]);
+        else
+            note_xid(reader, address, number, parts[DETAILS]);
         return;
     }
     /* One form of the message has the address two lines earlier. */
@@ -170,13 +173,13 @@ static void read_line(Reader *reader, const char *line)
         read_nvidia_line(reader, line);
         return;
     }
-    g_auto(GStrv) limit = strstr(line, "limited by") ? line_form_match(reader->limit, line) : NULL;
+    g_auto(GStrv) limit = strstr(line, "limited by") ? lines_match(reader->limit, line) : NULL;
     if (limit)
         note_limit(reader, limit);
     for (size_t i = 0; i < G_N_ELEMENTS(signs); i++) {
-        g_auto(GStrv) parts = line_form_match(reader->signs[i], line);
+        g_auto(GStrv) parts = lines_match(reader->signs[i], line);
         if (parts) {
-            note(reader, signs[i].code, *parts[1] ? parts[1] : "machine", strstr(line, parts[0]));
+            note(reader, signs[i].code, *parts[1] ? parts[1] : "machine", parts[0]);
             return;
         }
     }
@@ -199,15 +202,17 @@ static void report(json_t *events, GPtrArray *findings)
 
 static void judge_lines(const CheckInput *evidence, const char *text, GPtrArray *findings)
 {
-    g_autoptr(GRegex) xid = line_form_new("\\b(S?)Xid \\(([^)]*)\\): *(\\d{1,6})\\b,? *(.*)"),
-                      limit = line_form_new(
+    g_autoptr(GRegex) xid = lines_pattern("\\b(S?)Xid \\(([^)]*)\\): *(\\d{1,6})\\b,? *(.*)"),
+                      limit = lines_pattern(
                           "(\\w+) ([0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\\.[0-7]): ([0-9.]+ Gb/s "
                           "available PCIe bandwidth, limited by ([0-9.]+) ?GT/s (?:PCIe )?x(\\d+) "
                           "link .*capable of ([0-9.]+) Gb/s with ([0-9.]+) ?GT/s (?:PCIe )?x(\\d+) link\\))");
     Reader reader = {evidence, xid, limit, .events = json_object()};
-    for (size_t i = 0; i < G_N_ELEMENTS(signs); i++)
-        reader.signs[i] = line_form_new(signs[i].pattern);
-    g_auto(GStrv) lines = trimmed_lines(text);
+    for (size_t i = 0; i < G_N_ELEMENTS(signs); i++) {
+        g_autofree char *to_the_end = g_strdup_printf("((?:%s).*)", signs[i].pattern);
+        reader.signs[i] = lines_pattern(to_the_end);
+    }
+    g_auto(GStrv) lines = lines_split(text);
     for (char **line = lines; *line; line++)
         read_line(&reader, *line);
     report(reader.events, findings);
@@ -247,7 +252,9 @@ static bool judge(const CheckInput *evidence, GPtrArray *findings, GError **erro
            fail(error, ERR_INPUT, LOG_FILE " holds no line of the kernel's");
 }
 
-const Check kernel_log_check = {.name = "kernel-log",
-                                .judge = judge,
-                                .unknown = CODE_KERNEL_LOG_UNKNOWN,
-                                .when_skipped = "the snapshot has no kernel log"};
+const Check kernel_log_check = {
+    .name = "kernel-log",
+    .probe = "probe-kernel-log.sh",
+    .judge = judge,
+    .unknown = CODE_KERNEL_LOG_UNKNOWN,
+};

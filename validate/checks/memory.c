@@ -1,8 +1,8 @@
 /* The system sees all the memory that should be fitted. MemTotal is always less than that, by about as much
  * as a DIMM holds, so what the kernel is known to keep is added back before comparing. */
 #include "validate/checks.h"
-#include "validate/host_side.h"
-#include "validate/parse/printout.h"
+#include "validate/parse/lines.h"
+#include "validate/parts.h"
 
 #include <math.h>
 
@@ -15,7 +15,7 @@
 
 static bool applies(const Host *host)
 {
-    return json_at(host->expect.keys, "memory");
+    return expect_has_group(host, EXPECT_MEMORY_SIZE);
 }
 
 static double with_reserves(double total, double crash_kernel)
@@ -41,7 +41,7 @@ static char *size_text(double bytes)
 
 /* Rounds up by the largest power of two that the check allows for. Real sizes are multiples of it, and a
  * healthy host is just below one, far from where the rounding changes. */
-char *memory_fitted(double total, double crash_kernel)
+static char *memory_fitted(double total, double crash_kernel)
 {
     double seen = with_reserves(total, crash_kernel), step = exp2(ceil(log2(allowance(seen, 0))));
     while (ceil(seen / step) * step - seen > allowance(ceil(seen / step) * step, 0))
@@ -52,12 +52,12 @@ char *memory_fitted(double total, double crash_kernel)
 static double kilobytes(const char *meminfo, const char *field)
 {
     g_autofree char *pattern = g_strdup_printf("^%s:\\h*(\\d+) kB", field);
-    return 1024 * printout_number(meminfo, pattern);
+    return 1024 * lines_number(meminfo, pattern);
 }
 
 static double crash_kernel_size(const Snapshot *snapshot)
 {
-    return printout_number(printout_read(snapshot, "crash-size.txt", NULL), "^(\\d+)$");
+    return lines_number(lines_read(snapshot, "crash-size.txt", NULL), "^(\\d+)$");
 }
 
 static double listed_by_bmc(const Hardware *hardware)
@@ -71,11 +71,11 @@ static double listed_by_bmc(const Hardware *hardware)
 
 static bool judge(const CheckInput *evidence, GPtrArray *findings, GError **error)
 {
-    const json_t *expect = json_at(evidence->host->expect.keys, "memory");
-    const char *meminfo = printout_read(evidence->snapshot, "meminfo.txt", error);
+    const char *meminfo = lines_read(evidence->snapshot, "meminfo.txt", error);
     if (!meminfo)
         return false;
-    double total = kilobytes(meminfo, "MemTotal"), planned = (double)json_int(expect, "size");
+    double total = kilobytes(meminfo, "MemTotal"),
+           planned = (double)expect_int(evidence->host, EXPECT_MEMORY_SIZE);
     double size = planned ? planned : listed_by_bmc(evidence->hardware);
     if (!total)
         return fail(error, ERR_INPUT, "meminfo.txt has no MemTotal");
@@ -84,7 +84,7 @@ static bool judge(const CheckInput *evidence, GPtrArray *findings, GError **erro
                     "neither expect.memory.size nor the BMC says how much memory is fitted");
     double crash_kernel = crash_kernel_size(evidence->snapshot),
            lack = size - with_reserves(total, crash_kernel);
-    double allowed = allowance(size, json_int(expect, "dimms"));
+    double allowed = allowance(size, expect_int(evidence->host, EXPECT_MEMORY_DIMMS));
     if (lack > allowed || (planned && total > size + allowed)) {
         g_autofree char *expected = size_text(size), *seen = memory_fitted(total, crash_kernel);
         finding_set_values(
@@ -96,17 +96,57 @@ static bool judge(const CheckInput *evidence, GPtrArray *findings, GError **erro
     return true;
 }
 
-const Check memory_check = {
-    .name = "memory",
-    .applies = applies,
-    .judge = judge,
-    .unknown = CODE_MEMORY_UNKNOWN,
-    .when_skipped = "there is no expect.memory, so it is only compared with the host's past and peers"};
-
-void memory_learn(const Snapshot *snapshot, json_t *expect)
+static void learn(const Snapshot *snapshot, json_t *expect)
 {
-    double total = kilobytes(printout_read(snapshot, "meminfo.txt", NULL), "MemTotal");
+    double total = kilobytes(lines_read(snapshot, "meminfo.txt", NULL), "MemTotal");
     g_autofree char *size = total ? memory_fitted(total, crash_kernel_size(snapshot)) : NULL;
     if (size)
         json_object_set_new(expect, "memory", json_pack("{ss}", "size", size));
 }
+
+/* This check is probed only where the profile asks for it, so the trait and the count come from system.txt.
+ */
+static void add_traits(const Snapshot *snapshot, json_t *traits)
+{
+    SystemMemory memory = parts_memory(snapshot);
+    if (memory.total > 0)
+        json_give(traits, "memory", memory_fitted(memory.total, memory.crash_kernel));
+}
+
+static gint64 count_gib(const Snapshot *snapshot)
+{
+    SystemMemory memory = parts_memory(snapshot);
+    return memory.total > 0 ? (gint64)(memory.total + memory.crash_kernel) >> 30 : -1;
+}
+
+static bool states_size(const Host *host)
+{
+    return expect_value(host, EXPECT_MEMORY_SIZE);
+}
+
+/* One DIMM in 48 is 2.1% of the memory, and kernels differ by far less in what they keep. */
+static const PartCount counts[] = {
+    {
+        .name = "memory",
+        .count = count_gib,
+        .is_stated = states_size,
+        .stated_by = "expect.memory.size",
+        .code = CODE_MEMORY_MISSING,
+        .subject = "MemTotal",
+        .things = "GiB of memory",
+        .slack = 0.015,
+    },
+    {0},
+};
+
+const Check memory_check = {
+    .name = "memory",
+    .probe = "probe-memory.sh",
+    .applies = applies,
+    .judge = judge,
+    .learn = learn,
+    .add_traits = add_traits,
+    .counts = counts,
+    .unknown = CODE_MEMORY_UNKNOWN,
+    .when_skipped = "there is no expect.memory, so it is only compared with the host's past and peers",
+};

@@ -1,10 +1,9 @@
 /* Every GPU has its NVLinks, they are not gathering errors, and the NVSwitches are managed. */
 #include "base/text.h"
-#include "validate/checks/gpu_profile.h"
-#include "validate/gpu_side.h"
-#include "validate/parse/line_form.h"
+#include "validate/checks/gpu.h"
+#include "validate/parse/lines.h"
 #include "validate/parse/nvidia_smi.h"
-#include "validate/parse/sysfs.h"
+#include "validate/parse/pci.h"
 
 #define LINKS_FILE "nvlink.txt"
 #define COUNTERS_FILE "counters-nvlink.txt"
@@ -21,34 +20,39 @@ static const struct {
     {": (Replay Errors|[A-Za-z ]*CRC[A-Za-z ]*)$", "replays and CRC errors", 5, CODE_NVLINK_NOISY},
 };
 
+static bool has_no_gpus(const Host *host)
+{
+    return expect_has_group(host, EXPECT_GPUS_COUNT) && !profile_has_gpus(host);
+}
+
 static bool applies(const Host *host)
 {
-    return profile_has_gpus(host) && json_int(host->expect.keys, "gpus/nvlinks") > 0;
+    return profile_has_gpus(host) && expect_int(host, EXPECT_GPUS_NVLINKS) > 0;
 }
 
 /* Both outputs have a heading for each GPU, then rows. Lists the GPUs, each with "name", "model", "uuid", the
  * "speeds" of its active links, its "inactive" ones, and its "counts". */
 static json_t *parse(const char *text)
 {
-    g_autoptr(GRegex) heading = line_form_new("^(GPU \\d+):(.*)\\(UUID: *([!-~]+)\\)"),
-                      speed = line_form_new("^Link (\\d+):\\s*(?:([0-9.]+) GB/s|<inactive>)"),
-                      count = line_form_new("^(Link \\d+: [A-Za-z ]+):\\s*(\\d+)$");
-    g_auto(GStrv) lines = trimmed_lines(text);
+    g_autoptr(GRegex) heading = lines_pattern("^(GPU \\d+):(.*)\\(UUID: *([!-~]+)\\)"),
+                      speed = lines_pattern("^Link (\\d+):\\s*(?:([0-9.]+) GB/s|<inactive>)"),
+                      count = lines_pattern("^(Link \\d+: [A-Za-z ]+):\\s*(\\d+)$");
+    g_auto(GStrv) lines = lines_split(text);
     json_t *gpus = json_array(), *gpu = NULL;
     for (char **line = lines; *line; line++) {
-        g_auto(GStrv) head = line_form_match(heading, *line), link = line_form_match(speed, *line),
-                      errors = line_form_match(count, *line);
-        double rate = link ? MIN(g_ascii_strtod(link[2], NULL), 1e9) : 0;
+        g_auto(GStrv) head = lines_match(heading, *line), link = lines_match(speed, *line),
+                      errors = lines_match(count, *line);
+        double rate = link ? MIN(g_ascii_strtod(link[1], NULL), 1e9) : 0;
         if (head) {
-            gpu = json_pack("{ss so ss s{} s[] s{}}", "name", head[1], "model", json_from_text(head[2]),
-                            "uuid", head[3], "speeds", "inactive", "counts");
+            gpu = json_pack("{ss so ss s{} s[] s{}}", "name", head[0], "model", json_from_text(head[1]),
+                            "uuid", head[2], "speeds", "inactive", "counts");
             json_array_append_new(gpus, gpu);
         } else if (gpu && link && rate > 0) {
-            json_object_set_new(json_at(gpu, "speeds"), link[1], json_real(rate));
+            json_object_set_new(json_at(gpu, "speeds"), link[0], json_real(rate));
         } else if (gpu && link) {
-            json_append_to(gpu, "inactive", link[1]);
+            json_append_to(gpu, "inactive", link[0]);
         } else if (gpu && errors) {
-            json_put(json_at(gpu, "counts"), errors[1], errors[2]);
+            json_put(json_at(gpu, "counts"), errors[0], errors[1]);
         }
     }
     return gpus;
@@ -123,11 +127,10 @@ static int links_due(const json_t *gpus, const json_t *gpu, const json_t *facts,
 static bool judge_status(const CheckInput *evidence, const json_t *report, GPtrArray *findings,
                          GError **error)
 {
-    int status, wanted = (int)json_int(evidence->host->expect.keys, "gpus/nvlinks");
+    int status, wanted = (int)expect_int(evidence->host, EXPECT_GPUS_NVLINKS);
     const char *text = snapshot_output(evidence->snapshot, LINKS_FILE, &status);
     g_autoptr(json_t) gpus = parse(text);
-    gint64 listed = (gint64)json_array_size(gpus),
-           planned = json_int(evidence->host->expect.keys, "gpus/count");
+    gint64 listed = (gint64)json_array_size(gpus), planned = expect_int(evidence->host, EXPECT_GPUS_COUNT);
     bool asked = applies(evidence->host), switched = !asked && has_switches(evidence->snapshot);
     gint64 known = planned && asked ? planned : smi_number(report, "attached_gpus");
     bool whole = listed >= known && text && status == 0 && text_matches(text, "(\\n|GB/s|>|inActive)\\s*$");
@@ -222,6 +225,18 @@ static void judge_fabric(const json_t *report, GPtrArray *findings)
     }
 }
 
+/* The active links of the GPU that has most. */
+static gint64 nvlink_count(const Snapshot *snapshot)
+{
+    const char *text = snapshot_read(snapshot, LINKS_FILE, NULL);
+    g_autoptr(json_t) gpus = parse(text), report = smi_read(snapshot, NULL);
+    int most = most_links(gpus, NULL);
+    JSON_EACH (facts, most ? NULL : json_at(report, "gpus"))
+        if (is_partitioned(facts))
+            return -1;
+    return json_array_size(gpus) ? most : -1;
+}
+
 static bool judge(const CheckInput *evidence, GPtrArray *findings, GError **error)
 {
     const Snapshot *snapshot = evidence->snapshot;
@@ -242,23 +257,12 @@ static bool judge(const CheckInput *evidence, GPtrArray *findings, GError **erro
            (!no_report || fail(error, ERR_INPUT, "the fabric state is not known: %s", no_report->message));
 }
 
-gint64 nvlink_count(const Snapshot *snapshot)
-{
-    const char *text = snapshot_read(snapshot, LINKS_FILE, NULL);
-    g_autoptr(json_t) gpus = parse(text), report = smi_read(snapshot, NULL);
-    int most = most_links(gpus, NULL);
-    JSON_EACH (facts, most ? NULL : json_at(report, "gpus"))
-        if (is_partitioned(facts))
-            return -1;
-    return json_array_size(gpus) ? most : -1;
-}
-
 static bool finds_hardware(const CheckInput *evidence)
 {
     const Snapshot *snapshot = evidence->snapshot;
-    if (json_at(evidence->host->expect.keys, "gpus/nvlinks"))
+    if (expect_value(evidence->host, EXPECT_GPUS_NVLINKS))
         return false;
-    if (json_at(evidence->host->expect.keys, "gpus") && !profile_has_gpus(evidence->host))
+    if (has_no_gpus(evidence->host))
         return false;
     if (nvlink_count(snapshot) > 0)
         return true;
@@ -273,16 +277,7 @@ static bool finds_hardware(const CheckInput *evidence)
     return (probed && has_switches(snapshot)) || (report && snapshot_timed_out(snapshot, LINKS_FILE));
 }
 
-const Check nvlink_check = {.name = "nvlink",
-                            .applies = applies,
-                            .finds_hardware = finds_hardware,
-                            .judge = judge,
-                            .unknown = CODE_NVLINK_UNKNOWN,
-                            .when_skipped =
-                                "the host shows no NVLink in use, or the profile says that it has none",
-                            .when_unasked = "the planned count of links, which needs expect.gpus.nvlinks"};
-
-void nvlink_learn(const Snapshot *snapshot, json_t *expect)
+static void learn(const Snapshot *snapshot, json_t *expect)
 {
     g_autoptr(json_t) gpus = parse(snapshot_read(snapshot, LINKS_FILE, NULL));
     size_t fewest = json_array_size(gpus) ? G_MAXSIZE : 0;
@@ -293,3 +288,36 @@ void nvlink_learn(const Snapshot *snapshot, json_t *expect)
     if (fewest)
         json_object_set_new(json_at(expect, "gpus"), "nvlinks", json_integer((json_int_t)fewest));
 }
+
+static bool states_links(const Host *host)
+{
+    return has_no_gpus(host) || expect_value(host, EXPECT_GPUS_NVLINKS);
+}
+
+static const PartCount counts[] = {
+    {
+        .name = "nvlinks",
+        .count = nvlink_count,
+        .is_stated = states_links,
+        .stated_by = "expect.gpus.nvlinks",
+        .code = CODE_NVLINK_DOWN,
+        .also_explained_by = CODES(CODE_NVLINK_UNKNOWN),
+        .subject = "links",
+        .things = "active links on a GPU",
+        .peers = PEERS_LINKS,
+    },
+    {0},
+};
+
+const Check nvlink_check = {
+    .name = "nvlink",
+    .probe = "probe-nvlink.sh",
+    .applies = applies,
+    .finds_hardware = finds_hardware,
+    .judge = judge,
+    .learn = learn,
+    .counts = counts,
+    .unknown = CODE_NVLINK_UNKNOWN,
+    .when_skipped = "the host shows no NVLink in use, or the profile says that it has none",
+    .when_unasked = "the planned count of links, which needs expect.gpus.nvlinks",
+};

@@ -1,10 +1,10 @@
 /* The kernel, OS, services, modules and Docker are as the profile says. Only what it names is judged. */
 #include "base/text.h"
 #include "validate/checks.h"
-#include "validate/host_side.h"
+#include "validate/parse/lines.h"
 #include "validate/parse/pci.h"
-#include "validate/parse/printout.h"
 #include "validate/parse/versions.h"
+#include "validate/parts.h"
 
 /* The modules that matter to a GPU host, of those that a known-good one has loaded. */
 static const char *const notable_modules[] = {"nvidia",  "nvidia_peermem", "nv_peer_mem", "gdrdrv",
@@ -19,7 +19,7 @@ typedef struct {
 
 static bool applies(const Host *host)
 {
-    return json_at(host->expect.keys, "software");
+    return expect_has_group(host, EXPECT_SOFTWARE_KERNEL);
 }
 
 static void report_version(const Question *question, Code code, const char *subject, const char *seen)
@@ -34,12 +34,12 @@ static void report_version(const Question *question, Code code, const char *subj
 /* From `uname -r` or `uname -a`. */
 static char *kernel_in(const char *uname)
 {
-    return printout_find(uname, "\\A(?:Linux \\S+ )?(\\d\\S*)");
+    return lines_find(uname, "\\A(?:Linux \\S+ )?(\\d\\S*)");
 }
 
 static bool judge_kernel(const Question *question, GError **error)
 {
-    const char *text = printout_read(question->evidence->snapshot, question->file, error);
+    const char *text = lines_read(question->evidence->snapshot, question->file, error);
     g_autofree char *kernel = kernel_in(text);
     if (kernel && !versions_allow(question->wanted, kernel))
         report_version(question, CODE_SOFTWARE_KERNEL, "kernel", kernel);
@@ -49,7 +49,7 @@ static bool judge_kernel(const Question *question, GError **error)
 static char *os_field(const char *release, const char *field)
 {
     g_autofree char *pattern = g_strdup_printf("^%s=[\"']?([^\"'\\r\\n]+)", field);
-    return printout_find(release, pattern);
+    return lines_find(release, pattern);
 }
 
 /* As in "ubuntu 22.04", which a point release does not change. */
@@ -61,7 +61,7 @@ static char *os_in(const char *release)
 
 static bool judge_os(const Question *question, GError **error)
 {
-    const char *text = printout_read(question->evidence->snapshot, question->file, error);
+    const char *text = lines_read(question->evidence->snapshot, question->file, error);
     g_autofree char *os = os_in(text), *pretty = os_field(text, "PRETTY_NAME");
     if (os && !versions_allow(question->wanted, os) && !versions_allow(question->wanted, pretty))
         report_version(question, CODE_SOFTWARE_OS, "OS", os);
@@ -75,9 +75,9 @@ static json_t *read_units(const char *text, const char *names_field)
     g_auto(GStrv) blocks = g_strsplit(text ? text : "", "\n\n", -1);
     g_autofree char *pattern = g_strdup_printf("^%s=(.+)$", names_field);
     for (char **block = blocks; *block; block++) {
-        g_autofree char *state = printout_find(*block, "^ActiveState=(.+)$"),
-                        *list = printout_find(*block, pattern);
-        g_autoptr(GPtrArray) names = printout_rows(list, "(\\S+?)(?:\\.service)?(?: |$)");
+        g_autofree char *state = lines_find(*block, "^ActiveState=(.+)$"),
+                        *list = lines_find(*block, pattern);
+        g_autoptr(GPtrArray) names = lines_rows(list, "(\\S+?)(?:\\.service)?(?: |$)");
         FOR_EACH (char *, name, names)
             json_put(units, name[0], state);
     }
@@ -86,12 +86,12 @@ static json_t *read_units(const char *text, const char *names_field)
 
 static bool judge_services(const Question *question, GError **error)
 {
-    const char *text = printout_read(question->evidence->snapshot, question->file, error);
+    const char *text = lines_read(question->evidence->snapshot, question->file, error);
     if (!text)
         return false;
     g_autoptr(json_t) units = read_units(text, "Names");
     JSON_EACH (wanted, question->wanted) {
-        g_autofree char *name = printout_find(json_string_value(wanted), "^(.*?)(?:\\.service)?$");
+        g_autofree char *name = lines_find(json_string_value(wanted), "^(.*?)(?:\\.service)?$");
         const char *state = json_string_value(json_object_get(units, name));
         if (!state)
             findings_add(question->findings, CODE_SOFTWARE_UNKNOWN, name, "%s does not show it",
@@ -107,13 +107,13 @@ static bool is_loaded(const char *modules, const char *module)
 {
     g_autofree char *name = g_strdelimit(g_strdup(module), "-", '_'),
                     *quoted = g_regex_escape_string(name, -1);
-    g_autofree char *pattern = g_strdup_printf("^(%s)\\s", quoted), *found = printout_find(modules, pattern);
+    g_autofree char *pattern = g_strdup_printf("^(%s)\\s", quoted), *found = lines_find(modules, pattern);
     return found;
 }
 
 static bool judge_modules(const Question *question, GError **error)
 {
-    const char *text = printout_read(question->evidence->snapshot, question->file, error);
+    const char *text = lines_read(question->evidence->snapshot, question->file, error);
     JSON_EACH (module, text ? question->wanted : NULL)
         if (!is_loaded(text, json_string_value(module)))
             findings_add(question->findings, CODE_SOFTWARE_MODULE, json_string_value(module),
@@ -127,7 +127,7 @@ static const char *docker_output(const Question *question, GError **error)
 {
     const Snapshot *snapshot = question->evidence->snapshot;
     g_autoptr(GError) trouble = NULL;
-    const char *text = printout_read(snapshot, question->file, &trouble);
+    const char *text = lines_read(snapshot, question->file, &trouble);
     int status;
     if (text)
         return text;
@@ -143,7 +143,7 @@ static const char *docker_output(const Question *question, GError **error)
 static bool judge_storage(const Question *question, GError **error)
 {
     const char *text = docker_output(question, error), *wanted = json_string_value(question->wanted);
-    g_autofree char *driver = printout_find(text, "Storage Driver: (\\S+)");
+    g_autofree char *driver = lines_find(text, "Storage Driver: (\\S+)");
     if (driver && !same(driver, wanted))
         findings_add(question->findings, CODE_SOFTWARE_DOCKER, "storage",
                      "Docker's storage driver is %s, expected %s", driver, wanted);
@@ -152,7 +152,7 @@ static bool judge_storage(const Question *question, GError **error)
 
 static int expected_gpus(const CheckInput *evidence)
 {
-    int count = (int)json_int(evidence->host->expect.keys, "gpus/count");
+    int count = (int)expect_int(evidence->host, EXPECT_GPUS_COUNT);
     g_autoptr(json_t) tree = count ? NULL : sysfs_read(evidence->snapshot, "pci.txt", NULL);
     const char *path;
     json_t *files;
@@ -164,7 +164,7 @@ static int expected_gpus(const CheckInput *evidence)
 static bool judge_container(const Question *question, GError **error)
 {
     const char *text = docker_output(question, error);
-    g_autoptr(GPtrArray) gpus = printout_rows(text, "^GPU (\\d+): .*UUID");
+    g_autoptr(GPtrArray) gpus = lines_rows(text, "^GPU (\\d+): .*UUID");
     int wanted = expected_gpus(question->evidence);
     if (text && (int)gpus->len < wanted)
         findings_add(question->findings, CODE_SOFTWARE_DOCKER, "GPUs",
@@ -173,46 +173,51 @@ static bool judge_container(const Question *question, GError **error)
 }
 
 static const struct {
-    const char *key, *file;
+    ExpectKey key;
+    const char *subject, *file;
     bool (*judge)(const Question *question, GError **error);
 } parts[] = {
-    {"kernel", "uname.txt", judge_kernel},
-    {"os", "os-release.txt", judge_os},
-    {"services", "services.txt", judge_services},
-    {"modules", "modules.txt", judge_modules},
-    {"docker_storage", "docker-info.txt", judge_storage},
-    {"docker_image", "docker-gpus.txt", judge_container},
+    {.key = EXPECT_SOFTWARE_KERNEL, .subject = "kernel", .file = "uname.txt", .judge = judge_kernel},
+    {.key = EXPECT_SOFTWARE_OS, .subject = "os", .file = "os-release.txt", .judge = judge_os},
+    {.key = EXPECT_SOFTWARE_SERVICES, .subject = "services", .file = "services.txt", .judge = judge_services},
+    {.key = EXPECT_SOFTWARE_MODULES, .subject = "modules", .file = "modules.txt", .judge = judge_modules},
+    {.key = EXPECT_SOFTWARE_DOCKER_STORAGE,
+     .subject = "docker_storage",
+     .file = "docker-info.txt",
+     .judge = judge_storage},
+    {.key = EXPECT_SOFTWARE_DOCKER_IMAGE,
+     .subject = "docker_image",
+     .file = "docker-gpus.txt",
+     .judge = judge_container},
 };
 
 static bool judge(const CheckInput *evidence, GPtrArray *findings, GError **error)
 {
-    const json_t *expect = json_at(evidence->host->expect.keys, "software");
-    bool any = false;
+    bool asked = false, probed = false, judged = false;
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
-        Question question = {evidence, parts[i].file, json_at(expect, parts[i].key), findings};
+        Question question = {evidence, parts[i].file, expect_value(evidence->host, parts[i].key), findings};
         g_autoptr(GError) trouble = NULL;
-        if (!snapshot_expects(evidence->snapshot, question.file))
+        bool has_file = snapshot_expects(evidence->snapshot, question.file);
+        asked |= question.wanted != NULL;
+        probed |= has_file;
+        if (!question.wanted || !has_file)
             continue;
-        any |= question.wanted || json_object_size(expect) == 0;
-        if (question.wanted && !parts[i].judge(&question, &trouble))
-            findings_add(findings, CODE_SOFTWARE_UNKNOWN, parts[i].key, "%s", trouble->message);
+        judged = true;
+        if (!parts[i].judge(&question, &trouble))
+            findings_add(findings, CODE_SOFTWARE_UNKNOWN, parts[i].subject, "%s", trouble->message);
     }
-    return any || fail(error, ERR_INPUT, "the snapshot has no file on what expect.software names");
+    if (asked ? judged : probed)
+        return true;
+    return fail(error, ERR_INPUT, "the snapshot has no file on what expect.software names");
 }
 
-const Check software_check = {.name = "software",
-                              .applies = applies,
-                              .judge = judge,
-                              .unknown = CODE_SOFTWARE_UNKNOWN,
-                              .when_skipped = "there is no expect.software"};
-
-void software_learn(const Snapshot *snapshot, json_t *expect)
+static void learn(const Snapshot *snapshot, json_t *expect)
 {
     g_autoptr(json_t) group = json_object(),
-                      units = read_units(printout_read(snapshot, "services.txt", NULL), "Id");
-    g_autofree char *kernel = kernel_in(printout_read(snapshot, "uname.txt", NULL));
-    g_autofree char *os = os_in(printout_read(snapshot, "os-release.txt", NULL));
-    const char *modules = printout_read(snapshot, "modules.txt", NULL), *name;
+                      units = read_units(lines_read(snapshot, "services.txt", NULL), "Id");
+    g_autofree char *kernel = kernel_in(lines_read(snapshot, "uname.txt", NULL));
+    g_autofree char *os = os_in(lines_read(snapshot, "os-release.txt", NULL));
+    const char *modules = lines_read(snapshot, "modules.txt", NULL), *name;
     json_t *state;
     json_put(group, "kernel", kernel);
     json_put(group, "os", os);
@@ -225,3 +230,23 @@ void software_learn(const Snapshot *snapshot, json_t *expect)
     if (json_object_size(group))
         json_object_set(expect, "software", group);
 }
+
+/* This check is probed only where the profile asks for it, so the traits come from system.txt. */
+static void add_traits(const Snapshot *snapshot, json_t *traits)
+{
+    const char *system = lines_read(snapshot, SYSTEM_FILE, NULL);
+    json_give(traits, "kernel", lines_find(system, "/osrelease:(.+)$"));
+    json_give(traits, "os", lines_find(system, "/os-release:PRETTY_NAME=[\"']?([^\"'\\n]+)"));
+    json_give(traits, "bios", lines_find(system, "/bios_version:(.*\\S)"));
+}
+
+const Check software_check = {
+    .name = "software",
+    .probe = "probe-software.sh",
+    .applies = applies,
+    .judge = judge,
+    .learn = learn,
+    .add_traits = add_traits,
+    .unknown = CODE_SOFTWARE_UNKNOWN,
+    .when_skipped = "there is no expect.software",
+};

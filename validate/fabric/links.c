@@ -1,5 +1,6 @@
 /* Each link's width, speed and errors, and whether a bad one between switches can be spared. */
 #include "inventory/cabling.h"
+#include "inventory/site/expect.h"
 #include "validate/fabric/counters.h"
 #include "validate/fabric/survey.h"
 
@@ -87,7 +88,7 @@ static void judge_rate(const Links *links, IbPort *link, const Host *host)
 {
     g_autofree char *kind = kind_of(link);
     const IbPort *usual = g_hash_table_lookup(links->usual, kind);
-    double planned = host ? json_quantity(host->expect.keys, "infiniband/rate") : 0;
+    double planned = host ? expect_quantity(host, EXPECT_INFINIBAND_RATE) : 0;
     g_autofree char *what =
         planned > 0 && link->lane > 0
             ? (link->width * link->lane < planned

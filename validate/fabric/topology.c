@@ -2,7 +2,7 @@
 
 #include "base/regex.h"
 #include "base/text.h"
-#include "validate/parse/line_form.h"
+#include "validate/parse/lines.h"
 
 #define MAX_PORT 255
 
@@ -107,7 +107,7 @@ static IbPort *add_port(IbNode *node, const char *number, const char *guid, cons
 /* Each link is listed from both ends. */
 static void read_link(Reader *reader, char **parts)
 {
-    enum { NUMBER = 1, GUID, PEER, PEER_NUMBER, PEER_GUID, RATE };
+    enum { NUMBER, GUID, PEER, PEER_NUMBER, PEER_GUID, RATE };
     IbNode *peer = need_node(reader->topology, parts[PEER]);
     if (MAX(number_of(parts[NUMBER]), number_of(parts[PEER_NUMBER])) > MAX_PORT ||
         topology_port(reader->node, number_of(parts[NUMBER])) ||
@@ -122,9 +122,10 @@ static void read_link(Reader *reader, char **parts)
 
 static void read_node(Reader *reader, char **parts)
 {
-    IbNode *node = reader->node = need_node(reader->topology, parts[1]);
-    const char *lid = strstr(parts[3], " lid ");
-    set_text(&node->description, parts[2]);
+    enum { ID, DESCRIPTION, REST };
+    IbNode *node = reader->node = need_node(reader->topology, parts[ID]);
+    const char *lid = strstr(parts[REST], " lid ");
+    set_text(&node->description, parts[DESCRIPTION]);
     node->model = reader->model;
     node->lid = lid ? number_of(lid + strlen(" lid ")) : 0;
     node->is_aggregator = !node->is_switch && strstr(node->description, "Aggregation Node");
@@ -132,7 +133,7 @@ static void read_node(Reader *reader, char **parts)
 
 static bool read_line(Reader *reader, const char *line)
 {
-    g_auto(GStrv) parts = line_form_match(*line == '[' ? reader->port_form : reader->node_form, line);
+    g_auto(GStrv) parts = lines_match(*line == '[' ? reader->port_form : reader->node_form, line);
     if (g_str_has_prefix(line, "devid="))
         reader->model = (guint)g_ascii_strtoull(line + strlen("devid="), NULL, 16);
     if (*line == '[' && (!parts || !reader->node))
@@ -156,9 +157,9 @@ Topology *topology_parse(const char *text, GError **error)
                                             "\\s+#.*\" lid \\d+ (\\d+x\\S+)",
                                             G_REGEX_RAW | G_REGEX_OPTIMIZE);
     Reader reader = {.topology = topology, .node_form = node_form, .port_form = port_form};
-    g_auto(GStrv) lines = g_strsplit_set(text_after_bom(text), "\n", -1);
+    g_auto(GStrv) lines = lines_split(text_after_bom(text));
     for (guint i = 0; lines[i]; i++)
-        if (!read_line(&reader, g_strstrip(lines[i])))
+        if (!read_line(&reader, lines[i]))
             return fail_null(error, ERR_INPUT,
                              "ibnetdiscover.txt:%u: this link cannot be read; the file may be cut short",
                              i + 1);

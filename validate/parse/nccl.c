@@ -1,6 +1,6 @@
 #include "validate/parse/nccl.h"
 
-#include "validate/parse/line_form.h"
+#include "validate/parse/lines.h"
 
 /* Columns vary with the version and the collective, and come twice: out of place, then in place. NCCL's own
  * log lines may come between the rows. */
@@ -25,25 +25,25 @@ static void read_row(NcclRun *run, char **columns, char **cells)
 
 NcclRun nccl_parse(const char *text)
 {
-    g_autoptr(GRegex) blanks = line_form_new("\\s+"),
-                      header = line_form_new("^#\\s*(size\\s.*\\bbusbw\\b.*)"),
-                      rank = line_form_new("^#\\s*Rank\\s+(\\d{1,7})\\s"),
-                      footer = line_form_new("Out of bounds values\\s*:\\s*(\\d+) (OK|FAILED)"),
-                      failure = line_form_new("Test (?:NCCL |CUDA )?failure.*");
-    g_auto(GStrv) lines = trimmed_lines(text), columns = NULL;
+    g_autoptr(GRegex) blanks = lines_pattern("\\s+"),
+                      header = lines_pattern("^#\\s*(size\\s.*\\bbusbw\\b.*)"),
+                      rank = lines_pattern("^#\\s*Rank\\s+(\\d{1,7})\\s"),
+                      footer = lines_pattern("Out of bounds values\\s*:\\s*(\\d+) (OK|FAILED)"),
+                      failure = lines_pattern("(Test (?:NCCL |CUDA )?failure.*)");
+    g_auto(GStrv) lines = lines_split(text), columns = NULL;
     NcclRun run = {0};
     for (char **line = lines; *line; line++) {
-        g_auto(GStrv) names = line_form_match(header, *line), number = line_form_match(rank, *line),
-                      end = line_form_match(footer, *line), failed = line_form_match(failure, *line);
+        g_auto(GStrv) names = lines_match(header, *line), number = lines_match(rank, *line),
+                      end = lines_match(footer, *line), failed = lines_match(failure, *line);
         if (names) {
             g_strfreev(columns);
-            columns = g_regex_split(blanks, names[1], 0);
+            columns = g_regex_split(blanks, names[0], 0);
             run.finished = false;
         } else if (number) {
-            run.ranks = MAX(run.ranks, (int)g_ascii_strtoll(number[1], NULL, 10) + 1);
+            run.ranks = MAX(run.ranks, (int)g_ascii_strtoll(number[0], NULL, 10) + 1);
         } else if (end) {
             run.finished = true;
-            run.wrong |= !same(end[1], "0") || !same(end[2], "OK");
+            run.wrong |= !same(end[0], "0") || !same(end[1], "OK");
         } else if (failed && !*run.failure) {
             g_strlcpy(run.failure, failed[0], sizeof run.failure);
         } else if (g_ascii_isdigit(**line)) {

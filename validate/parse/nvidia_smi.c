@@ -1,6 +1,6 @@
 #include "validate/parse/nvidia_smi.h"
 
-#include "validate/checks/gpu_profile.h"
+#include "validate/parse/pci.h"
 
 #include <libxml/parser.h>
 
@@ -60,6 +60,12 @@ static GString *without_processes(const char *start, const char *end)
          start = to + strlen("</processes>"))
         g_string_append_len(xml, start, from - start);
     return g_string_append_len(xml, start, end - start);
+}
+
+/* libxml2 2.9 sets itself up on first use, which is not safe in two workers at once. */
+__attribute__((constructor)) static void set_up_libxml2(void)
+{
+    xmlInitParser();
 }
 
 static json_t *parse(const Snapshot *snapshot, const char *name, GError **error)

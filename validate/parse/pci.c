@@ -1,5 +1,7 @@
 #include "validate/parse/pci.h"
 
+#include "base/text.h"
+
 /* A NIC is fast when its link can carry about 50 Gb/s: 8 GT/s x8. */
 #define FAST_NIC_GT 64
 
@@ -96,4 +98,45 @@ bool pci_is_card(const json_t *tree, const char *path)
 {
     return g_str_has_suffix(path, ":00.0") ||
            (g_str_has_suffix(path, ".0") && !same(pci_text(tree, path, "current_link_width"), "0"));
+}
+
+NvidiaCount pci_count_nvidia(json_t *tree)
+{
+    NvidiaCount count = {0};
+    const char *path;
+    json_t *files;
+    json_object_foreach (tree, path, files) {
+        const char *class = json_text(files, "class"), *device = json_text(files, "device");
+        if (!same_nocase(json_text(files, "vendor"), "0x10de") || !pci_is_card(tree, path))
+            continue;
+        if (class ? g_str_has_prefix(class, "0x0680") : text_matches(device, "^0x(" NVSWITCH_DEVICES ")$")) {
+            count.nvswitches++;
+        } else if (!class || g_str_has_prefix(class, "0x0300") || g_str_has_prefix(class, "0x0302")) {
+            count.gpus++;
+            count.set_aside += pci_is_set_aside(tree, path);
+        }
+    }
+    return count;
+}
+
+char *pci_id_at(json_t *tree, const char *address)
+{
+    const char *path;
+    json_t *files;
+    json_object_foreach (tree, path, files)
+        if (g_str_has_suffix(path, address) && json_text(files, "vendor") && json_text(files, "device"))
+            return pci_id(tree, path);
+    return NULL;
+}
+
+char *pci_address_from_nvidia(const char *text)
+{
+    g_autoptr(GRegex) form =
+        lines_pattern("([[:xdigit:]]{4,8})(:[[:xdigit:]]{2}:[[:xdigit:]]{2})(\\.[0-7])?");
+    g_auto(GStrv) parts = lines_match(form, text);
+    if (!parts)
+        return NULL;
+    g_autofree char *address = g_strdup_printf("%04x%s%s", (guint)g_ascii_strtoull(parts[0], NULL, 16),
+                                               parts[1], *parts[2] ? parts[2] : ".0");
+    return g_ascii_strdown(address, -1);
 }

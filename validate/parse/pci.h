@@ -1,7 +1,7 @@
 /* The PCI tree, as sysfs_read gives pci.txt: a function's path holds the bridges above it. */
 #pragma once
 
-#include "validate/parse/sysfs.h"
+#include "validate/parse/lines.h"
 
 typedef enum { PCI_OTHER, PCI_GPU, PCI_NVSWITCH, PCI_FAST_NIC, PCI_NVME, PCI_KINDS } PciKind;
 
@@ -30,3 +30,18 @@ bool pci_is_set_aside(const json_t *tree, const char *path);
 
 /* Whether it is a card's first function: not its sound or USB, nor a virtual function, which has no lanes. */
 bool pci_is_card(const json_t *tree, const char *path);
+
+#define NVSWITCH_DEVICES "22a3|1af1|1ac2"
+
+typedef struct {
+    int gpus, nvswitches;
+    int set_aside; /* those of the GPUs that are not for NVIDIA's driver, as when a guest has them */
+} NvidiaCount;
+
+/* The tree may be NULL. */
+NvidiaCount pci_count_nvidia(json_t *tree);
+/* As "10de:2330"; NULL when there is no such function. */
+char *pci_id_at(json_t *tree, const char *address);
+
+/* As sysfs spells it, from nvidia-smi's "00000000:9B:00.0" or an Xid's "0000:9b:00". */
+char *pci_address_from_nvidia(const char *text);

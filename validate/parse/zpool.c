@@ -1,7 +1,7 @@
 #include "validate/parse/zpool.h"
 
 #include "base/text.h"
-#include "validate/parse/printout.h"
+#include "validate/parse/lines.h"
 
 #define GROUPS "^(mirror|raidz\\d?|draid\\d?(:\\w+)*|spare|replacing|indirect)(-\\d+)?$"
 
@@ -21,8 +21,8 @@ static void zpool_free(void *data)
 static void read_devices(Zpool *pool, const char *table)
 {
     enum { NAME, STATE, READ, WRITE, CHECKSUM };
-    g_autoptr(GPtrArray) rows = printout_rows(
-        table, "^\\h*(\\S+)(?:\\h*$|\\h+([A-Z]+)\\b(?:\\h+(\\d\\S*)\\h+(\\d\\S*)\\h+(\\d\\S*))?)");
+    g_autoptr(GPtrArray) rows =
+        lines_rows(table, "^\\h*(\\S+)(?:\\h*$|\\h+([A-Z]+)\\b(?:\\h+(\\d\\S*)\\h+(\\d\\S*)\\h+(\\d\\S*))?)");
     bool holds_data = true;
     FOR_EACH (char *, row, rows) {
         if (!*row[STATE]) {
@@ -46,11 +46,10 @@ GPtrArray *zpool_parse(const char *text)
     g_auto(GStrv) blocks =
         g_regex_split_simple("^\\h*pool: ", text ? text : "", G_REGEX_MULTILINE | G_REGEX_RAW, 0);
     for (guint i = 1; blocks[0] && blocks[i]; i++) {
-        Zpool pool = {printout_find(blocks[i], "\\A(.*)"),
-                      printout_find(blocks[i], "^\\h*state: (\\w+)\\h*\\R"),
-                      printout_find(blocks[i], "^\\h*errors: (No known data errors|.*(?=\\R))"),
+        Zpool pool = {lines_find(blocks[i], "\\A(.*)"), lines_find(blocks[i], "^\\h*state: (\\w+)\\h*\\R"),
+                      lines_find(blocks[i], "^\\h*errors: (No known data errors|.*(?=\\R))"),
                       .unwell = g_string_new(NULL), .erring = g_string_new(NULL)};
-        g_autofree char *table = printout_find(blocks[i], "^\\h*NAME\\h+STATE.*\\R((?:\\h+\\S.*\\R)*)");
+        g_autofree char *table = lines_find(blocks[i], "^\\h*NAME\\h+STATE.*\\R((?:\\h+\\S.*\\R)*)");
         read_devices(&pool, table);
         g_ptr_array_add(pools, g_memdup2(&pool, sizeof pool));
     }

@@ -1,7 +1,7 @@
 #include "validate/checks/burn_in/burn_in.h"
-#include "base/regex.h"
+
 #include "base/text.h"
-#include "validate/gpu_side.h"
+#include "validate/parse/lines.h"
 
 /* As in templates/probe/load.sh. */
 #define USUAL_SECONDS 300
@@ -12,36 +12,29 @@
 
 bool load_may_use_dcgm(const Host *host)
 {
-    const json_t *level = json_at(host->expect.keys, "load/dcgmi");
+    const json_t *level = expect_value(host, EXPECT_LOAD_DCGMI);
     return !level || json_integer_value(level) > 0;
 }
 
 double load_deadline(const Host *host, bool has_gpus)
 {
-    const json_t *load = json_at(host->expect.keys, "load");
-    double each = json_at(load, "duration") ? json_quantity(load, "duration") : USUAL_SECONDS;
-    bool dcgm = json_int(load, "dcgmi") || (has_gpus && load_may_use_dcgm(host));
+    double each = expect_value(host, EXPECT_LOAD_DURATION) ? expect_quantity(host, EXPECT_LOAD_DURATION)
+                                                           : USUAL_SECONDS;
+    bool dcgm = expect_int(host, EXPECT_LOAD_DCGMI) || (has_gpus && load_may_use_dcgm(host));
     return 2 * (each + GRACE_SECONDS) + (dcgm ? DCGMI_SECONDS : 0) +
-           (json_at(load, "nccl") ? NCCL_SECONDS : 0);
+           (expect_value(host, EXPECT_LOAD_NCCL) ? NCCL_SECONDS : 0);
 }
 
-static void judge_figure(const CheckInput *evidence, const char *key, const char *subject, double seen,
+static void judge_figure(const CheckInput *evidence, ExpectKey key, const char *subject, double seen,
                          const char *unit, GPtrArray *findings)
 {
-    double least = json_quantity(json_at(evidence->host->expect.keys, "load"), key);
+    double least = expect_quantity(evidence->host, key);
     g_autofree char *wanted = g_strdup_printf("%.0f %s", least, unit),
                     *got = g_strdup_printf("%.0f %s", seen, unit);
     if (seen < least)
         finding_set_values(
             findings_add(findings, CODE_LOAD_SLOW, subject, "ran at %s, expected at least %s", got, wanted),
             wanted, got);
-}
-
-static char *first_match(const char *text, const char *pattern)
-{
-    g_autoptr(GRegex) regex = regex_get(pattern, G_REGEX_RAW | G_REGEX_MULTILINE);
-    g_autoptr(GMatchInfo) match = NULL;
-    return g_regex_match(regex, text, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
 }
 
 static void report_unreadable(const CheckInput *evidence, const char *file, const char *tool,
@@ -56,9 +49,8 @@ static void judge_stress(const CheckInput *evidence, GPtrArray *findings, json_t
 {
     int status;
     const char *text = snapshot_output(evidence->snapshot, "stress-ng.txt", &status);
-    g_autofree char *failure = text ? first_match(text, "^stress-ng: fail: +\\[\\d+\\] (.*)") : NULL;
-    g_autofree char *rate =
-        text ? first_match(text, "\\] cpu +\\d+ +[\\d.]+ +[\\d.]+ +[\\d.]+ +([\\d.]+) ") : NULL;
+    g_autofree char *failure = lines_find(text, "^stress-ng: fail: +\\[\\d+\\] (.*)");
+    g_autofree char *rate = lines_find(text, "\\] cpu +\\d+ +[\\d.]+ +[\\d.]+ +[\\d.]+ +([\\d.]+) ");
     if (failure || status == STRESS_NG_FAILED) {
         findings_add(findings, CODE_LOAD_ERROR, "stress-ng", "%.300s",
                      failure ? failure : "a stressor failed");
@@ -66,7 +58,7 @@ static void judge_stress(const CheckInput *evidence, GPtrArray *findings, json_t
         report_unreadable(evidence, "stress-ng.txt", "stress-ng", findings);
     } else {
         json_object_set_new(measures, "cpu", json_real(g_ascii_strtod(rate, NULL)));
-        judge_figure(evidence, "cpu", "cpu", g_ascii_strtod(rate, NULL), "ops/s", findings);
+        judge_figure(evidence, EXPECT_LOAD_CPU, "cpu", g_ascii_strtod(rate, NULL), "ops/s", findings);
     }
 }
 
@@ -92,7 +84,7 @@ static void judge_reads(const CheckInput *evidence, GPtrArray *findings, json_t 
             findings_add(findings, CODE_LOAD_ERROR, disk, "reading it failed: %s", g_strerror(error));
         } else if (!has_data_disk || !text_fits_glob(name, "root-*")) {
             slowest = slowest > 0 ? MIN(slowest, rate) : rate;
-            judge_figure(evidence, "disk", disk, rate, "MB/s", findings);
+            judge_figure(evidence, EXPECT_LOAD_DISK, disk, rate, "MB/s", findings);
         }
     }
     if (!failed && (status != 0 || slowest <= 0))
@@ -147,5 +139,28 @@ void load_measure(const CheckInput *evidence, json_t *measures)
     judge_all(evidence, findings, measures);
 }
 
+static void collect(GString *script, const char *file)
+{
+    g_string_append_printf(script, "section %s result %s\n", file, file);
+}
+
+/* Collects what the burn-in has left on the host. */
+static void add_sections(GString *script, const Host *host)
+{
+    for (const char *const *file = WORDS("stress-ng.txt", "fio.json", "load-cpu.txt", "load-gpus.csv"); *file;
+         file++)
+        collect(script, *file);
+    if (load_may_use_dcgm(host))
+        collect(script, "dcgmi.json");
+    if (expect_value(host, EXPECT_LOAD_NCCL))
+        collect(script, "nccl.txt");
+}
+
 const Check load_check = {
-    .name = "load", .judge = judge, .overlooks = load_overlooks_gpus, .unknown = CODE_LOAD_UNKNOWN};
+    .name = "load",
+    .probe = "load.sh",
+    .add_sections = add_sections,
+    .judge = judge,
+    .overlooks = load_overlooks_gpus,
+    .unknown = CODE_LOAD_UNKNOWN,
+};

@@ -22,3 +22,9 @@ bool load_is_in(const Snapshot *snapshot);
 
 /* Adds the throughputs that hosts are compared by, as real numbers. */
 void load_measure(const CheckInput *evidence, json_t *measures);
+
+/* Whether this burn-in lacked the load under which that open finding came up. */
+bool load_overlooks_gpus(const CheckInput *evidence, const json_t *asked, const Finding *open);
+
+/* Judges nccl.txt, dcgmi.json and load-gpus.csv, and sets measures["busbw"] in GB/s. */
+void load_judge_gpus(const CheckInput *evidence, GPtrArray *findings, json_t *measures);

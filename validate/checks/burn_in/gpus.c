@@ -1,10 +1,10 @@
 /* The GPUs' part of the burn-in: nccl-tests, DCGM's diagnostics, and nvidia-smi's samples under the load. */
 #include "base/text.h"
 #include "validate/checks/burn_in/burn_in.h"
-#include "validate/checks/gpu_profile.h"
-#include "validate/gpu_side.h"
-#include "validate/parse/line_form.h"
+#include "validate/checks/gpu.h"
+#include "validate/parse/lines.h"
 #include "validate/parse/nccl.h"
+#include "validate/parse/pci.h"
 
 #define NCCL_FILE "nccl.txt"
 #define DCGM_FILE "dcgmi.json"
@@ -41,14 +41,14 @@ static bool tool_failed(int status)
     return status > 0 && status != 124 && status != 126 && status != 127;
 }
 
-static void judge_nccl(const Snapshot *snapshot, const json_t *expect, GPtrArray *findings, json_t *measures)
+static void judge_nccl(const Snapshot *snapshot, const Host *host, GPtrArray *findings, json_t *measures)
 {
-    int status, ranks = (int)json_int(expect, "ranks");
+    int status, ranks = (int)expect_int(host, EXPECT_LOAD_RANKS);
     const char *text = snapshot_output(snapshot, NCCL_FILE, &status);
-    if (!text && !json_at(expect, "nccl"))
+    if (!text && !expect_value(host, EXPECT_LOAD_NCCL))
         return;
     NcclRun run = nccl_parse(text);
-    double least = json_quantity(expect, "busbw");
+    double least = expect_quantity(host, EXPECT_LOAD_BUSBW);
     bool whole = run.finished && run.bytes > 0 && status == 0;
     if (*run.failure || run.wrong)
         findings_add(findings, CODE_LOAD_ERROR, "nccl", "%s",
@@ -155,7 +155,7 @@ static void raise_to(json_t *gpu, const char *key, gint64 value)
 static json_t *parse_samples(const char *text)
 {
     json_t *gpus = json_object();
-    g_auto(GStrv) lines = trimmed_lines(text), columns = NULL;
+    g_auto(GStrv) lines = lines_split(text), columns = NULL;
     for (char **line = lines; *line && line[1]; line++) {
         g_auto(GStrv) cells = g_strsplit(*line, ",", -1);
         if (!columns && strstr(*line, "pci.bus_id"))
@@ -200,7 +200,7 @@ static void judge_samples(const CheckInput *evidence, GPtrArray *findings)
     json_t *gpu;
     json_object_foreach (gpus, id, gpu)
         judge_sampled_gpu(id, gpu, findings);
-    gint64 planned = MAX(json_int(evidence->host->expect.keys, "gpus/count"), 1);
+    gint64 planned = MAX(expect_int(evidence->host, EXPECT_GPUS_COUNT), 1);
     if (text_matches(text, "GPU is lost|Unable to determine the device handle|GPU requires reset"))
         findings_add(findings, CODE_LOAD_ERROR, SAMPLES_FILE, "the driver lost a GPU under the load");
     else if (profile_has_gpus(evidence->host) && snapshot_expects(evidence->snapshot, SAMPLES_FILE) &&
@@ -213,7 +213,7 @@ static void judge_samples(const CheckInput *evidence, GPtrArray *findings)
 /* Unless the profile gives a level, DCGM runs where it is installed, and is judged where it had GPUs. */
 static bool dcgm_was_due(const CheckInput *evidence)
 {
-    if (json_int(evidence->host->expect.keys, "load/dcgmi"))
+    if (expect_int(evidence->host, EXPECT_LOAD_DCGMI))
         return true;
     int status;
     if (!load_may_use_dcgm(evidence->host) || !snapshot_output(evidence->snapshot, DCGM_FILE, &status))
@@ -224,12 +224,12 @@ static bool dcgm_was_due(const CheckInput *evidence)
 /* DCGM's first level looks only at the software. */
 static bool dcgm_level_loads(const Host *host)
 {
-    return load_may_use_dcgm(host) && json_int(host->expect.keys, "load/dcgmi") != 1;
+    return load_may_use_dcgm(host) && expect_int(host, EXPECT_LOAD_DCGMI) != 1;
 }
 
 bool load_reaches_gpus(const Host *host, bool has_dcgm)
 {
-    return (has_dcgm && dcgm_level_loads(host)) || json_at(host->expect.keys, "load/nccl");
+    return (has_dcgm && dcgm_level_loads(host)) || expect_value(host, EXPECT_LOAD_NCCL);
 }
 
 static bool were_gpus_loaded(const CheckInput *evidence)
@@ -257,7 +257,7 @@ static void report_idle_gpus(const CheckInput *evidence, GPtrArray *findings)
     if (!has_gpus || !snapshot_has(snapshot, "stress-ng.txt") || were_gpus_loaded(evidence))
         return;
     const char *why = "DCGM is not installed";
-    if (json_at(evidence->host->expect.keys, "load/dcgmi"))
+    if (expect_value(evidence->host, EXPECT_LOAD_DCGMI))
         why = "expect.load.dcgmi is below 2";
     else if (!gpu_is_in_use(evidence))
         why = "they are not for NVIDIA's driver";
@@ -267,8 +267,7 @@ static void report_idle_gpus(const CheckInput *evidence, GPtrArray *findings)
 
 void load_judge_gpus(const CheckInput *evidence, GPtrArray *findings, json_t *measures)
 {
-    const json_t *expect = json_at(evidence->host->expect.keys, "load");
-    judge_nccl(evidence->snapshot, expect, findings, measures);
+    judge_nccl(evidence->snapshot, evidence->host, findings, measures);
     if (dcgm_was_due(evidence))
         judge_dcgm(evidence->snapshot, findings);
     report_idle_gpus(evidence, findings);

@@ -4,9 +4,9 @@
 #include "inventory/asked.h"
 #include "validate/checks.h"
 #include "validate/checks/cabling/uplink.h"
+#include "validate/parse/lines.h"
 #include "validate/parse/lldp.h"
 #include "validate/parse/net_ports.h"
-#include "validate/parse/sysfs.h"
 
 typedef struct {
     const CheckInput *evidence;
@@ -156,9 +156,12 @@ static bool overlooks(const CheckInput *evidence, const json_t *asked, const Fin
            asked_lacks_port(evidence->host, asked, open->subject);
 }
 
-const Check cabling_check = {.name = "cabling",
-                             .applies = applies,
-                             .judge = judge,
-                             .overlooks = overlooks,
-                             .unknown = CODE_CABLING_UNKNOWN,
-                             .when_skipped = "no Ethernet cable or link is planned"};
+const Check cabling_check = {
+    .name = "cabling",
+    .probe = "probe.sh",
+    .applies = applies,
+    .judge = judge,
+    .overlooks = overlooks,
+    .unknown = CODE_CABLING_UNKNOWN,
+    .when_skipped = "no Ethernet cable or link is planned",
+};

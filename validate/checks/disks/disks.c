@@ -1,12 +1,12 @@
 /* The root filesystem is on the planned disk, the expected disks are there, and they are in good health. */
+#include "validate/checks.h"
 #include "validate/checks/disks/health.h"
-#include "validate/host_side.h"
 #include "validate/parse/lsblk.h"
 
 static bool applies(const Host *host)
 {
     return !disk_match_is_empty(&host->root_disk) || host->expect.disks ||
-           json_at(host->expect.keys, "storage");
+           expect_has_group(host, EXPECT_STORAGE_SMART);
 }
 
 /* lsblk may have been run without the columns that the plan speaks of. */
@@ -138,7 +138,7 @@ static bool judge(const CheckInput *evidence, GPtrArray *findings, GError **erro
            fail(error, ERR_INPUT, "%s", unlisted->message);
 }
 
-gint64 disks_count(const Snapshot *snapshot)
+static gint64 disks_count(const Snapshot *snapshot)
 {
     g_autoptr(GPtrArray) disks = lsblk_read(snapshot, NULL);
     return disks ? (gint64)disks->len : -1;
@@ -154,15 +154,6 @@ static bool finds_hardware(const CheckInput *evidence)
     return probed && disks_count(snapshot) != 0;
 }
 
-const Check disks_check = {
-    .name = "disks",
-    .applies = applies,
-    .finds_hardware = finds_hardware,
-    .judge = judge,
-    .unknown = CODE_DISKS_UNKNOWN,
-    .when_skipped = "no disk is planned, and the host shows nothing of the health of any",
-    .when_unasked = "the drives' sizes and the root's place, which need expect.disks and root_disk"};
-
 /* Drives are sold in decimal sizes, and three digits are well within what a match allows. */
 static json_t *size_as_sold(gint64 bytes)
 {
@@ -173,7 +164,7 @@ static json_t *size_as_sold(gint64 bytes)
     return json_sprintf("%.3g%cB", size, *unit);
 }
 
-void disks_learn(const Snapshot *snapshot, json_t *expect)
+static void learn(const Snapshot *snapshot, json_t *expect)
 {
     g_autoptr(GPtrArray) disks = lsblk_read(snapshot, NULL);
     g_autoptr(json_t) groups = json_array();
@@ -192,3 +183,36 @@ void disks_learn(const Snapshot *snapshot, json_t *expect)
     if (json_array_size(groups))
         json_object_set(expect, "disks", groups);
 }
+
+static bool states_drives(const Host *host)
+{
+    return host->expect.disks;
+}
+
+static const PartCount counts[] = {
+    {
+        .name = "drives",
+        .count = disks_count,
+        .is_stated = states_drives,
+        .stated_by = "expect.disks",
+        .code = CODE_DISKS_MISSING,
+        .subject = "drives",
+        .things = "drives",
+        .trait = "drives",
+    },
+    {0},
+};
+
+const Check disks_check = {
+    .name = "disks",
+    .probe = "probe-disks.sh",
+    .probe_may_hang = true,
+    .applies = applies,
+    .finds_hardware = finds_hardware,
+    .judge = judge,
+    .learn = learn,
+    .counts = counts,
+    .unknown = CODE_DISKS_UNKNOWN,
+    .when_skipped = "no disk is planned, and the host shows nothing of the health of any",
+    .when_unasked = "the drives' sizes and the root's place, which need expect.disks and root_disk",
+};

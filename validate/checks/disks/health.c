@@ -1,7 +1,7 @@
 #include "validate/checks/disks/health.h"
 
 #include "base/text.h"
-#include "validate/parse/printout.h"
+#include "validate/parse/lines.h"
 
 #define FULL_PERCENT 95 /* from Imbue's cluster-health */
 
@@ -23,12 +23,12 @@ bool disks_judge_space(const CheckInput *evidence, const char *file, G_GNUC_UNUS
                        GPtrArray *findings, GError **error)
 {
     enum { HEADER, SOURCE, TYPE, PERCENT, MOUNT };
-    const char *text = printout_read(evidence->snapshot, file, error);
+    const char *text = lines_read(evidence->snapshot, file, error);
     if (!text)
         return false;
     g_autoptr(GPtrArray) rows =
-        printout_rows(text, "^(?:(Filesystem\\h.*)|(\\S+)\\h+(\\S+)\\h.*?(\\d+)%\\h+(/.*))$");
-    gint64 limit = json_int(evidence->host->expect.keys, "storage/full");
+        lines_rows(text, "^(?:(Filesystem\\h.*)|(\\S+)\\h+(\\S+)\\h.*?(\\d+)%\\h+(/.*))$");
+    gint64 limit = expect_int(evidence->host, EXPECT_STORAGE_FULL);
     bool inodes = false, any = false;
     limit = limit ? limit : FULL_PERCENT;
     FOR_EACH (char *, row, rows) {
@@ -55,10 +55,10 @@ bool disks_judge_arrays(const CheckInput *evidence, const char *file, G_GNUC_UNU
 {
     enum { NAME, STATE, MEMBERS, DETAILS };
     const char *text = snapshot_read(evidence->snapshot, file, error);
-    g_autoptr(GPtrArray) arrays = printout_rows(text, "^(md\\S*) : (\\w+)(.*)\\R(\\h+.*)?");
+    g_autoptr(GPtrArray) arrays = lines_rows(text, "^(md\\S*) : (\\w+)(.*)\\R(\\h+.*)?");
     FOR_EACH (char *, array, arrays) {
-        g_autofree char *failed = printout_find(array[MEMBERS], "(\\S+)\\[\\d+\\](?:\\(\\w\\))*\\(F\\)");
-        g_autofree char *slots = printout_find(array[DETAILS], "(\\[U*_[U_]*\\])");
+        g_autofree char *failed = lines_find(array[MEMBERS], "(\\S+)\\[\\d+\\](?:\\(\\w\\))*\\(F\\)");
+        g_autofree char *slots = lines_find(array[DETAILS], "(\\[U*_[U_]*\\])");
         if (!same(array[STATE], "active") && !text_matches(array[DETAILS], "external:(imsm|ddf)"))
             findings_add(findings, CODE_DISKS_DEGRADED, array[NAME], "the array is %s", array[STATE]);
         else if (failed)
@@ -76,8 +76,8 @@ bool disks_judge_reads(const CheckInput *evidence, const char *file, const GPtrA
     int status, denied = 0;
     const char *text = snapshot_output(evidence->snapshot, file, &status);
     bool waited = text && (status == -1 || g_str_has_suffix(text, "\nend\n"));
-    g_autoptr(GPtrArray) announced = printout_rows(text, "^disk (\\S+) *(.*?) *\\n"),
-                         reads = printout_rows(text, "^read (\\S+) (\\w+)\\n");
+    g_autoptr(GPtrArray) announced = lines_rows(text, "^disk (\\S+) *(.*?) *\\n"),
+                         reads = lines_rows(text, "^read (\\S+) (\\w+)\\n");
     g_autoptr(json_t) outcomes = json_object();
     FOR_EACH (char *, row, reads)
         json_put(outcomes, row[0], row[1]);
@@ -97,5 +97,5 @@ bool disks_judge_reads(const CheckInput *evidence, const char *file, const GPtrA
     if (denied)
         findings_add(findings, CODE_DISKS_UNJUDGED, "drives",
                      "%d of the drives were not read, nor asked for SMART: that needs root", denied);
-    return printout_read(evidence->snapshot, file, error);
+    return lines_read(evidence->snapshot, file, error);
 }

@@ -74,7 +74,7 @@ static bool is_reported(const json_t *reports, const Disk *disk)
 bool disks_judge_smart(const CheckInput *evidence, const char *file, const GPtrArray *disks,
                        GPtrArray *findings, GError **error)
 {
-    bool required = json_is_true(json_at(evidence->host->expect.keys, "storage/smart"));
+    bool required = expect_flag(evidence->host, EXPECT_STORAGE_SMART, false);
     g_autoptr(json_t) json = snapshot_read_json(evidence->snapshot, file, error);
     if (!json)
         return false;

@@ -1,8 +1,8 @@
 #include "validate/checks/pcie/health.h"
 
 #include "inventory/finding.h"
+#include "validate/parse/lines.h"
 #include "validate/parse/pci.h"
-#include "validate/parse/printout.h"
 
 #define ACS_FILE "acs.txt"
 #define ACS_REDIRECTS 0x0c /* of requests, and of completions */
@@ -22,8 +22,7 @@ static const struct {
 static json_t *read_totals(const char *text)
 {
     json_t *totals = json_object();
-    g_autoptr(GPtrArray) rows =
-        printout_rows(text, "/([0-9a-f:.]+)/aer_dev_\\w+:TOTAL_ERR_(\\w+) (\\d{1,20})$");
+    g_autoptr(GPtrArray) rows = lines_rows(text, "/([0-9a-f:.]+)/aer_dev_\\w+:TOTAL_ERR_(\\w+) (\\d{1,20})$");
     FOR_EACH (char *, row, rows) {
         g_autofree char *key = g_strjoin(" ", row[0], row[1], NULL);
         json_put(totals, key, row[2]);
@@ -52,11 +51,11 @@ bool pcie_judge_errors(const Snapshot *snapshot, const GPtrArray *devices, GPtrA
     if (!snapshot_expects(snapshot, AER_FILE))
         return true;
     double seconds;
-    const char *text = printout_read(snapshot, AER_FILE, error),
+    const char *text = lines_read(snapshot, AER_FILE, error),
                *earlier = snapshot_earlier(snapshot, AER_FILE, &seconds);
     if (!text || !earlier)
         return text;
-    if (!printout_is_whole(earlier))
+    if (!lines_are_whole(earlier))
         return fail(error, ERR_INPUT, "the earlier reading of " AER_FILE " is cut short");
     g_autoptr(json_t) now = read_totals(text), before = read_totals(earlier), judged = json_object();
     FOR_EACH (const char, device, devices) {
@@ -128,11 +127,11 @@ bool pcie_judge_acs(const Snapshot *snapshot, json_t *tree, const GPtrArray *dev
 {
     if (!snapshot_expects(snapshot, ACS_FILE))
         return true;
-    const char *text = printout_read(snapshot, ACS_FILE, error), *port;
+    const char *text = lines_read(snapshot, ACS_FILE, error), *port;
     if (!text || pcie_is_virtual(snapshot))
         return text;
     g_autoptr(json_t) between = ports_between(tree, devices), controls = json_object();
-    g_autoptr(GPtrArray) rows = printout_rows(text, "^([0-9a-f:.]+) (none|[0-9a-f]{4})$");
+    g_autoptr(GPtrArray) rows = lines_rows(text, "^([0-9a-f:.]+) (none|[0-9a-f]{4})$");
     FOR_EACH (char *, row, rows)
         json_put(controls, row[0], row[1]);
     int unread = 0;

@@ -3,9 +3,7 @@
  * links that are narrow by design. */
 #include "base/text.h"
 #include "validate/checks.h"
-#include "validate/checks/gpu_profile.h"
 #include "validate/checks/pcie/health.h"
-#include "validate/host_side.h"
 #include "validate/parse/pci.h"
 
 #define IDLE_SPEED 5.0 /* GT/s; an idle GPU's link rests at or below this */
@@ -148,14 +146,10 @@ static GPtrArray *find_devices(json_t *tree, const char *id, bool has_ids)
     return found;
 }
 
-static void judge_devices(const Snapshot *snapshot, json_t *tree, const PcieExpect *expect,
-                          const GPtrArray *paths, GPtrArray *findings)
+static void judge_devices(json_t *tree, const PcieExpect *expect, const GPtrArray *paths, GPtrArray *findings)
 {
     g_autoptr(GString) addresses = g_string_new(NULL);
     Walk walk = {tree, expect, .has_maxima = any_has(tree, "max_link_speed"), .findings = findings};
-    /* What version 0.1 saved keeps its result, unless the profile asks for a speed. */
-    walk.widths_only =
-        !expect->speed && snapshot_has_statuses(snapshot) && !snapshot_expects(snapshot, "boot.txt");
     FOR_EACH (const char, path, paths)
         walk.fastest = MAX(walk.fastest, pci_speed(tree, path, "current_link_speed"));
     FOR_EACH (const char, path, paths) {
@@ -192,7 +186,7 @@ static GPtrArray *find_unlisted(json_t *tree, const Host *host)
     json_t *files;
     json_object_foreach (tree, path, files) {
         g_autofree char *id = pci_kind(tree, path) == PCI_OTHER ? NULL : pci_id(tree, path);
-        if (id && !profile_pcie(host, id))
+        if (id && !expect_pcie(host, id))
             g_ptr_array_add(paths, (char *)path);
     }
     return paths;
@@ -248,7 +242,7 @@ static bool judge(const CheckInput *evidence, GPtrArray *findings, GError **erro
             continue;
         }
         GPtrArray *paths = find_devices(tree, expect->id, has_ids);
-        judge_devices(evidence->snapshot, tree, expect, paths, findings);
+        judge_devices(tree, expect, paths, findings);
         g_ptr_array_extend_and_steal(devices, paths);
     }
     g_autoptr(GPtrArray) watched = find_unlisted(tree, evidence->host);
@@ -260,7 +254,7 @@ static bool judge(const CheckInput *evidence, GPtrArray *findings, GError **erro
     return pcie_judge_acs(evidence->snapshot, tree, devices, findings, counted ? error : NULL) && counted;
 }
 
-gint64 pcie_count_nics(const Snapshot *snapshot)
+static gint64 count_nics(const Snapshot *snapshot)
 {
     g_autoptr(json_t) tree = sysfs_read(snapshot, "pci.txt", NULL);
     gint64 count = 0;
@@ -277,14 +271,6 @@ static bool finds_hardware(const CheckInput *evidence)
     g_autoptr(GPtrArray) devices = find_unlisted(tree, evidence->host);
     return devices->len;
 }
-
-const Check pcie_check = {.name = "pcie",
-                          .applies = applies,
-                          .finds_hardware = finds_hardware,
-                          .judge = judge,
-                          .unknown = CODE_PCIE_UNKNOWN,
-                          .when_skipped = "the host shows no GPU, fast NIC or NVMe drive",
-                          .when_unasked = "the planned counts, widths and speeds, which need expect.pcie"};
 
 /* The narrowest and slowest link on the way to any of them, since the profile's values hold for each link.
  * A GPU may be idle, so its own link counts for what both ends can do. */
@@ -310,7 +296,7 @@ static json_t *describe_devices(json_t *tree, const char *id)
                      speed >= IDLE_SPEED ? json_integer((json_int_t)speed) : NULL);
 }
 
-void pcie_learn(const Snapshot *snapshot, json_t *expect)
+static void learn(const Snapshot *snapshot, json_t *expect)
 {
     g_autoptr(json_t) tree = sysfs_read(snapshot, "pci.txt", NULL), seen = json_object(), list = json_array();
     const char *path;
@@ -326,3 +312,75 @@ void pcie_learn(const Snapshot *snapshot, json_t *expect)
     if (json_array_size(list))
         json_object_set(expect, "pcie", list);
 }
+
+/* Bus numbers move with the BIOS version and speeds with the load, so the digest is of each card's id and
+ * width, and the ids of the bridges above it. */
+static char *pcie_layout(json_t *tree)
+{
+    g_autoptr(GPtrArray) places = g_ptr_array_new_with_free_func(g_free);
+    int counts[PCI_KINDS] = {0};
+    const char *path;
+    json_t *files;
+    json_object_foreach (tree, path, files) {
+        PciKind kind = pci_kind(tree, path);
+        if (kind == PCI_OTHER)
+            continue;
+        counts[kind]++;
+        GString *place = g_string_new(NULL);
+        g_autoptr(GPtrArray) chain = pci_chain(path);
+        FOR_EACH (const char, step, chain) {
+            g_autofree char *id = pci_id(tree, step);
+            g_string_append_printf(place, "%s x%d ", id ? id : "?",
+                                   pci_width(tree, step, "current_link_width"));
+        }
+        g_ptr_array_add(places, g_string_free(place, FALSE));
+    }
+    g_ptr_array_sort(places, text_compare);
+    g_ptr_array_add(places, NULL);
+    g_autofree char *all = g_strjoinv("\n", (char **)places->pdata);
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, all, -1);
+    return g_strdup_printf("%d GPU, %d NVSwitch, %d NIC, %d NVMe (%.6s)", counts[PCI_GPU],
+                           counts[PCI_NVSWITCH], counts[PCI_FAST_NIC], counts[PCI_NVME], digest);
+}
+
+static void add_traits(const Snapshot *snapshot, json_t *traits)
+{
+    g_autoptr(json_t) tree = sysfs_read(snapshot, "pci.txt", NULL);
+    if (tree)
+        json_give(traits, "pcie", pcie_layout(tree));
+}
+
+static bool lists_a_nic(const Host *host)
+{
+    FOR_EACH (const PcieExpect, device, host->expect.pcie)
+        if (!g_str_has_prefix(device->id, "10de:") && !g_str_has_prefix(device->id, "1002:"))
+            return true;
+    return false;
+}
+
+static const PartCount counts[] = {
+    {
+        .name = "nics",
+        .count = count_nics,
+        .is_stated = lists_a_nic,
+        .stated_by = "expect.pcie",
+        .code = CODE_PCIE_MISSING,
+        .subject = "NICs",
+        .things = "fast network functions",
+    },
+    {0},
+};
+
+const Check pcie_check = {
+    .name = "pcie",
+    .probe = "probe-pcie.sh",
+    .applies = applies,
+    .finds_hardware = finds_hardware,
+    .judge = judge,
+    .learn = learn,
+    .add_traits = add_traits,
+    .counts = counts,
+    .unknown = CODE_PCIE_UNKNOWN,
+    .when_skipped = "the host shows no GPU, fast NIC or NVMe drive",
+    .when_unasked = "the planned counts, widths and speeds, which need expect.pcie",
+};
