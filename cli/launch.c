@@ -1,98 +1,88 @@
 #include "cli/launch.h"
 
-#include "base/clock.h"
-#include "cli/confirm.h"
+#include "cli/choose.h"
 #include "cli/writers/junit.h"
 #include "cli/writers/progress.h"
+#include "provision/jobs/question.h"
 
-#define WATCH_SECONDS 600
+#include <unistd.h>
 
-static bool show_steps(Run *run, const Step *const *steps, GError **error)
+static void show_question(const json_t *question)
+{
+    const json_t *hosts = json_at(question, "hosts");
+    bool has_disks = json_text(json_array_get(hosts, 0), "disks");
+    g_autoptr(GPtrArray) table =
+        table_new(WORDS(" ", "HOST", "SERVICE TAG", "BMC", "STATE", has_disks ? "ROOT DISK" : NULL));
+    JSON_EACH (host, hosts)
+        table_add(table, WORDS(" ", shown(host, "name"), shown(host, "machine"), shown(host, "bmc"),
+                               shown(host, "state"), json_text(host, "disks")));
+    say(stderr, "This will %s:", json_text(question, "action"));
+    table_write(table, stderr);
+    if (json_text(question, "note"))
+        say(stderr, "%s", json_text(question, "note"));
+}
+
+/* Safety rule 1. It fails when the operator does not agree, or cannot be asked. */
+static bool confirm(const Cli *cli, Run *run, GError **error)
+{
+    g_autoptr(json_t) question = question_make(run, error);
+    size_t count = json_array_size(json_at(question, "hosts"));
+    if (count == 0)
+        return question;
+    show_question(question);
+    if (cli->yes)
+        return true;
+    if (!isatty(STDIN_FILENO))
+        return fail(error, ERR_INPUT, "there is no terminal to ask on; give --yes to go ahead");
+    fprintf(stderr, "Go ahead with %zu host%s? [y/N] ", count, count == 1 ? "" : "s");
+    char answer[16];
+    bool agreed = fgets(answer, sizeof answer, stdin) &&
+                  (same_nocase(g_strstrip(answer), "y") || same_nocase(answer, "yes"));
+    return agreed || fail(error, ERR_INPUT, "nothing was changed");
+}
+
+static bool show_steps(JobRun *job_run, GError **error)
 {
     Display display;
     Observer observer = progress_begin(&display);
-    bool stored = run_steps(run, steps, &observer, error);
+    bool stored = job_play(job_run, &observer, error);
     progress_end(&display);
     return stored;
 }
 
-static int status_of(const Run *run, const Launch *launch, const json_t *result)
+static void tell_left_out(const Run *run)
 {
-    FOR_EACH (const Task, task, run_tasks(run))
-        if (json_at(task->report, "error") || (task->giving_up && !task->spared) ||
-            (launch->to_pool && task->record->stage != STAGE_USABLE &&
-             (!task->record->drain || launch->job.resumes)) ||
-            findings_find(task->record->findings, CODE_IDENTITY_DUPLICATE))
-            return EXIT_NOT_FINE;
-    if (json_at(result, "alarms"))
-        return EXIT_NOT_FINE;
-    return launch->own_work_only ? EXIT_FINE : exit_status_of(result);
-}
-
-/* A round of `watch` is short, so it is waited for. */
-static void await_watch(const Cli *cli)
-{
-    double deadline = 0;
-    FOR_EACH (const Host, host, cli->hosts)
-        for (; ledger_holder_is_passing(cli->ledger, host->name) && (!deadline || clock_now() < deadline);
-             clock_sleep(0.1))
-            if (!deadline) {
-                say(stderr, "Waiting for `rackwake watch` to end its round.");
-                deadline = clock_now() + WATCH_SECONDS;
-            }
-}
-
-/* A host that the job does not take is still loaded if MAAS has yet to be told of it. */
-static void narrow(Cli *cli, const Launch *launch)
-{
-    g_autoptr(GPtrArray) before = g_steal_pointer(&cli->hosts);
-    cli->hosts = g_ptr_array_new();
-    FOR_EACH (Host, host, before) {
-        g_autoptr(Record) record = ledger_peek(cli->ledger, host->name, SECTION_NONE);
-        if (launch->job.clean_rounds && ledger_holder(cli->ledger, host->name))
-            continue;
-        if (launch->job.takes(record) || run_is_behind(cli->site, record))
-            g_ptr_array_add(cli->hosts, host);
-    }
-}
-
-static void tell_left_out(const Run *run, const Job *job)
-{
-    FOR_EACH (const Task, task, job->states ? run_left_out(run) : NULL)
-        if (!g_strv_contains(job->states, record_state(task->record)))
+    FOR_EACH (const Task, task, run->tasks)
+        if (json_text(task->report, "became"))
             say(stderr, "%s is left out, since it has become %s.", task->host->name,
-                record_state(task->record));
+                json_text(task->report, "became"));
 }
 
 json_t *launch_quietly(Cli *cli, Launch *launch, int *status, GError **error)
 {
     *status = EXIT_NOT_STARTED;
-    if (!cli_open(cli, !launch->job.dry, error) || (launch->check && !launch->check(cli, launch, error)))
+    g_auto(Job) job = {.options = launch->options};
+    job.options.named = *cli->arguments;
+    job.options.selected = choose_is_explicit(cli);
+    launch->job(&job);
+    cli->needs_hosts = job.needs_selection;
+    if (!cli_open(cli, !job.dry, error) || (launch->check && !launch->check(cli, launch, error)))
         return NULL;
-    if (launch->job.clean_rounds)
-        ledger_mark_passing(cli->ledger);
-    else if (!launch->job.dry)
-        await_watch(cli);
-    if (launch->job.takes)
-        narrow(cli, launch);
-    launch->job.site = cli->site;
-    launch->job.named = *cli->arguments;
-    launch->job.states = (const char *const *)cli->states;
-    launch->job.writes |= launch->job.may_install;
-    launch->job.ledger_path = cli->ledger_path;
-    g_autoptr(Run) run = run_new(&launch->job, cli->ledger, cli->hosts, launch->needs, error);
-    if (!run || !run_start_installer(run, error))
-        return NULL;
-    tell_left_out(run, &launch->job);
-    if (!confirm_run(cli, run, launch, error) ||
-        (launch->job.reprovision && !run_note_reprovisions(run, error)))
+    job.options.states = (const char *const *)cli->states;
+    g_autoptr(JobRun) job_run =
+        job_prepare(&job, cli->site, cli->ledger, cli->ledger_path, cli->hosts, error);
+    if (!job_run || !confirm(cli, job_engine(job_run), error))
         return NULL;
     *status = EXIT_NOT_FINE;
-    if (!show_steps(run, launch->steps ? launch->steps : run_steps_to_pool(run), error) ||
-        !run_finish(run, error))
+    if (!show_steps(job_run, error))
         return NULL;
-    json_t *result = run_report(run, cli->json || launch->writes_parts ? SECTION_HARDWARE : SECTION_NONE);
-    *status = status_of(run, launch, result);
+    tell_left_out(job_engine(job_run));
+    launch->was_interrupted = g_atomic_int_get(&job_engine(job_run)->cancelled);
+    bool is_fine;
+    json_t *result =
+        job_report(job_run, cli->json || launch->writes_parts ? SECTION_HARDWARE : SECTION_NONE, &is_fine);
+    if (is_fine)
+        *status = job.own_work_only ? EXIT_FINE : exit_status_of(result);
     return result;
 }
 

@@ -2,22 +2,18 @@
 #pragma once
 
 #include "cli/writers/output.h"
-#include "provision/engine/run.h"
-#include "provision/steps/steps.h"
+#include "provision/jobs/jobs.h"
 
 typedef struct Launch {
-    Job job;
-    Needs needs;
-    const Step *const *steps; /* NULL for those of `up` */
-    const char *warning;      /* what the operator must agree to; NULL when there is nothing to ask */
-    bool starts_hosts;        /* so it asks about those that are drained */
-    /* Of the command line against the site, before anything is done; may be NULL. */
+    JobMaker job;
+    Options options; /* the command's flags */
+    /* Checks the command line against the site, before anything is done. May be NULL. */
     bool (*check)(const Cli *cli, const struct Launch *launch, GError **error);
     TextWriter writer;
-    bool writes_parts;  /* the writer reads the hardware's lists */
-    const char *junit;  /* a file to write the result to as well; may be NULL */
-    bool to_pool;       /* a host is fine only if it ends up usable, or is drained */
-    bool own_work_only; /* the exit status ignores findings that this run did not raise */
+    bool writes_parts; /* The writer reads the hardware's lists. */
+    const char *junit; /* a file to write the result to as well; may be NULL */
+
+    bool was_interrupted; /* set by the launch */
 } Launch;
 
 #define CLEAR_JOBS_OPTION(flag)                                                                              \

@@ -2,15 +2,10 @@
 
 static int adopt(Cli *cli, GError **error)
 {
-    cli->needs_hosts = true;
+
     if (!cli_parse(cli, NULL, error))
         return EXIT_NOT_STARTED;
-    return launch(cli,
-                  &(Launch){.job = {.parts = FACTS_ALL},
-                            .needs = NEED_BMC_IF_ANY | NEED_SSH,
-                            .steps = STEPS(&discover_step, &adopt_step),
-                            .writer = write_states},
-                  error);
+    return launch(cli, &(Launch){.job = job_adopt, .writer = write_states}, error);
 }
 
 const Command adopt_command = {"adopt",

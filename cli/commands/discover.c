@@ -77,12 +77,10 @@ static int discover(Cli *cli, GError **error)
     for (int i = 0; chosen && names[i]; i++)
         parts |= g_strv_contains((const char *const *)chosen, names[i]) ? 1 << i : 0;
     return launch(cli,
-                  &(Launch){.job = {.parts = parts, .record_to = record, .remove_failed = remove_failed},
-                            .needs = NEED_BMC,
-                            .steps = STEPS(&discover_step, &triage_step),
+                  &(Launch){.job = job_discover,
+                            .options = {.parts = parts, .record_to = record, .remove_failed = remove_failed},
                             .writer = write_hardware,
-                            .writes_parts = true,
-                            .own_work_only = true},
+                            .writes_parts = true},
                   error);
 }
 

@@ -6,7 +6,7 @@
 typedef struct {
     char *from, *on, *save, *map;
     gboolean learn, dry, remove_failed;
-} Options;
+} FabricFlags;
 
 static void write_faults(const json_t *result)
 {
@@ -41,7 +41,7 @@ static bool write_name_map(const json_t *nodes, const char *path, GError **error
     return output_to_file(path, text->str, error);
 }
 
-static Snapshot *take_reading(const Cli *cli, const Options *options, GError **error)
+static Snapshot *take_reading(const Cli *cli, const FabricFlags *options, GError **error)
 {
     Host *host = options->on ? site_find_host(cli->site, options->on) : NULL;
     if (options->on && !host)
@@ -75,7 +75,7 @@ static int learn(const Cli *cli, const FabricVerdict *verdict, GError **error)
     return EXIT_FINE;
 }
 
-static int examine(Cli *cli, const Options *options, GError **error)
+static int examine(Cli *cli, const FabricFlags *options, GError **error)
 {
     bool dry = cli->ledger_is_optional = options->dry || options->learn;
     if (options->from && (options->on || options->save)) {
@@ -90,13 +90,10 @@ static int examine(Cli *cli, const Options *options, GError **error)
         return EXIT_NOT_STARTED;
     if (options->learn)
         return learn(cli, verdict, error);
-    Job job = {.site = cli->site,
-               .ledger_path = cli->ledger_path,
-               .dry = dry,
-               .remove_failed = options->remove_failed};
+    Job job = {.options.remove_failed = options->remove_failed, .dry = dry};
     Display display;
     Observer observer = progress_begin(&display);
-    bool stored = fabric_apply(&job, cli->ledger, verdict, &observer, error);
+    bool stored = fabric_apply(&job, cli->site, cli->ledger, verdict, &observer, error);
     progress_end(&display);
     output(cli, verdict->result, write_faults);
     return stored ? status_of(verdict->result) : EXIT_NOT_FINE;
@@ -104,7 +101,7 @@ static int examine(Cli *cli, const Options *options, GError **error)
 
 static int fabric(Cli *cli, GError **error)
 {
-    Options given = {0};
+    FabricFlags given = {0};
     const GOptionEntry options[] = {
         {"on", 0, 0, G_OPTION_ARG_FILENAME, &given.on, "Run infiniband-diags on this host, and not here",
          "HOST"},

@@ -20,13 +20,7 @@ static int locate(Cli *cli, GError **error)
                                     {0}};
     if (!cli_parse(cli, options, error))
         return EXIT_NOT_STARTED;
-    return launch(cli,
-                  &(Launch){.job = {.dry = true, .lights = !off, .writes = true},
-                            .needs = NEED_BMC,
-                            .steps = STEPS(&locate_step),
-                            .writer = write_lights,
-                            .own_work_only = true},
-                  error);
+    return launch(cli, &(Launch){.job = job_locate, .options.lights = !off, .writer = write_lights}, error);
 }
 
 const Command locate_command = {"locate",

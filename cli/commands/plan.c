@@ -11,16 +11,9 @@ static int plan(Cli *cli, GError **error)
     if (!cli_parse(cli, options, error))
         return EXIT_NOT_STARTED;
     return launch(cli,
-                  &(Launch){.job = {.dry = true,
-                                    .may_install = true,
-                                    .parts = FACTS_ALL,
-                                    .reboot = reboot,
-                                    .clear_jobs = clear_jobs,
-                                    .erase_existing = erase},
-                            .needs = NEED_BMC_IF_ANY | NEED_ADDRESS,
-                            .steps = STEPS(&discover_step, &take_up_step, &plan_step),
-                            .writer = write_changes,
-                            .own_work_only = true},
+                  &(Launch){.job = job_plan,
+                            .options = {.reboot = reboot, .clear_jobs = clear_jobs, .erase_existing = erase},
+                            .writer = write_changes},
                   error);
 }
 

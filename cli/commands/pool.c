@@ -12,7 +12,7 @@
 typedef struct {
     char *reason, *format;
     int spares, port;
-} Options;
+} PoolFlags;
 
 /* Takes the result, which is NULL after an error. */
 static int show(const Cli *cli, json_t *result, TextWriter writer, GError **error)
@@ -24,7 +24,7 @@ static int show(const Cli *cli, json_t *result, TextWriter writer, GError **erro
     return EXIT_FINE;
 }
 
-static int list(Cli *cli, G_GNUC_UNUSED const Options *options, GError **error)
+static int list(Cli *cli, G_GNUC_UNUSED const PoolFlags *options, GError **error)
 {
     cli->ignores_plan = true;
     if (!cli->states)
@@ -36,7 +36,7 @@ static int list(Cli *cli, G_GNUC_UNUSED const Options *options, GError **error)
                 write_names, error);
 }
 
-static int drain(Cli *cli, const Options *options, GError **error)
+static int drain(Cli *cli, const PoolFlags *options, GError **error)
 {
     g_autofree char *reason = options->reason ? g_strstrip(g_utf8_make_valid(options->reason, -1))
                                               : g_strdup_printf("no reason given by %s", sharing_actor());
@@ -44,31 +44,15 @@ static int drain(Cli *cli, const Options *options, GError **error)
         g_set_error(error, RW_ERROR, ERR_INPUT, "--reason takes from 1 to %d characters", MAX_REASON);
         return EXIT_NOT_STARTED;
     }
-    cli->needs_hosts = true;
-    return launch(cli,
-                  &(Launch){.job = {.drain = reason},
-                            .steps = STEPS(&drain_step),
-                            .writer = write_states,
-                            .own_work_only = true},
+
+    return launch(cli, &(Launch){.job = job_drain, .options.drain_reason = reason, .writer = write_states},
                   error);
 }
 
-static bool is_drained(const Record *record)
+static int resume(Cli *cli, G_GNUC_UNUSED const PoolFlags *options, GError **error)
 {
-    return record->drain;
-}
 
-static int resume(Cli *cli, G_GNUC_UNUSED const Options *options, GError **error)
-{
-    cli->needs_hosts = !choose_is_explicit(cli);
-    return launch(
-        cli,
-        &(Launch){.job = {.resumes = true, .parts = FACTS_ALL, .takes = *cli->arguments ? NULL : is_drained},
-                  .needs = NEED_BMC_IF_ANY | NEED_SSH,
-                  .steps = STEPS(&discover_optional_step, &validate_step),
-                  .to_pool = true,
-                  .writer = write_states},
-        error);
+    return launch(cli, &(Launch){.job = job_resume, .writer = write_states}, error);
 }
 
 static void write_histories(const json_t *result)
@@ -80,7 +64,7 @@ static void write_histories(const json_t *result)
     }
 }
 
-static int history(Cli *cli, G_GNUC_UNUSED const Options *options, GError **error)
+static int history(Cli *cli, G_GNUC_UNUSED const PoolFlags *options, GError **error)
 {
     json_t *result = cli_open(cli, false, error)
                          ? report_status(cli->site, cli->ledger, cli->hosts, SECTION_NONE, error)
@@ -106,7 +90,7 @@ static void write_ranking(const json_t *result)
     table_write(table, stdout);
 }
 
-static int rank(Cli *cli, G_GNUC_UNUSED const Options *options, GError **error)
+static int rank(Cli *cli, G_GNUC_UNUSED const PoolFlags *options, GError **error)
 {
     return show(cli, cli_open(cli, false, error) ? pool_view_ranking(cli->ledger, cli->hosts) : NULL,
                 write_ranking, error);
@@ -123,7 +107,7 @@ static void write_picked(const json_t *result)
         say(stderr, "Leaf switches: %s", leaves);
 }
 
-static int pick(Cli *cli, const Options *options, GError **error)
+static int pick(Cli *cli, const PoolFlags *options, GError **error)
 {
     guint64 wanted;
     if (!*cli->arguments ||
@@ -143,7 +127,7 @@ static int pick(Cli *cli, const Options *options, GError **error)
     return g_error_matches(*error, RW_ERROR, ERR_MISSING) ? EXIT_NOT_FINE : status;
 }
 
-static int export(Cli *cli, const Options *options, GError **error)
+static int export(Cli *cli, const PoolFlags *options, GError **error)
 {
     const Export *format = export_find(options->format, error);
     if (!format)
@@ -165,8 +149,8 @@ static int export(Cli *cli, const Options *options, GError **error)
 
 static int pool(Cli *cli, GError **error)
 {
-    static int (*const verbs[])(Cli *, const Options *, GError **) = {list, drain, resume, history,
-                                                                      rank, pick,  export};
+    static int (*const verbs[])(Cli *, const PoolFlags *, GError **) = {list, drain, resume, history,
+                                                                        rank, pick,  export};
     g_autofree char *reason = NULL, *format = NULL;
     int spares = 0, port = 0;
     const GOptionEntry options[] = {
@@ -193,7 +177,7 @@ static int pool(Cli *cli, GError **error)
                             : NULL;
     if (stray)
         g_set_error(error, RW_ERROR, ERR_INPUT, "%s", stray);
-    return stray ? EXIT_NOT_STARTED : verbs[verb](cli, &(Options){reason, format, spares, port}, error);
+    return stray ? EXIT_NOT_STARTED : verbs[verb](cli, &(PoolFlags){reason, format, spares, port}, error);
 }
 
 const Command pool_command = {"pool",

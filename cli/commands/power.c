@@ -1,4 +1,3 @@
-#include "cli/choose.h"
 #include "cli/launch.h"
 
 static void write_power(const json_t *result)
@@ -14,13 +13,7 @@ static void write_power(const json_t *result)
 
 static int power(Cli *cli, GError **error)
 {
-    static const struct {
-        const Step *step;
-        const char *warning;
-    } verbs[] = {{NULL, NULL},
-                 {&power_on_step, NULL},
-                 {&power_off_step, "power OFF"},
-                 {&power_cycle_step, "power off, then on"}};
+    static const JobMaker jobs[] = {job_power_status, job_power_on, job_power_off, job_power_cycle};
     gboolean graceful = FALSE, hard = FALSE;
     const GOptionEntry options[] = {
         {"hard", 0, 0, G_OPTION_ARG_NONE, &hard, "Cut the power at once, even under a running system", NULL},
@@ -35,22 +28,10 @@ static int power(Cli *cli, GError **error)
         g_set_error(error, RW_ERROR, ERR_INPUT, "give either --graceful or --hard");
         return EXIT_NOT_STARTED;
     }
-    bool starts = verbs[verb].step == &power_on_step;
-    cli->needs_hosts = verbs[verb].warning;
-    return launch(cli,
-                  &(Launch){.job = {.dry = !verbs[verb].step,
-                                    .parts = FACTS_IDENTITY,
-                                    .graceful = graceful,
-                                    .hard = hard,
-                                    .spares_drained = starts && !choose_is_explicit(cli),
-                                    .writes = verbs[verb].step},
-                            .starts_hosts = starts,
-                            .needs = NEED_BMC,
-                            .steps = STEPS(&discover_step, verbs[verb].step),
-                            .warning = verbs[verb].warning,
-                            .writer = write_power,
-                            .own_work_only = true},
-                  error);
+    return launch(
+        cli,
+        &(Launch){.job = jobs[verb], .options = {.graceful = graceful, .hard = hard}, .writer = write_power},
+        error);
 }
 
 const Command power_command = {

@@ -15,11 +15,6 @@ static void write_expect(const json_t *result)
     fputs(text, stdout);
 }
 
-static bool is_one_host(const Cli *cli, G_GNUC_UNUSED const Launch *launch, GError **error)
-{
-    return cli->hosts->len == 1 || fail(error, ERR_INPUT, "name one host, which is known to be good");
-}
-
 static int profile(Cli *cli, GError **error)
 {
     g_autofree char *from = NULL;
@@ -29,13 +24,7 @@ static int profile(Cli *cli, GError **error)
     if (!cli_parse(cli, options, error))
         return EXIT_NOT_STARTED;
     cli->ledger_is_optional = true;
-    return launch(cli,
-                  &(Launch){.job = {.dry = true, .judge_from = from},
-                            .needs = from ? 0 : NEED_SSH,
-                            .steps = STEPS(&learn_step),
-                            .check = is_one_host,
-                            .writer = write_expect,
-                            .own_work_only = true},
+    return launch(cli, &(Launch){.job = job_profile, .options.judge_from = from, .writer = write_expect},
                   error);
 }
 

@@ -2,16 +2,10 @@
 
 static int trust(Cli *cli, GError **error)
 {
-    cli->needs_hosts = true;
+
     if (!cli_parse(cli, NULL, error))
         return EXIT_NOT_STARTED;
-    return launch(cli,
-                  &(Launch){.job = {.parts = FACTS_ALL, .trusts = true, .writes = true},
-                            .needs = NEED_BMC_IF_ANY,
-                            .steps = STEPS(&trust_step, &discover_step),
-                            .writer = write_changes,
-                            .own_work_only = true},
-                  error);
+    return launch(cli, &(Launch){.job = job_trust, .writer = write_changes}, error);
 }
 
 const Command trust_command = {

@@ -1,4 +1,3 @@
-#include "cli/choose.h"
 #include "cli/launch.h"
 
 static int up(Cli *cli, GError **error)
@@ -15,24 +14,13 @@ static int up(Cli *cli, GError **error)
                                     {0}};
     if (!cli_parse(cli, options, error))
         return EXIT_NOT_STARTED;
-    cli->needs_hosts = replaced || ((reboot || erase) && !choose_is_explicit(cli));
-    const char *warnings[2][2] = {
-        {NULL, "restart, where an install or a BIOS change needs it"},
-        {"ERASE the root disk, if not yet installed, of",
-         "restart where needed, and ERASE the root disk, if not yet installed, of"}};
     return launch(cli,
-                  &(Launch){.job = {.may_install = true,
-                                    .parts = FACTS_ALL,
-                                    .reboot = reboot,
-                                    .replaced = replaced,
-                                    .spares_drained = !*cli->arguments,
-                                    .clear_jobs = clear_jobs,
-                                    .erase_existing = erase,
-                                    .remove_failed = remove_failed},
-                            .needs = NEED_BMC_IF_ANY | NEED_SSH,
-                            .warning = warnings[!!erase][!!reboot],
-                            .starts_hosts = true,
-                            .to_pool = true,
+                  &(Launch){.job = job_up,
+                            .options = {.reboot = reboot,
+                                        .replaced = replaced,
+                                        .clear_jobs = clear_jobs,
+                                        .erase_existing = erase,
+                                        .remove_failed = remove_failed},
                             .writer = write_states},
                   error);
 }

@@ -46,27 +46,27 @@ static void write_checks(const json_t *result)
 /* A profile's own checks are known only once the site is read. */
 static bool knows_checks(const Cli *cli, const Launch *launch, GError **error)
 {
-    if (!launch->job.only_checks)
+    if (!launch->options.only_checks)
         return true;
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (const Check *const *check = all_checks; *check; check++)
         g_ptr_array_add(names, (char *)(*check)->name);
-    g_ptr_array_add(names, launch->job.judge_from ? "load" : "bmc");
+    g_ptr_array_add(names, launch->options.judge_from ? "load" : "bmc");
     FOR_EACH (const Host, host, cli->site->hosts)
         FOR_EACH (const OwnCheck, check, host->checks)
             if (!g_ptr_array_find_with_equal_func(names, check->name, g_str_equal, NULL))
                 g_ptr_array_add(names, (char *)check->name);
     g_ptr_array_add(names, NULL);
-    return cli_check_words("--only", launch->job.only_checks, (const char *const *)names->pdata, error);
+    return cli_check_words("--only", launch->options.only_checks, (const char *const *)names->pdata, error);
 }
 
 static bool check_options(const Launch *launch, GError **error)
 {
-    const char *save = launch->job.save_to, *from = launch->job.judge_from;
+    const char *save = launch->options.save_to, *from = launch->options.judge_from;
 
-    if (from && launch->job.only_checks && g_strv_contains(launch->job.only_checks, "bmc"))
+    if (from && launch->options.only_checks && g_strv_contains(launch->options.only_checks, "bmc"))
         return fail(error, ERR_INPUT, "--from: a snapshot holds nothing for the bmc check");
-    if (launch->job.load && launch->job.only_checks)
+    if (launch->options.burn_in && launch->options.only_checks)
         return fail(error, ERR_INPUT, "--long runs every check, to see what the load did; leave out --only");
     if (save && from)
         return fail(error, ERR_INPUT, "give either --save or --from");
@@ -75,23 +75,6 @@ static bool check_options(const Launch *launch, GError **error)
 
     return (!save || cli_make_directory("--save", save, error)) &&
            cli_check_output("--junit", launch->junit, error);
-}
-
-static int start(Cli *cli, Launch *run, GError **error)
-{
-    const char *const *only = run->job.only_checks;
-    bool from = run->job.judge_from, reads_bmc = only && g_strv_contains(only, "bmc"),
-         probes = !reads_bmc || only[1];
-    if (!check_options(run, error))
-        return EXIT_NOT_STARTED;
-    const Step *const *quick = STEPS(&discover_step, probes ? &validate_step : NULL);
-    const Step *const *burn_in = STEPS(&burn_in_step, &judge_burn_in_step);
-    run->steps = from ? STEPS(&judge_saved_step) : run->job.load ? burn_in : quick + !reads_bmc;
-    run->needs = (reads_bmc ? NEED_BMC : 0) | (probes && !from ? NEED_SSH : 0);
-    cli->ledger_is_optional = run->job.dry = from;
-    cli->needs_hosts = run->job.load && !from;
-    run->warning = cli->needs_hosts ? "take out of the pool, and put under full load" : NULL;
-    return launch(cli, run, error);
 }
 
 static int validate(Cli *cli, GError **error)
@@ -112,17 +95,17 @@ static int validate(Cli *cli, GError **error)
     if (!cli_parse(cli, options, error))
         return EXIT_NOT_STARTED;
     g_auto(GStrv) checks = only ? cli_split(only) : NULL;
-    return start(cli,
-                 &(Launch){.job = {.parts = FACTS_ALL,
-                                   .load = load,
-                                   .only_checks = (const char *const *)checks,
-                                   .save_to = save,
-                                   .judge_from = from,
-                                   .remove_failed = remove_failed},
-                           .check = knows_checks,
-                           .junit = junit,
-                           .writer = write_checks},
-                 error);
+    Launch run = {.job = job_validate,
+                  .options = {.burn_in = load,
+                              .only_checks = (const char *const *)checks,
+                              .save_to = save,
+                              .judge_from = from,
+                              .remove_failed = remove_failed},
+                  .check = knows_checks,
+                  .junit = junit,
+                  .writer = write_checks};
+    cli->ledger_is_optional = from;
+    return check_options(&run, error) ? launch(cli, &run, error) : EXIT_NOT_STARTED;
 }
 
 const Command validate_command = {"validate",

@@ -18,11 +18,6 @@ typedef struct {
     bool interrupted, lost_page;
 } Watch;
 
-static bool is_watched(const Record *record)
-{
-    return record->has_os && !record->install && !record->drain;
-}
-
 static void write_round(const json_t *result)
 {
     g_autofree char *time = text_from_time(clock_wall());
@@ -52,16 +47,12 @@ static void show_news(const Cli *cli, Watch *watch, json_t *result)
 /* The site file is read anew for each round, and no lock is held between them. */
 static int play_round(Cli *cli, Watch *watch, GError **error)
 {
-    Launch launch = {.job = {.parts = FACTS_ALL,
-                             .clean_rounds = watch->clean_rounds,
-                             .remove_failed = watch->remove_failed,
-                             .takes = is_watched},
-                     .needs = NEED_BMC_IF_ANY | NEED_SSH,
-                     .steps = STEPS(&discover_optional_step, &await_boot_step, &validate_step)};
+    Launch launch = {.job = job_watch,
+                     .options = {.clean_rounds = watch->clean_rounds, .remove_failed = watch->remove_failed}};
     int status;
     g_autoptr(json_t) result = launch_quietly(cli, &launch, &status, error);
     signals_hold(true);
-    watch->interrupted = launch.job.cancelled && result;
+    watch->interrupted = launch.was_interrupted;
     watch->remove_failed = false;
     if (result && !watch->interrupted)
         show_news(cli, watch, result);

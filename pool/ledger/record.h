@@ -82,7 +82,7 @@ typedef struct {
     char *system_serial, *system_uuid; /* the SMBIOS values that the system with that key last gave */
     char *address, *planned_bmc;       /* as the site file last gave them, to follow a rename */
 
-    /* The present boot, if rackwake started it; see provision/steps/boots.h. */
+    /* The present boot, if rackwake started it; see provision/access/boots.h. */
     double started_at;     /* 0 when it did not */
     double boot_stamp;     /* the BMC's time of that start; 0 when it is not known */
     double awaited_until;  /* the system may be silent until then, as it is still booting */

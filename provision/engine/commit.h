@@ -1,20 +1,20 @@
-/* Takes what steps have found into the ledger. */
+/* Takes what steps have found into the record, and the record into the ledger. */
 #pragma once
 
-#include "pool/ledger/ledger.h"
-#include "provision/engine/task.h"
-
-/* Whether it says only that the BMC could not be read. */
-bool commit_is_lost_contact(const Finding *finding);
+#include "provision/engine/run.h"
 
 /* The code of the finding that best says why the step has stopped. */
 const char *commit_cause(const Task *task);
 
-/* Moves a step's findings into the record. */
-void commit_take_findings(Task *task, const Step *step, Outcome outcome);
+/* Moves task->found into the record. None is lost: the findings of the checks in `closes`, which may be NULL,
+ * replace the open ones, and all others are added to them. */
+void commit_add_findings(Task *task, const char *const *closes);
 
-/* Stores the record, with the task's events. Does nothing in a dry run. */
-void commit_store(Ledger *ledger, Task *task);
+/* The same after a stop, where every check that has a finding has its open ones replaced. */
+void commit_stop(Task *task);
 
-/* True, with a finding, when another host was seen with this one's serial, UUID or MAC. */
-bool commit_has_twin(Ledger *ledger, Task *task);
+/* Stores the record, with the task's events. It stores nothing for a dry task.
+ *
+ * A drain needs no lock, so another process may have stored one since the record was loaded. That drain is
+ * taken into the record first, and then the result is true. */
+bool commit_store(Task *task);

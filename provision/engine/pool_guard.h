@@ -1,25 +1,8 @@
-/* Takes hosts that have failed out of the pool, unless the trouble is more likely ours than theirs.
- *
- * A finding that our side could cause is held back when its code hits many of the hosts that a run has
- * judged. Any other removes its host at once, until its code has removed many of the site's hosts in a day. A
- * host stays in the pool only while every finding that stops it is held back. Only the scheduler's thread
- * calls this. */
+/* Takes hosts that have failed out of the pool, unless the trouble is more likely ours than theirs. */
 #pragma once
 
-#include "pool/ledger/ledger.h"
-#include "provision/engine/task.h"
+#include "provision/engine/run.h"
 
-typedef struct Guard Guard;
-
-Guard *guard_new(Ledger *ledger, const Job *job);
-void guard_free(Guard *guard);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Guard, guard_free)
-
-/* Before the task's first step. */
-void guard_watch(Guard *guard, Task *task);
-
-/* After each of its steps. It removes the host for a finding that our side cannot have caused. */
-void guard_see(Guard *guard, Task *task);
-
-/* After its last. Once every usable host has finished, it decides on the rest, and may return an alarm. */
-char *guard_finish(Guard *guard, Task *task);
+/* With `is_confirmed`, the operator has said that failing hosts are to go, however many there are.
+ * `how_to_confirm` is the sentence that tells how to say so, and is borrowed. */
+Service *pool_guard_new(Run *run, bool is_confirmed, const char *how_to_confirm);

@@ -1,47 +1,109 @@
-/* A run: the chosen hosts, locked and loaded, with all that their steps need made ready. */
+/* A run is one command's work on many hosts: their tasks, and the counters and services that span them.
+ *
+ * Only the scheduler's thread may call these functions, unless one says otherwise. */
 #pragma once
 
-#include "provision/engine/scheduler.h"
+#include "pool/ledger/ledger.h"
+#include "provision/engine/counters.h"
+#include "provision/engine/task.h"
 
-typedef enum {
-    NEED_BMC = 1,        /* every host must have BMC details */
-    NEED_BMC_IF_ANY = 2, /* they are used where a host has them */
-    NEED_ADDRESS = 4,
-    NEED_LOGIN = 8,
-    NEED_SSH = NEED_ADDRESS | NEED_LOGIN,
-} Needs;
+/* Something that lasts as long as the run, or that looks across its hosts. A service is allocated with
+ * g_malloc, and begins with this struct. Every function may be NULL, and all are called on the scheduler's
+ * thread. */
+typedef struct Service Service;
+struct Service {
+    /* Before the run, for each task that will be admitted. Its record is a brief one, and only lent. */
+    void (*expect)(Service *service, Task *task);
 
-typedef struct Run Run;
+    /* Before each intent, and after each step that is done. It stops the task by adding a finding. */
+    void (*vet)(Service *service, Task *task);
 
-/* Locks the hosts; one that another run holds is reported as busy and left alone. Fails, with nothing
- * touched, when the site file lacks what the job needs, or a secret or key cannot be had. `job` must outlive
- * the run. */
-Run *run_new(Job *job, Ledger *ledger, const GPtrArray *hosts, Needs needs, GError **error);
+    /* After a step has ended, with its findings on record. */
+    void (*step_ended)(Service *service, Task *task);
+
+    /* After a task's steps and their undoing, and before the closing steps. Unless `was_taken`, the task may
+     * have no record. */
+    void (*task_ended)(Service *service, Task *task);
+
+    /* Several times a second, and with `is_last` once no task is left. Both may ask for revisits. */
+    void (*tick)(Service *service, bool is_last);
+
+    /* After the run, with no host locked. It may raise alarms. */
+    void (*finish)(Service *service);
+
+    /* Frees what the service points to. */
+    void (*clear)(Service *service);
+};
+
+typedef void (*Revisit)(Task *task, void *data);
+
+struct Run {
+    const Site *site;
+    Ledger *ledger;
+    const struct Options *options;
+    struct Shared *shared;
+    bool dry;          /* It takes no lock, and stores nothing. */
+    guint max_workers; /* how many hosts may be talked to at once */
+
+    GPtrArray *tasks;
+    GPtrArray *alarms; /* what the operator must know of the run as a whole */
+
+    /* Any thread may read these, with g_atomic_int_get. */
+    gint cancelled;     /* The run is winding down. Any thread may set it. */
+    gint aborts_calls;  /* From the interruption until the steps that it met have ended. */
+    gint ledger_failed; /* No intent can be stored any more. */
+
+    /* The engine's own. */
+    GHashTable *by_host;
+    GPtrArray *services, *counters;
+    GAsyncQueue *wakeups;
+    GArray *revisits;
+    bool is_writing;
+};
+
+typedef struct {
+    Task *task;
+    Revisit visit;
+    void *data;
+} RevisitRequest;
+
+/* Takes the fields up to `dry` from `settings`. `other_clients` is how many HTTP clients the services may
+ * have open, since they share the limit on descriptors with the workers. */
+Run *run_new(const Run *settings, guint other_clients);
 void run_free(Run *run);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, run_free)
 
-const GPtrArray *run_tasks(const Run *run);
+Task *run_add_task(Run *run, const Host *host);
+/* NULL for a host that is not part of the run. */
+Task *run_find_task(const Run *run, const Host *host);
 
-/* The tasks of the hosts that, once locked, no longer fit the job's `states` or `takes`. They get no step. */
-const GPtrArray *run_left_out(const Run *run);
+/* Takes the service. */
+void run_add_service(Run *run, Service *service);
 
-/* Whether an installer that mirrors the ledger has yet to be told of this record. */
-bool run_is_behind(const Site *site, const Record *record);
+void run_add_counter(Run *run, const CounterRule *rule);
+Counter *run_counter(const Run *run, const char *name);
 
-/* Stores that the hosts are to be reprovisioned, so that after a crash `up` can say which were not. */
-bool run_note_reprovisions(Run *run, GError **error);
+/* Takes the text. An alarm that has already been raised is not repeated. */
+void run_alarm(Run *run, char *text);
 
-/* Starts the installer, if any host needs it. */
-bool run_start_installer(Run *run, GError **error);
+/* Ends the task's wait early. Any thread may call it. */
+void run_wake(Run *run, Task *task);
 
-/* The steps of `up`, lent. */
-const Step *const *run_steps_to_pool(Run *run);
+/* Has `visit` change the host's record once the host's own task has ended, or at once if it has none. The
+ * host is locked for that, and then goes through the closing steps. If another process holds it, the revisit
+ * is dropped, since that process is judging the host anyway. */
+void run_revisit(Run *run, const Host *host, Revisit visit, void *data);
 
-/* May be called again: hosts that have stopped stay stopped. */
-bool run_steps(Run *run, const Step *const *steps, const Observer *observer, GError **error);
+/* Call before changing the ledger. The transaction stays open until run_commit, which the scheduler calls at
+ * the end of each round. */
+void run_write(Run *run);
+/* A failure cancels the run. */
+bool run_commit(Run *run);
 
-/* After the last steps: brings the repairs, the hooks and an installer that mirrors the ledger up to date. */
-bool run_finish(Run *run, GError **error);
+/* Ends the task of a host that another process holds, as BUSY_REPORT or BUSY_SKIP asks. */
+void run_leave_busy(Task *task, WhenBusy when_busy);
 
-/* The command's result; see provision/views/status.h. */
-json_t *run_report(const Run *run, RecordSection bulk);
+/* Tells the services of the task. */
+void run_expect(Run *run, Task *task);
+/* Has the services finish. */
+void run_finish(Run *run);

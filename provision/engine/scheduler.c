@@ -1,478 +1,416 @@
-#include "provision/engine/scheduler.h"
-
+/* Runs steps on workers, takes in their outcomes, and keeps the timers. entry.h lists the places that a task
+ * can be in.
+ *
+ * The calling thread owns the ledger, and works in rounds. A round takes in all that has happened, in one
+ * transaction. Only when that is committed are locks given up and steps called again, so no change is made
+ * before its intent is on disk. A task that waits holds no thread and no connection.
+ *
+ * After an interruption, or a failure of the ledger, each task gives up in place of its next call. */
 #include "base/clock.h"
 #include "base/signals.h"
 #include "provision/engine/commit.h"
-#include "provision/engine/connection.h"
-#include "provision/engine/identity.h"
-#include "provision/engine/limits.h"
-#include "provision/engine/pool_guard.h"
-#include "provision/steps/steps.h"
-
-#include <sys/resource.h>
+#include "provision/engine/entry.h"
 
 #define TICK_SECONDS 0.2
-#define SPARE_DESCRIPTORS 32
-#define DESCRIPTORS_PER_TASK 5 /* a curl handle holds three */
 
-/* The scheduler's side of a task. */
-typedef struct {
-    Task *task;
-    Progress *progress;
-    const Step *const *step; /* in the run's list */
-    Outcome outcome;
-    double wake_at, began_at;
-    GSequenceIter *timer; /* while it sleeps */
-    bool woken;           /* news came while it did not */
-    bool has_slot;
-    bool slots_suffice; /* there is one for every host of the run */
-    bool booked;        /* it has waited for its turn to power on */
-    bool connected;     /* it counts against the limit on workers until it hangs up */
-    char *failure;      /* the code that stopped it */
-} Turn;
-
-typedef struct {
-    Ledger *ledger;
-    Job *job;
-    Gate *gate;
-    GThreadPool *workers;
-    GAsyncQueue *results;
-    GQueue ready;      /* turns that may run once the ledger is committed; connected ones first */
-    GSequence *timers; /* waiting turns, soonest first */
-    Guard *guard;
-    GPtrArray *alarms;
-    GHashTable *turns; /* by task */
-    guint working;     /* turns that a worker has, in a step other than `undo` */
-    guint active, connected, max_connected, turned_away;
-} Scheduler;
-
-guint scheduler_worker_limit(const Site *site)
+/* On a worker. Undoing only takes our own changes back, so it needs no gate. */
+static Outcome call_step(const Procedure *procedure, TaskEntry *entry)
 {
-    struct rlimit limit;
-    getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = MIN(limit.rlim_max, 1 << 20);
-    setrlimit(RLIMIT_NOFILE, &limit);
-    gint64 others =
-        (site->installer == INSTALLER_MAAS ? site->maas.requests : 0) + 2 * (gint64)site->hooks->len;
-    return CLAMP(((gint64)limit.rlim_cur - SPARE_DESCRIPTORS) / DESCRIPTORS_PER_TASK - others, 1,
-                 site->limits.connections);
-}
-
-static const Step *current_step(const Turn *turn)
-{
-    return turn->task->giving_up ? &undo_step : *turn->step;
-}
-
-static const Step *const *first_that_applies(const Step *const *step, const Task *task)
-{
-    while (*step && (*step)->installs && !task->installing)
-        step++;
-    return step;
-}
-
-/* Whether the task is sure to run again at once, so that it may keep its connection. */
-static bool goes_straight_on(const Turn *turn)
-{
-    const Task *task = turn->task;
-    if (turn->outcome == OUTCOME_INTENT)
-        return !task->intent_powers_on || turn->booked || !task->host->rack ||
-               task->job->site->limits.power_on_spacing == 0;
-    const Step *next =
-        turn->outcome == OUTCOME_DONE && !task->giving_up ? *first_that_applies(turn->step + 1, task) : NULL;
-    return next && (!next->installs || turn->has_slot || turn->slots_suffice);
-}
-
-/* No change is made to a machine that has not passed the identity gate. `undo` only takes ours back. */
-static Outcome run_step(Turn *turn)
-{
-    Task *task = turn->task;
-    Outcome outcome = current_step(turn)->run(task);
-    if (outcome != OUTCOME_INTENT || task->giving_up || task->intent_is_blind)
+    Task *task = entry->task;
+    if (entry->leg != LEG_STEPS && task_is_cancelled(task))
+        task_hang_up(task); /* An older connection would obey the interruption. */
+    Outcome outcome = entry->running->run(task, entry->state);
+    if (outcome != OUTCOME_INTENT || !procedure->gate || entry->leg == LEG_UNDO || task->request.skips_gate)
         return outcome;
-    Outcome gate = identity_confirm(task);
-    return gate ? gate : OUTCOME_INTENT;
+    outcome = procedure->gate(task);
+    return outcome ? outcome : OUTCOME_INTENT;
 }
 
-static void work(void *data, void *results)
+static void work(void *data, void *user_data)
 {
-    Turn *turn = data;
-    Task *task = turn->task;
-    if (task->giving_up && g_atomic_int_get(&task->job->cancelled))
-        connection_hang_up(task); /* that connection obeys the interruption */
-    if (task->bmc && current_step(turn)->installs)
-        bmc_logout(task->bmc); /* an installer may keep it waiting */
-    task->bmc_failed = false;
-    turn->outcome = run_step(turn);
-    if (!task->bmc_failed && turn->outcome != OUTCOME_INTENT)
-        task->bmc_failing_since = 0;
-    if (!goes_straight_on(turn))
-        connection_hang_up(task);
-    g_async_queue_push(results, turn);
+    TaskEntry *entry = data;
+    const Scheduler *scheduler = user_data;
+    if (!entry->after_hang_up)
+        entry->outcome = call_step(scheduler->procedure, entry);
+    entry->has_hung_up = entry->after_hang_up || entry->outcome == OUTCOME_WAIT;
+    if (entry->has_hung_up)
+        task_hang_up(entry->task);
+    g_async_queue_push(scheduler->results, entry);
 }
 
-static void show(Turn *turn, const char *doing)
+void entry_show(TaskEntry *entry, const char *doing)
 {
-    if (!same(turn->progress->doing, doing))
-        turn->progress->since = clock_now();
-    set_text(&turn->progress->doing, doing);
-    turn->progress->state = record_state(turn->task->record);
+    if (!same(entry->row->doing, doing))
+        entry->row->since = clock_now();
+    set_text(&entry->row->doing, doing);
+    if (entry->task->record)
+        entry->row->state = record_state(entry->task->record);
 }
 
-static void make_ready(Scheduler *scheduler, Turn *turn)
+void entry_store(TaskEntry *entry)
 {
-    if (turn->connected)
-        g_queue_push_head(&scheduler->ready, turn);
+    if (entry->is_dirty && entry->task->record && commit_store(entry->task))
+        entry->closes_again = true;
+    entry->is_dirty = false;
+}
+
+void scheduler_make_ready(Scheduler *scheduler, TaskEntry *entry)
+{
+    if (entry->connected)
+        g_queue_push_head(&scheduler->ready, entry);
     else
-        g_queue_push_tail(&scheduler->ready, turn);
+        g_queue_push_tail(&scheduler->ready, entry);
+}
+
+void scheduler_when_hung_up(Scheduler *scheduler, TaskEntry *entry, Move move)
+{
+    if (!entry->connected) {
+        move(scheduler, entry);
+        return;
+    }
+    entry->after_hang_up = move;
+    scheduler_make_ready(scheduler, entry);
 }
 
 static int by_wake_time(const void *a, const void *b, G_GNUC_UNUSED void *data)
 {
-    return (((const Turn *)a)->wake_at > ((const Turn *)b)->wake_at) -
-           (((const Turn *)a)->wake_at < ((const Turn *)b)->wake_at);
+    double left = ((const TaskEntry *)a)->wake_at, right = ((const TaskEntry *)b)->wake_at;
+    return (left > right) - (left < right);
 }
 
-static void note_waiting(Scheduler *scheduler, Turn *turn, const char *for_what)
+static void start_timer(Scheduler *scheduler, TaskEntry *entry)
 {
-    Task *task = turn->task;
-    if (same(task->record->waiting, for_what) && json_array_size(task->events) == 0)
-        return;
+    bool is_interrupted = entry->leg == LEG_STEPS && scheduler_is_cancelled(scheduler);
+    if (is_interrupted || (entry->woken && !entry->booked))
+        entry->wake_at = 0;
+    entry->woken = false;
+    entry->timer = g_sequence_insert_sorted(scheduler->timers, entry, by_wake_time, NULL);
+}
+
+/* A wait like the last one is not worth a write. */
+static void sleep_until(Scheduler *scheduler, TaskEntry *entry, double moment, const char *for_what)
+{
+    Task *task = entry->task;
+    route_leave_call_counter(entry);
     g_autofree char *doing = g_strconcat("waiting for ", for_what, NULL);
     if (!same(task->record->waiting, for_what))
         task_note(task, "%s", doing);
     set_text(&task->record->waiting, for_what);
-    commit_store(scheduler->ledger, task);
-    show(turn, doing);
+    if (json_array_size(task->events))
+        entry_store(entry);
+    entry_show(entry, doing);
+    entry->wake_at = moment;
+    scheduler_when_hung_up(scheduler, entry, start_timer);
 }
 
-static void sleep_until(Scheduler *scheduler, Turn *turn, double moment, const char *for_what)
+static void take_wait(Scheduler *scheduler, TaskEntry *entry)
 {
-    note_waiting(scheduler, turn, for_what);
-    turn->wake_at = turn->woken && !turn->booked ? 0 : moment;
-    turn->woken = false;
-    turn->timer = g_sequence_insert_sorted(scheduler->timers, turn, by_wake_time, NULL);
-}
-
-static void leave_slot(Scheduler *scheduler, Turn *turn)
-{
-    if (turn->has_slot)
-        gate_leave(scheduler->gate, turn,
-                   turn->task->giving_up && !turn->failure ? "interrupted" : turn->failure);
-    turn->has_slot = false;
-}
-
-static void finish(Scheduler *scheduler, Turn *turn)
-{
-    Task *task = turn->task;
-    leave_slot(scheduler, turn);
-    set_text(&task->record->waiting, NULL);
-    if ((!task->giving_up || task->spared) && !record_is_stopped(task->record))
-        set_text(&task->record->step, NULL);
-    commit_store(scheduler->ledger, task);
-    task_rest(task);
-    show(turn, NULL);
-    scheduler->active--;
-    char *alarm = guard_finish(scheduler->guard, task);
-    if (alarm)
-        g_ptr_array_add(scheduler->alarms, alarm);
-}
-
-static void begin_step(Scheduler *scheduler, Turn *turn)
-{
-    Task *task = turn->task;
-    task_begin_step(task);
-    turn->began_at = clock_now();
-    set_text(&task->record->waiting, NULL);
-    if (!task->giving_up)
-        set_text(&task->record->step, (*turn->step)->name);
-    show(turn, current_step(turn)->name);
-    make_ready(scheduler, turn);
-}
-
-static void give_up(Scheduler *scheduler, Turn *turn)
-{
-    turn->task->giving_up = true;
-    if (!turn->failure) {
-        turn->task->interrupted = true;
-        task_note(turn->task, "interrupted");
-    }
-    begin_step(scheduler, turn);
-    commit_store(scheduler->ledger, turn->task);
-}
-
-static void stop(Scheduler *scheduler, Turn *turn, const char *code)
-{
-    set_text(&turn->failure, code);
-    give_up(scheduler, turn);
-}
-
-static void enter(Scheduler *scheduler, Turn *turn, const Step *const *step)
-{
-    turn->step = first_that_applies(step, turn->task);
-    if (!*turn->step || !(*turn->step)->installs)
-        leave_slot(scheduler, turn);
-    if (!*turn->step) {
-        finish(scheduler, turn);
-    } else if ((*turn->step)->installs && !turn->has_slot) {
-        set_text(&turn->task->record->waiting, "an install slot");
-        show(turn, "waiting for an install slot");
-        gate_queue(scheduler->gate, turn);
+    const StepRequest *request = &entry->task->request;
+    entry->booked = false;
+    if (request->counter) {
+        route_leave_call_counter(entry);
+        route_call(scheduler, entry);
     } else {
-        begin_step(scheduler, turn);
+        sleep_until(scheduler, entry, clock_now() + request->delay, request->waiting);
     }
 }
 
-static void take_intent(Scheduler *scheduler, Turn *turn)
+static void take_intent(Scheduler *scheduler, TaskEntry *entry)
 {
-    Task *task = turn->task;
-    double now = clock_now();
-    double moment = task->intent_powers_on && !turn->booked
-                        ? gate_book_power_on(scheduler->gate, task->host->rack, now)
-                        : now;
-    turn->booked = moment > now;
-    if (turn->booked) {
-        sleep_until(scheduler, turn, moment, "its turn in the rack to power on");
+    Task *task = entry->task;
+    double now = clock_now(), turn = now;
+    if (task->request.powers_on && !entry->booked)
+        turn = spacing_book(scheduler->power_ons, task->host->rack, now);
+    entry->booked = turn > now;
+    if (entry->booked) {
+        sleep_until(scheduler, entry, turn, "its turn in the rack to power on");
         return;
     }
-    if (turn->has_slot)
-        gate_started(scheduler->gate, turn);
-    commit_store(scheduler->ledger, task);
-    ledger_add_event(scheduler->ledger, task->host->name, "intent", task->intent);
-    task->granted = true;
-    make_ready(scheduler, turn);
+    if (entry->counter)
+        counter_started(entry->counter, entry);
+    task_add_event(task, "intent", task->request.intent);
+    entry_store(entry);
+    task->request.is_granted = true;
+    route_call(scheduler, entry);
 }
 
-static void take_result(Scheduler *scheduler, Turn *turn)
+static void add_duration(TaskEntry *entry)
 {
-    Task *task = turn->task;
-    Outcome outcome = turn->outcome;
-    if (!task->bmc && !task->ssh) {
-        turn->connected = false;
+    json_t *durations = entry->task->record->durations;
+    const char *name = entry->running->name;
+    if (!entry->has_timed)
+        json_object_clear(durations);
+    entry->has_timed = true;
+    json_int_t spent = (json_int_t)((clock_now() - entry->began_at) * 1000);
+    json_object_set_new(durations, name, json_integer(json_int(durations, name) + spent));
+}
+
+static void tell_step_ended(Scheduler *scheduler, TaskEntry *entry)
+{
+    FOR_EACH (Service, service, entry->leg == LEG_STEPS ? scheduler_services(scheduler) : NULL)
+        if (service->step_ended)
+            service->step_ended(service, entry->task);
+}
+
+static void go_on(Scheduler *scheduler, TaskEntry *entry)
+{
+    route_end_step(entry);
+    route_leave_call_counter(entry);
+    entry->step++;
+    route_proceed(scheduler, entry);
+}
+
+/* A stop in the undoing or the closing goes on record, and does not keep the other such steps from running.
+ */
+static void take_stop(Scheduler *scheduler, TaskEntry *entry)
+{
+    Task *task = entry->task;
+    const char *code = task->spared ? NULL : commit_cause(task);
+    g_autofree char *cause = g_strdup(code ? code : "spared");
+    commit_stop(task);
+    tell_step_ended(scheduler, entry);
+    if (entry->leg != LEG_STEPS) {
+        go_on(scheduler, entry);
+        return;
+    }
+    route_leave_call_counter(entry);
+    route_give_up(scheduler, entry, cause);
+    route_proceed(scheduler, entry);
+}
+
+static void take_done(Scheduler *scheduler, TaskEntry *entry)
+{
+    bool (*is_timed)(const Task *) = scheduler->procedure->is_timed;
+    tell_step_ended(scheduler, entry);
+    if (entry->leg == LEG_STEPS && is_timed && is_timed(entry->task))
+        add_duration(entry);
+    go_on(scheduler, entry);
+}
+
+static bool is_vetoed(Scheduler *scheduler, TaskEntry *entry)
+{
+    FOR_EACH (Service, service, entry->leg == LEG_STEPS ? scheduler_services(scheduler) : NULL)
+        if (service->vet)
+            service->vet(service, entry->task);
+    return entry->task->found->len > 0;
+}
+
+static void take_outcome(Scheduler *scheduler, TaskEntry *entry)
+{
+    Task *task = entry->task;
+    Outcome outcome = entry->outcome;
+    entry->is_dirty = true;
+    if (outcome != OUTCOME_INTENT)
+        task->calls++;
+    if (outcome != OUTCOME_STOP)
+        commit_add_findings(task, outcome == OUTCOME_DONE ? entry->running->closes : NULL);
+
+    if (outcome == OUTCOME_WAIT)
+        take_wait(scheduler, entry);
+    else if (outcome == OUTCOME_STOP || is_vetoed(scheduler, entry))
+        take_stop(scheduler, entry);
+    else if (outcome == OUTCOME_INTENT)
+        take_intent(scheduler, entry);
+    else
+        take_done(scheduler, entry);
+}
+
+static void take_result(Scheduler *scheduler, TaskEntry *entry)
+{
+    if (entry->is_abortable)
+        scheduler->abortable--;
+    if (entry->has_hung_up) {
+        entry->connected = false;
         scheduler->connected--;
     }
-    if (!task->giving_up)
-        scheduler->working--;
-    g_autofree char *failure = NULL;
-    if (outcome == OUTCOME_STOP)
-        failure = g_strdup(task->spared ? "spared" : commit_cause(task));
-    bool ended = outcome == OUTCOME_DONE || outcome == OUTCOME_STOP;
-    commit_take_findings(task, current_step(turn), outcome);
-    if (ended && !task->giving_up)
-        guard_see(scheduler->guard, task);
-    turn->booked &= outcome == OUTCOME_INTENT;
-    if (task->giving_up && ended) {
-        finish(scheduler, turn);
-    } else if (outcome == OUTCOME_STOP) {
-        stop(scheduler, turn, failure);
-    } else if (outcome != OUTCOME_WAIT && !task->giving_up && commit_has_twin(scheduler->ledger, task)) {
-        guard_see(scheduler->guard, task);
-        stop(scheduler, turn, code_info(CODE_IDENTITY_DUPLICATE)->code);
-    } else if (outcome == OUTCOME_DONE) {
-        if (task->installing)
-            task_add_duration(task, (*turn->step)->name, clock_now() - turn->began_at);
-        enter(scheduler, turn, turn->step + 1);
-        commit_store(scheduler->ledger, task);
-    } else if (outcome == OUTCOME_INTENT) {
-        take_intent(scheduler, turn);
-    } else {
-        sleep_until(scheduler, turn, clock_now() + task->delay, task->waiting);
-    }
+    Move move = entry->after_hang_up;
+    entry->after_hang_up = NULL;
+    if (move)
+        move(scheduler, entry);
+    else
+        take_outcome(scheduler, entry);
 }
 
-static void admit_installs(Scheduler *scheduler, bool cancelled)
+static TaskEntry *soonest(const Scheduler *scheduler)
 {
-    const char *cause = gate_halted_by(scheduler->gate);
-    for (Turn *turn; (cancelled || cause) && (turn = gate_turn_away(scheduler->gate));) {
-        if (cancelled) {
-            give_up(scheduler, turn);
-            continue;
-        }
-        int failures = scheduler->job->site->limits.first_failures;
-        if (scheduler->turned_away++ == 0)
-            g_ptr_array_add(
-                scheduler->alarms,
-                g_strdup_printf(
-                    "The first %d installs all failed with %s and none has passed, so no more were started.",
-                    failures, cause));
-        task_stop(turn->task, CODE_INSTALL_HALTED, NULL,
-                  "not started: the first %d installs all failed with %s", failures, cause);
-        commit_take_findings(turn->task, NULL, OUTCOME_STOP);
-        stop(scheduler, turn, code_info(CODE_INSTALL_HALTED)->code);
-    }
-    for (Turn *turn; (turn = gate_admit(scheduler->gate));) {
-        turn->has_slot = true;
-        begin_step(scheduler, turn);
-    }
+    if (g_sequence_is_empty(scheduler->timers))
+        return NULL;
+    return g_sequence_get(g_sequence_get_begin_iter(scheduler->timers));
 }
 
-static Turn *soonest(const Scheduler *scheduler)
+static void wake(Scheduler *scheduler, TaskEntry *entry)
 {
-    return g_sequence_is_empty(scheduler->timers)
-               ? NULL
-               : g_sequence_get(g_sequence_get_begin_iter(scheduler->timers));
+    g_sequence_remove(g_steal_pointer(&entry->timer));
+    route_call(scheduler, entry);
 }
 
-static void wake(Scheduler *scheduler, Turn *turn)
+static void fire_timers(Scheduler *scheduler)
 {
-    g_sequence_remove(g_steal_pointer(&turn->timer));
-    make_ready(scheduler, turn);
+    for (Task *task; (task = g_async_queue_try_pop(scheduler->run->wakeups));) {
+        TaskEntry *entry = task->entry;
+        if (entry->timer && !entry->booked)
+            wake(scheduler, entry);
+        else
+            entry->woken = true;
+    }
+    for (TaskEntry *entry; (entry = soonest(scheduler)) && entry->wake_at <= clock_now();)
+        wake(scheduler, entry);
 }
 
-/* Those that are already giving up keep their waits. */
+/* Tasks that are already undoing or closing keep their waits. */
 static void wake_interrupted(Scheduler *scheduler)
 {
-    GSequenceIter *next = g_sequence_get_begin_iter(scheduler->timers);
-    while (!g_sequence_iter_is_end(next)) {
-        Turn *turn = g_sequence_get(next);
-        next = g_sequence_iter_next(next);
-        if (!turn->task->giving_up) {
-            turn->booked = false;
-            wake(scheduler, turn);
-        }
-    }
+    FOR_EACH (TaskEntry, entry, scheduler->entries)
+        if (entry->timer && entry->leg == LEG_STEPS)
+            wake(scheduler, entry);
 }
 
-static void fire_timers(Scheduler *scheduler, bool cancelled)
+static void wind_down(Scheduler *scheduler)
 {
-    for (Task *task; (task = g_async_queue_try_pop(scheduler->job->wakeups));) {
-        Turn *turn = g_hash_table_lookup(scheduler->turns, task);
-        if (turn->timer && !turn->booked)
-            wake(scheduler, turn);
-        else
-            turn->woken = true;
-    }
-    for (Turn *turn; (turn = soonest(scheduler)) && turn->wake_at <= clock_now();)
-        wake(scheduler, turn);
-    if (cancelled)
+    if (!scheduler->has_wound_down) {
+        scheduler->has_wound_down = true;
         wake_interrupted(scheduler);
-}
-
-/* After an interruption, whatever would run next is replaced by giving up. */
-static void divert_ready(Scheduler *scheduler)
-{
+        route_dismiss_queued(scheduler);
+    }
     GQueue waiting = scheduler->ready;
     g_queue_init(&scheduler->ready);
-    for (Turn *turn; (turn = g_queue_pop_head(&waiting));) {
-        if (turn->task->giving_up)
-            make_ready(scheduler, turn);
-        else
-            give_up(scheduler, turn);
+    for (TaskEntry *entry; (entry = g_queue_pop_head(&waiting));) {
+        if (entry->leg != LEG_STEPS || entry->after_hang_up) {
+            scheduler_make_ready(scheduler, entry);
+            continue;
+        }
+        route_leave_call_counter(entry);
+        route_give_up(scheduler, entry, NULL);
+        route_proceed(scheduler, entry);
     }
 }
 
 static void dispatch(Scheduler *scheduler)
 {
-    for (Turn *turn; (turn = g_queue_peek_head(&scheduler->ready)) &&
-                     (turn->connected || scheduler->connected < scheduler->max_connected);) {
-        scheduler->connected += !turn->connected;
-        turn->connected = true;
-        if (!turn->task->giving_up)
-            scheduler->working++;
+    for (TaskEntry *entry; (entry = g_queue_peek_head(&scheduler->ready));) {
+        if (!entry->connected && scheduler->connected >= scheduler->run->max_workers)
+            return;
+        if (!entry->connected)
+            scheduler->connected++;
+        entry->connected = true;
+        entry->is_abortable = entry->leg == LEG_STEPS && !entry->after_hang_up;
+        if (entry->is_abortable)
+            scheduler->abortable++;
         g_thread_pool_push(scheduler->workers, g_queue_pop_head(&scheduler->ready), NULL);
     }
 }
 
-/* One round takes in all that has happened, in one transaction, and only then lets anything go on. */
-static void play_round(Scheduler *scheduler, Turn *first_result)
+static void tick_services(Scheduler *scheduler, bool is_last)
 {
-    Job *job = scheduler->job;
-    bool cancelled = g_atomic_int_get(&job->cancelled), writes = !job->dry && (first_result || cancelled);
-    if (writes)
-        ledger_begin(scheduler->ledger);
-    for (Turn *turn = first_result; turn; turn = g_async_queue_try_pop(scheduler->results))
-        take_result(scheduler, turn);
-    admit_installs(scheduler, cancelled);
-    fire_timers(scheduler, cancelled);
-    if (cancelled)
-        divert_ready(scheduler);
-    if (writes && !ledger_commit(scheduler->ledger, NULL)) {
-        g_atomic_int_set(&job->ledger_failed, true);
-        g_atomic_int_set(&job->cancelled, true);
-        divert_ready(scheduler);
+    FOR_EACH (Service, service, scheduler_services(scheduler))
+        if (service->tick)
+            service->tick(service, is_last);
+    admission_take_revisits(scheduler);
+}
+
+static void play_round(Scheduler *scheduler, TaskEntry *first_result, bool is_tick)
+{
+    Run *run = scheduler->run;
+    for (TaskEntry *entry = first_result; entry; entry = g_async_queue_try_pop(scheduler->results))
+        take_result(scheduler, entry);
+    admission_take_revisits(scheduler);
+    if (is_tick) {
+        tick_services(scheduler, false);
+        admission_retry_deferred(scheduler);
     }
-    /* Putting hosts back may need the installer, so its calls are cut short only for the interrupted steps.
-     */
-    g_atomic_int_set(&job->aborts_calls, g_atomic_int_get(&job->cancelled) && scheduler->working);
+    fire_timers(scheduler);
+    route_serve_counters(scheduler);
+    admission_fill(scheduler);
+    if (scheduler_is_cancelled(scheduler))
+        wind_down(scheduler);
+    if (scheduler->active == 0)
+        tick_services(scheduler, true);
+    if (!run_commit(run))
+        wind_down(scheduler);
+    admission_unlock(scheduler);
+    /* Undoing may need the same servers, so their calls are cut short only while interrupted steps run. */
+    g_atomic_int_set(&run->aborts_calls, scheduler_is_cancelled(scheduler) && scheduler->abortable);
     dispatch(scheduler);
+}
+
+static TaskEntry *await_result(Scheduler *scheduler, double next_tick)
+{
+    double until = soonest(scheduler) ? MIN(soonest(scheduler)->wake_at, next_tick) : next_tick;
+    double seconds = admission_has_more(scheduler) ? 0 : MAX(until - clock_now(), 0);
+    TaskEntry *result = g_async_queue_timeout_pop(scheduler->results, (guint64)(seconds * G_USEC_PER_SEC));
+    if (signals_await(0)) {
+        g_atomic_int_set(&scheduler->run->cancelled, true);
+        signals_hold(false);
+    }
+    return result;
 }
 
 static void play(Scheduler *scheduler, const Observer *observer, const Progress *rows, guint count)
 {
     double next_tick = 0;
-    for (Turn *result = NULL; play_round(scheduler, result), scheduler->active;) {
-        double now = clock_now();
-        if (now >= next_tick) {
+    for (TaskEntry *result = NULL;; result = await_result(scheduler, next_tick)) {
+        bool is_tick = clock_now() >= next_tick;
+        play_round(scheduler, result, is_tick);
+        if (scheduler->active == 0)
+            return;
+        if (is_tick)
+            next_tick = clock_now() + TICK_SECONDS;
+        if (is_tick && observer)
             observer->tick(rows, count, observer->data);
-            next_tick = now + TICK_SECONDS;
-        }
-        double until = soonest(scheduler) ? MIN(soonest(scheduler)->wake_at, next_tick) : next_tick;
-        result =
-            g_async_queue_timeout_pop(scheduler->results, (guint64)(MAX(until - now, 0) * G_USEC_PER_SEC));
-        if (signals_await(0)) {
-            g_atomic_int_set(&scheduler->job->cancelled, true);
-            signals_hold(false);
-        }
     }
 }
 
-/* A twin may have turned up after a host's own task ended. */
-static void settle_twins(Scheduler *scheduler, const GPtrArray *tasks)
+static GPtrArray *list_undoing(const Step *const *steps)
 {
-    FOR_EACH (Task, task, tasks)
-        if (!findings_find(task->record->findings, CODE_IDENTITY_DUPLICATE) &&
-            commit_has_twin(scheduler->ledger, task)) {
-            task_leave_pool(task);
-            commit_store(scheduler->ledger, task);
-        }
+    GPtrArray *undoing = g_ptr_array_new();
+    for (; *steps; steps++)
+        if ((*steps)->undo && !g_ptr_array_find(undoing, (*steps)->undo, NULL))
+            g_ptr_array_insert(undoing, 0, (Step *)(*steps)->undo);
+    g_ptr_array_add(undoing, NULL);
+    return undoing;
 }
 
-bool scheduler_run(Ledger *ledger, Job *job, const GPtrArray *tasks, const Step *const *steps,
-                   const Observer *observer, GPtrArray *alarms, GError **error)
+static void add_entries(Scheduler *scheduler, Progress *rows)
 {
-    g_autoptr(Gate) gate = gate_new(&job->site->limits);
+    FOR_EACH (Task, task, scheduler->run->tasks) {
+        rows[task_i] = (Progress){.host = task->host->name, .state = task->last_state};
+        TaskEntry *entry = entry_new(scheduler, task, &rows[task_i]);
+        if (task->is_settled)
+            continue;
+        route_begin_leg(scheduler, entry, LEG_STEPS);
+        admission_enqueue(scheduler, entry);
+    }
+}
+
+bool scheduler_run(Run *run, const Procedure *procedure, const Observer *observer, GError **error)
+{
+    static const Step *const none[] = {NULL};
+    const Step *const *steps = procedure->steps ? procedure->steps : none;
+    g_autoptr(GPtrArray) undoing = list_undoing(steps);
+    g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func((GDestroyNotify)entry_free);
+    g_autoptr(GPtrArray) to_unlock = g_ptr_array_new();
     g_autoptr(GAsyncQueue) results = g_async_queue_new();
     g_autoptr(GSequence) timers = g_sequence_new(NULL);
-    g_autoptr(Guard) guard = guard_new(ledger, job);
-    g_autoptr(GHashTable) by_task = g_hash_table_new(NULL, NULL);
-    g_autofree Turn *turns = g_new0(Turn, tasks->len + 1);
-    g_autofree Progress *rows = g_new0(Progress, tasks->len + 1);
-    Scheduler scheduler = {.ledger = ledger,
-                           .job = job,
-                           .gate = gate,
-                           .results = results,
-                           .timers = timers,
-                           .turns = by_task,
-                           .guard = guard,
-                           .alarms = alarms,
-                           .max_connected = scheduler_worker_limit(job->site),
-                           .workers = g_thread_pool_new(work, results, -1, FALSE, NULL)};
-    ledger_watch(ledger, observer->event, observer->data);
-    for (guint i = 0; i < tasks->len; i++) {
-        Task *task = tasks->pdata[i];
-        rows[i] = (Progress){.host = task->host->name, .state = record_state(task->record)};
-        turns[i] = (Turn){.task = task,
-                          .progress = &rows[i],
-                          .slots_suffice = (int)tasks->len <= job->site->limits.installs};
-        g_hash_table_insert(by_task, task, &turns[i]);
-        if (task->giving_up)
-            continue;
-        guard_watch(guard, task);
-        scheduler.active++;
-    }
-    for (guint i = 0; i < tasks->len; i++)
-        if (!turns[i].task->giving_up)
-            enter(&scheduler, &turns[i], steps);
-    play(&scheduler, observer, rows, tasks->len);
+    guint count = run->tasks->len;
+    g_autofree Progress *rows = g_new0(Progress, count + 1);
+    Scheduler scheduler = {
+        .run = run,
+        .procedure = procedure,
+        .legs = {steps, (const Step *const *)undoing->pdata, procedure->closing ? procedure->closing : none},
+        .entries = entries,
+        .to_unlock = to_unlock,
+        .timers = timers,
+        .power_ons = spacing_new(run->site->limits.power_on_spacing),
+        .results = results,
+    };
+    signals_hold(true); /* The workers inherit this. */
+    scheduler.workers = g_thread_pool_new(work, &scheduler, -1, FALSE, NULL);
+    ledger_watch(run->ledger, observer ? observer->event : NULL, observer ? observer->data : NULL);
+    add_entries(&scheduler, rows);
+    play(&scheduler, observer, rows, count);
     g_thread_pool_free(scheduler.workers, FALSE, TRUE);
-    if (!job->dry) {
-        ledger_begin(ledger);
-        settle_twins(&scheduler, tasks);
-        ledger_commit(ledger, NULL);
-    }
-    ledger_watch(ledger, NULL, NULL);
-    for (guint i = 0; i < tasks->len; i++) {
-        g_free(turns[i].failure);
-        g_free(rows[i].doing);
-    }
-    return ledger_check(ledger, error);
+    signals_hold(false);
+    ledger_watch(run->ledger, NULL, NULL);
+    spacing_free(scheduler.power_ons);
+    return ledger_check(run->ledger, error);
 }

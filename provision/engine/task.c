@@ -1,100 +1,102 @@
 #include "provision/engine/task.h"
 
 #include "base/clock.h"
-#include "pool/repairs/replacements.h"
+#include "provision/engine/run.h"
 
-Task *task_new(Job *job, const Host *host, Record *record)
+typedef struct {
+    const StateKind *kind;
+    void *data;
+} State;
+
+static void state_clear(void *element)
 {
-    Task task = {
-        .job = job,
-        .host = host,
-        .record = record,
-        .report = json_object(),
-        .report_findings = findings_new(),
-        .found = findings_new(),
-        .events = json_array(),
-        .was_stopped = record_is_stopped(record),
-        .was_usable = record->stage == STAGE_USABLE,
-        .was_drained = record->drain,
-        .stored_drain = g_strdup(record->drain),
-        /* A machine that is already on record has been logged in to before. */
-        .login.on_initial =
-            host->bmc.initial_password &&
-            (record->bmc_password ? same(record->bmc_password, PASSWORD_FACTORY) : !record->serial),
-        .installing = job->may_install && (job->reprovision || !record->has_os || record->install),
-    };
-    set_text(&record->address, host->address);
-    set_text(&record->planned_bmc, host->bmc.address);
-    if (json_object_size(record->parts) ==
-        0) /* what the ledger has is what later readings are compared with */
-        replacements_see_hardware(record, NULL);
-    return g_memdup2(&task, sizeof task);
+    State *state = element;
+    if (state->kind->clear)
+        state->kind->clear(state->data);
+    g_free(state->data);
 }
 
-void task_rest(Task *task)
+Task *task_new(Run *run, const Host *host)
 {
-    if (task->installer_state)
-        task->free_installer_state(g_steal_pointer(&task->installer_state));
-    g_clear_pointer(&task->bmc_memory.root, json_decref);
+    Task task = {
+        .run = run,
+        .site = run->site,
+        .host = host,
+        .options = run->options,
+        .shared = run->shared,
+        .found = findings_new(),
+        .events = json_array(),
+        .report = json_object(),
+        .report_findings = findings_new(),
+        .dry = run->dry,
+        .states = g_array_new(FALSE, FALSE, sizeof(State)),
+    };
+    g_array_set_clear_func(task.states, state_clear);
+    return g_memdup2(&task, sizeof task);
 }
 
 void task_free(Task *task)
 {
     if (!task)
         return;
-    task_rest(task);
-    bmc_free(task->bmc);
-    ssh_close(task->ssh);
+    g_array_unref(task->states);
     record_free(task->record);
-    json_decref(task->report);
-    g_ptr_array_unref(task->report_findings);
     g_ptr_array_unref(task->found);
     json_decref(task->events);
     json_decref(task->evidence);
-    g_free(task->deployment);
+    json_decref(task->report);
+    g_ptr_array_unref(task->report_findings);
+    g_free(task->request.intent);
+    g_free(task->request.waiting);
     g_free(task->stored_drain);
-    g_free(task->shown_as);
-    g_free(task->bmc_refused);
-    g_free(task->intent);
-    g_free(task->waiting);
-    g_free(task->power.refusal);
-    bmc_memory_clear(&task->bmc_memory);
     g_free(task);
 }
 
-void task_reset_power(Task *task)
+void task_set_record(Task *task, Record *record)
 {
-    g_free(task->power.refusal);
-    task->power = (PowerChange){0};
+    record_free(task->record);
+    task->record = record;
+    set_text(&task->stored_drain, record ? record->drain : NULL);
+    if (record)
+        task->last_state = record_state(record);
 }
 
-void task_begin_step(Task *task)
+void *task_state(const Task *task, const StateKind *kind)
 {
-    task_reset_power(task);
-    task->step_since = clock_now();
-    task->tries = task->login_retries = 0;
-    task->staging = (Staging){0};
-    task->granted = false;
+    for (guint i = 0; i < task->states->len; i++)
+        if (g_array_index(task->states, State, i).kind == kind)
+            return g_array_index(task->states, State, i).data;
+    State state = {kind, g_malloc0(kind->size)};
+    g_array_append_val(task->states, state);
+    return state.data;
 }
 
-void task_add_duration(Task *task, const char *step, double seconds)
+void task_forget_state(Task *task, const StateKind *kind)
 {
-    json_t *durations = task->record->durations;
-    if (!task->timed)
-        json_object_clear(durations);
-    task->timed = true;
-    json_object_set_new(durations, step,
-                        json_integer(json_int(durations, step) + (json_int_t)(seconds * 1000)));
+    for (guint i = task->states->len; i-- > 0;)
+        if (g_array_index(task->states, State, i).kind == kind)
+            g_array_remove_index(task->states, i);
 }
 
-void task_take_processor(Task *task)
+void task_forget_states(Task *task, bool all)
 {
-    g_async_queue_pop(task->job->processors);
+    for (guint i = task->states->len; i-- > 0;)
+        if (all || g_array_index(task->states, State, i).kind->lasts_one_step)
+            g_array_remove_index(task->states, i);
 }
 
-void task_leave_processor(Task *task)
+void task_hang_up(Task *task)
 {
-    g_async_queue_push(task->job->processors, task->job);
+    for (guint i = 0; i < task->states->len; i++) {
+        const State *state = &g_array_index(task->states, State, i);
+        if (state->kind->hang_up)
+            state->kind->hang_up(state->data);
+    }
+}
+
+bool task_is_cancelled(const Task *task)
+{
+    return g_atomic_int_get(&task->run->cancelled);
 }
 
 bool task_overdue(const Task *task, double seconds)
@@ -102,36 +104,37 @@ bool task_overdue(const Task *task, double seconds)
     return clock_now() - task->step_since > seconds;
 }
 
-void task_note(Task *task, const char *format, ...)
+Outcome task_sleep(Task *task, double seconds, const char *for_what)
 {
-    va_list args;
-    va_start(args, format);
-    g_autofree char *text = g_strdup_vprintf(format, args);
-    va_end(args);
-    task_add_event(task, "note", text);
-}
-
-void task_add_event(Task *task, const char *kind, const char *text)
-{
-    json_array_append_new(task->events, json_pack("{ss so}", "kind", kind, "text", json_from_text(text)));
-}
-
-void task_see_parts(Task *task, const char *source, const char *part, json_t *listed)
-{
-    g_autoptr(GPtrArray) news = g_ptr_array_new_with_free_func(g_free);
-    if (source)
-        replacements_see(task->record, source, part, listed, news);
-    else
-        replacements_see_hardware(task->record, news);
-    FOR_EACH (const char, text, news)
-        task_add_event(task, "replaced", text);
+    set_text(&task->request.waiting, for_what);
+    task->request.delay = seconds;
+    return OUTCOME_WAIT;
 }
 
 Outcome task_wait(Task *task, double least, const char *for_what)
 {
-    set_text(&task->waiting, for_what);
-    task->delay = clock_backoff(clock_now() - task->step_since, least, 10 * least);
-    return OUTCOME_WAIT;
+    return task_sleep(task, clock_backoff(clock_now() - task->step_since, least, 10 * least), for_what);
+}
+
+bool task_take(Task *task, const char *counter)
+{
+    if (same(task->counter_for_call, counter))
+        return true;
+    task->request.counter = counter;
+    return false;
+}
+
+bool task_intend(Task *task, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *intent = g_strdup_vprintf(format, args);
+    va_end(args);
+    StepRequest *request = &task->request;
+    bool committed = request->is_granted && same(request->intent, intent);
+    set_text(&request->intent, intent);
+    request->is_granted = request->powers_on = request->skips_gate = false;
+    return committed;
 }
 
 Outcome task_stop(Task *task, Code code, const char *subject, const char *format, ...)
@@ -151,6 +154,30 @@ Outcome task_spare(Task *task, Code code, const char *subject, const char *messa
     return OUTCOME_STOP;
 }
 
+void task_drop_findings(Task *task)
+{
+    g_ptr_array_set_size(task->found, 0);
+}
+
+void task_note(Task *task, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *text = g_strdup_vprintf(format, args);
+    va_end(args);
+    task_add_event(task, "note", text);
+}
+
+void task_add_event(Task *task, const char *kind, const char *text)
+{
+    json_array_append_new(task->events, json_pack("{ss so}", "kind", kind, "text", json_from_text(text)));
+}
+
+void task_leave_pool(Task *task)
+{
+    record_leave_pool(task->record);
+}
+
 void task_drain(Task *task, const char *reason)
 {
     g_autofree char *text = g_strconcat("drained for: ", reason, NULL);
@@ -158,31 +185,4 @@ void task_drain(Task *task, const char *reason)
         task_add_event(task, "drain", text);
     set_text(&task->record->drain, reason);
     task_leave_pool(task);
-}
-
-bool task_intend(Task *task, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    g_autofree char *intent = g_strdup_vprintf(format, args);
-    va_end(args);
-    bool committed = task->granted && same(task->intent, intent);
-    set_text(&task->intent, intent);
-    task->granted = false;
-    task->intent_powers_on = task->intent_is_blind = false;
-    return committed;
-}
-
-const Nic *task_boot_port(const Task *task)
-{
-    const Hardware *hardware = task->record->hardware;
-    const Install *install = task->record->install;
-    const char *chosen = install && install->started && !task->host->boot_port ? install->boot_mac : NULL;
-    const Nic *port = chosen ? hardware_boot_port(hardware, chosen) : NULL;
-    return port ? port : hardware_boot_port(hardware, task->host->boot_port);
-}
-
-void task_leave_pool(Task *task)
-{
-    task->record->stage = MIN(task->record->stage, STAGE_INSTALLED);
 }

@@ -24,33 +24,33 @@ static bool read_keys(const char *path, GStrvBuilder *keys, GError **error)
     return true;
 }
 
-static char *sample_user_data(const Job *job, const Host *host, GError **error)
+static char *sample_user_data(const Shared *shared, const Host *host, GError **error)
 {
-    const char *templates = job->site->templates;
-    g_autoptr(json_t) values = cloud_init_values(job, host, "sample", SAMPLE_MAC);
+    const char *templates = shared->site->templates;
+    g_autoptr(json_t) values = cloud_init_values(shared, host, "sample", SAMPLE_MAC);
     cloud_init_add_link(values, host, WORDS(SAMPLE_MAC));
     g_autofree char *meta_data = template_render(templates, "meta-data.yaml", values, error),
                     *network =
                         meta_data ? template_render(templates, "network-config.yaml", values, error) : NULL;
-    return network ? user_data_render(job->site, host, values, NULL, error) : NULL;
+    return network ? user_data_render(shared->site, host, values, NULL, error) : NULL;
 }
 
-bool cloud_init_prepare(Job *job, const GPtrArray *hosts, GError **error)
+bool cloud_init_prepare(Shared *shared, const GPtrArray *hosts, GError **error)
 {
-    const Site *site = job->site;
+    const Site *site = shared->site;
     g_autoptr(GStrvBuilder) keys = g_strv_builder_new();
-    if (job->ssh_key)
-        g_strv_builder_add(keys, sshkey_public(job->ssh_key));
+    if (shared->ssh_key)
+        g_strv_builder_add(keys, sshkey_public(shared->ssh_key));
     if (site->ssh.authorized_keys && !read_keys(site->ssh.authorized_keys, keys, error))
         return false;
-    job->authorized_keys = g_strv_builder_end(keys);
+    shared->authorized_keys = g_strv_builder_end(keys);
     if (site->templates && !g_file_test(site->templates, G_FILE_TEST_IS_DIR))
         return fail(error, ERR_INPUT, "templates: %s is not a directory", site->templates);
     g_autoptr(GHashTable) tried = g_hash_table_new(g_str_hash, g_str_equal);
     FOR_EACH (const Host, host, hosts) {
         if (!g_hash_table_add(tried, (char *)(host->profile ? host->profile : "")))
             continue;
-        g_autofree char *text = sample_user_data(job, host, error);
+        g_autofree char *text = sample_user_data(shared, host, error);
         if (!text)
             return false;
     }
@@ -62,17 +62,18 @@ char *cloud_init_preview(const Site *site, const Host *host, GError **error)
     if (!host->network)
         return fail_null(error, ERR_INPUT, "%s: the site file must give an address in one of 'networks'",
                          host->name);
-    Job job = {.site = site, .ssh_key = site->ssh.key ? sshkey_load(site->ssh.key, NULL) : NULL};
+    Shared shared = {.site = site, .ssh_key = site->ssh.key ? sshkey_load(site->ssh.key, NULL) : NULL};
     g_autoptr(GPtrArray) none = g_ptr_array_new();
-    char *text = cloud_init_prepare(&job, none, error) ? sample_user_data(&job, host, error) : NULL;
-    sshkey_free(job.ssh_key);
-    g_strfreev(job.authorized_keys);
+    char *text = cloud_init_prepare(&shared, none, error) ? sample_user_data(&shared, host, error) : NULL;
+    sshkey_free(shared.ssh_key);
+    g_strfreev(shared.authorized_keys);
     return text;
 }
 
-json_t *cloud_init_values(const Job *job, const Host *host, const char *install_id, const char *boot_mac)
+json_t *cloud_init_values(const Shared *shared, const Host *host, const char *install_id,
+                          const char *boot_mac)
 {
-    const Site *site = job->site;
+    const Site *site = shared->site;
     const Network *network = host->network;
     g_autofree char *short_name = g_strndup(host->name, strcspn(host->name, "."));
     return json_pack("{ss ss ss? ss? ss ss ss si ss? so so ss sb so ss? ss? sb}", "name", host->name,
@@ -81,7 +82,7 @@ json_t *cloud_init_values(const Job *job, const Host *host, const char *install_
                      "gateway", network->gateway, "dns", json_from_words(network->dns), "ntp",
                      json_from_words(network->ntp), "user", site->ssh.user, "disable_root",
                      !same(site->ssh.user, "root"), "authorized_keys",
-                     json_from_words((const char *const *)job->authorized_keys), "apt_mirror",
+                     json_from_words((const char *const *)shared->authorized_keys), "apt_mirror",
                      site->apt.mirror, "apt_proxy", site->apt.proxy, "keep_apt_sources", !site->apt.mirror);
 }
 

@@ -1,16 +1,17 @@
 /* What cloud-init is given for a host. Both installers use the same user-data. */
 #pragma once
 
-#include "provision/engine/task.h"
+#include "provision/options.h"
 
-/* Reads the authorized keys into the job, and tries the templates on one host of each profile. */
-bool cloud_init_prepare(Job *job, const GPtrArray *hosts, GError **error);
+/* Reads the authorized keys into `shared`, and tries the templates on one host of each profile. */
+bool cloud_init_prepare(Shared *shared, const GPtrArray *hosts, GError **error);
 
 /* The user-data that an install would be given, with the id "sample", and ssh.key if that can be read. */
 char *cloud_init_preview(const Site *site, const Host *host, GError **error);
 
 /* The values that every per-host template may use. */
-json_t *cloud_init_values(const Job *job, const Host *host, const char *install_id, const char *boot_mac);
+json_t *cloud_init_values(const Shared *shared, const Host *host, const char *install_id,
+                          const char *boot_mac);
 
 /* Adds those of the host's link, for the NoCloud seed. `macs` are its ports', as link_macs gives them. */
 void cloud_init_add_link(json_t *values, const Host *host, const char *const *macs);

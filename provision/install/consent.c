@@ -32,34 +32,35 @@ static void consent_to_reprovision(Task *task)
     g_autoptr(GStrvBuilder) disks = g_strv_builder_new();
     if (record->root_disks)
         g_strv_builder_addv(disks, (const char **)record->root_disks);
-    if (task->job->erase_disks)
-        g_strv_builder_addv(disks, (const char **)task->job->erase_disks);
+    if (task->options->erase_disks)
+        g_strv_builder_addv(disks, (const char **)task->options->erase_disks);
     install_withdraw_consent(install);
     install->erase_disks = g_strv_builder_end(disks);
-    install->erase_data = task->job->erase_data;
+    install->erase_data = task->options->erase_data;
     if (install->phase == PHASE_PREPARING || !install->old_roots || !*install->old_roots) {
         g_strfreev(install->old_roots);
         install->old_roots = g_strdupv(record->root_disks);
     }
     install->consent_until = clock_wall() + CONSENT_SECONDS;
     install->phase = PHASE_PREPARING;
-    set_text(&install->replaces, task->deployment ? task->deployment : record->os_id);
+    set_text(&install->replaces,
+             install_progress(task)->deployment ? install_progress(task)->deployment : record->os_id);
     g_clear_pointer(&install->id, g_free);
 }
 
-void install_begin(Task *task)
+void install_begin(Task *task, bool system_runs)
 {
     Record *record = task->record;
     if (!record->install)
         record->install = g_memdup2(&(Install){.had_os = record->has_os}, sizeof(Install));
     Install *install = record->install;
-    if (task->os_answered) /* a system runs in this boot, whoever started it */
+    if (system_runs)
         record->started_at = record->boot_stamp = 0;
-    if (!install->started || task->os_answered)
+    if (!install->started || system_runs)
         install->found_on = !same(record->hardware->power, "off");
-    if (task->job->reprovision) {
+    if (task->options->reprovision) {
         consent_to_reprovision(task);
-    } else if (task->job->erase_existing && task->host->serial && !record->has_os) {
+    } else if (task->options->erase_existing && task->host->serial && !record->has_os) {
         install_withdraw_consent(install);
         install->erase_foreign = true;
         install->consent_until = clock_wall() + CONSENT_SECONDS;
@@ -96,7 +97,7 @@ void install_set_phase(Record *record, Phase phase, const char *disk)
     record->reprovision_owed = false;
     if (phase == PHASE_WRITTEN)
         install_withdraw_consent(install);
-    record->stage = STAGE_INSTALLING;
+    record_advance(record, STAGE_INSTALLING);
     record->has_os = false;
     set_text(&record->os_id, install->id);
     forget_system(record);
@@ -106,8 +107,10 @@ void install_end(Record *record)
 {
     g_clear_pointer(&record->install, install_free);
     record->started_at = record->boot_stamp = 0; /* the boot is the system's from now on */
-    record->stage = record->has_os ? (record->stage == STAGE_USABLE ? STAGE_USABLE : STAGE_INSTALLED)
-                                   : MIN(record->stage, STAGE_DISCOVERED);
+    if (record->has_os)
+        record_advance(record, MAX(record->stage, STAGE_INSTALLED));
+    else
+        record_advance(record, MIN(record->stage, STAGE_DISCOVERED));
 }
 
 Outcome install_check_machine(Task *task, const char *serial, const char *uuid)
@@ -156,7 +159,7 @@ Outcome install_check_disk(Task *task, const Disk *disk, const DiskContents *con
         return OUTCOME_DONE;
     bool consent = install_has_consent(install), named = consent && consent_names(install, disk);
     /* Consent given in this run covers what the disk holds now. Stored consent covers no later install. */
-    if (named && task->job->reprovision && contents->install_id)
+    if (named && task->options->reprovision && contents->install_id)
         set_text(&install->replaces, contents->install_id);
     if (named && (!contents->install_id || same(contents->install_id, install->replaces)))
         return OUTCOME_DONE;
@@ -164,10 +167,10 @@ Outcome install_check_disk(Task *task, const Disk *disk, const DiskContents *con
         return OUTCOME_DONE;
     g_autofree char *which = disk_describe(disk);
     const char *hint = "";
-    if (task->job->erase_existing)
+    if (task->options->erase_existing)
         hint = contents->finished ? "; --erase-existing never clears that"
                                   : "; --erase-existing needs the host's serial in the site file";
-    bool known = task->job->reprovision || task->record->has_os || task->record->os_id;
+    bool known = task->options->reprovision || task->record->has_os || task->record->os_id;
     return task_stop(task, known ? CODE_INSTALL_OTHER_DISK : CODE_HOST_IN_USE, disk_id(disk),
                      "the disk %s is not blank: it holds %s%s", which, contents->description, hint);
 }

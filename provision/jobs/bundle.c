@@ -2,7 +2,7 @@
 
 #include "base/process.h"
 #include "base/text.h"
-#include "provision/engine/run.h"
+
 #include "provision/steps/probe.h"
 #include "provision/steps/steps.h"
 #include "provision/views/repairs.h"
@@ -13,25 +13,30 @@
 
 #define ALL_EVENTS 100000
 
+static void clear_files(void *state)
+{
+    json_decref(*(json_t **)state);
+}
+
+/* The files of the fresh snapshot; NULL when none could be taken. */
+static json_t **snapshot_of(const Task *task)
+{
+    static const StateKind kind = {.size = sizeof(json_t *), .clear = clear_files};
+    return task_state(task, &kind);
+}
+
 /* The site's own checks are left out, as nobody here knows what they print. */
-static Outcome take_snapshot(Task *task)
+static Outcome take_snapshot(Task *task, G_GNUC_UNUSED void *state)
 {
     Outcome outcome = OUTCOME_DONE;
     g_autoptr(Snapshot) snapshot =
-        task->job->ssh_key ? probe_host_take(task, &(CheckSelection){.every_part = true}, &outcome) : NULL;
+        task->shared->ssh_key ? probe_host_take(task, &(CheckSelection){.every_part = true}, &outcome) : NULL;
     if (snapshot)
-        json_object_set_new(task->report, "snapshot", snapshot_files(snapshot));
+        *snapshot_of(task) = snapshot_files(snapshot);
     return outcome;
 }
 
-static Outcome start_recording(Task *task)
-{
-    task->bmc_memory.recording = json_object();
-    return OUTCOME_DONE;
-}
-
-static const Step recording_step = {"discover", start_recording, false, NULL},
-                  snapshot_step = {"probe", take_snapshot, false, NULL};
+static const Step snapshot_step = {.name = "probe", .run = take_snapshot};
 
 static void add_json(json_t *files, const char *name, const json_t *value)
 {
@@ -61,7 +66,7 @@ static void add_line(GString *text, const json_t *object, const char *const *key
 static void add_bmc(json_t *files, const Task *task)
 {
     g_autoptr(json_t) resources =
-        recording_scrub(task->bmc_memory.recording, secret_value(task->host->bmc.password));
+        recording_scrub(connection_memory(task)->recording, secret_value(task->host->bmc.password));
     GString *log = g_string_new(NULL);
     const char *uri;
     json_t *resource;
@@ -101,22 +106,22 @@ static char *why_not(const Task *task, const char *what, const char *check)
     return g_strdup_printf("%s: the site file does not say how to reach it", what);
 }
 
-static json_t *collect(Run *run, Ledger *ledger, const GPtrArray *hosts, json_t *missing)
+static json_t *collect(const JobRun *job_run, Ledger *ledger, const GPtrArray *hosts, json_t *missing)
 {
-    Task *task = run_tasks(run)->pdata[0];
+    Task *task = job_engine(job_run)->tasks->pdata[0];
     json_t *files = json_object();
     g_autofree char *no_bmc = why_not(task, "the BMC's log", "bmc"),
                     *no_system = why_not(task, "a fresh snapshot", "ssh");
-    if (task->bmc_answered)
+    if (connection_has_answered(task))
         add_bmc(files, task);
     else
         json_array_append_new(missing, json_from_text(no_bmc));
-    if (!json_at(task->report, "snapshot"))
+    if (!*snapshot_of(task))
         json_array_append_new(missing, json_from_text(no_system));
-    add_snapshot(files, "snapshot", json_at(task->report, "snapshot"));
-    json_object_del(task->report, "snapshot");
-    g_autoptr(json_t) report = run_report(run, SECTION_HARDWARE),
-                      repairs = repairs_view(task->job->site, ledger, hosts);
+    add_snapshot(files, "snapshot", *snapshot_of(task));
+    bool is_fine;
+    g_autoptr(json_t) report = job_report(job_run, SECTION_HARDWARE, &is_fine),
+                      repairs = repairs_view(task->site, ledger, hosts);
     add_json(files, "inventory.json", json_array_get(json_at(report, "hosts"), 0));
     add_json(files, "repairs.json", repairs);
     add_history(files, ledger, task->host);
@@ -160,17 +165,23 @@ static bool pack(json_t *files, const Host *host, const char *path, GError **err
 json_t *bundle_make(const Site *site, Ledger *ledger, Host *host, const char *path, const Observer *observer,
                     GError **error)
 {
-    Job job = {.site = site, .dry = true, .parts = FACTS_ALL};
+
     g_autoptr(GPtrArray) hosts = g_ptr_array_new();
     g_ptr_array_add(hosts, host);
     bool can_log_in = host->address && (site->ssh.key || g_getenv("SSH_AUTH_SOCK"));
-    g_autoptr(Run) run = run_new(&job, ledger, hosts, NEED_BMC_IF_ANY | (can_log_in ? NEED_SSH : 0), error);
-    if (!run ||
-        !run_steps(run, STEPS(&recording_step, &discover_optional_step, &snapshot_step), observer, error))
+    Job job = {.options.parts = FACTS_ALL,
+               .steps = STEPS(&discover_optional_step, &snapshot_step),
+               .needs = NEED_BMC_IF_ANY | (can_log_in ? NEED_SSH : 0),
+               .dry = true};
+    g_autoptr(JobRun) job_run = job_prepare(&job, site, ledger, NULL, hosts, error);
+    if (!job_run)
         return NULL;
-    if (g_atomic_int_get(&job.cancelled))
+    connection_memory(run_find_task(job_engine(job_run), host))->recording = json_object();
+    if (!job_play(job_run, observer, error))
+        return NULL;
+    if (g_atomic_int_get(&job_engine(job_run)->cancelled))
         return fail_null(error, ERR_CANCELLED, "interrupted, so no bundle was written");
-    g_autoptr(json_t) missing = json_array(), files = collect(run, ledger, hosts, missing);
+    g_autoptr(json_t) missing = json_array(), files = collect(job_run, ledger, hosts, missing);
     return ledger_check(ledger, error) && pack(files, host, path, error)
                ? json_pack("{ss so si sO}", "host", host->name, "bundle", json_from_text(path), "files",
                            (int)json_object_size(files), "missing", missing)

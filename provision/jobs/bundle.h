@@ -1,7 +1,7 @@
 /* What a vendor asks to see of one host, as a tar.gz. */
 #pragma once
 
-#include "provision/engine/scheduler.h"
+#include "provision/jobs/job.h"
 
 /* Reads the BMC and the system afresh, as far as they answer, and changes nothing on them or in the ledger.
  * Gives {host, bundle, files, missing}. */

@@ -5,20 +5,36 @@
 #include "inventory/demands.h"
 #include "inventory/waiver.h"
 #include "pool/ledger/readings.h"
-#include "provision/engine/run.h"
+
 #include "provision/steps/probe.h"
 #include "provision/views/cabling.h"
 
 #define READ_SECONDS 540 /* more than the deadlines in templates/probe/fabric.sh */
 
-static Snapshot *read_there(Task *task, const char *script, GError **error)
+/* What the step that reads the fabric leaves for its caller. */
+typedef struct {
+    const char *script;
+    Snapshot *snapshot;
+    GError *error;
+} Reading;
+
+static Reading *reading_of(const Task *task)
 {
+    static const StateKind kind = {.size = sizeof(Reading)};
+    return task_state(task, &kind);
+}
+
+static Outcome read_there(Task *task, G_GNUC_UNUSED void *state)
+{
+    Reading *reading = reading_of(task);
     Outcome outcome;
     g_autoptr(Ssh) ssh = probe_host_open(task, &outcome);
-    const Finding *finding = task->found->len ? task->found->pdata[0] : NULL;
-    return ssh ? snapshot_capture(ssh, script, READ_SECONDS, error)
-               : fail_null(error, ERR_CONNECT, "%s: %s", task->host->name,
-                           finding ? finding->message : "no answer");
+    if (ssh)
+        reading->snapshot = snapshot_capture(ssh, reading->script, READ_SECONDS, &reading->error);
+    else if (outcome == OUTCOME_STOP)
+        g_set_error(&reading->error, RW_ERROR, ERR_CONNECT, "%s: %s", task->host->name,
+                    ((Finding *)task->found->pdata[0])->message);
+    return outcome;
 }
 
 Snapshot *fabric_read(const Site *site, Ledger *ledger, Host *host, GError **error)
@@ -26,11 +42,21 @@ Snapshot *fabric_read(const Site *site, Ledger *ledger, Host *host, GError **err
     g_autofree char *script = template_source(site->templates, "fabric.sh", error);
     if (!script || !host)
         return script ? snapshot_capture_here(script, error) : NULL;
-    Job job = {.site = site, .dry = true};
+    static const Step read_step = {.name = "fabric", .run = read_there};
+    Job job = {.steps = STEPS(&read_step), .needs = NEED_SSH, .dry = true};
     g_autoptr(GPtrArray) hosts = g_ptr_array_new();
     g_ptr_array_add(hosts, host);
-    g_autoptr(Run) run = run_new(&job, ledger, hosts, NEED_SSH, error);
-    return run ? read_there(run_tasks(run)->pdata[0], script, error) : NULL;
+    g_autoptr(JobRun) job_run = job_prepare(&job, site, ledger, NULL, hosts, error);
+    if (!job_run)
+        return NULL;
+    Reading *reading = reading_of(run_find_task(job_engine(job_run), host));
+    reading->script = script;
+    job_play(job_run, NULL, NULL);
+    if (!reading->snapshot && !reading->error)
+        return fail_null(error, ERR_CANCELLED, "interrupted, so the fabric was not read");
+    if (reading->error)
+        g_propagate_error(error, reading->error);
+    return reading->snapshot;
 }
 
 FabricVerdict *fabric_assess(const Site *site, Ledger *ledger, const Snapshot *snapshot, GError **error)
@@ -49,9 +75,9 @@ FabricVerdict *fabric_assess(const Site *site, Ledger *ledger, const Snapshot *s
 }
 
 /* An adapter has no link until a system drives it, so that is held only against a host that runs one. */
-static Outcome take_findings(Task *task)
+static Outcome take_findings(Task *task, G_GNUC_UNUSED void *state)
 {
-    const FabricVerdict *verdict = task->job->fabric;
+    const FabricVerdict *verdict = task->options->fabric;
     const Record *record = task->record;
     const GPtrArray *findings = g_hash_table_lookup(verdict->hosts, task->host);
     bool running = record->has_os && !record->install && !same(record->hardware->power, "off");
@@ -67,7 +93,19 @@ static Outcome take_findings(Task *task)
     return findings_worst(task->found) >= RESULT_UNKNOWN ? OUTCOME_STOP : OUTCOME_DONE;
 }
 
-static const Step fabric_step = {"fabric", take_findings, false, NULL};
+typedef struct {
+    Service service;
+    Run *run;
+} Keeper;
+
+/* The next reading is compared with this one, so it is kept only once the hosts have their findings. */
+static void keep_reading(Service *service)
+{
+    Run *run = ((Keeper *)service)->run;
+    const json_t *reading = run->options->fabric->reading;
+    if (reading && !run->dry && !g_atomic_int_get(&run->cancelled))
+        readings_store(run->ledger, FABRIC_READING, reading, NULL);
+}
 
 static bool is_concerned(const json_t *host)
 {
@@ -78,19 +116,26 @@ static bool is_concerned(const json_t *host)
     return false;
 }
 
-bool fabric_apply(Job *job, Ledger *ledger, FabricVerdict *verdict, const Observer *observer, GError **error)
+bool fabric_apply(Job *job, const Site *site, Ledger *ledger, FabricVerdict *verdict,
+                  const Observer *observer, GError **error)
 {
+    static const Step judge_step = {.name = "fabric", .run = take_findings};
+    static const Step *const steps[] = {&judge_step, NULL};
     g_autoptr(GPtrArray) hosts = g_ptr_array_new();
-    FOR_EACH (Host, host, job->site->hosts)
+    FOR_EACH (Host, host, site->hosts)
         if (g_hash_table_contains(verdict->hosts, host))
             g_ptr_array_add(hosts, host);
-    job->fabric = verdict;
-    g_autoptr(Run) run = run_new(job, ledger, hosts, 0, error);
-    if (!run || !run_steps(run, STEPS(&fabric_step), observer, error) ||
-        (!job->dry && verdict->reading && !readings_store(ledger, FABRIC_READING, verdict->reading, error)) ||
-        !run_finish(run, error))
+    job->options.fabric = verdict;
+    job->steps = steps;
+    g_autoptr(JobRun) job_run = job_prepare(job, site, ledger, NULL, hosts, error);
+    if (!job_run)
         return false;
-    g_autoptr(json_t) report = run_report(run, SECTION_HARDWARE);
+    Keeper keeper = {{.finish = keep_reading}, job_engine(job_run)};
+    run_add_service(keeper.run, g_memdup2(&keeper, sizeof keeper));
+    if (!job_play(job_run, observer, error))
+        return false;
+    bool is_fine;
+    g_autoptr(json_t) report = job_report(job_run, SECTION_HARDWARE, &is_fine);
     json_t *concerned = json_array();
     JSON_EACH (host, json_at(report, "hosts"))
         if (is_concerned(host))

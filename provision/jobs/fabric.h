@@ -1,7 +1,7 @@
 /* Reads the InfiniBand fabric, judges it, and tells the ledger. */
 #pragma once
 
-#include "provision/engine/scheduler.h"
+#include "provision/jobs/job.h"
 #include "validate/fabric/judge.h"
 
 /* Runs infiniband-diags on this host over SSH or, for NULL, here. */
@@ -11,4 +11,5 @@ FabricVerdict *fabric_assess(const Site *site, Ledger *ledger, const Snapshot *s
 
 /* Keeps the reading and gives the hosts their findings, unless the job is dry. Adds to the verdict's result
  * the `hosts` that have any, and any `alarms`. */
-bool fabric_apply(Job *job, Ledger *ledger, FabricVerdict *verdict, const Observer *observer, GError **error);
+bool fabric_apply(Job *job, const Site *site, Ledger *ledger, FabricVerdict *verdict,
+                  const Observer *observer, GError **error);

@@ -1,50 +1,85 @@
 #include "provision/jobs/question.h"
 
-#include "base/workers.h"
-#include "provision/engine/connection.h"
-#include "provision/engine/scheduler.h"
-#include "redfish/system.h"
+#include "provision/access/connection.h"
+#include "provision/access/identity.h"
+#include "provision/install/installer.h"
+#include "provision/jobs/selection.h"
 
-/* A BMC with two passwords may need a second try. */
-static json_t *read_system(Task *task)
+#define ROW "question"
+
+/* The old tag is not shown beside a new one, where it could be taken for the machine that is meant. */
+static char *describe_machine(const Task *task, const char *now)
 {
-    for (int tries = 0; tries < 2; tries++) {
-        g_autoptr(GError) error = NULL;
-        bool had_tried_both = task->login.tried_both;
-        Bmc *bmc = task->job->replaced ? connection_bmc_unpinned(task) : connection_bmc(task);
-        if (connection_check_service_root(task))
-            return NULL;
-        json_t *system = system_read(bmc, &error);
-        if (system || error->code != ERR_LOGIN)
-            return system;
-        connection_bmc_failed(task, error); /* it counts the refusal, so that the run does not repeat it */
-        if (task->login.tried_both == had_tried_both)
-            return NULL;
-        connection_hang_up(task);
-    }
-    return NULL;
+    const char *known = hardware_label(task->record->hardware);
+    if (!known)
+        known = task->record->system_serial;
+    if (!connection_uses_bmc(task))
+        return g_strdup(known ? known : "-");
+    if (!now)
+        return g_strdup("(cannot be read)");
+    return g_strconcat(now, known && !same_nocase(now, known) ? " (NOT THE ONE ON RECORD)" : "", NULL);
 }
 
-static void look(void *data, G_GNUC_UNUSED void *unused)
+static json_t *describe_host(const Task *task, const char *label)
 {
-    Task *task = data;
-    if (!task->needs_bmc || !task->host->bmc.address)
-        return;
-    task_begin_step(task);
-    g_autoptr(json_t) system = read_system(task);
+    const Record *record = task->record;
+    json_t *row = json_pack("{ss ss*}", "name", record->name, "bmc", task->host->bmc.address);
+    json_give(row, "machine", describe_machine(task, label));
+    json_give(row, "state",
+              record->drain ? g_strconcat("drained for: ", record->drain, NULL)
+                            : g_strdup(record_state(record)));
+    if (task->options->reprovision)
+        json_give(row, "disks",
+                  record->root_disks && *record->root_disks ? g_strjoinv(",", record->root_disks)
+                                                            : g_strdup("(only a blank one)"));
+    return row;
+}
+
+static bool may_be_listed(const Task *task)
+{
+    if (!selection_is_taken(task))
+        return false;
+    return task->shared->job->warning || (selection_is_drained(task) && task->host->bmc.address);
+}
+
+static Outcome look(Task *task, G_GNUC_UNUSED void *state)
+{
+    bool has_bmc = connection_uses_bmc(task) && task->host->bmc.address;
+    g_autoptr(json_t) system = has_bmc ? connection_glance(task, task->options->replaced) : NULL;
     g_autoptr(Hardware) seen = hardware_new();
     if (system)
         facts_read_identity(system, seen);
-    set_text(&task->shown_as, hardware_label(seen));
-    task->shown_on = same(seen->power, "on");
-    g_ptr_array_set_size(task->found, 0);
-    task->bmc_failing_since = 0;
-    task->service_root_checked = false;
-    connection_hang_up(task);
+    identity_hold_to(task, hardware_label(seen));
+    if (task->shared->job->warning || selection_is_to_be_installed(task) || !same(seen->power, "on"))
+        json_object_set_new(task->report, ROW, describe_host(task, hardware_label(seen)));
+    return OUTCOME_DONE;
 }
 
-void question_look(const GPtrArray *tasks)
+static bool has_candidates(const Run *run)
 {
-    if (tasks->len)
-        workers_run(look, tasks, scheduler_worker_limit(((Task *)tasks->pdata[0])->job->site));
+    const Job *job = run->shared->job;
+    FOR_EACH (const Task, task, job->warning || job->starts_hosts ? run->tasks : NULL)
+        if (may_be_listed(task))
+            return true;
+    return false;
+}
+
+json_t *question_make(Run *run, GError **error)
+{
+    static const Step look_step = {.name = "look", .applies = may_be_listed, .run = look};
+    const Job *job = run->shared->job;
+    if (has_candidates(run) &&
+        !scheduler_run(run, &(Procedure){.steps = STEPS(&look_step), .is_preview = true}, NULL, error))
+        return NULL;
+    if (g_atomic_int_get(&run->cancelled))
+        return fail_null(error, ERR_CANCELLED, "interrupted; nothing was changed");
+    json_t *hosts = json_array();
+    FOR_EACH (const Task, task, run->tasks) {
+        json_array_append(hosts, json_at(task->report, ROW));
+        json_object_del(task->report, ROW);
+    }
+    const Installer *installer = run->shared->installer;
+    const char *note = job->options.reprovision && installer ? installer->release_warning : NULL;
+    return json_pack("{ss so ss*}", "action", job->warning ? job->warning : "power on these drained hosts",
+                     "hosts", hosts, "note", note);
 }

@@ -2,7 +2,10 @@
  * it now. The identity gate then holds the run to the machines that were shown. */
 #pragma once
 
-#include "provision/engine/task.h"
+#include "provision/jobs/job.h"
 
-/* Reads the tasks' BMCs, and sets each one's `shown_as` and `shown_on`. It stores nothing. */
-void question_look(const GPtrArray *tasks);
+/* It has `action`, perhaps a `note`, and the `hosts`, of which there are none when there is nothing to ask.
+ * Each host has `name`, `machine`, `state`, perhaps `bmc`, and `disks` if its root is to be erased. It stores
+ * nothing.
+ */
+json_t *question_make(Run *run, GError **error);

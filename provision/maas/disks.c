@@ -73,7 +73,7 @@ Outcome disks_judge(Task *task, const DiskPlan *plan)
 Outcome disks_judge_working(Task *task, const Disk *root, const GPtrArray *disks, const GPtrArray *with_fat)
 {
     DiskPlan plan = {disks, with_fat, root, (const char *const *)task->record->root_disks,
-                     task->job->erase_disks};
+                     task->options->erase_disks};
     if (maas_of(task)->erases_on_release && erasing_has_consent(task))
         plan.with_fat = NULL; /* no loader will be left */
     return disks_judge(task, &plan);

@@ -25,8 +25,8 @@ bool erasing_has_consent(const Task *task)
 {
     const Install *install = task->record->install;
     /* A reprovision's own answer replaces the stored one when it claims the host. */
-    if (task->job->reprovision && !task->claimed)
-        return task->job->erase_data;
+    if (task->options->reprovision && !install_progress(task)->claimed)
+        return task->options->erase_data;
     return install_has_consent(install) && install->erase_data;
 }
 

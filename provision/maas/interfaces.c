@@ -41,7 +41,7 @@ static Outcome find_port(const Stack *stack, const char *mac, json_t **port)
 static Outcome find_ports(Stack *stack)
 {
     Task *task = stack->task;
-    const char *boot_mac = claim_boot_port(task)->mac;
+    const char *boot_mac = task->record->install->boot_mac;
     g_autoptr(GError) error = NULL;
     g_auto(GStrv) macs = link_macs(task->host, task->record->hardware, boot_mac, &error);
     if (!macs)

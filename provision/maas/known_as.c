@@ -3,6 +3,8 @@
 
 static json_t *find_machines(Task *task, const Hardware *hardware, GError **error)
 {
+    if (!maas_connect(maas_of(task), error))
+        return NULL;
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     FOR_EACH (const Nic, nic, hardware->nics)
         if (nic_can_boot(nic))
@@ -21,7 +23,7 @@ static bool is_named(const Host *host, const char *hostname)
 
 static bool names_other_host(const Task *task, const char *hostname)
 {
-    FOR_EACH (const Host, host, task->job->site->hosts)
+    FOR_EACH (const Host, host, task->site->hosts)
         if (host != task->host && is_named(host, hostname))
             return true;
     return false;
@@ -49,7 +51,7 @@ Outcome known_as_check(Task *task, const Hardware *hardware, bool is_new)
         was_just_read ? json_pack("[O*]", state->machine) : find_machines(task, hardware, &error);
     if (error && error->code == ERR_CANCELLED)
         return task_wait(task, 0.5, "MAAS to answer");
-    if (error && (is_new || task->installing))
+    if (error && (is_new || install_is_needed(task)))
         return task_stop(task, CODE_MAAS_ERROR, NULL,
                          "cannot ask whether MAAS knows the machine as another host: %s", error->message);
     JSON_EACH (machine, machines)

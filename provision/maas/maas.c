@@ -5,12 +5,10 @@
 #include "provision/maas/settings.h"
 #include "provision/steps/steps.h"
 
-/* A machine leaves the pool before it is released, so that nobody is handed it. */
-static const Step leave_pool_step = {"mirror", mirror_host, true, NULL};
-
-static const Step *const steps[] = {&leave_pool_step,   &maas_enlist_step,  &maas_commission_step,
-                                    &maas_inspect_step, &maas_scripts_step, &maas_prepare_step,
-                                    &confirm_bios_step, &maas_deploy_step,  NULL};
+static const Step *const steps[] = {&maas_leave_pool_step, &maas_enlist_step,  &maas_commission_step,
+                                    &maas_inspect_step,    &maas_scripts_step, &maas_prepare_step,
+                                    &confirm_bios_step,    &maas_deploy_step,  NULL};
+static const Step *const closing[] = {&maas_sync_step, &maas_restore_step, NULL};
 
 static bool check_key(Maas *maas, GError **error)
 {
@@ -88,61 +86,105 @@ static Outcome check_free(Task *task)
 {
     Outcome outcome = ownership_check(task);
     const json_t *machine = machine_state(task)->machine;
-    if (outcome || !machine || task->installer_at_work)
+    if (outcome || !machine || install_progress(task)->installer_at_work)
         return outcome;
     outcome = settings_check(task, machine);
     if (!outcome && erasing_needs_release(machine))
         outcome = erasing_check(task, machine);
-    if (!outcome && task->job->dry && !task->record->maas_id)
+    if (!outcome && task->dry && !task->record->maas_id)
         settings_plan(task, machine);
     return outcome == OUTCOME_STOP ? check_root_refuse(task) : outcome;
 }
 
 static void release(Installer *installer, Task *task)
 {
-    if (((Maas *)installer)->watch && task->installer_state)
-        events_forget(((Maas *)installer)->watch, json_text(machine_state(task)->machine, "system_id"));
+    MaasEvents *events = ((Maas *)installer)->events;
+    if (events)
+        events_forget(events, json_text(machine_state(task)->machine, "system_id"));
 }
 
-static char *alarm_of(Installer *installer)
+/* An interruption says nothing of MAAS, so the next caller asks again. */
+bool maas_connect(Maas *maas, GError **error)
 {
-    return ((Maas *)installer)->watch ? events_alarm(((Maas *)installer)->watch) : NULL;
+    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&maas->connecting);
+    if (!maas->client && !maas->no_client)
+        maas->client = maas_client_new(maas->run->site, &maas->run->aborts_calls, &maas->no_client);
+    if (!maas->client)
+        return fail(error, maas->no_client->code, "%s", maas->no_client->message);
+    g_autoptr(GError) trouble = NULL;
+    if (!maas->has_connected && !check_key(maas, &trouble) && trouble->code == ERR_CANCELLED)
+        return fail(error, ERR_CANCELLED, "%s", trouble->message);
+    maas->has_connected = true;
+    return true;
 }
 
-static void maas_free(Installer *installer)
+/* For an install, MAAS must answer now, and have the hosts' series and subnets. */
+static bool start(Installer *installer, const GPtrArray *hosts, GError **error)
 {
     Maas *maas = (Maas *)installer;
-    events_stop(maas->watch);
-    maas_client_free(maas->client);
-    json_decref(maas->subnets);
-    g_free(maas->username);
-    g_free(maas);
+    maas->client = maas_client_new(maas->run->site, &maas->run->aborts_calls, error);
+    maas->has_connected = true;
+    if (!maas->client || !check_key(maas, error) || !check_site(maas, hosts, error))
+        return false;
+    if (maas->run->dry)
+        return true;
+    maas->events = events_start(maas->client, maas->run, error);
+    return maas->events;
 }
 
-Installer *maas_start(Job *job, const GPtrArray *hosts, GError **error)
+static void finish(Service *service)
+{
+    Maas *maas = (Maas *)service;
+    char *outage = maas->events ? events_alarm(maas->events) : NULL;
+    if (outage)
+        run_alarm(maas->run, outage);
+    if (g_atomic_int_get(&maas->missed_a_host))
+        run_alarm(maas->run,
+                  g_strdup_printf("MAAS's pool and tags were not updated: %s", maas->no_client->message));
+}
+
+static void clear_maas(Service *service)
+{
+    Maas *maas = (Maas *)service;
+    events_stop(maas->events);
+    maas_client_free(maas->client);
+    g_clear_error(&maas->no_client);
+    g_mutex_clear(&maas->connecting);
+    json_decref(maas->subnets);
+    g_free(maas->username);
+}
+
+static const char *lacks(G_GNUC_UNUSED const Site *site, const Host *host)
+{
+    return host->series ? NULL : "install.maas.series";
+}
+
+static const char *system_of(const Host *host)
+{
+    return host->series;
+}
+
+Installer *maas_new(Run *run)
 {
     Maas *maas = g_new(Maas, 1);
-    *maas = (Maas){.installer = {.steps = steps,
-                                 .check_free = check_free,
-                                 .check_disks = disks_judge_working,
-                                 .put_back = enlist_put_back,
-                                 .mirror = mirror_host,
-                                 .check_machine = known_as_check,
-                                 .recall_drain = mirror_recall_drain,
-                                 .settle_release = ownership_settle_release,
-                                 .release = release,
-                                 .alarm = alarm_of,
-                                 .free = maas_free},
-                   .client = maas_client_new(job->site, &job->aborts_calls, error)};
-    g_autoptr(GError) unreachable = NULL;
-    bool ready = maas->client;
-    if (ready && !hosts)
-        check_key(maas, &unreachable);
-    else if (ready)
-        ready = check_key(maas, error) && check_site(maas, hosts, error) &&
-                (job->dry || (maas->watch = events_start(maas->client, job, error)));
-    if (ready)
-        return &maas->installer;
-    maas_free(&maas->installer);
-    return NULL;
+    *maas = (Maas){.run = run};
+    maas->installer = (Installer){
+        .service = {.finish = finish, .clear = clear_maas},
+        .steps = steps,
+        .lacks = lacks,
+        .system_of = system_of,
+        .start = start,
+        .release = release,
+
+        .closing = closing,
+        .is_behind = sync_is_behind,
+        .check_free = check_free,
+        .check_disks = disks_judge_working,
+        .check_machine = known_as_check,
+        .recall_drain = sync_recall_drain,
+        .settle_release = ownership_settle_release,
+        .put_back = enlist_put_back,
+    };
+    g_mutex_init(&maas->connecting);
+    return &maas->installer;
 }

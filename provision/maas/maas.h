@@ -7,21 +7,33 @@
 
 typedef struct {
     Installer installer;
+    Run *run;
+
+    /* Set by maas_connect. */
+    GMutex connecting;
+    bool has_connected;
     MaasClient *client;
-    MaasEvents *watch; /* NULL unless this run installs */
+    GError *no_client; /* why there is none, as when the key cannot be had */
     char *username;    /* whose key we hold; NULL when MAAS could not be asked */
+
+    /* Set only by a run that installs. */
+    MaasEvents *events;
     json_t *subnets;
     bool erases_on_release; /* when the run began; see erasing.h */
+
+    gint missed_a_host; /* There was no client to update a host's pool and tags with. */
 } Maas;
 
-/* With hosts to install, it first checks the key, their series and their subnets. With none, it only mirrors,
- * and a MAAS that cannot be reached is no error here. */
-Installer *maas_start(Job *job, const GPtrArray *hosts, GError **error);
+Installer *maas_new(Run *run);
+
+/* Reads the key and asks whose it is, the first time that MAAS is needed. A MAAS that cannot be reached is no
+ * error here, but every later call fails at once. Any thread may call it. */
+bool maas_connect(Maas *maas, GError **error);
 
 /* MAAS's subnet that holds the host's address, or NULL. */
 const json_t *maas_subnet_of(const Maas *maas, const Host *host);
 
-/* holding.c: stops the task when MAAS holds its machine for anyone or anything else. */
+/* ownership.c: stops the task when MAAS holds its machine for anyone or anything else. */
 Outcome ownership_check(Task *task);
 Outcome ownership_judge(Task *task, const json_t *machine);
 /* Each deployment has a result set of its own, whose id tells the one that the operator agreed to erase. */
@@ -33,7 +45,7 @@ Outcome ownership_settle_release(Task *task);
 /* known_as.c */
 Outcome known_as_check(Task *task, const Hardware *hardware, bool is_new);
 
-/* step_enlist.c, step_commission.c, step_prepare.c and step_deploy.c */
+/* enlist.c, commission.c, prepare.c and deploy.c */
 extern const Step maas_enlist_step, maas_commission_step, maas_inspect_step, maas_scripts_step,
     maas_prepare_step, maas_deploy_step;
 Outcome enlist_release(Task *task, const json_t *machine);
@@ -46,9 +58,8 @@ bool prepare_still_holds(Task *task, const json_t *machine);
  * took over. Safe to repeat, also after an interruption. */
 Outcome enlist_put_back(Task *task);
 
-/* mirror.c: a usable host is in the configured pool; any other is outside it, tagged with what stops it. */
-Outcome mirror_host(Task *task);
-bool mirror_is_behind(const Record *record);
-Outcome mirror_recall_drain(Task *task);
-/* After a run, for the hosts that still need it. Returns an alarm, or NULL. */
-char *mirror_after_run(Job *job, Ledger *ledger, const GPtrArray *tasks);
+/* sync_pool.c: a usable host is in the configured pool; any other is outside it, tagged with what stops it.
+ */
+extern const Step maas_leave_pool_step, maas_sync_step, maas_restore_step;
+bool sync_is_behind(const Record *record);
+Outcome sync_recall_drain(Task *task);

@@ -7,25 +7,26 @@
 
 Maas *maas_of(const Task *task)
 {
-    return (Maas *)task->job->installer;
+    return (Maas *)task->shared->installer;
 }
 
-static void state_free(void *data)
+static void clear_state(void *data)
 {
     MachineState *state = data;
     json_decref(state->machine);
     json_decref(state->written_devices);
     g_free(state->root_disk);
-    g_free(state);
 }
 
-MachineState *machine_state(Task *task)
+MachineState *machine_state(const Task *task)
 {
-    if (!task->installer_state) {
-        task->installer_state = g_new0(MachineState, 1);
-        task->free_installer_state = state_free;
-    }
-    return task->installer_state;
+    static const StateKind kind = {.size = sizeof(MachineState), .clear = clear_state};
+    return task_state(task, &kind);
+}
+
+bool machine_is_commissioned(const Task *task)
+{
+    return machine_state(task)->commissioned;
 }
 
 Status machine_status(const json_t *machine)
@@ -58,7 +59,8 @@ static void keep(Task *task, const json_t *machine)
               WORDS("system_id", "hostname", "status", "status_name", "owner", "locked", "pool", "tag_names",
                     "power_type", "ip_addresses", "hardware_uuid", "hardware_info",
                     "current_commissioning_result_id", "current_installation_result_id"));
-    if (!task->installing || (!machine_is_working(machine) && machine_status(machine) != STATUS_DEPLOYED))
+    if (!install_is_needed(task) ||
+        (!machine_is_working(machine) && machine_status(machine) != STATUS_DEPLOYED))
         copy_keys(state->machine, machine, WORDS("interface_set", "physicalblockdevice_set", "boot_disk"));
 }
 
@@ -66,12 +68,14 @@ static Outcome failed(Task *task, const GError *error)
 {
     MachineState *state = machine_state(task);
     Maas *maas = maas_of(task);
+    if (!maas->client)
+        return task_stop(task, CODE_MAAS_ERROR, NULL, "%s", error->message);
     state->read_at = 0;
     if (!state->failing_since)
         state->failing_since = maas_clock(maas->client);
-    bool patient = maas->watch && !g_atomic_int_get(&task->job->cancelled) &&
+    bool patient = maas->events && !task_is_cancelled(task) &&
                    (maas_outage_seconds(maas->client) ||
-                    maas_clock(maas->client) - state->failing_since < task->job->site->timeouts.maas);
+                    maas_clock(maas->client) - state->failing_since < task->site->timeouts.maas);
     if (error->code == ERR_CANCELLED || (error->code == ERR_BUSY && patient))
         return task_wait(task, 0.5, "MAAS to answer");
     if (error->code != ERR_BUSY && ++state->refusals < MAX_REFUSALS)
@@ -125,7 +129,7 @@ Outcome machine_change(Task *task, const char *intent, const char *method, const
 void machine_add_macs(Task *task, GStrvBuilder *fields, const char *name)
 {
     const Hardware *hardware = task->record->hardware;
-    const Nic *first = task_boot_port(task);
+    const Nic *first = install_boot_port(task);
     if (first)
         g_strv_builder_add_many(fields, name, first->mac, NULL);
     FOR_EACH (const Nic, nic, hardware->nics)
@@ -206,7 +210,7 @@ static Outcome read_again(Task *task)
 
 Outcome machine_in_use(Task *task, const json_t *machine, const char *why)
 {
-    task->claimed = false;
+    install_progress(task)->claimed = false;
     return task_stop(task, CODE_HOST_IN_USE, "MAAS", "MAAS has it as %s, %s, %s",
                      json_text(machine, "hostname"), json_text(machine, "status_name"), why);
 }
@@ -215,8 +219,11 @@ Outcome machine_find(Task *task, const json_t **machine)
 {
     MachineState *state = machine_state(task);
     Maas *maas = maas_of(task);
+    g_autoptr(GError) error = NULL;
+    if (!maas_connect(maas, &error))
+        return failed(task, error);
     const char *id = task->record->maas_id ? task->record->maas_id : json_text(state->machine, "system_id");
-    bool news = id && maas->watch && task->installing && events_renew(maas->watch, id, task);
+    bool news = id && maas->events && install_is_needed(task) && events_renew(maas->events, id, task);
     bool followed = state->following && machine_is_working(state->machine);
     Outcome outcome = news || !state->read_at || (!followed && clock_now() - state->read_at > FRESH_SECONDS)
                           ? read_again(task)
@@ -224,7 +231,7 @@ Outcome machine_find(Task *task, const json_t **machine)
     if (outcome)
         return outcome;
     *machine = state->machine;
-    const char *owner = json_text(*machine, "owner"), *const *owners = task->job->site->maas.owners;
+    const char *owner = json_text(*machine, "owner"), *const *owners = task->site->maas.owners;
     if (!owner || same(owner, maas->username) || (owners && g_strv_contains(owners, owner)))
         return OUTCOME_DONE;
     g_autofree char *why = g_strdup_printf("owned by the user '%s'", owner);

@@ -32,7 +32,8 @@ typedef struct {
     int following;         /* the status that we wait for it to leave, or 0 */
     double follow_since;   /* by maas_clock */
     gint64 results_before; /* its commissioning results when we last asked for new ones */
-    bool asked, power_set, commissioned, scripts_run, laid_out;
+    bool asked, power_set, commissioned, laid_out;
+    bool mirrored;                  /* Its pool and tags have been looked at in this run. */
     bool foreign_power;             /* its power settings are not of our making */
     bool release_allowed, keeps_os; /* the second while a release is announced, and not yet asked for */
     bool retreating, stopped_by_maas, seen_off; /* the parts of putting it back */
@@ -45,7 +46,9 @@ typedef struct {
 } MachineState;
 
 Maas *maas_of(const Task *task);
-MachineState *machine_state(Task *task);
+MachineState *machine_state(const Task *task);
+/* Whether it has passed a commissioning in this run. */
+bool machine_is_commissioned(const Task *task);
 Status machine_status(const json_t *machine);
 bool machine_is_working(const json_t *machine);
 

@@ -1,5 +1,5 @@
 /* Whether MAAS holds a machine for something that is not this install. */
-#include "provision/engine/connection.h"
+#include "provision/access/connection.h"
 #include "provision/maas/machine.h"
 #include "provision/steps/steps.h"
 
@@ -34,7 +34,7 @@ Outcome ownership_judge(Task *task, const json_t *machine)
 {
     Record *record = task->record;
     const Install *install = record->install;
-    bool reprovision = task->job->reprovision, ours = record->maas_id || (reprovision && record->has_os);
+    bool reprovision = task->options->reprovision, ours = record->maas_id || (reprovision && record->has_os);
     bool writing = ours && install && install->phase == PHASE_WRITING;
     if (json_is_true(json_at(machine, "locked")))
         return machine_in_use(task, machine, "and locked");
@@ -91,10 +91,10 @@ Outcome ownership_settle_release(Task *task)
 /* A machine that is enlisting itself runs nothing of value, and powers itself off when it is done. */
 static Outcome await_enlistment(Task *task, const json_t *machine)
 {
-    const Timeouts *timeouts = &task->job->site->timeouts;
+    const Timeouts *timeouts = &task->site->timeouts;
     MachineState *state = machine_state(task);
     bool enlisting = machine_status(machine) == STATUS_COMMISSIONING && !json_text(machine, "owner");
-    if (task->job->dry || (!enlisting && state->following != STATUS_COMMISSIONING) || claim_may_restart(task))
+    if (task->dry || (!enlisting && state->following != STATUS_COMMISSIONING) || claim_may_restart(task))
         return OUTCOME_DONE;
     Outcome outcome;
     g_autoptr(json_t) system = connection_system(task, &outcome);
@@ -117,13 +117,13 @@ Outcome ownership_check(Task *task)
         return outcome;
     Record *record = task->record;
     Status status = machine_status(machine);
-    bool resumed = record->install && record->maas_id && !task->job->reprovision;
+    bool resumed = record->install && record->maas_id && !task->options->reprovision;
     if (resumed && status == STATUS_DEPLOYED && record->install->phase == PHASE_WRITING)
         install_set_phase(record, PHASE_WRITTEN, NULL);
     bool deploying = status == STATUS_DEPLOYING || status == STATUS_DEPLOYED;
-    g_free(task->deployment);
-    task->deployment = deploying ? ownership_deployment(machine) : NULL;
-    task->installer_at_work =
+    g_free(install_progress(task)->deployment);
+    install_progress(task)->deployment = deploying ? ownership_deployment(machine) : NULL;
+    install_progress(task)->installer_at_work =
         resumed && (deploying ? record->install->phase != PHASE_PREPARING
                               : machine_is_working(machine) && json_text(machine, "owner"));
     return await_enlistment(task, machine);

@@ -1,5 +1,7 @@
 #include "provision/maas/settings.h"
 
+#include "provision/access/connection.h"
+
 char *settings_hostname(const Host *host)
 {
     return g_ascii_strdown(host->name, (gssize)strcspn(host->name, "."));
@@ -14,7 +16,7 @@ bool settings_have_driver(const json_t *machine)
 /* MAAS can only ask for PXE. */
 static bool wants_redfish(const Task *task)
 {
-    return task->job->site->maas.owns_power && task->host->boot_method == BOOT_PXE;
+    return task->site->maas.owns_power && task->host->boot_method == BOOT_PXE;
 }
 
 /* The credentials have just worked for us. With wrong ones, MAAS would retry until the BMC locks the account.
@@ -25,7 +27,7 @@ static void add_power(Task *task, GStrvBuilder *fields, bool redfish)
     g_strv_builder_add_many(fields, "power_type", redfish ? "redfish" : "manual", NULL);
     if (!redfish)
         return;
-    g_autofree char *system_id = g_path_get_basename(task->bmc_memory.system);
+    g_autofree char *system_id = g_path_get_basename(connection_memory(task)->system);
     g_strv_builder_add_many(fields, "power_parameters_power_address", host->bmc.address,
                             "power_parameters_power_user", host->bmc.username, "power_parameters_power_pass",
                             secret_value(host->bmc.password), "power_parameters_node_id", system_id, NULL);
@@ -43,7 +45,7 @@ static Outcome put_power(Task *task, bool redfish)
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     add_power(task, builder, redfish);
     g_auto(GStrv) fields = g_strv_builder_end(builder);
-    if (!task->installing)
+    if (!install_is_needed(task))
         return machine_call(task, "PUT", "machines/ID/", (const char *const *)fields, NULL);
     return machine_change(task, "setting its power type in MAAS", "PUT", "machines/ID/",
                           (const char *const *)fields);
@@ -62,7 +64,7 @@ static Outcome renew_login(Task *task)
     if (outcome || !same(json_text(login, "power_user"), host->bmc.username))
         return outcome;
     state->foreign_power = false;
-    g_autofree char *system_id = g_path_get_basename(task->bmc_memory.system);
+    g_autofree char *system_id = g_path_get_basename(connection_memory(task)->system);
     if (same(json_text(login, "power_address"), host->bmc.address) &&
         same(json_text(login, "power_pass"), secret_value(host->bmc.password)) &&
         same(json_text(login, "node_id"), system_id))

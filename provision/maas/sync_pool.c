@@ -1,8 +1,6 @@
 /* Makes MAAS's pool and tags say what the ledger says. It never releases or powers a machine, and its own
  * failure is only a warning. */
-#include "base/clock.h"
-#include "base/workers.h"
-#include "provision/engine/commit.h"
+#include "provision/access/connection.h"
 #include "provision/maas/machine.h"
 
 #define TAG_PREFIX "rackwake-"
@@ -30,22 +28,35 @@ static char *summary(const Record *record)
     return record->stage == STAGE_USABLE ? g_strdup("usable") : g_strjoinv(" ", tags);
 }
 
-bool mirror_is_behind(const Record *record)
+bool sync_is_behind(const Record *record)
 {
     g_autofree char *wanted = summary(record);
-    return (record->maas_id || record->has_os) && !same(wanted, record->maas_mirrored);
+    return (record->maas_id || record->has_os) && (record->resumed || !same(wanted, record->maas_mirrored));
 }
 
-/* `up` looks at each machine once, in case somebody has changed it. Other commands trust the ledger. */
+static bool is_known(const Record *record)
+{
+    bool has_macs = record->hardware->nics || json_array_size(json_at(record->ports, "macs"));
+    return record->maas_id || (record->has_os && has_macs);
+}
+
+static bool has_ended_run(const Maas *maas)
+{
+    g_autofree char *outage = maas->events ? events_alarm(maas->events) : NULL;
+    return outage;
+}
+
+/* A job that rechecks looks at each machine once, in case somebody has changed it. Others trust the ledger.
+ */
 static bool is_due(const Task *task)
 {
-    const Record *record = task->record;
-    bool has_macs = record->hardware->nics || json_array_size(json_at(record->ports, "macs"));
-    if (!record->maas_id && !(record->has_os && has_macs))
+    if (!is_known(task->record) || has_ended_run(maas_of(task)))
         return false;
-    bool rechecks = task->job->may_install && !task->mirrored && !task->spared &&
-                    !g_atomic_int_get(&task->job->cancelled);
-    return rechecks || mirror_is_behind(record);
+    bool rechecks =
+        task->options->rechecks_installer && task->was_taken && !task->spared && !task->is_revisit;
+    if (rechecks && !machine_state(task)->mirrored && !task_is_cancelled(task))
+        return true;
+    return sync_is_behind(task->record);
 }
 
 /* Only `pool resume` takes that tag away. Any other that the ledger lacks is from a drain that it has lost.
@@ -59,15 +70,15 @@ static void take_drain(Task *task, const json_t *machine)
 }
 
 /* A MAAS that cannot be asked stops nothing here: the journal of drains has had its say. */
-Outcome mirror_recall_drain(Task *task)
+Outcome sync_recall_drain(Task *task)
 {
-    if (task->record->drain || (!task->record->maas_id && !task->record->hardware->nics))
+    if (!task->record->maas_id && !task->record->hardware->nics)
         return OUTCOME_DONE;
     const json_t *machine = NULL;
     Outcome outcome = machine_find(task, &machine);
     if (outcome == OUTCOME_WAIT)
         return outcome;
-    g_ptr_array_set_size(task->found, 0);
+    task_drop_findings(task);
     if (machine)
         take_drain(task, machine);
     return OUTCOME_DONE;
@@ -112,7 +123,7 @@ static Outcome set_tags(Task *task, const json_t *machine)
 
 static Outcome set_pool(Task *task, const json_t *machine)
 {
-    const char *pool = task->job->site->maas.pool;
+    const char *pool = task->site->maas.pool;
     bool usable = task->record->stage == STAGE_USABLE;
     if (usable && machine_status(machine) != STATUS_DEPLOYED)
         return task_stop(task, CODE_MAAS_ERROR, NULL, "MAAS has it as %s, not Deployed",
@@ -130,7 +141,40 @@ static Outcome set_pool(Task *task, const json_t *machine)
     return outcome;
 }
 
-static Outcome mirror(Task *task)
+static bool shows(const json_t *machine, const Task *task)
+{
+    g_auto(GStrv) present = json_to_words(json_at(machine, "tag_names"));
+    g_auto(GStrv) wanted = wanted_tags(task->record);
+    guint ours = 0;
+    for (char **tag = present; *tag; tag++) {
+        if (!g_str_has_prefix(*tag, TAG_PREFIX))
+            continue;
+        if (!g_strv_contains((const char *const *)wanted, *tag))
+            return false;
+        ours++;
+    }
+    bool is_in_pool = same(json_text(machine, "pool/name"), task->site->maas.pool);
+    return ours == g_strv_length(wanted) && is_in_pool == (task->record->stage == STAGE_USABLE);
+}
+
+/* The record forgets what MAAS showed before the first change, so that a crash leaves it due. A host may be
+ * dark, or be the wrong machine, and must still leave the pool; so these changes do not pass the gate. */
+static bool intend_changes(Task *task, bool *has_intended)
+{
+    set_text(&task->record->maas_mirrored, NULL);
+    if (!*has_intended)
+        *has_intended = task_intend(task, "updating its pool and tags in MAAS");
+    task->request.skips_gate = !*has_intended;
+    return *has_intended;
+}
+
+static bool has_new_parts(const Task *task)
+{
+    return task->options->replaced && connection_is_verified(task) && !install_is_needed(task) &&
+           !connection_was_refused(task) && !task_is_cancelled(task);
+}
+
+static Outcome update(Task *task, bool *has_intended)
 {
     const json_t *machine;
     Outcome outcome = machine_find(task, &machine);
@@ -138,57 +182,78 @@ static Outcome mirror(Task *task)
         return outcome;
     set_text(&task->record->maas_id, json_text(machine, "system_id"));
     take_drain(task, machine);
-    if (task->job->replaced && task->bmc_verified && !task->installing && !task->bmc_refused &&
-        (outcome = enlist_restore(task, machine)))
-        return outcome;
-    outcome = set_pool(task, machine_state(task)->machine);
+    if (!shows(machine, task) && !intend_changes(task, has_intended))
+        return OUTCOME_INTENT;
+    outcome = set_pool(task, machine);
     return outcome ? outcome : set_tags(task, machine_state(task)->machine);
 }
 
-Outcome mirror_host(Task *task)
+/* Turns a stop into the warning `mirror.stale`. */
+static Outcome warn_if_stopped(Task *task, Outcome outcome)
 {
-    Record *record = task->record;
-    if (!is_due(task))
-        return OUTCOME_DONE;
-    Outcome outcome = mirror(task);
-    if (outcome == OUTCOME_WAIT)
+    if (outcome != OUTCOME_STOP)
         return outcome;
-    g_autofree char *done = outcome ? NULL : summary(record);
-    set_text(&record->maas_mirrored, done);
-    if (done)
-        record->resumed = false;
-    g_autoptr(GPtrArray) warning = findings_new();
-    if (outcome && !findings_find(record->findings, CODE_HOST_IN_USE))
-        findings_add(warning, CODE_MIRROR_STALE, "MAAS", "%s", ((Finding *)task->found->pdata[0])->message);
-    record_set_findings(record, "mirror", warning);
-    g_ptr_array_set_size(task->found, 0);
-    task->mirrored = true;
+    set_text(&task->record->maas_mirrored, NULL);
+    g_autofree char *why = g_strdup(((Finding *)task->found->pdata[0])->message);
+    task_drop_findings(task);
+    if (!findings_find(task->record->findings, CODE_HOST_IN_USE))
+        findings_add(task->found, CODE_MIRROR_STALE, "MAAS", "%s", why);
     return OUTCOME_DONE;
 }
 
-static void mirror_patiently(void *data, G_GNUC_UNUSED void *unused)
+static Outcome sync_machine(Task *task, void *has_intended)
 {
-    Task *task = data;
-    task_begin_step(task);
-    while (mirror_host(task) == OUTCOME_WAIT)
-        clock_sleep(task->delay);
+    Record *record = task->record;
+    Maas *maas = maas_of(task);
+    if (!maas_connect(maas, NULL) && !maas->client) {
+        g_atomic_int_set(&maas->missed_a_host, true);
+        const Finding *stale = findings_find(record->findings, CODE_MIRROR_STALE);
+        if (stale)
+            g_ptr_array_add(task->found, finding_copy(stale));
+        return OUTCOME_DONE;
+    }
+    Outcome outcome = g_atomic_int_get(&task->run->ledger_failed) ? OUTCOME_DONE : update(task, has_intended);
+    if (outcome == OUTCOME_WAIT || outcome == OUTCOME_INTENT)
+        return outcome;
+    if (outcome == OUTCOME_DONE) {
+        g_free(record->maas_mirrored);
+        record->maas_mirrored = summary(record);
+        record->resumed = false;
+    }
+    machine_state(task)->mirrored = true;
+    return warn_if_stopped(task, outcome);
 }
 
-char *mirror_after_run(Job *job, Ledger *ledger, const GPtrArray *tasks)
+static bool is_due_before_install(const Task *task)
 {
-    g_autoptr(GPtrArray) due = g_ptr_array_new();
-    FOR_EACH (Task, task, tasks)
-        if (!task->busy && is_due(task))
-            g_ptr_array_add(due, task);
-    g_autoptr(GError) error = NULL;
-    if (due->len == 0)
-        return NULL;
-    if (!job->installer && !(job->installer = maas_start(job, NULL, &error)))
-        return g_strdup_printf("MAAS's pool and tags were not updated: %s", error->message);
-    workers_run(mirror_patiently, due, job->site->maas.requests);
-    ledger_begin(ledger);
-    FOR_EACH (Task, task, due)
-        commit_store(ledger, task);
-    ledger_commit(ledger, NULL);
-    return NULL;
+    return install_is_needed(task) && is_due(task);
 }
+
+static bool needs_restoring(const Task *task)
+{
+    return has_new_parts(task) && is_known(task->record) && !task->is_revisit;
+}
+
+static Outcome restore(Task *task, G_GNUC_UNUSED void *state)
+{
+    const json_t *machine;
+    Outcome outcome = machine_find(task, &machine);
+    if (!outcome && machine)
+        outcome = enlist_restore(task, machine);
+    return warn_if_stopped(task, outcome);
+}
+
+#define SYNC                                                                                                 \
+    .name = "mirror", .run = sync_machine, .state_size = sizeof(bool), .closes = WORDS("mirror"),            \
+    .call_counter = INSTALLER_CALLS
+
+/* A machine leaves the pool before it is released, so that nobody is handed it. */
+const Step maas_leave_pool_step = {SYNC, .applies = is_due_before_install, .counter = INSTALLS};
+const Step maas_sync_step = {SYNC, .applies = is_due};
+
+const Step maas_restore_step = {
+    .name = "mirror",
+    .applies = needs_restoring,
+    .run = restore,
+    .call_counter = INSTALLER_CALLS,
+};

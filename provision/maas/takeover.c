@@ -1,6 +1,6 @@
 #include "provision/maas/takeover.h"
 
-#include "provision/engine/connection.h"
+#include "provision/access/connection.h"
 #include "provision/maas/erasing.h"
 #include "provision/maas/settings.h"
 #include "provision/maas/wait.h"
@@ -64,7 +64,7 @@ Outcome takeover_abort(Task *task)
     g_autoptr(json_t) reply = machine_try(task, "POST", "machines/ID/?op=abort", NULL, &error);
     state->read_at = 0; /* the reply shows the old status */
     /* MAAS refuses while it is powering the machine on. That is waited out even after an interruption. */
-    if (error && error->code == ERR_BUSY && !task_overdue(task, task->job->site->timeouts.power))
+    if (error && error->code == ERR_BUSY && !task_overdue(task, task->site->timeouts.power))
         return task_wait(task, 0.5, "MAAS to take the abort");
     state->aborts++;
     if (error && state->aborts >= MAX_ABORTS)
@@ -84,7 +84,7 @@ static Outcome restore_power(Task *task)
         g_autoptr(json_t) system = connection_system(task, &outcome);
         if (!system)
             return outcome;
-        if (!same(system_power(system), "off") && !task_overdue(task, task->job->site->timeouts.power))
+        if (!same(system_power(system), "off") && !task_overdue(task, task->site->timeouts.power))
             return task_wait(task, 0.5, "MAAS to power it off");
         state->seen_off = install->armed = true;
         return task_wait(task, 1, "MAAS to leave the BMC");
@@ -139,7 +139,7 @@ static Outcome leave_ready(Task *task)
     Outcome outcome =
         machine_change(task, "taking it out of Ready in MAAS", "POST", "machines/ID/?op=commission",
                        WORDS(COMMISSIONING_FIELDS, BUILT_IN_SCRIPTS));
-    task->intent_powers_on = maas_owns_power(task);
+    task->request.powers_on = maas_owns_power(task);
     machine_state(task)->read_at = 0;
     return outcome;
 }

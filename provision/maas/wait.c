@@ -2,10 +2,10 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "provision/access/boots.h"
 #include "provision/maas/erasing.h"
 #include "provision/maas/results.h"
 #include "provision/maas/settings.h"
-#include "provision/steps/boots.h"
 #include "provision/steps/steps.h"
 #include "redfish/actions/boot.h"
 
@@ -13,8 +13,7 @@
 
 bool maas_owns_power(const Task *task)
 {
-    const MachineState *state = task->installer_state;
-    return state && settings_have_driver(state->machine);
+    return settings_have_driver(machine_state(task)->machine);
 }
 
 static char *last_event(Task *task, const char *level, bool *is_start)
@@ -53,9 +52,10 @@ static Outcome timed_out(Task *task, const char *for_what, double limit, Code co
 static Outcome boot_for_maas(Task *task, Status status)
 {
     Install *install = task->record->install;
-    if (maas_owns_power(task) || status == STATUS_RELEASING || status == STATUS_TESTING || !task->claimed)
+    if (maas_owns_power(task) || status == STATUS_RELEASING || status == STATUS_TESTING ||
+        !install_progress(task)->claimed)
         return OUTCOME_DONE;
-    if (install->booted && (task->power.restarted || !same(task->record->hardware->power, "off")))
+    if (install->booted && (power_has_restarted(task) || !same(task->record->hardware->power, "off")))
         return OUTCOME_DONE;
     install->started = true;
     Outcome outcome = power_restart(task, false, boot_target(task->host->boot_method));
@@ -77,27 +77,25 @@ Outcome maas_wait_machine(Task *task, const json_t *machine, const char *for_wha
     Outcome outcome = boot_for_maas(task, status);
     if (outcome)
         return outcome;
-    events_expect_change(maas->watch, json_text(machine, "system_id"), status);
+    events_expect_change(maas->events, json_text(machine, "system_id"), status);
     double left = state->follow_since + limit - maas_clock(maas->client);
     if (left <= 0 && clock_now() - state->read_at < -left)
         return timed_out(task, for_what, limit, timeout_code);
     if (left <= 0) /* only a read made after the deadline may condemn it */
         state->read_at = 0;
-    task_wait(task, 1, for_what);
-    task->delay = CLAMP(left, 0.05, RECHECK_SECONDS);
-    return OUTCOME_WAIT;
+    return task_sleep(task, CLAMP(left, 0.05, RECHECK_SECONDS), for_what);
 }
 
 void maas_wait_begin(Task *task)
 {
     Install *install = task->record->install;
-    task_reset_power(task);
+    power_allow_restart(task);
     machine_state(task)->following = 0;
     install->booted = false;
     install->started = true;
     if (maas_owns_power(task))
         boots_begin(task);
-    task->record->stage = STAGE_INSTALLING;
+    record_advance(task->record, STAGE_INSTALLING);
 }
 
 Outcome maas_wait_retry_once(Task *task, Status failed_in, const char *level)

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "inventory/link.h"
+#include "provision/access/boots.h"
 #include "provision/netboot/ramdisk.h"
-#include "provision/steps/boots.h"
 #include "provision/steps/override.h"
 #include "provision/steps/steps.h"
 #include "redfish/actions/boot.h"
@@ -22,17 +22,17 @@ static const struct {
 
 static BootServer *boot_server_of(const Task *task)
 {
-    return ((Netboot *)task->job->installer)->offers;
+    return ((Netboot *)task->shared->installer)->server;
 }
 
 static Outcome start_machine(Task *task)
 {
     Install *install = task->record->install;
-    if (task->power.restarted)
+    if (power_has_restarted(task))
         return OUTCOME_DONE;
     install->started = true;
-    task->record->stage = STAGE_INSTALLING;
-    return power_restart(task, task->os_answered, boot_target(task->host->boot_method));
+    record_advance(task->record, STAGE_INSTALLING);
+    return power_restart(task, boot_of(task)->os_answered, boot_target(task->host->boot_method));
 }
 
 static Outcome await_ramdisk(Task *task, const char *mac)
@@ -43,7 +43,7 @@ static Outcome await_ramdisk(Task *task, const char *mac)
     g_autoptr(Ramdisk) ramdisk = reached == REACHED_KERNEL ? ramdisk_open(task, &error) : NULL;
     if (ramdisk)
         return override_clear(task); /* for BMCs that leave a used override set */
-    double limit = task->job->site->timeouts.boot;
+    double limit = task->site->timeouts.boot;
     if (!task_overdue(task, limit) && !g_error_matches(error, RW_ERROR, ERR_LOGIN))
         return task_wait(task, 0.3, stages[reached].waiting);
     g_autofree char *waited = text_from_seconds(limit);
@@ -53,24 +53,23 @@ static Outcome await_ramdisk(Task *task, const char *mac)
                      detail ? detail : "");
 }
 
-static Outcome boot(Task *task)
+static Outcome boot(Task *task, void *state)
 {
+    bool *has_looked = state;
     const Install *install = task->record->install;
-    if (install->phase == PHASE_WRITTEN)
-        return OUTCOME_DONE;
-    const char *mac = claim_boot_port(task)->mac;
+    const char *mac = install->boot_mac;
     g_autoptr(GError) error = NULL;
     if (!boot_server_add(boot_server_of(task), task, mac, &error))
         return task_stop(task, CODE_INSTALL_ERROR, NULL, "%s", error->message);
     /* An earlier run may have left our ramdisk running, which saves a POST. */
-    if (task->tries == 0 && install->started && !task->needs_restart && !task->os_answered) {
+    if (!*has_looked && install->started && !boot_of(task)->needs_restart && !boot_of(task)->os_answered) {
         g_autoptr(Ramdisk) ramdisk = ramdisk_open(task, NULL);
         if (ramdisk) {
-            task->record->stage = STAGE_INSTALLING;
+            record_advance(task->record, STAGE_INSTALLING);
             return override_clear(task);
         }
     }
-    task->tries = 1;
+    *has_looked = true;
     Outcome outcome = start_machine(task);
     return outcome ? outcome : await_ramdisk(task, mac);
 }
@@ -79,27 +78,27 @@ static Outcome boot(Task *task)
 static Outcome know_ramdisk(Task *task)
 {
     Record *record = task->record;
-    if (!record->install || !record->install->started || boots_is_ours(task) ||
+    if (task->dry || !record->install || !record->install->started || boots_is_ours(task) ||
         same(record->hardware->power, "off"))
         return OUTCOME_DONE;
     g_autoptr(Ramdisk) ramdisk = ramdisk_open(task, NULL);
     if (ramdisk) {
         record->started_at = clock_wall();
-        record->boot_stamp = task->boot.stamp;
+        record->boot_stamp = boot_of(task)->stamp;
     }
     return OUTCOME_DONE;
 }
 
 static void release(Installer *installer, Task *task)
 {
-    FOR_EACH (const Nic, nic, task->claimed ? task->record->hardware->nics : NULL)
-        boot_server_remove(((Netboot *)installer)->offers, nic->mac);
+    FOR_EACH (const Nic, nic, install_progress(task)->claimed ? task->record->hardware->nics : NULL)
+        boot_server_remove(((Netboot *)installer)->server, nic->mac);
 }
 
 /* The offer ends first, so that a machine that tries the network before its disks falls through to them. */
-static Outcome boot_disk(Task *task)
+static Outcome boot_disk(Task *task, G_GNUC_UNUSED void *state)
 {
-    release(task->job->installer, task);
+    release(task->shared->installer, task);
     Outcome outcome = override_clear(task);
     if (outcome)
         return outcome;
@@ -110,22 +109,32 @@ static Outcome boot_disk(Task *task)
         return OUTCOME_INTENT;
     g_autoptr(GError) error = NULL;
     g_autoptr(Snapshot) answer = ramdisk_call(ramdisk, "restart", NULL, &error);
-    if (!answer && task_overdue(task, task->job->site->timeouts.power))
+    if (!answer && task_overdue(task, task->site->timeouts.power))
         return task_stop(task, CODE_BOOT_NO_OS, NULL, "the ramdisk does not restart: %s", error->message);
     return answer ? OUTCOME_DONE : task_wait(task, 1, "the ramdisk to restart");
 }
 
-static const Step boot_step = {"network-boot", boot, true, NULL};
-static const Step boot_disk_step = {"boot-disk", boot_disk, true, NULL};
+static const Step boot_step = {
+    .name = "network-boot",
+    .applies = install_is_unwritten,
+    .run = boot,
+    .state_size = sizeof(bool),
+    .counter = INSTALLS,
+};
+static const Step boot_disk_step = {
+    .name = "boot-disk",
+    .applies = install_is_needed,
+    .run = boot_disk,
+    .counter = INSTALLS,
+};
 static const Step *const steps[] = {&boot_step,          &netboot_inspect_step, &confirm_bios_step,
                                     &netboot_write_step, &boot_disk_step,       NULL};
 
-static void netboot_free(Installer *installer)
+static void clear_netboot(Service *service)
 {
-    Netboot *netboot = (Netboot *)installer;
-    boot_server_stop(netboot->offers);
+    Netboot *netboot = (Netboot *)service;
+    boot_server_stop(netboot->server);
     g_hash_table_unref(netboot->images);
-    g_free(netboot);
 }
 
 static bool inspect_images(Netboot *netboot, const GPtrArray *hosts, GError **error)
@@ -141,16 +150,47 @@ static bool inspect_images(Netboot *netboot, const GPtrArray *hosts, GError **er
     return true;
 }
 
-Installer *netboot_start(const Job *job, const GPtrArray *hosts, GError **error)
+static bool start(Installer *installer, const GPtrArray *hosts, GError **error)
 {
+    Netboot *netboot = (Netboot *)installer;
+    if (netboot->run->dry)
+        return true;
+    if (!inspect_images(netboot, hosts, error))
+        return false;
+    netboot->server = boot_server_start(netboot->run->shared, error);
+    return netboot->server;
+}
 
-    Netboot *netboot = g_new(Netboot, 1);
-    *netboot =
-        (Netboot){{.steps = steps, .check_free = know_ramdisk, .release = release, .free = netboot_free},
-                  NULL,
-                  g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)image_free)};
-    if (inspect_images(netboot, hosts, error) && (netboot->offers = boot_server_start(job, error)))
-        return &netboot->installer;
-    netboot_free(&netboot->installer);
+static const char *lacks(const Site *site, const Host *host)
+{
+    if (!site->netboot.interface || !host->image)
+        return "install.netboot.interface and install.netboot.image";
+    if (site->netboot.proxy && host->boot_method == BOOT_HTTP)
+        return "install.netboot.dhcp: full, since proxy DHCP serves only boot.method: pxe";
     return NULL;
+}
+
+static const char *system_of(const Host *host)
+{
+    return host->image;
+}
+
+Installer *netboot_new(Run *run)
+{
+    Netboot netboot = {
+        .installer =
+            {
+                .service.clear = clear_netboot,
+                .steps = steps,
+                .lacks = lacks,
+                .system_of = system_of,
+                .start = start,
+                .release = release,
+                .looks_at_disks = true,
+                .check_free = know_ramdisk,
+            },
+        .run = run,
+        .images = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)image_free),
+    };
+    return g_memdup2(&netboot, sizeof netboot);
 }

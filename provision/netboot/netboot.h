@@ -7,12 +7,12 @@
 
 typedef struct {
     Installer installer;
-    BootServer *offers;
+    Run *run;
+    BootServer *server; /* NULL unless this run installs */
     GHashTable *images; /* Image, by path */
 } Netboot;
 
-/* Inspects the hosts' images, and starts the services. */
-Installer *netboot_start(const Job *job, const GPtrArray *hosts, GError **error);
+Installer *netboot_new(Run *run);
 
-/* step_write.c */
+/* write.c */
 extern const Step netboot_inspect_step, netboot_write_step;

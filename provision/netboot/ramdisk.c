@@ -8,7 +8,7 @@
 
 Snapshot *ramdisk_call(Ramdisk *ramdisk, const char *function, json_t *variables, GError **error)
 {
-    const Site *site = ramdisk->task->job->site;
+    const Site *site = ramdisk->task->site;
     g_autoptr(json_t) owned = variables;
     g_autofree char *functions = template_source(site->templates, "ramdisk-disk.sh", error);
     if (!functions)
@@ -28,9 +28,9 @@ Ramdisk *ramdisk_open(Task *task, GError **error)
 {
     g_autoptr(Ramdisk) ramdisk = g_new(Ramdisk, 1);
     g_autofree char *address = link_boot_address(task->host);
-    SshTarget target = {address, RAMDISK_PORT, task->job->site->timeouts.ssh, &task->job->cancelled, NULL};
+    SshTarget target = {address, RAMDISK_PORT, task->site->timeouts.ssh, &task->run->cancelled, NULL};
     *ramdisk = (Ramdisk){.task = task, .ssh = ssh_open(&target, error)};
-    if (!ramdisk->ssh || !ssh_login(ramdisk->ssh, "root", task->job->ssh_key, error) ||
+    if (!ramdisk->ssh || !ssh_login(ramdisk->ssh, "root", task->shared->ssh_key, error) ||
         !(ramdisk->look = ramdisk_call(ramdisk, "look", NULL, error)))
         return NULL;
     g_autofree char *id = snapshot_value(ramdisk->look, "ramdisk.txt", "install");

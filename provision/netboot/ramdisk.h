@@ -4,7 +4,7 @@
  * machine's serial and UUID. It is sent no secret. */
 #pragma once
 
-#include "provision/engine/task.h"
+#include "provision/options.h"
 #include "validate/snapshot.h"
 
 typedef struct {

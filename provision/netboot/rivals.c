@@ -87,7 +87,8 @@ static bool may_wipe(const Task *task, const Disk *disk, const GPtrArray *disks,
     if (!install_has_consent(install) || naming_of(disk, install->erase_disks, disks) != NAMED_ALONE)
         return false;
     /* Consent given in this run covers what the disk holds now. Stored consent covers no later install. */
-    return task->job->reprovision || !contents->install_id || same(contents->install_id, install->replaces);
+    return task->options->reprovision || !contents->install_id ||
+           same(contents->install_id, install->replaces);
 }
 
 static char *way_out(const Task *task, const Disk *disk, const GPtrArray *disks)
@@ -107,7 +108,7 @@ Outcome rival_check_wipe(Task *task, const Rival *rival, const GPtrArray *disks,
         return OUTCOME_DONE;
     g_autofree char *which = rival->disk ? disk_describe(rival->disk) : g_strdup(rival->device),
                     *advice = way_out(task, rival->disk, disks);
-    bool known = task->job->reprovision || task->record->has_os || task->record->os_id;
+    bool known = task->options->reprovision || task->record->has_os || task->record->os_id;
     Code code = known ? CODE_INSTALL_OTHER_DISK : CODE_HOST_IN_USE;
     const char *subject = rival->disk && disk_id(rival->disk) ? disk_id(rival->disk) : rival->device;
     if (!rival->name)

@@ -1,7 +1,7 @@
 /* BIOS settings. Before an install they are staged, and share the network boot's power-on.
  * On an installed host a difference is a warning, unless the operator allows a restart. */
 #include "pool/repairs/replacements.h"
-#include "provision/engine/connection.h"
+#include "provision/access/connection.h"
 #include "provision/steps/steps.h"
 #include "redfish/actions/boot.h"
 
@@ -13,7 +13,7 @@ Outcome boot_check_method(Task *task)
     if (!system)
         return outcome;
     g_autoptr(GError) error = NULL;
-    g_autoptr(Override) override = override_read(task->bmc, system, &error);
+    g_autoptr(Override) override = override_read(connection_bmc(task), system, &error);
     if (!override)
         return connection_bmc_failed(task, error);
     g_autofree char *offered = g_strjoinv(", ", override->targets);
@@ -49,8 +49,8 @@ static Outcome await_values(Task *task, bool for_install, double seconds)
     bool job_in_way =
         job->state == JOB_RUNNING || (same(job->id, task->record->bios_job) && job->state != JOB_COMPLETED);
     if (!job_in_way && json_object_size(diff->changes) == 0) {
-        task->needs_restart = false;
-        task->bios_confirmed = for_install;
+        boot_of(task)->needs_restart = false;
+        install_progress(task)->bios_confirmed = for_install;
         return OUTCOME_DONE;
     }
     if (job->state != JOB_FAILED && !task_overdue(task, seconds))
@@ -62,23 +62,26 @@ static Outcome await_values(Task *task, bool for_install, double seconds)
     return OUTCOME_STOP;
 }
 
-static Outcome configure(Task *task)
+static bool is_to_be_configured(const Task *task)
 {
-    Record *record = task->record;
-    if (record->install->phase == PHASE_WRITTEN || task->installer_at_work)
-        return OUTCOME_DONE;
-    Outcome outcome = task->tries ? OUTCOME_DONE : boot_check_method(task);
+    return install_is_unwritten(task) && !install_progress(task)->installer_at_work;
+}
+
+static Outcome configure(Task *task, void *state)
+{
+    bool *method_checked = state;
+    Outcome outcome = *method_checked ? OUTCOME_DONE : boot_check_method(task);
     if (outcome)
         return outcome;
-    task->tries = 1;
+    *method_checked = true;
     if (!(outcome = bios_converge(task, task->host->bios, true)))
-        record->stage = MAX(record->stage, STAGE_CONFIGURED);
+        record_advance(task->record, MAX(task->record->stage, STAGE_CONFIGURED));
     return outcome;
 }
 
-static Outcome confirm(Task *task)
+static Outcome confirm(Task *task, G_GNUC_UNUSED void *state)
 {
-    return task->needs_restart ? await_values(task, true, task->job->site->timeouts.bmc) : OUTCOME_DONE;
+    return boot_of(task)->needs_restart ? await_values(task, true, task->site->timeouts.bmc) : OUTCOME_DONE;
 }
 
 static Outcome warn_of_drift(Task *task)
@@ -87,7 +90,7 @@ static Outcome warn_of_drift(Task *task)
     g_autoptr(BiosDiff) diff = bios_read_diff(task, task->host->bios, false, &outcome);
     if (diff)
         report_differences(task, diff, CODE_BIOS_DRIFT);
-    if (!diff || task->found->len == 0 || !task->job->replaced ||
+    if (!diff || task->found->len == 0 || !task->options->replaced ||
         !replacements_find(task->record, "part", "board"))
         return outcome;
     Finding *finding =
@@ -98,22 +101,41 @@ static Outcome warn_of_drift(Task *task)
     return OUTCOME_STOP;
 }
 
-static Outcome drift(Task *task)
+static Outcome drift(Task *task, void *state)
 {
-    if (!task->host->bmc.address || task->bios_confirmed)
+    bool *is_staged = state;
+    if (!task->host->bmc.address || install_progress(task)->bios_confirmed)
         return OUTCOME_DONE;
-    bool ours_to_start = task->job->replaced && (task->tries || same(task->record->hardware->power, "off"));
-    if (!task->job->reboot && !ours_to_start)
+    bool ours_to_start =
+        task->options->replaced && (*is_staged || same(task->record->hardware->power, "off"));
+    if (!task->options->reboot && !ours_to_start)
         return warn_of_drift(task);
-    Outcome outcome =
-        task->needs_restart && task->tries ? OUTCOME_DONE : bios_converge(task, task->host->bios, false);
-    if (outcome || !task->needs_restart)
+    Outcome outcome = *is_staged ? OUTCOME_DONE : bios_converge(task, task->host->bios, false);
+    if (outcome || !boot_of(task)->needs_restart)
         return outcome;
-    task->tries = 1; /* staged */
+    *is_staged = true;
     outcome = power_restart(task, true, NULL);
-    return outcome ? outcome : await_values(task, false, task->job->site->timeouts.boot);
+    return outcome ? outcome : await_values(task, false, task->site->timeouts.boot);
 }
 
-const Step configure_step = {"configure", configure, true, NULL};
-const Step confirm_bios_step = {"confirm-bios", confirm, true, WORDS("bios")};
-const Step bios_drift_step = {"bios", drift, false, WORDS("bios")};
+const Step configure_step = {
+    .name = "configure",
+    .applies = is_to_be_configured,
+    .run = configure,
+    .state_size = sizeof(bool),
+    .counter = INSTALLS,
+};
+const Step confirm_bios_step = {
+    .name = "confirm-bios",
+    .applies = install_is_needed,
+    .run = confirm,
+    .closes = WORDS("bios"),
+    .counter = INSTALLS,
+};
+const Step bios_drift_step = {
+    .name = "bios",
+    .run = drift,
+    .state_size = sizeof(bool),
+    .closes = WORDS("bios"),
+    .undo = &power_back_step,
+};

@@ -1,12 +1,26 @@
 #include "provision/steps/bios_stage.h"
 
 #include "base/clock.h"
-#include "provision/engine/connection.h"
+#include "provision/access/boots.h"
+#include "provision/access/connection.h"
+#include "provision/install/installer.h"
 #include "redfish/client/message.h"
+
+/* The changes that the present step has made. */
+typedef struct {
+    bool checked, deleted, sent, queued;
+    double asked_at;
+} Staging;
+
+static Staging *staging_of(const Task *task)
+{
+    static const StateKind kind = {.size = sizeof(Staging), .lasts_one_step = true};
+    return task_state(task, &kind);
+}
 
 BiosDiff *bios_read_diff(Task *task, json_t *settings, bool for_install, Outcome *outcome)
 {
-    const Nic *port = for_install ? task_boot_port(task) : NULL;
+    const Nic *port = for_install ? install_boot_port(task) : NULL;
     BiosWish wish = {settings, port ? port->id : NULL, task->record->bios_job};
     *outcome = OUTCOME_DONE;
     g_autoptr(json_t) system =
@@ -14,10 +28,11 @@ BiosDiff *bios_read_diff(Task *task, json_t *settings, bool for_install, Outcome
     if (!system)
         return NULL;
     g_autoptr(GError) error = NULL;
-    g_autoptr(BiosDiff) diff = bios_compare(task->bmc, system, &wish, task->found, &error);
-    *outcome = !diff                                           ? connection_bmc_failed(task, error)
-               : findings_find(task->found, CODE_BIOS_UNKNOWN) ? OUTCOME_STOP
-                                                               : OUTCOME_DONE;
+    g_autoptr(BiosDiff) diff = bios_compare(connection_bmc(task), system, &wish, task->found, &error);
+    if (!diff)
+        *outcome = connection_bmc_failed(task, error);
+    else if (findings_find(task->found, CODE_BIOS_UNKNOWN))
+        *outcome = OUTCOME_STOP;
     return *outcome ? NULL : g_steal_pointer(&diff);
 }
 
@@ -31,14 +46,14 @@ Outcome bios_check_changes(Task *task, const BiosDiff *diff)
     g_autoptr(GError) error = NULL;
     bool had_registry = true;
     /* What is being put back was there before. */
-    if (!task->staging.checked && !task->giving_up &&
-        !bios_check(task->bmc, diff, task->found, &had_registry, &error))
+    if (!staging_of(task)->checked && !task->giving_up &&
+        !bios_check(connection_bmc(task), diff, task->found, &had_registry, &error))
         return connection_bmc_failed(task, error);
-    task->staging.checked = true;
-    if (!had_registry && task->job->dry)
+    staging_of(task)->checked = true;
+    if (!had_registry && task->dry)
         findings_add(task->report_findings, CODE_BIOS_UNCHECKED, NULL,
                      "the BMC gives no attribute registry, so only names and types were checked");
-    if (bios_job_conflicts(diff) && !task->job->clear_jobs && !same(diff->job.id, task->record->bios_job))
+    if (bios_job_conflicts(diff) && !task->options->clear_jobs && !same(diff->job.id, task->record->bios_job))
         task_stop(task, CODE_BIOS_JOB, diff->job.id,
                   "a BIOS job that rackwake did not make is waiting, and a Dell takes one at a time");
     return task->found->len ? OUTCOME_STOP : OUTCOME_DONE;
@@ -47,7 +62,7 @@ Outcome bios_check_changes(Task *task, const BiosDiff *diff)
 static Outcome look_again(Task *task, const char *for_what, double seconds, Code code, const char *subject,
                           const char *otherwise)
 {
-    if (clock_now() - MAX(task->step_since, task->staging.asked_at) < seconds)
+    if (clock_now() - MAX(task->step_since, staging_of(task)->asked_at) < seconds)
         return task_wait(task, 0.5, for_what);
     return task_stop(task, code, subject, "%s", otherwise);
 }
@@ -55,16 +70,16 @@ static Outcome look_again(Task *task, const char *for_what, double seconds, Code
 /* A job that runs is never cut short, and one that has our values is taken over, whoever made it. */
 static Outcome follow_job(Task *task, const BiosDiff *diff)
 {
-    const Timeouts *timeouts = &task->job->site->timeouts;
+    const Timeouts *timeouts = &task->site->timeouts;
     const BiosJob *job = &diff->job;
-    bool ours = diff->only_ours || task->staging.queued || task->staging.sent;
+    bool ours = diff->only_ours || staging_of(task)->queued || staging_of(task)->sent;
     if (ours)
         set_text(&task->record->bios_job, job->id);
-    task->needs_restart |= ours && job->state != JOB_RUNNING;
+    boot_of(task)->needs_restart |= ours && job->state != JOB_RUNNING;
     if (job->state == JOB_RUNNING)
         return look_again(task, "a BIOS job to end", timeouts->boot, CODE_BIOS_JOB, job->id,
                           "the job is still running");
-    if (job->state == JOB_NEW && task->needs_restart)
+    if (job->state == JOB_NEW && boot_of(task)->needs_restart)
         return look_again(task, "the BIOS job to be scheduled", timeouts->bmc, CODE_BIOS_JOB, job->id,
                           "the job stays New; the Lifecycle Controller has not scheduled it");
     return OUTCOME_DONE;
@@ -73,33 +88,33 @@ static Outcome follow_job(Task *task, const BiosDiff *diff)
 static Outcome await_controller(Task *task, const BiosDiff *diff)
 {
     Outcome outcome = OUTCOME_DONE;
-    g_autoptr(json_t) system = diff->job.queue && !task->granted ? connection_system(task, &outcome) : NULL;
+    g_autoptr(json_t) system =
+        diff->job.queue && !task->request.is_granted ? connection_system(task, &outcome) : NULL;
     g_autoptr(GError) error = NULL;
-    if (!system || dell_check_ready(task->bmc, system, &error))
+    if (!system || dell_check_ready(connection_bmc(task), system, &error))
         return outcome;
-    return error->code == ERR_BUSY
-               ? look_again(task, "the Lifecycle Controller", task->job->site->timeouts.bmc, CODE_BIOS_JOB,
-                            "Lifecycle Controller", error->message)
-               : connection_bmc_failed(task, error);
+    return error->code == ERR_BUSY ? look_again(task, "the Lifecycle Controller", task->site->timeouts.bmc,
+                                                CODE_BIOS_JOB, "Lifecycle Controller", error->message)
+                                   : connection_bmc_failed(task, error);
 }
 
 static Outcome delete_job(Task *task, const BiosDiff *diff)
 {
     g_autoptr(GError) error = NULL;
-    if (task->staging.deleted)
-        return look_again(task, "the old BIOS job to go", task->job->site->timeouts.bmc, CODE_BIOS_JOB,
+    if (staging_of(task)->deleted)
+        return look_again(task, "the old BIOS job to go", task->site->timeouts.bmc, CODE_BIOS_JOB,
                           diff->job.id, "the job is still there although it was deleted");
     if (!task_intend(task, "deleting the BIOS job %s, with its pending values", diff->job.id))
         return OUTCOME_INTENT;
-    task->staging.deleted = bmc_delete(task->bmc, diff->job.uri, &error);
+    staging_of(task)->deleted = bmc_delete(connection_bmc(task), diff->job.uri, &error);
     return error ? connection_bmc_failed(task, error) : OUTCOME_DONE;
 }
 
 static Outcome send_values(Task *task, const BiosDiff *diff)
 {
     Install *install = task->record->install;
-    if (task->staging.sent)
-        return look_again(task, "the staged BIOS settings to read back", task->job->site->timeouts.bmc,
+    if (staging_of(task)->sent)
+        return look_again(task, "the staged BIOS settings to read back", task->site->timeouts.bmc,
                           CODE_BIOS_NOT_APPLIED, NULL,
                           "the BMC accepted the settings, but does not show them as pending");
     Outcome outcome = await_controller(task, diff);
@@ -113,27 +128,27 @@ static Outcome send_values(Task *task, const BiosDiff *diff)
     if (!task_intend(task, "staging BIOS settings: %s", *changes ? changes : "withdrawing pending changes"))
         return OUTCOME_INTENT;
     g_autoptr(GError) error = NULL;
-    if (!bios_stage(task->bmc, diff, &error))
+    if (!bios_stage(connection_bmc(task), diff, &error))
         return connection_bmc_failed(task, error);
-    task->staging.sent = true;
-    task->staging.queued = diff->job.queue && bmc_last_location(task->bmc);
+    staging_of(task)->sent = true;
+    staging_of(task)->queued = diff->job.queue && bmc_last_location(connection_bmc(task));
     return OUTCOME_DONE;
 }
 
 /* iDRAC8 makes no job by itself. A job that was just made may be missing from the queue for a moment. */
 static Outcome queue_job(Task *task, const BiosDiff *diff)
 {
-    if (task->staging.queued)
-        return look_again(task, "the BIOS job to appear", task->job->site->timeouts.bmc, CODE_BIOS_JOB, NULL,
+    if (staging_of(task)->queued)
+        return look_again(task, "the BIOS job to appear", task->site->timeouts.bmc, CODE_BIOS_JOB, NULL,
                           "the settings are pending, but no job for them has appeared");
     Outcome outcome = await_controller(task, diff);
     if (outcome || !task_intend(task, "queueing a job for the pending BIOS settings"))
         return outcome ? outcome : OUTCOME_INTENT;
     g_autoptr(GError) error = NULL;
-    task->staging.queued =
-        dell_make_job(task->bmc, &diff->job, diff->settings_uri, &error) ||
-        same(message_id(message_find(bmc_last_body(task->bmc))), "SYS011"); /* there is one */
-    return task->staging.queued ? OUTCOME_DONE : connection_bmc_failed(task, error);
+    staging_of(task)->queued =
+        dell_make_job(connection_bmc(task), &diff->job, diff->settings_uri, &error) ||
+        same(message_id(message_find(bmc_last_body(connection_bmc(task)))), "SYS011"); /* there is one */
+    return staging_of(task)->queued ? OUTCOME_DONE : connection_bmc_failed(task, error);
 }
 
 Outcome bios_converge(Task *task, json_t *settings, bool for_install)
@@ -142,19 +157,19 @@ Outcome bios_converge(Task *task, json_t *settings, bool for_install)
     g_autoptr(BiosDiff) diff = bios_read_diff(task, settings, for_install, &outcome);
     if (!diff || (diff->job.state != JOB_RUNNING && (outcome = bios_check_changes(task, diff))))
         return outcome;
-    task->needs_restart = json_object_size(diff->changes) > 0;
+    boot_of(task)->needs_restart = json_object_size(diff->changes) > 0;
     if (bios_job_conflicts(diff))
         outcome = delete_job(task, diff);
     else if (dell_job_is_open(&diff->job))
         return follow_job(task, diff);
-    else if (json_object_size(diff->unstaged) && (diff->shows_pending || !task->staging.sent))
+    else if (json_object_size(diff->unstaged) && (diff->shows_pending || !staging_of(task)->sent))
         outcome = send_values(task, diff);
-    else if (diff->job.queue && task->needs_restart)
+    else if (diff->job.queue && boot_of(task)->needs_restart)
         outcome = queue_job(task, diff);
     else
         return OUTCOME_DONE;
     if (outcome)
         return outcome;
-    task->staging.asked_at = clock_now();
+    staging_of(task)->asked_at = clock_now();
     return bios_converge(task, settings, for_install); /* each change is made once, so this ends */
 }

@@ -2,7 +2,7 @@
  * is wanted beside the settings given. */
 #pragma once
 
-#include "provision/engine/task.h"
+#include "provision/options.h"
 #include "redfish/actions/bios.h"
 
 /* How the BIOS differs from what is wanted. On NULL, return *outcome: it is OUTCOME_DONE when nothing is. */
@@ -15,6 +15,6 @@ Outcome bios_check_changes(Task *task, const BiosDiff *diff);
 /* Whether an open Dell job must go before the changes can be staged. */
 bool bios_job_conflicts(const BiosDiff *diff);
 
-/* Done once the next boot will end with the wanted values. Sets task->needs_restart if they are not yet
- * current. */
+/* Done once the next boot will end with the wanted values. Sets the boot's `needs_restart` if they are not
+ * yet current. */
 Outcome bios_converge(Task *task, json_t *settings, bool for_install);

@@ -10,7 +10,16 @@
 /* An older result says too little of the host as it is. */
 #define STALE_SECONDS (24 * 3600)
 
-enum { LOAD_UNSEEN, LOAD_PREPARED, LOAD_STARTED };
+typedef struct {
+    enum { UNSEEN, PREPARED, STARTED } phase;
+    bool has_dcgm; /* as the host last said */
+} BurnIn;
+
+bool *burn_in_ended(const Task *task)
+{
+    static const StateKind kind = {.size = sizeof(bool)};
+    return task_state(task, &kind);
+}
 
 /* A host that is already in the pool may be at work, so a new requirement does not reach it. */
 static bool is_missing(const Task *task)
@@ -28,11 +37,11 @@ bool load_is_owed(const Task *task)
 /* Where a waiver lets the host in without one, the finding goes on record, to count when the waiver ends. */
 void load_report_missing(Task *task)
 {
-    const Job *job = task->job;
+    const Options *options = task->options;
     if (!is_missing(task) || findings_find(task->record->findings, CODE_LOAD_UNKNOWN))
         return;
     bool owed = load_is_owed(task);
-    if (owed && (job->may_install || job->load || job->only_checks))
+    if (owed && (options->gives_burn_in || options->only_checks))
         return;
     waiver_renew(task->host,
                  findings_add(owed ? task->report_findings : task->record->findings, CODE_LOAD_UNKNOWN,
@@ -48,7 +57,7 @@ static double deadline_of(const Task *task)
 static bool is_wanted(const Task *task)
 {
     const char *last = json_text(task->record->checks, "load");
-    if (task->job->load || load_is_owed(task) || (last && result_from_name(last) >= RESULT_UNKNOWN))
+    if (task->options->burn_in || load_is_owed(task) || (last && result_from_name(last) >= RESULT_UNKNOWN))
         return true;
     return record_worst_of(task->record, "load") >= RESULT_UNKNOWN;
 }
@@ -59,7 +68,7 @@ static double age_of(const char *id)
     return clock_wall() - g_ascii_strtod(id, NULL);
 }
 
-static Outcome prepare(Task *task)
+static Outcome prepare(Task *task, BurnIn *burn_in)
 {
     Record *record = task->record;
     Outcome outcome;
@@ -70,31 +79,31 @@ static Outcome prepare(Task *task)
     record->unsaved |= SECTION_COUNTERS;
     g_free(record->load_id);
     record->load_id = g_strdup_printf("%.6f", clock_wall());
-    task->tries = LOAD_PREPARED;
+    burn_in->phase = PREPARED;
     return OUTCOME_DONE;
 }
 
 /* NULL when the host did not answer. */
-static char *call(Task *task, const char *action, Outcome *outcome)
+static char *call(Task *task, BurnIn *burn_in, const char *action, Outcome *outcome)
 {
     g_autoptr(Ssh) ssh = probe_host_open(task, outcome);
     g_autoptr(Snapshot) answer =
-        ssh ? probe_load(ssh, task->job->site, task->host, task->record->load_id, action, NULL) : NULL;
+        ssh ? probe_load(ssh, task->site, task->host, task->record->load_id, action, NULL) : NULL;
     g_autofree char *file = g_strdup_printf("load-%s.txt", action);
     char *state = answer ? snapshot_value(answer, file, "state") : NULL;
     if (state && same(action, "state")) {
         g_autofree char *dcgm = snapshot_value(answer, file, "dcgm");
-        task->has_dcgm = dcgm != NULL;
+        burn_in->has_dcgm = dcgm != NULL;
     }
     return state;
 }
 
-static Outcome give_up(Task *task, Code code, const char *message)
+static Outcome give_up(Task *task, BurnIn *burn_in, Code code, const char *message)
 {
     set_text(&task->record->load_id, NULL);
     json_put(task->record->checks, "load", result_name(code_info(code)->result));
     bool gpus_were_loaded = code == CODE_LOAD_ERROR && json_int(task->record->shape, "gpus") > 0 &&
-                            load_reaches_gpus(task->host, task->has_dcgm);
+                            load_reaches_gpus(task->host, burn_in->has_dcgm);
     task_stop(task, code, gpus_were_loaded ? GPU_BURN_IN : "burn-in", "%s", message);
     /* A burn-in that did not end has not shown that any earlier fault is gone. */
     FOR_EACH (const Finding, open, task->record->findings)
@@ -103,7 +112,7 @@ static Outcome give_up(Task *task, Code code, const char *message)
     return OUTCOME_STOP;
 }
 
-static Outcome start(Task *task)
+static Outcome start(Task *task, BurnIn *burn_in)
 {
     Outcome outcome = OUTCOME_DONE;
     task_leave_pool(task);
@@ -111,53 +120,54 @@ static Outcome start(Task *task)
              result_name(RESULT_UNKNOWN)); /* so that a crash leaves it out of the pool */
     if (!task_intend(task, "starting a burn-in"))
         return OUTCOME_INTENT;
-    g_autofree char *state = call(task, "start", &outcome);
+    g_autofree char *state = call(task, burn_in, "start", &outcome);
     if (!state)
-        return outcome ? outcome : give_up(task, CODE_LOAD_UNKNOWN, "it could not be started");
-    task->tries = LOAD_STARTED;
+        return outcome ? outcome : give_up(task, burn_in, CODE_LOAD_UNKNOWN, "it could not be started");
+    burn_in->phase = STARTED;
     task->step_since = clock_now();
     return task_wait(task, 1, "the burn-in");
 }
 
 /* A host under load may not answer for a while. */
-static Outcome follow(Task *task)
+static Outcome follow(Task *task, BurnIn *burn_in)
 {
     Outcome outcome = OUTCOME_DONE;
-    g_autofree char *state = call(task, "state", &outcome);
+    g_autofree char *state = call(task, burn_in, "state", &outcome);
     bool overdue = task_overdue(task, deadline_of(task));
     if (findings_find(task->found, CODE_SSH_KEY_CHANGED) || findings_find(task->found, CODE_SSH_LOGIN))
         return outcome;
-    g_ptr_array_set_size(task->found, 0);
+    task_drop_findings(task);
     if (same(state, "none") || same(state, "busy"))
-        return give_up(task, CODE_LOAD_ERROR, "the host restarted under the load");
+        return give_up(task, burn_in, CODE_LOAD_ERROR, "the host restarted under the load");
     if (!state && overdue)
-        return give_up(task, CODE_LOAD_ERROR, "the host stopped answering under the load");
-    task->loaded = same(state, "ended") || overdue;
-    return task->loaded ? OUTCOME_DONE : task_wait(task, 1, "the burn-in");
+        return give_up(task, burn_in, CODE_LOAD_ERROR, "the host stopped answering under the load");
+    *burn_in_ended(task) = same(state, "ended") || overdue;
+    return *burn_in_ended(task) ? OUTCOME_DONE : task_wait(task, 1, "the burn-in");
 }
 
-static Outcome load(Task *task)
+static Outcome load(Task *task, void *step_state)
 {
+    BurnIn *burn_in = step_state;
     const Record *record = task->record;
-    if (task->tries == LOAD_STARTED)
-        return follow(task);
-    if (task->tries == LOAD_PREPARED)
-        return start(task);
-    if (!is_wanted(task))
-        return OUTCOME_DONE;
+    if (burn_in->phase == STARTED)
+        return follow(task, burn_in);
+    if (burn_in->phase == PREPARED)
+        return start(task, burn_in);
+
     Outcome outcome = OUTCOME_DONE;
-    g_autofree char *state = call(task, "state", &outcome);
+    g_autofree char *state = call(task, burn_in, "state", &outcome);
     if (outcome)
         return outcome;
     if (record->load_id &&
         (same(state, "running") || (same(state, "ended") && age_of(record->load_id) < STALE_SECONDS))) {
         task_note(task, "taking over the burn-in of an earlier run");
-        task->tries = LOAD_STARTED;
-        return follow(task);
+        burn_in->phase = STARTED;
+        return follow(task, burn_in);
     }
     if (same(state, "busy") && !task_overdue(task, deadline_of(task)))
         return task_wait(task, 1, "another burn-in to end");
-    return (outcome = prepare(task)) ? outcome : start(task);
+    return (outcome = prepare(task, burn_in)) ? outcome : start(task, burn_in);
 }
 
-const Step burn_in_step = {"burn-in", load, false, NULL};
+const Step burn_in_step = {
+    .name = "burn-in", .applies = is_wanted, .run = load, .state_size = sizeof(BurnIn)};

@@ -2,7 +2,7 @@
  * now is one that it may erase. The installers check again before they write, but by then the host has been
  * shut down, and with MAAS released. */
 #include "base/template.h"
-#include "provision/engine/connection.h"
+#include "provision/access/connection.h"
 #include "provision/install/consent.h"
 #include "provision/steps/steps.h"
 #include "validate/parse/lsblk.h"
@@ -14,7 +14,7 @@ Outcome check_root_refuse(Task *task)
         return OUTCOME_STOP;
     FOR_EACH (const Finding, finding, task->found)
         g_ptr_array_add(task->report_findings, finding_copy(finding));
-    g_ptr_array_set_size(task->found, 0);
+    task_drop_findings(task);
     record->reprovision_owed = false;
     task->spared = true;
     return OUTCOME_STOP;
@@ -46,10 +46,10 @@ static Outcome judge_listed(Task *task, const Snapshot *snapshot, const GPtrArra
     const Disk *chosen = install_choose_disk(task, disks);
     if (!chosen)
         return OUTCOME_STOP;
-    if (!is_present_root(task, chosen, disks) && !disk_is_among(chosen, task->job->erase_disks) &&
+    if (!is_present_root(task, chosen, disks) && !disk_is_among(chosen, task->options->erase_disks) &&
         !lsblk_is_blank(snapshot, chosen))
         return refuse_disk(task, chosen, "is not blank");
-    const Installer *installer = task->job->installer;
+    const Installer *installer = task->shared->installer;
     if (!installer || !installer->check_disks)
         return OUTCOME_DONE;
     g_autoptr(GPtrArray) with_fat = g_ptr_array_new();
@@ -82,16 +82,16 @@ static Outcome judge_unlisted(Task *task)
     FOR_EACH (const Disk, disk, disks)
         root_is_there |= is_recorded(task, disk);
     FOR_EACH (const Disk, disk, matching)
-        if (is_recorded(task, disk) || disk_is_among(disk, task->job->erase_disks))
+        if (is_recorded(task, disk) || disk_is_among(disk, task->options->erase_disks))
             return OUTCOME_DONE;
     const char *unseen = "its system does not answer, to say whether that disk is blank";
     /* A host whose root disk is gone has no system to lose. */
-    if (!root_is_there && (matching->len || task->job->replaced))
+    if (!root_is_there && (matching->len || task->options->replaced))
         return OUTCOME_DONE;
     if (matching->len)
         return refuse_disk(task, matching->pdata[0], unseen);
     const Disk named = {.serial = (char *)wanted->serial};
-    if (named.serial && !is_recorded(task, &named) && !disk_is_among(&named, task->job->erase_disks))
+    if (named.serial && !is_recorded(task, &named) && !disk_is_among(&named, task->options->erase_disks))
         return task_stop(task, CODE_INSTALL_OTHER_DISK, named.serial,
                          "root_disk names %s, which is not the host's root disk, and %s", named.serial,
                          unseen);
@@ -102,19 +102,23 @@ static Outcome judge_unlisted(Task *task)
 
 static Snapshot *look(Task *task, Ssh *ssh, GError **error)
 {
-    const Site *site = task->job->site;
+    const Site *site = task->site;
     g_autofree char *script = template_source(site->templates, "check-root.sh", error);
     if (!script || !connection_login(task, ssh, error))
         return NULL;
     return snapshot_capture(ssh, script, site->timeouts.probe, error);
 }
 
-static Outcome check_root(Task *task)
+static bool would_erase_system(const Task *task)
+{
+    return task->options->reprovision && task->record->has_os;
+}
+
+static Outcome check_root(Task *task, G_GNUC_UNUSED void *state)
 {
     const Record *record = task->record;
-    const Site *site = task->job->site;
-    if (!task->job->reprovision || !record->has_os)
-        return OUTCOME_DONE;
+    const Site *site = task->site;
+
     g_autoptr(GError) error = NULL;
     g_autoptr(Ssh) ssh = connection_ssh(task, site->ssh.port, &error);
     if (ssh && connection_check_key(task, ssh))
@@ -125,11 +129,17 @@ static Outcome check_root(Task *task)
     if (snapshot && connection_check_machine(task, snapshot))
         return OUTCOME_STOP;
     g_autoptr(GPtrArray) disks = snapshot ? lsblk_read(snapshot, NULL) : NULL;
-    /* The netboot installer looks for itself, which costs a host that is off nothing. */
-    if (!disks && site->installer == INSTALLER_NETBOOT && same(record->hardware->power, "off"))
+    /* The network boot that an installer needs for its own look costs a host that is off nothing. */
+    if (!disks && task->shared->installer->looks_at_disks && same(record->hardware->power, "off"))
         return OUTCOME_DONE;
     Outcome outcome = disks ? judge_listed(task, snapshot, disks) : judge_unlisted(task);
     return outcome == OUTCOME_STOP ? check_root_refuse(task) : outcome;
 }
 
-const Step check_root_step = {"check-root", check_root, true, NULL};
+const Step check_root_step = {
+    .name = "check-root",
+    .applies = would_erase_system,
+    .run = check_root,
+    .counter = INSTALLS,
+    .call_counter = INSTALLER_CALLS,
+};

@@ -2,8 +2,8 @@
 #include "base/clock.h"
 #include "inventory/demands.h"
 #include "inventory/waiver.h"
+#include "provision/access/connection.h"
 #include "provision/engine/commit.h"
-#include "provision/engine/connection.h"
 #include "provision/steps/steps.h"
 #include "provision/steps/unasked.h"
 #include "redfish/client/recording.h"
@@ -56,7 +56,7 @@ void discover_judge_again(Task *task)
         return;
     judge_facts(task, FACTS_ALL);
     record_set_findings(task->record, "bmc", task->found);
-    g_ptr_array_set_size(task->found, 0);
+    task_drop_findings(task);
 }
 
 Outcome discover_read(Task *task, FactParts parts, bool lenient)
@@ -71,18 +71,18 @@ Outcome discover_read(Task *task, FactParts parts, bool lenient)
     if (!system)
         return outcome;
     task->record->unsaved |= SECTION_HARDWARE;
-    if (!facts_read_parts(task->bmc, system, parts, lenient, task->record->hardware, &error))
+    if (!facts_read_parts(connection_bmc(task), system, parts, lenient, task->record->hardware, &error))
         return connection_bmc_failed(task, error);
-    task_see_parts(task, NULL, NULL, NULL);
+    replaced_see_parts(task, NULL, NULL, NULL);
     judge_facts(task, parts);
     return OUTCOME_DONE;
 }
 
 static void save_recording(Task *task)
 {
-    g_autofree char *path = g_strdup_printf("%s/%s.json", task->job->record_to, task->host->name);
+    g_autofree char *path = g_strdup_printf("%s/%s.json", task->options->record_to, task->host->name);
     g_autoptr(GError) error = NULL;
-    if (recording_save(task->bmc_memory.recording, connection_password(task), path, &error))
+    if (recording_save(connection_memory(task)->recording, connection_password(task), path, &error))
         json_put(task->report, "recording", path);
     else
         json_put(task->report, "error", error->message);
@@ -93,7 +93,7 @@ static Outcome keep_findings(Task *task)
 {
     FOR_EACH (const Finding, open, task->record->findings)
         if (finding_of_check(open, "identity") ||
-            (finding_of_check(open, "bmc") && !commit_is_lost_contact(open)))
+            (finding_of_check(open, "bmc") && !finding_is_lost_contact(open)))
             g_ptr_array_add(task->found, finding_copy(open));
     FOR_EACH (Finding, finding, task->found)
         if (waiver_find(task->host, finding->code))
@@ -101,48 +101,79 @@ static Outcome keep_findings(Task *task)
     return OUTCOME_DONE;
 }
 
-static Outcome discover(Task *task)
+static Outcome discover(Task *task, void *state)
 {
+    int *answers = state;
     Record *record = task->record;
     if (!task->host->bmc.address)
-        return task->needs_bmc ? connection_check_service_root(task) : keep_findings(task);
+        return connection_uses_bmc(task) ? connection_check_service_root(task) : keep_findings(task);
     forget_mistaken_identity(task);
     set_text(&record->hardware->power, NULL); /* never shown stale beside an error */
-    if (task->job->record_to && !task->bmc_memory.recording)
-        task->bmc_memory.recording = json_object();
-    Outcome outcome = discover_read(task, task->job->parts, task->tries >= STRICT_TRIES);
-    task->tries += record->hardware->power != NULL;
+    if (task->options->record_to && !connection_memory(task)->recording)
+        connection_memory(task)->recording = json_object();
+    Outcome outcome = discover_read(task, task->options->parts, *answers >= STRICT_TRIES);
+    if (record->hardware->power)
+        ++*answers;
     if (outcome == OUTCOME_DONE) {
-        record->stage = MAX(record->stage, STAGE_DISCOVERED);
+        record_advance(record, MAX(record->stage, STAGE_DISCOVERED));
         demands_note_passes(task->host, record->passed_plan, WORDS("identity", "bmc"), task->found);
     }
-    if (outcome == OUTCOME_STOP && (task->job->parts == FACTS_ALL || json_at(record->checks, "bmc")))
+    if (outcome == OUTCOME_STOP && (task->options->parts == FACTS_ALL || json_at(record->checks, "bmc")))
         json_put(record->checks, "bmc", result_name(RESULT_FAIL));
-    if (outcome != OUTCOME_WAIT && json_object_size(task->bmc_memory.recording))
+    if (outcome != OUTCOME_WAIT && json_object_size(connection_memory(task)->recording))
         save_recording(task);
     return outcome;
 }
 
-/* A step of its own, since `power` must work on a host with a failed part. The findings are already on
- * record. */
-static Outcome triage(Task *task)
+Outcome discover_triage(const Task *task)
 {
     return task->host->bmc.address && record_has_failure(task->record, "bmc") ? OUTCOME_STOP : OUTCOME_DONE;
 }
 
-/* Trouble with the BMC goes on record, and does not keep the system from being looked at. */
-static Outcome glance(Task *task)
+static bool has_failed_part(const Task *task)
 {
-    if (task->job->clean_rounds && task->record->refused_at &&
-        ABS(clock_wall() - task->record->refused_at) < task->job->site->timeouts.login_rest)
-        return OUTCOME_DONE;
-    Outcome outcome = discover(task);
+    return discover_triage(task) == OUTCOME_STOP;
+}
+
+/* The findings are already on record. */
+static Outcome stop(G_GNUC_UNUSED Task *task, G_GNUC_UNUSED void *state)
+{
+    return OUTCOME_STOP;
+}
+
+static bool may_log_in(const Task *task)
+{
+    double refused_at = task->record->refused_at;
+    if (!task->options->rests_after_refusal || !refused_at)
+        return true;
+    return ABS(clock_wall() - refused_at) >= task->site->timeouts.login_rest;
+}
+
+/* Trouble with the BMC goes on record, and does not keep the system from being looked at. */
+static Outcome discover_or_go_on(Task *task, void *state)
+{
+    Outcome outcome = discover(task, state);
     if (outcome == OUTCOME_WAIT)
         return outcome;
-    commit_take_findings(task, &discover_step, outcome);
+    if (outcome == OUTCOME_STOP)
+        commit_stop(task);
+    else
+        commit_add_findings(task, discover_step.closes);
     return OUTCOME_DONE;
 }
 
-const Step discover_optional_step = {"discover", glance, false, NULL};
-const Step triage_step = {"triage", triage, false, NULL};
-const Step discover_step = {"discover", discover, false, WORDS("bmc", "identity")};
+const Step discover_step = {
+    .name = "discover",
+    .run = discover,
+    .state_size = sizeof(int),
+    .closes = WORDS("bmc", "identity"),
+};
+const Step discover_optional_step = {
+    .name = "discover",
+    .applies = may_log_in,
+    .run = discover_or_go_on,
+    .state_size = sizeof(int),
+};
+
+/* It is a step of its own, since power must be switched even on a host with a failed part. */
+const Step triage_step = {.name = "triage", .applies = has_failed_part, .run = stop};

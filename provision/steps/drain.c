@@ -1,22 +1,44 @@
-/* Drains: making one, and finding one that only the installer knows of. Neither needs the host. */
-#include "provision/install/consent.h"
+/* Finds a drain that only the installer knows of. */
 #include "provision/steps/steps.h"
 
-static Outcome drain(Task *task)
+static bool may_be_drained_elsewhere(const Task *task)
 {
-    task_drain(task, task->job->drain);
-    return OUTCOME_DONE;
+    const Installer *installer = task->shared->installer;
+    return installer && installer->recall_drain && !task->record->drain;
 }
 
-/* The operator chose the host without knowing of such a drain, so it is left alone even if it was named. */
-static Outcome recall_drain(Task *task)
+static Outcome recall_drain(Task *task, G_GNUC_UNUSED void *state)
 {
-    const Installer *installer = task->job->installer;
-    Outcome outcome = installer && installer->recall_drain ? installer->recall_drain(task) : OUTCOME_DONE;
-    if (outcome || !task->record->drain || task->was_drained)
-        return outcome;
-    return task_spare(task, CODE_HOST_DRAINED, NULL, "its machine is drained, which the ledger did not show");
+    return task->shared->installer->recall_drain(task);
 }
 
-const Step drain_step = {"drain", drain, false, NULL};
-const Step recall_drain_step = {"drain", recall_drain, false, NULL};
+static bool *was_drained(const Task *task)
+{
+    static const StateKind kind = {.size = sizeof(bool)};
+    return task_state(task, &kind);
+}
+
+void drain_remember(Task *task)
+{
+    *was_drained(task) = task->record->drain;
+}
+
+static bool is_newly_drained(const Task *task)
+{
+    return task->record->drain && !*was_drained(task);
+}
+
+/* The operator chose the host without knowing of this drain, so it is left alone even if it was named. */
+static Outcome leave_alone(Task *task, G_GNUC_UNUSED void *state)
+{
+    return task_spare(task, CODE_HOST_DRAINED, NULL,
+                      "its machine is drained, which the ledger did not show at first");
+}
+
+const Step recall_drain_step = {
+    .name = "drain",
+    .applies = may_be_drained_elsewhere,
+    .run = recall_drain,
+    .call_counter = INSTALLER_CALLS,
+};
+const Step leave_drained_step = {.name = "drain", .applies = is_newly_drained, .run = leave_alone};

@@ -1,7 +1,7 @@
 /* Waits until the installed system is up and cloud-init has really finished, then binds its SSH key. */
 #include "base/template.h"
 #include "base/text.h"
-#include "provision/engine/connection.h"
+#include "provision/access/connection.h"
 #include "provision/install/consent.h"
 #include "provision/steps/steps.h"
 #include "validate/checks.h"
@@ -12,7 +12,7 @@
 
 static Snapshot *look(Task *task, Ssh *ssh, GError **error)
 {
-    const Site *site = task->job->site;
+    const Site *site = task->site;
     g_autofree char *script = template_source(site->templates, "first-boot.sh", error);
     return script && connection_login(task, ssh, error)
                ? snapshot_capture(ssh, script, site->timeouts.probe, error)
@@ -26,29 +26,28 @@ bool first_boot_is_ours(Task *task, Ssh *ssh)
     return same(instance, task->record->install->id);
 }
 
-static Outcome not_up_yet(Task *task, const GError *error)
+static Outcome not_up_yet(Task *task, const GError *error, int *refusals)
 {
-    double limit = task->job->site->timeouts.first_boot;
-    if (error->code == ERR_LOGIN && (++task->tries == MAX_REFUSED_LOGINS || task_overdue(task, limit)))
+    double limit = task->site->timeouts.first_boot;
+    if (error->code == ERR_LOGIN && (++*refusals == MAX_REFUSED_LOGINS || task_overdue(task, limit)))
         return task_stop(task, CODE_INSTALL_CLOUD_INIT, "cloud-init", "%s, so cloud-init did not set it up",
                          error->message);
     if (task_overdue(task, limit)) {
         g_autofree char *waited = text_from_seconds(limit);
         return task_stop(task, CODE_BOOT_NO_OS, task->host->address, "after %s: %s", waited, error->message);
     }
-    Outcome outcome = task_wait(task, 0.5, "the installed system to answer SSH");
-    if (error->code == ERR_LOGIN)
-        task->delay = 2 << task->tries;
-    return outcome;
+    const char *for_what = "the installed system to answer SSH";
+    return error->code == ERR_LOGIN ? task_sleep(task, 2 << *refusals, for_what)
+                                    : task_wait(task, 0.5, for_what);
 }
 
 static Outcome finish(Task *task, Ssh *ssh)
 {
-    task->ssh = ssh;
+    connection_leave_ssh(task, ssh);
     Record *record = task->record;
     record->has_os = true;
     install_end(record);
-    task->just_started = true;
+    boot_of(task)->just_started = true;
     discover_judge_again(task);
     return OUTCOME_DONE;
 }
@@ -88,21 +87,21 @@ static Outcome check_root_disk(Task *task, const Snapshot *snapshot)
                      "the running system is on the disk %s, but this install wrote %s", seen, meant);
 }
 
-static Outcome first_boot(Task *task)
+static Outcome first_boot(Task *task, void *refusals)
 {
     Record *record = task->record;
     g_autoptr(GError) error = NULL;
-    g_autoptr(Ssh) ssh = connection_ssh(task, task->job->site->ssh.port, &error);
+    g_autoptr(Ssh) ssh = connection_ssh(task, task->site->ssh.port, &error);
     g_autoptr(Snapshot) snapshot = ssh ? look(task, ssh, &error) : NULL;
     if (!snapshot)
-        return not_up_yet(task, error);
+        return not_up_yet(task, error, refusals);
     if (connection_check_machine(task, snapshot))
         return OUTCOME_STOP;
     g_autofree char *instance = snapshot_value(snapshot, "identity.txt", "instance");
     if (check_install(task, snapshot, instance) || check_root_disk(task, snapshot))
         return OUTCOME_STOP;
     g_autoptr(json_t) result = instance ? snapshot_read_json(snapshot, "cloud-init.json", NULL) : NULL;
-    if (!result && !task_overdue(task, task->job->site->timeouts.first_boot))
+    if (!result && !task_overdue(task, task->site->timeouts.first_boot))
         return task_wait(task, 1, "cloud-init to finish");
     if (!result)
         return task_stop(task, CODE_INSTALL_CLOUD_INIT, "cloud-init", "cloud-init has not finished in time");
@@ -113,4 +112,11 @@ static Outcome first_boot(Task *task)
     return task_stop(task, CODE_INSTALL_CLOUD_INIT, "cloud-init", "cloud-init reports %s", brief);
 }
 
-const Step first_boot_step = {"first-boot", first_boot, true, WORDS("ssh")};
+const Step first_boot_step = {
+    .name = "first-boot",
+    .applies = install_is_needed,
+    .run = first_boot,
+    .state_size = sizeof(int),
+    .closes = WORDS("ssh"),
+    .counter = INSTALLS,
+};

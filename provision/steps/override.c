@@ -1,13 +1,31 @@
 #include "provision/steps/override.h"
 
 #include "base/clock.h"
-#include "provision/engine/connection.h"
+#include "provision/access/connection.h"
 #include "redfish/actions/boot.h"
 #include "redfish/system.h"
 
 /* How long a write may take to show: after a 202, and after any other answer or none. */
 #define ACCEPTED_SECONDS 60.0
 #define USUAL_SECONDS 2.0
+
+/* Our last write of the override. */
+typedef struct {
+    bool sent;       /* It arms the override, and has yet to read back. */
+    int clearings;   /* how many ways of clearing have been tried */
+    double shows_by; /* Until then it may still take effect. */
+} Arming;
+
+static Arming *arming_of(const Task *task)
+{
+    static const StateKind kind = {.size = sizeof(Arming)};
+    return task_state(task, &kind);
+}
+
+bool override_is_on_its_way(const Task *task)
+{
+    return arming_of(task)->sent;
+}
 
 static const char *describe(const char *target)
 {
@@ -16,7 +34,7 @@ static const char *describe(const char *target)
 
 static double shows_by(const Task *task, bool is_deferred)
 {
-    return clock_now() + MIN(is_deferred ? ACCEPTED_SECONDS : USUAL_SECONDS, task->job->site->timeouts.bmc);
+    return clock_now() + MIN(is_deferred ? ACCEPTED_SECONDS : USUAL_SECONDS, task->site->timeouts.bmc);
 }
 
 /* On NULL, return *outcome. */
@@ -26,14 +44,14 @@ static Override *read_override(Task *task, const json_t *system, Outcome *outcom
     if (!system && !fresh)
         return NULL;
     g_autoptr(GError) error = NULL;
-    Override *override = override_read(task->bmc, system ? system : fresh, &error);
+    Override *override = override_read(connection_bmc(task), system ? system : fresh, &error);
     *outcome = override ? OUTCOME_DONE : connection_bmc_failed(task, error);
     return override;
 }
 
 static Outcome await_armed(Task *task, const Override *override, const char *target)
 {
-    Arming *arming = &task->arming;
+    Arming *arming = arming_of(task);
     if (same(override->armed, target)) {
         *arming = (Arming){0};
         return OUTCOME_DONE;
@@ -47,7 +65,7 @@ static Outcome await_armed(Task *task, const Override *override, const char *tar
 
 Outcome override_arm(Task *task, const json_t *system, const char *target)
 {
-    Arming *arming = &task->arming;
+    Arming *arming = arming_of(task);
     Outcome outcome;
     g_autoptr(Override) override = read_override(task, system, &outcome);
     if (!override)
@@ -57,14 +75,14 @@ Outcome override_arm(Task *task, const json_t *system, const char *target)
     task->record->install->armed = true;
     task->record->install->booted = false;
     if (!task_intend(task, "arming a one-time %s", describe(target))) {
-        task->intent_powers_on = true;
+        task->request.powers_on = true;
         return OUTCOME_INTENT;
     }
     g_autoptr(GError) error = NULL;
-    bool sent = override_set(task->bmc, override, target, &error);
+    bool sent = override_set(connection_bmc(task), override, target, &error);
     *arming = (Arming){.sent = sent};
     if (sent || !bmc_said_no(error))
-        arming->shows_by = shows_by(task, sent && bmc_last_was_deferred(task->bmc));
+        arming->shows_by = shows_by(task, sent && bmc_last_was_deferred(connection_bmc(task)));
     if (!sent)
         return connection_bmc_failed(task, error);
     g_autoptr(Override) after = read_override(task, NULL, &outcome);
@@ -82,7 +100,7 @@ static bool is_ours(const Override *override)
 static Outcome cleared(Task *task)
 {
     task->record->install->armed = false;
-    task->arming = (Arming){0};
+    *arming_of(task) = (Arming){0};
     record_set_findings(task->record, "override", NULL);
     return OUTCOME_DONE;
 }
@@ -90,7 +108,7 @@ static Outcome cleared(Task *task)
 Outcome override_clear(Task *task)
 {
     Install *install = task->record->install;
-    Arming *arming = &task->arming;
+    Arming *arming = arming_of(task);
     if (!install || !install->armed || !task->host->bmc.address)
         return OUTCOME_DONE;
     Outcome outcome;
@@ -112,11 +130,11 @@ Outcome override_clear(Task *task)
     if (!task_intend(task, "clearing the one-time %s", describe(override->armed)))
         return OUTCOME_INTENT;
     g_autoptr(GError) error = NULL;
-    bool sent = override_unset(task->bmc, override, arming->clearings, &error);
+    bool sent = override_unset(connection_bmc(task), override, arming->clearings, &error);
     if (!sent && !bmc_said_no(error))
         return connection_bmc_failed(task, error);
     arming->clearings++;
     arming->sent = false;
-    arming->shows_by = sent ? shows_by(task, bmc_last_was_deferred(task->bmc)) : 0;
+    arming->shows_by = sent ? shows_by(task, bmc_last_was_deferred(connection_bmc(task))) : 0;
     return override_clear(task); /* each way is tried once, so this ends */
 }

@@ -3,7 +3,7 @@
  * there. */
 #pragma once
 
-#include "provision/engine/task.h"
+#include "provision/options.h"
 
 /* Done once a fresh override reads back. It takes the host's turn in its rack first, since some BMCs drop an
  * override that is not used within a minute. So power the host on straight after it. */
@@ -11,3 +11,6 @@ Outcome override_arm(Task *task, const json_t *system, const char *target);
 
 /* Clears the override that the task's install may have left. */
 Outcome override_clear(Task *task);
+
+/* Whether an override has been sent, and has yet to read back. */
+bool override_is_on_its_way(const Task *task);

@@ -1,5 +1,5 @@
 /* Lists what `up` would change, by reading only. */
-#include "provision/engine/connection.h"
+#include "provision/access/connection.h"
 #include "provision/install/consent.h"
 #include "provision/steps/steps.h"
 
@@ -16,19 +16,17 @@ static void would(Task *task, const char *format, ...)
 
 static Outcome plan_bios(Task *task)
 {
-    Outcome outcome = task->installing ? boot_check_method(task) : OUTCOME_DONE;
+    Outcome outcome = install_is_needed(task) ? boot_check_method(task) : OUTCOME_DONE;
     g_autoptr(BiosDiff) diff =
-        outcome ? NULL : bios_read_diff(task, task->host->bios, task->installing, &outcome);
+        outcome ? NULL : bios_read_diff(task, task->host->bios, install_is_needed(task), &outcome);
     if (!diff || (outcome = bios_check_changes(task, diff)))
         return outcome;
     g_autofree char *changes = bios_describe(diff);
     if (bios_job_conflicts(diff))
         would(task, "delete the BIOS job %s, with its pending values", diff->job.id);
+    const char *restart = task->options->reboot ? ", and restart" : " (only with --reboot)";
     if (*changes)
-        would(task, "set BIOS %s%s", changes,
-              task->installing    ? ""
-              : task->job->reboot ? ", and restart"
-                                  : " (only with --reboot)");
+        would(task, "set BIOS %s%s", changes, install_is_needed(task) ? "" : restart);
     return outcome;
 }
 
@@ -41,38 +39,42 @@ static void plan_install(Task *task)
         return;
     }
     g_autofree char *disk = disk_match_describe(&host->root_disk);
-    const char *condition = install_has_consent(install) || (task->job->erase_existing && host->serial)
-                                ? "erasing it"
-                            : install && install->phase == PHASE_WRITING ? "over the unfinished write"
-                                                                         : "if it is blank";
-    const Nic *port = task_boot_port(task);
+    const char *condition = "if it is blank";
+    if (install_has_consent(install) || (task->options->erase_existing && host->serial))
+        condition = "erasing it";
+    else if (install && install->phase == PHASE_WRITING)
+        condition = "over the unfinished write";
+    const Nic *port = install_boot_port(task);
     if (!port)
         would(task, "start it into BIOS setup once, since its BMC lists no ports before POST");
     would(task, "%s and network-boot%s from %s",
           same(task->record->hardware->power, "off") ? "power on" : "restart",
           host->boot_method == BOOT_HTTP ? " by HTTP" : "", port ? port->mac : "its boot port");
-    would(task, "install %s on the disk that matches '%s', %s",
-          task->job->site->installer == INSTALLER_MAAS ? host->series : host->image, disk, condition);
+    would(task, "install %s on the disk that matches '%s', %s", task->shared->installer->system_of(host),
+          disk, condition);
 }
 
-static Outcome plan(Task *task)
+static Outcome plan(Task *task, G_GNUC_UNUSED void *state)
 {
     json_object_set_new(task->report, "changes", json_array());
-    if (task->login.on_initial && task->host->bmc.address && connection_has_two_passwords(task))
+    if (connection_is_on_factory_password(task) && task->host->bmc.address &&
+        connection_has_two_passwords(task))
         would(task, "change the BMC's factory password");
     /* The profile's settings are checked even for a host that something else stops. */
     Outcome bios = task->host->bmc.address ? plan_bios(task) : OUTCOME_DONE;
-    if (bios == OUTCOME_WAIT || task->bmc_failed)
+    if (bios == OUTCOME_WAIT || connection_has_just_failed(task))
         return bios;
-    Outcome outcome = record_has_failure(task->record, "bmc") ? OUTCOME_STOP
-                      : task->installing                      ? claim_check(task)
-                                                              : OUTCOME_DONE;
+    if (record_has_failure(task->record, "bmc"))
+        return OUTCOME_STOP;
+    Outcome outcome = install_is_needed(task) ? claim_check(task) : OUTCOME_DONE;
+    if (outcome == OUTCOME_WAIT)
+        task_drop_findings(task);
     if (outcome || bios)
         return outcome ? outcome : bios;
     if (power_stays_off(task))
         return task_spare(task, CODE_HOST_OFF, "power",
                           "the host is switched off and was not named, so it would stay off");
-    if (task->installing)
+    if (install_is_needed(task))
         plan_install(task);
     else if (task->host->bmc.address && !same(task->record->hardware->power, "on"))
         would(task, "power on");
@@ -81,4 +83,4 @@ static Outcome plan(Task *task)
     return OUTCOME_DONE;
 }
 
-const Step plan_step = {"plan", plan, false, WORDS("host", "boot", "install", "maas", "power", "bios")};
+const Step plan_step = {.name = "plan", .run = plan, .closes = WORDS(INSTALL_CHECKS, "bios")};

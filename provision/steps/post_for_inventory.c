@@ -9,35 +9,51 @@ static Outcome await_ports(Task *task)
 {
     const Hardware *hardware = task->record->hardware;
     task->record->install->started = true;
-    Outcome outcome = power_restart(task, task->os_answered, BOOT_TARGET_SETUP);
+    Outcome outcome = power_restart(task, boot_of(task)->os_answered, BOOT_TARGET_SETUP);
     if (outcome || (outcome = discover_read(task, FACTS_NICS, false)))
         return outcome;
-    g_ptr_array_set_size(task->found, 0);
+    task_drop_findings(task);
     bool listed = hardware->nics && !same(json_text(hardware->unknown, "nics"), NOT_YET_LISTED);
-    return listed || task_overdue(task, task->job->site->timeouts.boot)
+    return listed || task_overdue(task, task->site->timeouts.boot)
                ? OUTCOME_DONE
                : task_wait(task, 2, "POST, so that the BMC lists the ports");
 }
 
-static Outcome survey(Task *task)
+static bool lacks_ports(const Task *task)
 {
-    enum { NOT_NEEDED, AWAITING, SEEN, READ };
-    Outcome outcome = OUTCOME_DONE;
-    if (task->tries == NOT_NEEDED && task->record->hardware->nics)
-        return OUTCOME_DONE;
-    if (task->tries < SEEN)
-        task->tries = (outcome = await_ports(task)) ? AWAITING : SEEN;
-    if (!outcome && task->tries == SEEN && !(outcome = discover_read(task, FACTS_ALL, true))) {
-        g_ptr_array_set_size(task->found, 0);
-        discover_judge_again(task);
-        task->tries = READ;
-    }
-    if (outcome || (outcome = power_reach(task, false, false)) || (outcome = override_clear(task)))
-        return outcome;
-    if ((outcome = triage_step.run(task)))
-        return outcome;
-    /* MAAS may know the machine by the MACs that have just come to light. */
-    return (outcome = claim_check(task)) || claim_boot_port(task) ? outcome : OUTCOME_STOP;
+    return install_is_needed(task) && !task->record->hardware->nics;
 }
 
-const Step post_for_inventory_step = {"survey", survey, true, NULL};
+typedef struct {
+    bool has_posted, has_read_facts;
+} Posting;
+
+static Outcome post_for_inventory(Task *task, void *state)
+{
+    Posting *posting = state;
+    Outcome outcome;
+    if (!posting->has_posted && (outcome = await_ports(task)))
+        return outcome;
+    posting->has_posted = true;
+    if (!posting->has_read_facts) {
+        if ((outcome = discover_read(task, FACTS_ALL, true)))
+            return outcome;
+        task_drop_findings(task);
+        discover_judge_again(task);
+        posting->has_read_facts = true;
+    }
+    if ((outcome = power_reach(task, false, false)) || (outcome = override_clear(task)) ||
+        (outcome = discover_triage(task)))
+        return outcome;
+    /* The installer may know the machine by the MACs that have just come to light. */
+    outcome = claim_check(task);
+    return outcome ? outcome : claim_boot_port(task);
+}
+
+const Step post_for_inventory_step = {
+    .name = "survey",
+    .applies = lacks_ports,
+    .run = post_for_inventory,
+    .state_size = sizeof(Posting),
+    .counter = INSTALLS,
+};

@@ -3,9 +3,9 @@
  * A change is asked for again until it shows, or timeouts.power has passed. A shutdown has timeouts.shutdown
  * before that, in which the power is not cut, whatever the BMC answers. */
 #include "base/clock.h"
-#include "provision/engine/connection.h"
-#include "provision/engine/identity.h"
-#include "provision/steps/boots.h"
+#include "provision/access/boots.h"
+#include "provision/access/connection.h"
+#include "provision/access/identity.h"
 #include "provision/steps/override.h"
 #include "provision/steps/steps.h"
 #include "redfish/system.h"
@@ -18,23 +18,53 @@ typedef struct {
     const char *target; /* the one-time boot to power on into; may be NULL */
 } Wish;
 
+/* The change that the present step is making. */
+typedef struct {
+    double since, asked_at;         /* 0 until the BMC is first asked */
+    char *refusal;                  /* its answer to the last request; may be NULL */
+    bool was_off, armed, restarted; /* the parts of a restart, in order */
+} PowerChange;
+
+static void clear_change(void *state)
+{
+    g_free(((PowerChange *)state)->refusal);
+}
+
+static const StateKind change_kind = {
+    .size = sizeof(PowerChange), .clear = clear_change, .lasts_one_step = true};
+
+static PowerChange *change_of(const Task *task)
+{
+    return task_state(task, &change_kind);
+}
+
+bool power_has_restarted(const Task *task)
+{
+    return change_of(task)->restarted;
+}
+
+void power_allow_restart(Task *task)
+{
+    task_forget_state(task, &change_kind);
+}
+
 /* A refusal is kept for the finding and not acted on: BMCs refuse both when the host is already in the state,
  * and when it has only just left it. */
 static Outcome send_reset(Task *task, const json_t *system, const char *type)
 {
-    PowerChange *change = &task->power;
+    PowerChange *change = change_of(task);
     change->asked_at = clock_now();
     if (!change->since)
         change->since = change->asked_at;
     g_autoptr(GError) error = NULL;
-    system_reset(task->bmc, system, type, &error);
+    system_reset(connection_bmc(task), system, type, &error);
     set_text(&change->refusal, error ? error->message : NULL);
     return error && !bmc_said_no(error) ? connection_bmc_failed(task, error) : OUTCOME_DONE;
 }
 
 static Outcome ask_on(Task *task, const json_t *system, const char *target)
 {
-    PowerChange *change = &task->power;
+    PowerChange *change = change_of(task);
     if (target && !change->armed) {
         Outcome outcome = override_arm(task, system, target);
         if (outcome)
@@ -43,33 +73,32 @@ static Outcome ask_on(Task *task, const json_t *system, const char *target)
     }
     boots_begin(task);
     if (!task_intend(task, "powering on")) {
-        task->intent_powers_on = !target; /* arming has taken the turn */
+        task->request.powers_on = !target; /* arming has taken the turn */
         return OUTCOME_INTENT;
     }
     change->armed = false; /* it may have lapsed by the next try */
-    task->just_started = true;
+    boot_of(task)->just_started = true;
     return send_reset(task, system, "On");
 }
 
 static Outcome ask_off(Task *task, const json_t *system, bool gently)
 {
-    const Job *job = task->job;
-    if (job->may_install && !claim_may_restart(task))
+    if (task->options->spares_other_boots && !claim_may_restart(task))
         return task_stop(task, CODE_HOST_RUNNING, "power", "the host is on, and rackwake did not start it");
     task_leave_pool(task);
-    task->record->restarting = task->boot.owes_power;
+    task->record->restarting = boot_of(task)->owes_power;
     if (!task_intend(task, "%s", gently ? "shutting down" : "powering off"))
         return OUTCOME_INTENT;
-    task->boot.was_stopped = true;
-    task->boot.starting = false;
-    task->boot.off_by = gently ? clock_now() + job->site->timeouts.shutdown : clock_now();
+    boot_of(task)->was_stopped = true;
+    boot_of(task)->starting = false;
+    boot_of(task)->off_by = gently ? clock_now() + task->site->timeouts.shutdown : clock_now();
     return send_reset(task, system, gently ? system_shutdown_type(system) : "ForceOff");
 }
 
 static bool is_time_to_ask(const Task *task, const json_t *system, const Wish *wish)
 {
-    const PowerChange *change = &task->power;
-    if (!change->since || change->armed || task->arming.sent)
+    const PowerChange *change = change_of(task);
+    if (!change->since || change->armed || override_is_on_its_way(task))
         return true;
     /* A second press of the button could start a host that has just gone off. */
     bool is_under_way = same(system_power(system), "powering-off") ||
@@ -82,14 +111,14 @@ static bool is_time_to_ask(const Task *task, const json_t *system, const Wish *w
 
 static Outcome reach(Task *task, const json_t *system, const Wish *wish)
 {
-    const Timeouts *timeouts = &task->job->site->timeouts;
-    PowerChange *change = &task->power;
+    const Timeouts *timeouts = &task->site->timeouts;
+    PowerChange *change = change_of(task);
     const char *wanted = wish->on ? "on" : "off", *for_what = wish->on ? "power on" : "power off";
     if (same(system_power(system), wanted)) {
         change->since = change->asked_at = 0;
         set_text(&change->refusal, NULL);
         if (wish->on)
-            task->record->restarting = task->boot.owes_power = false;
+            task->record->restarting = boot_of(task)->owes_power = false;
         return OUTCOME_DONE;
     }
     double now = clock_now(), grace_ends = change->since + (wish->gently ? timeouts->shutdown : 0);
@@ -122,7 +151,7 @@ Outcome power_reach(Task *task, bool on, bool gently)
 
 Outcome power_restart(Task *task, bool gently, const char *target)
 {
-    PowerChange *change = &task->power;
+    PowerChange *change = change_of(task);
     if (change->restarted)
         return OUTCOME_DONE;
     Outcome outcome;
@@ -131,7 +160,7 @@ Outcome power_restart(Task *task, bool gently, const char *target)
         return outcome;
     if (!change->was_off) {
         bool was_on = !same(system_power(system), "off");
-        task->boot.owes_power |= was_on && !task->installing;
+        boot_of(task)->owes_power |= was_on && !install_is_needed(task);
         if ((outcome = reach(task, system, &(Wish){.gently = gently})))
             return outcome;
         change->was_off = true;
@@ -152,8 +181,8 @@ Outcome power_give_back(Task *task)
     if (!system)
         return outcome;
     if (same(system_power(system), "off"))
-        task->boot.off_by = 0;
-    else if (clock_now() < task->boot.off_by)
+        boot_of(task)->off_by = 0;
+    else if (clock_now() < boot_of(task)->off_by)
         return task_wait(task, 0.5, "the shutdown to end, so that the host can be started again");
     return reach(task, system, &(Wish){.on = true});
 }
@@ -163,7 +192,7 @@ Outcome power_give_back(Task *task)
 bool power_may_run_system(const Task *task)
 {
     const Record *record = task->record;
-    if (task->os_answered || !task->host->address)
+    if (boot_of(task)->os_answered || !task->host->address)
         return true;
     return record->has_os && !record->awaited_until;
 }
@@ -177,16 +206,16 @@ static Outcome prepare(Task *task)
 
 static bool is_gentle(const Task *task)
 {
-    return !task->job->hard && (task->job->graceful || power_may_run_system(task));
+    return !task->options->hard && (task->options->graceful || power_may_run_system(task));
 }
 
-static Outcome power_on(Task *task)
+static Outcome power_on(Task *task, G_GNUC_UNUSED void *state)
 {
     Outcome outcome = same(task->record->hardware->power, "on") ? OUTCOME_DONE : prepare(task);
     return outcome ? outcome : power_reach(task, true, false);
 }
 
-static Outcome power_off(Task *task)
+static Outcome power_off(Task *task, G_GNUC_UNUSED void *state)
 {
     Outcome outcome = identity_confirm(task);
     if (outcome)
@@ -200,7 +229,7 @@ static Outcome power_off(Task *task)
     return outcome;
 }
 
-static Outcome power_cycle(Task *task)
+static Outcome power_cycle(Task *task, G_GNUC_UNUSED void *state)
 {
     Outcome outcome = prepare(task);
     return outcome ? outcome : power_restart(task, is_gentle(task), NULL);
@@ -209,37 +238,56 @@ static Outcome power_cycle(Task *task)
 /* Who switched an installed host off is not known, unless it was rackwake in the middle of a restart. */
 bool power_stays_off(const Task *task)
 {
-    const Job *job = task->job;
+    const Options *options = task->options;
     const Record *record = task->record;
     if (!task->host->bmc.address || !same(record->hardware->power, "off"))
         return false;
-    if (job->named || job->reprovision)
+    if (options->named || options->reprovision)
         return false;
-    if (task->installing)
-        return record->switched_off && !job->erase_existing;
+    if (install_is_needed(task))
+        return record->switched_off && !options->erase_existing;
     return !record->restarting;
 }
 
-static Outcome leave_off(Task *task)
+static Outcome leave_off(Task *task, G_GNUC_UNUSED void *state)
 {
-    if (!power_stays_off(task))
-        return OUTCOME_DONE;
     task_leave_pool(task);
     return task_spare(task, CODE_HOST_OFF, "power",
                       "the host is switched off and was not named, so it stays off");
 }
 
-/* Turns on an installed host that is off, going by what `discover` has just read. */
-static Outcome wake(Task *task)
+/* It goes by what `discover` has just read. */
+static bool is_asleep(const Task *task)
 {
-    if (!task->host->bmc.address || same(task->record->hardware->power, "on"))
-        return OUTCOME_DONE;
+    return task->host->bmc.address && !same(task->record->hardware->power, "on");
+}
+
+static Outcome wake(Task *task, G_GNUC_UNUSED void *state)
+{
     task_leave_pool(task);
     return power_reach(task, true, false);
 }
 
-const Step power_on_step = {"power-on", power_on, false, WORDS("power")};
-const Step power_off_step = {"power-off", power_off, false, WORDS("power")};
-const Step power_cycle_step = {"power-cycle", power_cycle, false, WORDS("power")};
-const Step leave_off_step = {"power", leave_off, false, NULL};
-const Step wake_step = {"power-on", wake, false, WORDS("power")};
+static bool was_left_off(const Task *task)
+{
+    const Boot *boot = boot_of(task);
+    return task->interrupted && boot->owes_power && boot->was_stopped &&
+           !g_atomic_int_get(&task->run->ledger_failed);
+}
+
+static Outcome give_back(Task *task, G_GNUC_UNUSED void *state)
+{
+    return power_give_back(task);
+}
+
+const Step power_back_step = {.name = "undo", .applies = was_left_off, .run = give_back};
+const Step power_on_step = {.name = "power-on", .run = power_on, .closes = WORDS("power")};
+const Step power_off_step = {.name = "power-off", .run = power_off, .closes = WORDS("power")};
+const Step power_cycle_step = {
+    .name = "power-cycle",
+    .run = power_cycle,
+    .closes = WORDS("power"),
+    .undo = &power_back_step,
+};
+const Step leave_off_step = {.name = "power", .applies = power_stays_off, .run = leave_off};
+const Step wake_step = {.name = "power-on", .applies = is_asleep, .run = wake, .closes = WORDS("power")};

@@ -1,18 +1,19 @@
 #include "provision/steps/probe.h"
 
-#include "provision/engine/connection.h"
-#include "provision/steps/boots.h"
+#include "provision/access/boots.h"
+#include "provision/access/connection.h"
+#include "provision/steps/steps.h"
 
 CheckSelection probe_selection(const Task *task)
 {
-    return (CheckSelection){.only = task->job->only_checks, .load = task->loaded};
+    return (CheckSelection){.only = task->options->only_checks, .load = *burn_in_ended(task)};
 }
 
 static Outcome no_answer(Task *task, const GError *error)
 {
-    bool is_booting =
-        boots_is_awaited(task) || (task->just_started && !task_overdue(task, task->job->site->timeouts.boot));
-    if (is_booting && error->code != ERR_LOGIN && !task->job->dry)
+    bool is_booting = boots_is_awaited(task) ||
+                      (boot_of(task)->just_started && !task_overdue(task, task->site->timeouts.boot));
+    if (is_booting && error->code != ERR_LOGIN && !task->dry)
         return task_wait(task, 0.5, "the host to answer SSH");
     return connection_ssh_failed(task, error);
 }
@@ -20,14 +21,15 @@ static Outcome no_answer(Task *task, const GError *error)
 Ssh *probe_host_open(Task *task, Outcome *outcome)
 {
     *outcome = OUTCOME_DONE;
-    if (task->ssh)
-        return g_steal_pointer(&task->ssh);
+    Ssh *left = connection_take_ssh(task);
+    if (left)
+        return left;
     g_autoptr(GError) error = NULL;
-    g_autoptr(Ssh) ssh = connection_ssh(task, task->job->site->ssh.port, &error);
+    g_autoptr(Ssh) ssh = connection_ssh(task, task->site->ssh.port, &error);
     if (ssh && (*outcome = connection_check_key(task, ssh)))
         return NULL;
     if (ssh && connection_login(task, ssh, &error)) {
-        task->just_started |= boots_is_awaited(task);
+        boot_of(task)->just_started |= boots_is_awaited(task);
         return g_steal_pointer(&ssh);
     }
     *outcome = no_answer(task, error);
@@ -40,7 +42,7 @@ Snapshot *probe_host_take(Task *task, const CheckSelection *choice, Outcome *out
     if (!ssh)
         return NULL;
     g_autoptr(GError) error = NULL;
-    g_autoptr(Snapshot) snapshot = probe_run(ssh, task->job->site, task->host, choice, &error);
+    g_autoptr(Snapshot) snapshot = probe_run(ssh, task->site, task->host, choice, &error);
     if ((*outcome = snapshot ? connection_check_machine(task, snapshot) : no_answer(task, error)))
         return NULL;
     task->record->awaited_until = 0;

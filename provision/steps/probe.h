@@ -1,7 +1,7 @@
 /* Taking a snapshot of a host that has proved to be the right one. */
 #pragma once
 
-#include "provision/engine/task.h"
+#include "provision/options.h"
 #include "validate/probe.h"
 
 /* The checks that the job asks for. */

@@ -4,9 +4,20 @@
 #include "base/text.h"
 #include "inventory/link.h"
 #include "pool/repairs/replacements.h"
-#include "provision/engine/connection.h"
+#include "provision/access/connection.h"
 #include "provision/steps/probe.h"
 #include "provision/steps/steps.h"
+
+void replaced_see_parts(Task *task, const char *source, const char *part, json_t *listed)
+{
+    g_autoptr(GPtrArray) news = g_ptr_array_new_with_free_func(g_free);
+    if (source)
+        replacements_see(task->record, source, part, listed, news);
+    else
+        replacements_see_hardware(task->record, news);
+    FOR_EACH (const char, text, news)
+        task_add_event(task, "replaced", text);
+}
 
 /* The replacement of the last of these, if all were replaced. One disk of a mirror, or one port of a bond, is
  * enough. */
@@ -23,12 +34,12 @@ static const json_t *all_replaced(const Record *record, const char *key, char **
 static Outcome check_system(Task *task)
 {
     const Record *record = task->record;
-    const Nic *boot = task_boot_port(task);
+    const Nic *boot = install_boot_port(task);
     g_auto(GStrv) macs =
         boot && record->os_id ? link_macs(task->host, record->hardware, boot->mac, NULL) : NULL;
     const json_t *disk = all_replaced(record, "old", record->root_disks),
                  *port = all_replaced(record, "new", macs);
-    g_autoptr(Ssh) ssh = disk || port ? connection_ssh(task, task->job->site->ssh.port, NULL) : NULL;
+    g_autoptr(Ssh) ssh = disk || port ? connection_ssh(task, task->site->ssh.port, NULL) : NULL;
     if (ssh || (!disk && !port))
         return OUTCOME_DONE;
     task_leave_pool(task);
@@ -39,14 +50,14 @@ static Outcome check_system(Task *task)
                             json_text(port, "old"), json_text(port, "new"));
 }
 
-static Outcome parts(Task *task)
+static Outcome parts(Task *task, G_GNUC_UNUSED void *state)
 {
-    JSON_EACH (replacement, task->job->replaced ? task->record->replacements : NULL) {
+    JSON_EACH (replacement, task->options->replaced ? task->record->replacements : NULL) {
         g_autofree char *text = replacement_text(replacement);
         if (replacement_is_pending(replacement))
             json_append_to(task->report, "changes", text);
     }
-    return task->installing ? OUTCOME_DONE : check_system(task);
+    return install_is_needed(task) ? OUTCOME_DONE : check_system(task);
 }
 
 static void take_answer(Task *task, const Snapshot *answer, const GError *error)
@@ -62,15 +73,19 @@ static void take_answer(Task *task, const Snapshot *answer, const GError *error)
     }
 }
 
-/* Without an entry the firmware finds the disk only by falling back, after it has tried the network. */
-static Outcome boot_entry(Task *task)
+static bool may_have_new_board(const Task *task)
 {
-    const Site *site = task->job->site;
-    if (!task->job->replaced || task->installing)
-        return OUTCOME_DONE;
+    return task->options->replaced && !install_is_needed(task);
+}
+
+/* Without an entry the firmware finds the disk only by falling back, after it has tried the network. */
+static Outcome boot_entry(Task *task, G_GNUC_UNUSED void *state)
+{
+    const Site *site = task->site;
+
     Outcome outcome;
     g_autoptr(Ssh) ssh = probe_host_open(task, &outcome);
-    if (!ssh && task->just_started && findings_find(task->found, CODE_SSH_UNREACHABLE))
+    if (!ssh && boot_of(task)->just_started && findings_find(task->found, CODE_SSH_UNREACHABLE))
         return task_stop(task, CODE_HOST_NEEDS_REINSTALL, "system",
                          "it has not come up since the host was powered on; the console may say why");
     if (!ssh)
@@ -84,5 +99,15 @@ static Outcome boot_entry(Task *task)
     return OUTCOME_DONE;
 }
 
-const Step check_replaced_step = {"parts", parts, false, NULL};
-const Step boot_entry_step = {"boot-entry", boot_entry, false, WORDS("boot")};
+static bool has_replacements(const Task *task)
+{
+    return json_array_size(task->record->replacements) > 0;
+}
+
+const Step check_replaced_step = {.name = "parts", .applies = has_replacements, .run = parts};
+const Step boot_entry_step = {
+    .name = "boot-entry",
+    .applies = may_have_new_board,
+    .run = boot_entry,
+    .closes = WORDS("boot"),
+};

@@ -1,54 +1,59 @@
-/* The steps that do not depend on the installer. */
+/* The steps that do not depend on the installer, and the parts of them that other steps share. */
 #pragma once
 
+#include "provision/access/boots.h"
+#include "provision/access/connection.h"
+#include "provision/install/installer.h"
 #include "provision/steps/bios_stage.h"
 
-/* step_password.c */
-extern const Step password_step;
-/* step_discover.c */
-extern const Step discover_step, discover_optional_step, triage_step;
-/* step_replaced.c */
-extern const Step check_replaced_step, boot_entry_step;
-/* step_drain.c */
-extern const Step drain_step, recall_drain_step;
-/* step_await_boot.c */
-extern const Step await_boot_step;
-/* step_locate.c */
-extern const Step locate_step;
-/* step_survey.c */
-extern const Step post_for_inventory_step;
-/* step_trust.c */
-extern const Step trust_step;
-/* step_plan.c */
-extern const Step plan_step;
-/* step_power.c */
-extern const Step power_on_step, power_off_step, power_cycle_step, leave_off_step, wake_step;
-/* step_check_root.c */
-extern const Step check_root_step;
-/* step_claim.c */
-extern const Step clear_old_findings_step, claim_step;
-/* step_bios.c */
-extern const Step configure_step, confirm_bios_step, bios_drift_step;
-/* step_first_boot.c */
-extern const Step first_boot_step;
-/* step_validate.c */
-extern const Step validate_step, adopt_step, judge_saved_step, judge_burn_in_step, learn_step;
-/* step_load.c: judge_burn_in_step must follow it. */
-extern const Step burn_in_step;
-/* step_undo.c: the scheduler runs this one when a task stops or is interrupted. */
-extern const Step undo_step;
-/* step_undo.c: settles what an interrupted run left, before a new one goes on. */
-extern const Step take_up_step;
-/* step_undo.c: tells an installer that mirrors the ledger. */
-extern const Step mirror_step;
+/* The checks whose findings say why an install or a start did not happen. */
+#define INSTALL_CHECKS "host", "boot", "install", "maas", "power"
 
-/* Parts of steps that others share. Each is a step in itself: go on only after OUTCOME_DONE, which is 0. */
+/* await_boot.c */
+extern const Step await_boot_step;
+/* bios.c */
+extern const Step configure_step, confirm_bios_step, bios_drift_step;
+/* burn_in.c; judge_burn_in_step must follow it. */
+extern const Step burn_in_step;
+/* check_root.c */
+extern const Step check_root_step;
+/* claim.c */
+extern const Step clear_old_findings_step, claim_step;
+/* discover.c */
+extern const Step discover_step, discover_optional_step, triage_step;
+/* drain.c */
+extern const Step recall_drain_step, leave_drained_step;
+/* first_boot.c */
+extern const Step first_boot_step;
+/* locate.c */
+extern const Step locate_step;
+/* password.c */
+extern const Step password_step;
+/* plan.c */
+extern const Step plan_step;
+/* post_for_inventory.c */
+extern const Step post_for_inventory_step;
+/* power.c */
+extern const Step power_on_step, power_off_step, power_cycle_step, power_back_step, leave_off_step, wake_step;
+/* replaced.c */
+extern const Step check_replaced_step, boot_entry_step;
+/* trust.c */
+extern const Step trust_step, trust_replaced_step;
+/* undo.c; take_up_step settles what an interrupted run has left, before a new one goes on. */
+extern const Step undo_install_step, take_up_step;
+/* validate.c */
+extern const Step validate_step, adopt_step, judge_saved_step, judge_burn_in_step, learn_step;
+
+/* A part that gives an Outcome may need several calls, like a step. Go on only after OUTCOME_DONE. */
 
 /* Brings the machine to a power state, and reads it back. `gently` asks the OS first. */
 Outcome power_reach(Task *task, bool on, bool gently);
 
-/* Off, then on; with a `target`, into that one-time boot. Once done it stays done for the step. */
+/* Off, then on; with a `target`, into that one-time boot. It happens once in a step, unless another is
+ * allowed. */
 Outcome power_restart(Task *task, bool gently, const char *target);
+bool power_has_restarted(const Task *task);
+void power_allow_restart(Task *task);
 
 /* Powers the host on, once a shutdown that this run asked for has ended. */
 Outcome power_give_back(Task *task);
@@ -64,6 +69,19 @@ Outcome discover_read(Task *task, FactParts parts, bool lenient);
 
 /* Stores what that check now makes of the facts on record, as when the host has got its system. */
 void discover_judge_again(Task *task);
+
+/* Stops a host whose BMC has reported a failed part. */
+Outcome discover_triage(const Task *task);
+
+/* Notes whether the host is drained as it is admitted, so that leave_drained_step can tell a new drain. */
+void drain_remember(Task *task);
+
+/* Records the replacements that the hardware shows or, with a `source`, that these parts do; see
+ * pool/repairs/replacements.h. */
+void replaced_see_parts(Task *task, const char *source, const char *part, json_t *listed);
+
+/* Whether a burn-in has ended, so that validation judges it too. */
+bool *burn_in_ended(const Task *task);
 
 /* Whether the host is kept out of the pool until it has had its first burn-in. */
 bool load_is_owed(const Task *task);
@@ -81,8 +99,8 @@ bool claim_may_restart(const Task *task);
  * install keeps its state, and the findings go only into this run's result. */
 Outcome check_root_refuse(Task *task);
 
-/* The port to boot from. On NULL the task has stopped. */
-const Nic *claim_boot_port(Task *task);
+/* Stops the task unless there is one port to boot from, whose MAC an open install then has as `boot_mac`. */
+Outcome claim_boot_port(Task *task);
 
 /* Whether the system behind this connection came from the task's own install. */
 bool first_boot_is_ours(Task *task, Ssh *ssh);

@@ -1,7 +1,7 @@
 /* Accepts a host's present certificate, serial, UUID and SSH key, and reports each that changed. Nothing is
  * accepted unless all of it passes the identity gate. */
-#include "provision/engine/connection.h"
-#include "provision/engine/identity.h"
+#include "provision/access/connection.h"
+#include "provision/access/identity.h"
 #include "provision/install/consent.h"
 #include "provision/steps/steps.h"
 #include "redfish/system.h"
@@ -62,9 +62,9 @@ static Outcome trust_bmc(Task *task)
     g_autoptr(GError) error = NULL;
     connection_bmc_unpinned(task);
     Outcome outcome = connection_check_service_root(task);
-    g_autoptr(json_t) system = outcome ? NULL : system_read(task->bmc, &error);
+    g_autoptr(json_t) system = outcome ? NULL : system_read(connection_bmc(task), &error);
     /* A BMC that is fresh from the factory may show no more until `up` has changed its password. */
-    bool is_fresh = error && error->code == ERR_PASSWORD && task->login.on_initial;
+    bool is_fresh = error && error->code == ERR_PASSWORD && connection_is_on_factory_password(task);
     if (!system && !is_fresh)
         return outcome ? outcome : connection_bmc_failed(task, error);
     g_autoptr(Hardware) seen = is_fresh ? NULL : hardware_new();
@@ -73,10 +73,11 @@ static Outcome trust_bmc(Task *task)
         if ((outcome = connection_check_serial(task, seen)) || (outcome = accept_key(task, system, seen)))
             return outcome;
     }
-    if (connection_has_two_passwords(task) && task->login.on_initial)
+    if (connection_has_two_passwords(task) && connection_is_on_factory_password(task))
         set_text(&record->bmc_password, PASSWORD_FACTORY);
-    if (bmc_certificate(task->bmc))
-        accept_value(task, "BMC certificate", &record->bmc_certificate, bmc_certificate(task->bmc));
+    if (bmc_certificate(connection_bmc(task)))
+        accept_value(task, "BMC certificate", &record->bmc_certificate,
+                     bmc_certificate(connection_bmc(task)));
     if (!seen)
         return OUTCOME_DONE;
     bool new_serial = accept_value(task, "serial", &record->serial, seen->serial);
@@ -85,7 +86,7 @@ static Outcome trust_bmc(Task *task)
     return OUTCOME_DONE;
 }
 
-static Outcome trust(Task *task)
+static Outcome trust(Task *task, G_GNUC_UNUSED void *state)
 {
     if (!json_at(task->report, "changes"))
         json_object_set_new(task->report, "changes", json_array());
@@ -98,4 +99,10 @@ static Outcome trust(Task *task)
     return outcome;
 }
 
-const Step trust_step = {"trust", trust, false, NULL};
+static bool accepts_new_parts(const Task *task)
+{
+    return task->options->replaced;
+}
+
+const Step trust_step = {.name = "trust", .run = trust};
+const Step trust_replaced_step = {.name = "trust", .applies = accepts_new_parts, .run = trust};

@@ -8,7 +8,7 @@
  * to task->found those that must stay. */
 #pragma once
 
-#include "provision/engine/task.h"
+#include "provision/options.h"
 #include "validate/checks.h"
 #include "validate/checks/bmc.h"
 

@@ -3,11 +3,17 @@
  * Our boot override is always cleared. A consent to erase ends, unless the task was interrupted after the
  * write or the release had begun. While the disk is untouched, the host is put back as it was found if it
  * holds something, or if its consent has just been withdrawn. */
-#include "provision/engine/connection.h"
+#include "provision/access/boots.h"
+#include "provision/access/connection.h"
 #include "provision/install/consent.h"
-#include "provision/steps/boots.h"
 #include "provision/steps/override.h"
 #include "provision/steps/steps.h"
+
+/* How far the undoing has come. Each part may take several calls. */
+typedef struct {
+    bool consent_settled, consent_withdrawn;
+    bool bios_is_back, was_powered_off, power_is_back;
+} Undoing;
 
 static bool holds_something(const Record *record)
 {
@@ -18,33 +24,33 @@ static bool holds_something(const Record *record)
 }
 
 /* What rackwake did not start is left running, and what an operator switched off is left off. */
-static Outcome put_power_back(Task *task)
+static Outcome put_power_back(Task *task, Undoing *undoing)
 {
     const Record *record = task->record;
     Outcome outcome = OUTCOME_DONE;
-    if (!task->power.was_off) {
+    if (!undoing->was_powered_off) {
         json_decref(connection_system(task, &outcome));
         if (outcome || (boots_is_ours(task) && (outcome = power_reach(task, false, false))))
             return outcome;
-        task->power.was_off = true;
+        undoing->was_powered_off = true;
     }
     if (!record->install->found_on || record->switched_off)
         return OUTCOME_DONE;
     return power_give_back(task);
 }
 
-static Outcome put_back(Task *task)
+static Outcome put_back(Task *task, Undoing *undoing)
 {
     const Install *install = task->record->install;
-    const Installer *installer = task->job->installer;
-    Outcome outcome = task->tries ? OUTCOME_DONE : bios_converge(task, install->bios_before, false);
-    if (outcome)
+    const Installer *installer = task->shared->installer;
+    Outcome outcome;
+    if (!undoing->bios_is_back && (outcome = bios_converge(task, install->bios_before, false)))
         return outcome;
-    task->tries = MAX(task->tries, 1); /* the BIOS is dealt with */
-    task->needs_restart = false;
-    if (task->tries == 1 && install->started && (outcome = put_power_back(task)))
+    undoing->bios_is_back = true;
+    boot_of(task)->needs_restart = false;
+    if (!undoing->power_is_back && install->started && (outcome = put_power_back(task, undoing)))
         return outcome;
-    task->tries = 2; /* and so is the power, which the installer may now need */
+    undoing->power_is_back = true; /* The installer may now switch it by itself. */
     return installer && installer->put_back ? installer->put_back(task) : OUTCOME_DONE;
 }
 
@@ -52,22 +58,22 @@ static Outcome put_back(Task *task)
 static Outcome settle_release(Task *task)
 {
     const Install *install = task->record->install;
-    const Installer *installer = task->job->installer;
+    const Installer *installer = task->shared->installer;
     if (!install->releasing || install->phase != PHASE_PREPARING || !installer || !installer->settle_release)
         return OUTCOME_DONE;
     return installer->settle_release(task);
 }
 
-static Outcome settle_consent(Task *task)
+static Outcome settle_consent(Task *task, Undoing *undoing)
 {
     Install *install = task->record->install;
     Outcome outcome = settle_release(task);
     if (outcome == OUTCOME_WAIT)
         return outcome;
-    g_ptr_array_set_size(task->found, 0); /* the next run asks again */
+    task_drop_findings(task); /* the next run asks again */
     if (task->interrupted && install_has_begun(install))
         return OUTCOME_DONE;
-    task->consent_withdrawn = task->interrupted && install_has_consent(install);
+    undoing->consent_withdrawn = task->interrupted && install_has_consent(install);
     install_withdraw_consent(install);
     return OUTCOME_DONE;
 }
@@ -79,55 +85,45 @@ static Outcome leave_running(Task *task)
     Outcome outcome = OUTCOME_DONE;
     if (task->interrupted || !task->record->started_at)
         return OUTCOME_DONE;
-    if (task->boot.begun && task->bmc_verified && !task->bmc_refused && !task->record->boot_stamp)
+    if (boot_of(task)->begun && connection_is_verified(task) && !connection_was_refused(task) &&
+        !task->record->boot_stamp)
         json_decref(connection_system(task, &outcome));
     if (outcome == OUTCOME_WAIT)
         return outcome;
-    g_ptr_array_set_size(task->found, 0);
+    task_drop_findings(task);
     boots_give_up(task);
     return OUTCOME_DONE;
 }
 
-static Outcome undo_install(Task *task)
+static bool has_open_install(const Task *task)
 {
+    return install_is_needed(task) && task->record->install && !task->spared;
+}
+
+static Outcome undo_install(Task *task, void *state)
+{
+    Undoing *undoing = state;
     Record *record = task->record;
     Install *install = record->install;
-    if (task->job->installer)
-        task->job->installer->release(task->job->installer, task);
-    Outcome outcome = task->consent_settled ? OUTCOME_DONE : settle_consent(task);
+    task->shared->installer->release(task->shared->installer, task);
+    Outcome outcome = undoing->consent_settled ? OUTCOME_DONE : settle_consent(task, undoing);
     if (outcome)
         return outcome;
-    task->consent_settled = true;
-    if (!task->claimed && findings_find(record->findings, CODE_HOST_IN_USE))
+    undoing->consent_settled = true;
+    if (!install_progress(task)->claimed && findings_find(record->findings, CODE_HOST_IN_USE))
         install->started = false;
-    if ((outcome = task->bmc_refused ? OUTCOME_STOP : override_clear(task)))
+    if ((outcome = connection_was_refused(task) ? OUTCOME_STOP : override_clear(task)))
         return outcome;
-    bool goes_back = task->interrupted ? task->consent_withdrawn : holds_something(record);
-    if (!goes_back || install->phase != PHASE_PREPARING || g_atomic_int_get(&task->job->ledger_failed))
+    bool goes_back = task->interrupted ? undoing->consent_withdrawn : holds_something(record);
+    if (!goes_back || install->phase != PHASE_PREPARING || g_atomic_int_get(&task->run->ledger_failed))
         return leave_running(task);
-    if (task->claimed && (outcome = put_back(task)))
+    if (install_progress(task)->claimed && (outcome = put_back(task, undoing)))
         return outcome;
-    if (task->claimed || !install->started)
+    if (install_progress(task)->claimed || !install->started)
         install_end(record);
-    if (task->interrupted && task->was_usable && !task->boot.was_stopped && record->has_os &&
+    if (task->interrupted && task->was_usable && !boot_of(task)->was_stopped && record->has_os &&
         !record_is_stopped(record))
-        record->stage = STAGE_USABLE;
-    return OUTCOME_DONE;
-}
-
-static Outcome mirror(Task *task)
-{
-    const Installer *installer = task->job->installer;
-    return installer && installer->mirror && !task->job->dry ? installer->mirror(task) : OUTCOME_DONE;
-}
-
-static Outcome undo_changes(Task *task)
-{
-    if (task->installing && task->record->install)
-        return undo_install(task);
-    if (task->interrupted && task->boot.owes_power && task->boot.was_stopped &&
-        !g_atomic_int_get(&task->job->ledger_failed))
-        return power_give_back(task);
+        record_advance(record, STAGE_USABLE);
     return OUTCOME_DONE;
 }
 
@@ -139,36 +135,41 @@ static void report_not_reprovisioned(Task *task, const char *why)
     task_note(task, "not reprovisioned: %s", why);
 }
 
-static Outcome undo(Task *task)
+static bool owes_reprovision(const Task *task)
+{
+    return task->options->reprovision && task->record->reprovision_owed;
+}
+
+static Outcome settle_reprovision(Task *task, G_GNUC_UNUSED void *state)
 {
     Record *record = task->record;
-    if (task->job->reprovision && !task->interrupted)
-        record->reprovision_owed = false; /* a finding says why */
-    if (task->job->dry || task->spared)
-        return OUTCOME_DONE;
-    Outcome outcome = undo_changes(task);
-    if (outcome == OUTCOME_WAIT || outcome == OUTCOME_INTENT)
-        return outcome;
-    if (task->job->reprovision && record->reprovision_owed && !install_has_begun(record->install))
+    if (!task->interrupted)
+        record->reprovision_owed = false; /* A finding says why. */
+    else if (!install_has_begun(record->install))
         report_not_reprovisioned(task, "it was interrupted before anything was erased");
-    return outcome || g_atomic_int_get(&task->job->cancelled) ? outcome : mirror(task);
+    return OUTCOME_DONE;
+}
+
+static bool has_leftovers(const Task *task)
+{
+    return task->record->install || (task->record->reprovision_owed && !task->options->reprovision);
 }
 
 /* A consent outlives its run only for a write or a release that has begun. */
-static Outcome take_up(Task *task)
+static Outcome take_up(Task *task, void *undoing)
 {
     Record *record = task->record;
     Install *install = record->install;
     Outcome outcome = install ? settle_release(task) : OUTCOME_DONE;
-    if (outcome || task->job->reprovision || install_has_begun(install))
+    if (outcome || task->options->reprovision || install_has_begun(install))
         return outcome;
     if (record->reprovision_owed || (install && record->has_os))
         report_not_reprovisioned(task, "an earlier reprovision was interrupted before anything was erased");
     if (install)
         install_withdraw_consent(install);
     if (install && record->has_os) {
-        task->installing = false;
-        if (!task->job->dry && ((outcome = override_clear(task)) || (outcome = put_back(task))))
+        install_progress(task)->is_needed = false;
+        if (!task->dry && ((outcome = override_clear(task)) || (outcome = put_back(task, undoing))))
             return outcome;
         install_end(record);
     }
@@ -176,6 +177,19 @@ static Outcome take_up(Task *task)
     return OUTCOME_DONE;
 }
 
-const Step take_up_step = {"put-back", take_up, false, NULL};
-const Step mirror_step = {"mirror", mirror, false, NULL};
-const Step undo_step = {"undo", undo, false, NULL};
+static const Step settle_reprovision_step = {
+    .name = "undo", .applies = owes_reprovision, .run = settle_reprovision};
+
+const Step undo_install_step = {
+    .name = "undo",
+    .applies = has_open_install,
+    .run = undo_install,
+    .state_size = sizeof(Undoing),
+};
+const Step take_up_step = {
+    .name = "put-back",
+    .applies = has_leftovers,
+    .run = take_up,
+    .state_size = sizeof(Undoing),
+    .undo = &settle_reprovision_step,
+};

@@ -3,9 +3,9 @@
 #include "inventory/demands.h"
 #include "inventory/site/custom_checks.h"
 #include "pool/repairs/replacements.h"
-#include "pool/repairs/trades.h"
+
 #include "provision/install/consent.h"
-#include "provision/steps/census.h"
+#include "provision/services/census.h"
 #include "provision/steps/override.h"
 #include "provision/steps/probe.h"
 #include "provision/steps/steps.h"
@@ -19,7 +19,7 @@
 
 static CheckInput evidence_of(const Task *task, const Snapshot *snapshot)
 {
-    return (CheckInput){task->job->site, task->host, task->record->hardware, snapshot};
+    return (CheckInput){task->site, task->host, task->record->hardware, snapshot};
 }
 
 static bool is_quick(const char *check)
@@ -131,13 +131,13 @@ static Snapshot *probe(Task *task, Outcome *outcome)
  */
 static bool should_settle(const Task *task)
 {
-    if ((!task->job->may_install && !task->just_started) ||
-        task_overdue(task, task->job->site->timeouts.settle))
+    if ((!task->options->waits_to_settle && !boot_of(task)->just_started) ||
+        task_overdue(task, task->site->timeouts.settle))
         return false;
     bool unsettled = false, has_ntp = task->host->network && task->host->network->ntp[0];
     FOR_EACH (const Finding, finding, task->found)
         unsettled |= finding_may_settle(finding) &&
-                     (finding->result == RESULT_UNKNOWN || (task->just_started && has_ntp));
+                     (finding->result == RESULT_UNKNOWN || (boot_of(task)->just_started && has_ntp));
     return unsettled;
 }
 
@@ -219,13 +219,14 @@ static void promote(Task *task)
     if (!has_passed(task))
         return;
     replacements_settle(record);
-    if (record->drain && task->job->resumes) {
+    if (record->drain && task->options->resumes) {
         set_text(&record->drain, NULL);
         task_add_event(task, "drain", "resumed");
     }
-    if (record->drain || (record->stage != STAGE_USABLE && ++record->clean_rounds < task->job->clean_rounds))
+    if (record->drain ||
+        (record->stage != STAGE_USABLE && ++record->clean_rounds < task->options->clean_rounds))
         return;
-    record->stage = STAGE_USABLE;
+    record_advance(record, STAGE_USABLE);
     record->clean_rounds = 0;
     record->removed_at = 0;
 }
@@ -236,7 +237,7 @@ static void keep_evidence(Task *task, const Snapshot *snapshot)
     FOR_EACH (const Finding, finding, task->found)
         if (!task->evidence && finding->result == RESULT_FAIL &&
             !findings_have(task->record->findings, finding) &&
-            (work_for(finding->code)->who != TRADE_OPERATOR || same(work_for(finding->code)->part, "GPU")))
+            (code_find(finding->code)->who != TRADE_OPERATOR || same(code_find(finding->code)->part, "GPU")))
             task->evidence = json_pack("{sf so}", "time", clock_wall(), "files", snapshot_files(snapshot));
 }
 
@@ -247,15 +248,15 @@ static void see_machine(Task *task, const Snapshot *snapshot)
     json_t *guid;
     json_object_foreach (json_at(task->record->ports, "guids"), name, guid)
         json_put(adapters, json_string_value(guid), name);
-    task_see_parts(task, "system_disks", "drive", disks);
-    task_see_parts(task, "system_gpus", "GPU", gpus);
-    task_see_parts(task, "system_adapters", "InfiniBand adapter", adapters);
+    replaced_see_parts(task, "system_disks", "drive", disks);
+    replaced_see_parts(task, "system_gpus", "GPU", gpus);
+    replaced_see_parts(task, "system_adapters", "InfiniBand adapter", adapters);
     parts_shape(snapshot, task->record->hardware, task->record->shape);
 }
 
 static void save(Task *task, const Snapshot *snapshot)
 {
-    g_autofree char *directory = g_build_filename(task->job->save_to, task->host->name, NULL);
+    g_autofree char *directory = g_build_filename(task->options->save_to, task->host->name, NULL);
     g_autoptr(GError) error = NULL;
     if (!snapshot_save(snapshot, directory, &error))
         json_put(task->report, "error", error->message);
@@ -288,21 +289,21 @@ static void note_passes(Task *task, json_t *results)
 static Outcome take_in(Task *task, Snapshot *snapshot)
 {
     Record *record = task->record;
-    if (task->tries++ == 0)
-        task->step_since = clock_now();
     tally_seed_gpus(record->tally, json_int(record->shape, "gpus"));
-    g_autoptr(json_t) due = census_count(task->job->census, task, snapshot);
+    g_autoptr(json_t) due = census_count(task->shared->census, task, snapshot);
     tally_put_due(snapshot, due);
     g_autoptr(json_t) results = judge(task, snapshot);
-    if (should_settle(task))
+    if (should_settle(task)) {
+        task_drop_findings(task);
         return task_wait(task, 2, "LLDP and the time daemon to settle");
+    }
     json_object_update_new(record->counters, snapshot_counters(snapshot));
     record->unsaved |= SECTION_COUNTERS;
-    if (task->job->save_to)
+    if (task->options->save_to)
         save(task, snapshot);
     if (record->has_os && !(record->root_disks && *record->root_disks))
         record_root_disks(record, snapshot);
-    if (task->loaded)
+    if (*burn_in_ended(task))
         set_text(&record->load_id, NULL);
     see_machine(task, snapshot);
     keep_evidence(task, snapshot);
@@ -316,29 +317,43 @@ static Outcome take_in(Task *task, Snapshot *snapshot)
     return outcome;
 }
 
-/* Takes the snapshot. */
-static Outcome judge_live(Task *task, Snapshot *snapshot)
+typedef struct {
+    Snapshot *snapshot; /* taken, and yet to be judged */
+    bool has_answered;  /* The time to settle runs from the first snapshot. */
+} Probing;
+
+static void clear_probing(void *state)
 {
-    task_take_processor(task);
-    Outcome outcome = take_in(task, snapshot);
-    snapshot_free(snapshot);
-    task_leave_processor(task);
-    return outcome;
+    snapshot_free(((Probing *)state)->snapshot);
 }
 
-static Outcome validate(Task *task)
+/* More judges than processors would end no sooner, and would all hold their memory at once. */
+static Outcome judge_live(Task *task, Probing *probing)
 {
-    Outcome outcome;
-    Snapshot *snapshot = probe(task, &outcome);
-    return snapshot ? judge_live(task, snapshot) : outcome;
+    if (!probing->has_answered)
+        task->step_since = clock_now();
+    if (!task_take(task, JUDGES))
+        return OUTCOME_WAIT;
+    probing->has_answered = true;
+    g_autoptr(Snapshot) snapshot = g_steal_pointer(&probing->snapshot);
+    return take_in(task, snapshot);
 }
 
-static Outcome judge_load(Task *task)
+static Outcome validate(Task *task, void *state)
 {
-    return task->loaded ? validate(task) : OUTCOME_DONE;
+    Probing *probing = state;
+    Outcome outcome = OUTCOME_DONE;
+    if (!probing->snapshot)
+        probing->snapshot = probe(task, &outcome);
+    return outcome ? outcome : judge_live(task, probing);
 }
 
-static Outcome adopt(Task *task)
+static bool has_burn_in_to_judge(const Task *task)
+{
+    return *burn_in_ended(task);
+}
+
+static Outcome take_over(Task *task, Probing *probing)
 {
     Record *record = task->record;
     Outcome outcome;
@@ -349,15 +364,24 @@ static Outcome adopt(Task *task)
     record->has_os = true;
     install_end(record);
     record_root_disks(record, snapshot);
-    for (const char *const *check = clear_old_findings_step.judges; *check; check++)
+    for (const char *const *check = WORDS(INSTALL_CHECKS); *check; check++)
         record_set_findings(record, *check, NULL);
-    return judge_live(task, g_steal_pointer(&snapshot));
+    probing->snapshot = g_steal_pointer(&snapshot);
+    return OUTCOME_DONE;
+}
+
+/* If the host has to settle, later snapshots are taken as `validate` takes them. */
+static Outcome adopt(Task *task, void *state)
+{
+    Probing *probing = state;
+    Outcome outcome = probing->snapshot || probing->has_answered ? OUTCOME_DONE : take_over(task, probing);
+    return outcome ? outcome : validate(task, probing);
 }
 
 /* What the ledger holds against the host is set aside, since the result speaks of the snapshot alone. */
 static Snapshot *load_saved(Task *task)
 {
-    g_autofree char *directory = g_build_filename(task->job->judge_from, task->host->name, NULL);
+    g_autofree char *directory = g_build_filename(task->options->judge_from, task->host->name, NULL);
     g_autoptr(GError) error = NULL;
     Snapshot *snapshot = snapshot_load(directory, &error);
     if (!snapshot)
@@ -369,33 +393,37 @@ static Snapshot *load_saved(Task *task)
     return snapshot;
 }
 
-static Outcome judge_saved(Task *task)
+static Outcome judge_saved(Task *task, G_GNUC_UNUSED void *state)
 {
     g_autoptr(Snapshot) snapshot = load_saved(task);
     if (!snapshot)
         snapshot = snapshot_new();
-    const char *const *only = task->job->only_checks;
-    task->loaded = task->job->load || (only ? g_strv_contains(only, load_check.name) : load_is_in(snapshot));
-    json_decref(census_count(task->job->census, task, snapshot));
+    const char *const *only = task->options->only_checks;
+    *burn_in_ended(task) =
+        task->options->burn_in || (only ? g_strv_contains(only, load_check.name) : load_is_in(snapshot));
+    json_decref(census_count(task->shared->census, task, snapshot));
     g_autoptr(json_t) results = judge(task, snapshot);
     Outcome outcome = keep_results(task, snapshot, results);
     report_not_judged(task, snapshot);
     return outcome;
 }
 
-static Outcome learn(Task *task)
+static Outcome learn(Task *task, G_GNUC_UNUSED void *state)
 {
     Outcome outcome = OUTCOME_STOP;
     g_autoptr(Snapshot) snapshot =
-        task->job->judge_from ? load_saved(task)
-                              : probe_host_take(task, &(CheckSelection){.every_part = true}, &outcome);
+        task->options->judge_from ? load_saved(task)
+                                  : probe_host_take(task, &(CheckSelection){.every_part = true}, &outcome);
     if (snapshot)
         json_object_set_new(task->report, "expect", learn_expect(snapshot, task->record->hardware));
     return snapshot ? OUTCOME_DONE : outcome;
 }
 
-const Step validate_step = {"validate", validate, false, NULL};
-const Step judge_burn_in_step = {"validate", judge_load, false, NULL};
-const Step adopt_step = {"adopt", adopt, false, NULL};
-const Step judge_saved_step = {"validate", judge_saved, false, NULL};
-const Step learn_step = {"probe", learn, false, NULL};
+#define PROBING .state_size = sizeof(Probing), .clear = clear_probing
+
+const Step validate_step = {.name = "validate", .run = validate, PROBING};
+const Step judge_burn_in_step = {
+    .name = "validate", .applies = has_burn_in_to_judge, .run = validate, PROBING};
+const Step adopt_step = {.name = "adopt", .run = adopt, PROBING};
+const Step judge_saved_step = {.name = "validate", .run = judge_saved, .call_counter = JUDGES};
+const Step learn_step = {.name = "probe", .run = learn};

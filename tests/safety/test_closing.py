@@ -157,7 +157,7 @@ def test_gpus_that_were_not_loaded_are_named_and_keep_their_failure(site, pool):
     assert site("validate", "--long", "--all", "--yes").codes == {"n1": ["load.error"]}
     lab("fault", "n[1-2]", "no-dcgm")
     result = site("validate", "--long", "--all", "--yes")
-    assert result.codes == {"n1": ["load.gpus-idle", "load.error"], "n2": ["load.gpus-idle"]}
+    assert result.codes == {"n1": ["load.error", "load.gpus-idle"], "n2": ["load.gpus-idle"]}
     assert result.states == {"n1": "faulted", "n2": "usable"}
     assert "the GPUs were not loaded: DCGM is not installed" in result.finding("n2")["message"]
 

@@ -12,14 +12,15 @@ static const DiskContents blank = {.blank = true}, foreign = {.description = "gp
 static const DiskContents old_system = {.description = "a system", .install_id = "old", .finished = true};
 static const DiskContents later_system = {.description = "a system", .install_id = "later", .finished = true};
 
-static Task *begin(Job *job, const Host *host, bool installed)
+static Task *begin(Options *options, const Host *host, bool installed)
 {
     Record *record = record_new("n1");
     record->has_os = installed;
     record->os_id = installed ? g_strdup("old") : NULL;
     record->root_disks = installed ? g_strsplit("ROOT", ",", -1) : NULL;
-    Task *task = task_new(job, host, record);
-    install_begin(task);
+    Task *task = task_new(&(Run){.options = options}, host);
+    task_set_record(task, record);
+    install_begin(task, false);
     return task;
 }
 
@@ -32,7 +33,7 @@ static const char *verdict(Task *task, const Disk *disk, const DiskContents *con
 
 TEST(up_writes_only_a_blank_disk_or_its_own_unfinished_write)
 {
-    Task *task = begin(&(Job){0}, &(Host){.serial = "S"}, false);
+    Task *task = begin(&(Options){0}, &(Host){.serial = "S"}, false);
     assert_string_equal(verdict(task, &root, &blank), "ok");
     assert_string_equal(verdict(task, &root, &(DiskContents){.install_id = task->record->install->id}), "ok");
     assert_string_equal(verdict(task, &root, &(DiskContents){.install_id = "another", .description = ""}),
@@ -43,8 +44,9 @@ TEST(up_writes_only_a_blank_disk_or_its_own_unfinished_write)
 
 TEST(erase_existing_needs_a_planned_serial_and_spares_our_own_installs)
 {
-    Job job = {.erase_existing = true};
-    Task *unnamed = begin(&job, &(Host){0}, false), *named = begin(&job, &(Host){.serial = "S"}, false);
+    Options options = {.erase_existing = true};
+    Task *unnamed = begin(&options, &(Host){0}, false),
+         *named = begin(&options, &(Host){.serial = "S"}, false);
     assert_string_equal(verdict(unnamed, &root, &foreign), "host.in-use");
     assert_string_equal(verdict(named, &root, &foreign), "ok");
     assert_string_equal(verdict(named, &root, &old_system), "host.in-use");
@@ -54,7 +56,7 @@ TEST(erase_existing_needs_a_planned_serial_and_spares_our_own_installs)
 
 TEST(reprovision_erases_the_recorded_disk_and_no_other)
 {
-    Job plain = {.reprovision = true}, wider = {.reprovision = true, .erase_disks = WORDS("0x00AA")};
+    Options plain = {.reprovision = true}, wider = {.reprovision = true, .erase_disks = WORDS("0x00AA")};
     Task *task = begin(&plain, &(Host){0}, true), *allowed = begin(&wider, &(Host){0}, true);
     assert_string_equal(verdict(task, &root, &old_system), "ok");
     assert_string_equal(verdict(task, &data, &blank), "ok");
@@ -66,12 +68,12 @@ TEST(reprovision_erases_the_recorded_disk_and_no_other)
 
 TEST(stored_consent_covers_no_later_install_and_lapses)
 {
-    Job first = {.reprovision = true}, resumed = {0};
+    Options first = {.reprovision = true}, resumed = {0};
     Task *task = begin(&first, &(Host){0}, true);
     g_autoptr(json_t) stored = record_details(task->record);
     record_set_details(task->record, stored);
-    task->job = &resumed;
-    install_begin(task);
+    task->options = &resumed;
+    install_begin(task, false);
     assert_string_equal(verdict(task, &root, &old_system), "ok");
     assert_string_equal(verdict(task, &root, &later_system), "install.other-disk");
     task->record->install->consent_until = clock_wall() - 1;
@@ -86,7 +88,7 @@ static const char *choice(DiskMatch match)
     g_autoptr(GPtrArray) disks = g_ptr_array_new();
     g_ptr_array_add(disks, (Disk *)&data);
     g_ptr_array_add(disks, (Disk *)&root);
-    Task *task = begin(&(Job){0}, &(Host){.root_disk = match}, false);
+    Task *task = begin(&(Options){0}, &(Host){.root_disk = match}, false);
     const Disk *disk = install_choose_disk(task, disks);
     const char *answer = disk ? disk->serial : g_intern_string(((Finding *)task->found->pdata[0])->code);
     task_free(task);

@@ -21,14 +21,15 @@ static GPtrArray *disks_with(const Disk *more)
     return disks;
 }
 
-static Task *begin(Job *job)
+static Task *begin(Options *options)
 {
     Record *record = record_new("n1");
-    record->has_os = job->reprovision;
-    record->os_id = job->reprovision ? g_strdup("old") : NULL;
-    record->root_disks = job->reprovision ? g_strsplit("OLD", ",", -1) : NULL;
-    Task *task = task_new(job, &host, record);
-    install_begin(task);
+    record->has_os = options->reprovision;
+    record->os_id = options->reprovision ? g_strdup("old") : NULL;
+    record->root_disks = options->reprovision ? g_strsplit("OLD", ",", -1) : NULL;
+    Task *task = task_new(&(Run){.options = options}, &host);
+    task_set_record(task, record);
+    install_begin(task, false);
     return task;
 }
 
@@ -70,8 +71,9 @@ static bool wipes(Task *task, const Disk *third, const Disk *disk, const DiskCon
 
 TEST(only_a_disk_that_the_consent_names_alone_is_wiped)
 {
-    Job plain = {.reprovision = true}, wider = {.reprovision = true, .erase_disks = WORDS("KEPT", "0xcc")},
-        clearing = {.erase_existing = true};
+    Options plain = {.reprovision = true},
+            wider = {.reprovision = true, .erase_disks = WORDS("KEPT", "0xcc")},
+            clearing = {.erase_existing = true};
     Task *task = begin(&plain), *allowed = begin(&wider), *factory = begin(&clearing);
     assert_true(wipes(task, &kept, &old_root, &old_system));
     assert_false(wipes(task, &kept, &kept, &foreign));
@@ -87,9 +89,9 @@ TEST(only_a_disk_that_the_consent_names_alone_is_wiped)
 
 TEST(a_resumed_install_wipes_no_later_system_and_nothing_once_its_consent_has_lapsed)
 {
-    Job first = {.reprovision = true}, resumed = {0};
+    Options first = {.reprovision = true}, resumed = {0};
     Task *task = begin(&first);
-    task->job = &resumed;
+    task->options = &resumed;
     const char *id = task->record->install->id;
     assert_true(wipes(task, &kept, &old_root, &old_system));
     assert_false(wipes(task, &kept, &old_root, &later_system));

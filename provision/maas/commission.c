@@ -6,7 +6,7 @@
 
 static Outcome follow(Task *task, const json_t *machine)
 {
-    return maas_wait_machine(task, machine, "MAAS to commission it", task->job->site->timeouts.commission,
+    return maas_wait_machine(task, machine, "MAAS to commission it", task->site->timeouts.commission,
                              CODE_MAAS_COMMISSIONING);
 }
 
@@ -36,7 +36,7 @@ static Outcome ask(Task *task, const json_t *machine, bool site_scripts)
                                       "machines/ID/?op=commission", WORDS(COMMISSIONING_FIELDS))
                      : machine_change(task, "commissioning it in MAAS", "POST", "machines/ID/?op=commission",
                                       WORDS(COMMISSIONING_FIELDS, BUILT_IN_SCRIPTS));
-    task->intent_powers_on = maas_owns_power(task);
+    task->request.powers_on = maas_owns_power(task);
     return outcome ? outcome : follow(task, state->machine);
 }
 
@@ -64,26 +64,41 @@ static Outcome commission(Task *task, bool site_scripts, bool *passed)
     }
     if (status == STATUS_NEW || status == STATUS_READY || status == STATUS_FAILED_COMMISSIONING)
         return ask(task, machine, site_scripts);
-    if (task->installer_at_work && task->record->install->phase == PHASE_WRITING && !site_scripts)
+    if (install_progress(task)->installer_at_work && task->record->install->phase == PHASE_WRITING &&
+        !site_scripts)
         return OUTCOME_DONE;
     return machine_in_use(task, machine, NOT_OUR_DOING);
 }
 
-static Outcome first_look(Task *task)
+static Outcome first_look(Task *task, G_GNUC_UNUSED void *state)
 {
-    if (task->record->install->phase == PHASE_WRITTEN)
-        return OUTCOME_DONE;
     return commission(task, false, &machine_state(task)->commissioned);
 }
 
-static Outcome run_site_scripts(Task *task)
+static bool has_site_scripts(const Task *task)
 {
-    MachineState *state = machine_state(task);
-    if (!state->commissioned || !task->job->site->maas.site_scripts)
-        return OUTCOME_DONE;
-    g_clear_pointer(&state->written_devices, json_decref); /* the scripts may change the disks */
-    return commission(task, true, &state->scripts_run);
+    return machine_is_commissioned(task) && task->site->maas.site_scripts;
 }
 
-const Step maas_commission_step = {"commission", first_look, true, NULL};
-const Step maas_scripts_step = {"site-scripts", run_site_scripts, true, NULL};
+static Outcome run_site_scripts(Task *task, void *passed)
+{
+    g_clear_pointer(&machine_state(task)->written_devices,
+                    json_decref); /* The scripts may change the disks. */
+    return commission(task, true, passed);
+}
+
+const Step maas_commission_step = {
+    .name = "commission",
+    .applies = install_is_unwritten,
+    .run = first_look,
+    .counter = INSTALLS,
+    .call_counter = INSTALLER_CALLS,
+};
+const Step maas_scripts_step = {
+    .name = "site-scripts",
+    .applies = has_site_scripts,
+    .run = run_site_scripts,
+    .state_size = sizeof(bool),
+    .counter = INSTALLS,
+    .call_counter = INSTALLER_CALLS,
+};

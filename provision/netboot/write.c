@@ -16,7 +16,7 @@
 
 static const Image *image_of(const Task *task)
 {
-    return g_hash_table_lookup(((Netboot *)task->job->installer)->images, task->host->image);
+    return g_hash_table_lookup(((Netboot *)task->shared->installer)->images, task->host->image);
 }
 
 static Outcome check_machine(Task *task, const Snapshot *look)
@@ -28,7 +28,7 @@ static Outcome check_machine(Task *task, const Snapshot *look)
 
 static Outcome lost_contact(Task *task, const GError *error)
 {
-    if (error->code != ERR_LOGIN && !task_overdue(task, task->job->site->timeouts.write))
+    if (error->code != ERR_LOGIN && !task_overdue(task, task->site->timeouts.write))
         return task_wait(task, 1, "the ramdisk to answer again");
     return task_stop(task, CODE_INSTALL_WRITE_FAILED, NULL, "lost contact with the ramdisk: %s",
                      error->message);
@@ -147,27 +147,27 @@ static Outcome wipe_rival(Task *task, Ramdisk *ramdisk, const Disk *rival, const
 static json_t *write_variables(Task *task, const Disk *disk, GError **error)
 {
     const Image *image = image_of(task);
-    const char *mac = claim_boot_port(task)->mac, *id = task->record->install->id;
-    g_autofree char *base = boot_server_url(((Netboot *)task->job->installer)->offers, mac);
+    const char *mac = task->record->install->boot_mac, *id = task->record->install->id;
+    g_autofree char *base = boot_server_url(((Netboot *)task->shared->installer)->server, mac);
     g_auto(GStrv) macs = link_macs(task->host, task->record->hardware, mac, error);
     if (!macs)
         return NULL;
-    g_autoptr(json_t) values = cloud_init_values(task->job, task->host, id, mac);
+    g_autoptr(json_t) values = cloud_init_values(task->shared, task->host, id, mac);
     cloud_init_add_link(values, task->host, (const char *const *)macs);
     g_autoptr(json_t) variables = json_pack(
         "{ss ss ss ss+ ss ss so so so}", "disk", disk->name, "disk_id", disk_id(disk), "install_id", id,
         "image_url", base, "/image", "unpack", image->unpack, "image_sum", image->checksum, "image_bytes",
         json_sprintf("%" G_GINT64_FORMAT, image->bytes), "now", json_sprintf("%.0f", clock_wall()),
-        "write_seconds", json_sprintf("%.0f", task->job->site->timeouts.write));
+        "write_seconds", json_sprintf("%.0f", task->site->timeouts.write));
     g_autofree char *user_data =
-        user_data_render(task->job->site, task->host, values, task->record->install, error);
+        user_data_render(task->site, task->host, values, task->record->install, error);
     if (!user_data)
         return NULL;
     json_put(variables, "user_data", user_data);
     static const char *const files[][2] = {{"meta_data", "meta-data.yaml"},
                                            {"network_config", "network-config.yaml"}};
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
-        g_autofree char *text = template_render(task->job->site->templates, files[i][1], values, error);
+        g_autofree char *text = template_render(task->site->templates, files[i][1], values, error);
         if (!text)
             return NULL;
         json_put(variables, files[i][0], text);
@@ -175,10 +175,10 @@ static json_t *write_variables(Task *task, const Disk *disk, GError **error)
     return g_steal_pointer(&variables);
 }
 
-static Outcome start_write(Task *task, Ramdisk *ramdisk, const Disk *disk)
+static Outcome start_write(Task *task, Ramdisk *ramdisk, const Disk *disk, int *writes)
 {
     g_autoptr(GError) error = NULL;
-    if (task->tries == MAX_WRITES) {
+    if (*writes == MAX_WRITES) {
         g_autofree char *said = text_tail(snapshot_read(ramdisk->look, "write.log", NULL), 3);
         return task_stop(task, CODE_INSTALL_WRITE_FAILED, disk_id(disk), "the write failed %d times: %s",
                          MAX_WRITES, said);
@@ -190,23 +190,22 @@ static Outcome start_write(Task *task, Ramdisk *ramdisk, const Disk *disk)
     install_set_phase(task->record, PHASE_WRITING, disk_id(disk));
     if (!task_intend(task, "writing %s to the disk %s", task->host->image, which))
         return OUTCOME_INTENT;
-    task->tries++;
+    ++*writes;
     task->step_since = clock_now();
     g_autoptr(Snapshot) answer = ramdisk_call(ramdisk, "start_write", g_steal_pointer(&variables), &error);
     return answer ? task_wait(task, 5, "the disk write") : lost_contact(task, error);
 }
 
-static Outcome visit(Task *task, bool write)
+/* `writes` counts the writes of this step. With NULL, it only looks. */
+static Outcome visit(Task *task, int *writes)
 {
     const Install *install = task->record->install;
-    if (install->phase == PHASE_WRITTEN)
-        return OUTCOME_DONE;
     g_autoptr(GError) error = NULL;
     g_autoptr(Ramdisk) ramdisk = ramdisk_open(task, &error);
     if (!ramdisk)
         return lost_contact(task, error);
     if (same(ramdisk->write_state, "running"))
-        return task_overdue(task, task->job->site->timeouts.write)
+        return task_overdue(task, task->site->timeouts.write)
                    ? task_stop(task, CODE_INSTALL_WRITE_FAILED, NULL, "the write has not finished in time")
                    : task_wait(task, 5, "the disk write");
     g_autoptr(GPtrArray) disks =
@@ -222,22 +221,34 @@ static Outcome visit(Task *task, bool write)
         return outcome;
     const Disk *rival = NULL;
     outcome = check_rivals(task, ramdisk, disks, disk, &rival);
-    if (outcome || !write)
+    if (outcome || !writes)
         return outcome;
-    return rival ? wipe_rival(task, ramdisk, rival, disk) : start_write(task, ramdisk, disk);
+    return rival ? wipe_rival(task, ramdisk, rival, disk) : start_write(task, ramdisk, disk, writes);
 }
 
 /* A host in use is found out before anyone waits for its BIOS. Without that wait, the write's own look does.
  */
-static Outcome inspect(Task *task)
+static bool awaits_bios(const Task *task)
 {
-    return task->needs_restart ? visit(task, false) : OUTCOME_DONE;
+    return install_is_unwritten(task) && boot_of(task)->needs_restart;
 }
 
-static Outcome write_image(Task *task)
+static Outcome inspect(Task *task, G_GNUC_UNUSED void *state)
 {
-    return visit(task, true);
+    return visit(task, NULL);
 }
 
-const Step netboot_inspect_step = {"inspect", inspect, true, NULL};
-const Step netboot_write_step = {"write", write_image, true, NULL};
+static Outcome write_image(Task *task, void *writes)
+{
+    return visit(task, writes);
+}
+
+const Step netboot_inspect_step = {
+    .name = "inspect", .applies = awaits_bios, .run = inspect, .counter = INSTALLS};
+const Step netboot_write_step = {
+    .name = "write",
+    .applies = install_is_unwritten,
+    .run = write_image,
+    .state_size = sizeof(int),
+    .counter = INSTALLS,
+};

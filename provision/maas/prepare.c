@@ -84,12 +84,11 @@ static Outcome judge(Task *task, const json_t *machine)
     return choose_devices(task, results, disks, root);
 }
 
-static Outcome inspect(Task *task)
+static Outcome inspect(Task *task, G_GNUC_UNUSED void *step_state)
 {
     MachineState *state = machine_state(task);
     const json_t *machine;
-    if (!state->commissioned)
-        return OUTCOME_DONE;
+
     Outcome outcome = machine_get(task, &machine);
     if (outcome)
         return outcome;
@@ -159,11 +158,11 @@ static Outcome hide_other_disks(Task *task, const json_t *machine)
     return OUTCOME_DONE;
 }
 
-static Outcome prepare(Task *task)
+static Outcome prepare(Task *task, G_GNUC_UNUSED void *step_state)
 {
     MachineState *state = machine_state(task);
-    Outcome outcome = inspect(task);
-    if (outcome || !state->commissioned)
+    Outcome outcome = inspect(task, NULL);
+    if (outcome)
         return outcome;
     if ((outcome = interfaces_check_vlan(task)) || (outcome = settings_apply(task)) ||
         (!state->laid_out && (outcome = lay_out(task, state->machine))))
@@ -172,5 +171,17 @@ static Outcome prepare(Task *task)
     return outcome ? outcome : interfaces_build(task, state->machine);
 }
 
-const Step maas_inspect_step = {"inspect", inspect, true, NULL};
-const Step maas_prepare_step = {"prepare", prepare, true, NULL};
+const Step maas_inspect_step = {
+    .name = "inspect",
+    .applies = machine_is_commissioned,
+    .run = inspect,
+    .counter = INSTALLS,
+    .call_counter = INSTALLER_CALLS,
+};
+const Step maas_prepare_step = {
+    .name = "prepare",
+    .applies = machine_is_commissioned,
+    .run = prepare,
+    .counter = INSTALLS,
+    .call_counter = INSTALLER_CALLS,
+};

@@ -1,9 +1,39 @@
-#include "provision/engine/identity.h"
+#include "provision/access/identity.h"
 
 #include "base/template.h"
-#include "provision/engine/connection.h"
-#include "provision/install/consent.h"
+#include "provision/access/boots.h"
+#include "provision/access/connection.h"
+#include "provision/install/installer.h"
 #include "redfish/system.h"
+
+typedef struct {
+    bool is_confirmed;
+    const KnownMachine
+        *former_self; /* a dropped host that had the machine which this one was just bound to */
+    char *shown_as;   /* the service tag in the question; may be NULL */
+} Identity;
+
+static void clear_identity(void *state)
+{
+    g_free(((Identity *)state)->shown_as);
+}
+
+static Identity *identity_of(const Task *task)
+{
+    static const StateKind kind = {.size = sizeof(Identity), .clear = clear_identity};
+    return task_state(task, &kind);
+}
+
+void identity_hold_to(Task *task, const char *label)
+{
+    set_text(&identity_of(task)->shown_as, label);
+}
+
+void identity_doubt(Task *task)
+{
+    identity_of(task)->is_confirmed = false;
+    connection_distrust(task);
+}
 
 /* What answers at the host's address. */
 typedef struct {
@@ -21,9 +51,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Answer, answer_clear)
 
 static void read_smbios(Task *task, Ssh *ssh, Answer *answer)
 {
-    const Site *site = task->job->site;
+    const Site *site = task->site;
     g_autofree char *script = template_source(site->templates, "identity.sh", NULL);
-    if (!script || !task->job->ssh_key || !connection_login(task, ssh, NULL))
+    if (!script || !task->shared->ssh_key || !connection_login(task, ssh, NULL))
         return;
     g_autoptr(Snapshot) snapshot = snapshot_capture(ssh, script, site->timeouts.probe, NULL);
     if (!snapshot)
@@ -34,18 +64,18 @@ static void read_smbios(Task *task, Ssh *ssh, Answer *answer)
 
 static Outcome ask_system(Task *task, bool takes_new_key, Answer *answer)
 {
-    if (!task->host->address || task->os_is_silent)
+    if (!task->host->address || boot_of(task)->os_is_silent)
         return OUTCOME_DONE;
     g_autoptr(GError) error = NULL;
-    g_autoptr(Ssh) ssh = connection_ssh(task, task->job->site->ssh.port, &error);
-    task->os_answered |= ssh || error->code == ERR_REFUSED;
+    g_autoptr(Ssh) ssh = connection_ssh(task, task->site->ssh.port, &error);
+    boot_of(task)->os_answered |= ssh || error->code == ERR_REFUSED;
     if (ssh && !takes_new_key && connection_check_key(task, ssh))
         return OUTCOME_STOP;
     if (ssh) {
         answer->key = g_strdup(ssh_host_key(ssh));
         read_smbios(task, ssh, answer);
     }
-    return g_atomic_int_get(&task->job->cancelled) ? task_wait(task, 1, "SSH") : OUTCOME_DONE;
+    return task_is_cancelled(task) ? task_wait(task, 1, "SSH") : OUTCOME_DONE;
 }
 
 static Outcome compare(Task *task, const Hardware *machine, const Answer *answer, bool *agrees)
@@ -57,7 +87,7 @@ static Outcome compare(Task *task, const Hardware *machine, const Answer *answer
         return task_stop(task, CODE_SSH_WRONG_MACHINE, address,
                          "the system there is %s, but the BMC's machine is %s",
                          answer->serial ? answer->serial : answer->uuid, label ? label : machine->uuid);
-    if (answer->key && !*agrees && task->needs_bmc && same(machine->power, "off"))
+    if (answer->key && !*agrees && connection_uses_bmc(task) && same(machine->power, "off"))
         return task_stop(task, CODE_SSH_WRONG_MACHINE, address,
                          "a system answers there although the BMC's machine is off");
     return OUTCOME_DONE;
@@ -77,7 +107,7 @@ static const KnownMachine *find_other(const Task *task, const char *const *ids, 
 {
     const KnownMachine *found = NULL;
     for (size_t i = 0; i < count && (!found || found->is_dropped); i++) {
-        const KnownMachine *other = machines_find_other(task->job->machines, ids[i], task->host->name);
+        const KnownMachine *other = machines_find_other(task->shared->machines, ids[i], task->host->name);
         if (other)
             found = other;
     }
@@ -124,7 +154,7 @@ Outcome identity_check_first(Task *task, const Hardware *seen)
     const KnownMachine *owner = find_owner(task, seen);
     if (owner && !owner->is_dropped)
         return stop_for_owner(task, owner, "the BMC's machine");
-    task->former_self = owner;
+    identity_of(task)->former_self = owner;
     inherit_drain(task, owner);
     return OUTCOME_DONE;
 }
@@ -143,16 +173,16 @@ void identity_see_system(Task *task, const char *serial, const char *uuid)
 static Outcome check_shown(Task *task, const Hardware *machine)
 {
     const char *label = hardware_label(machine);
-    if (!task->shown_as || same(task->shown_as, label))
+    if (!identity_of(task)->shown_as || same(identity_of(task)->shown_as, label))
         return OUTCOME_DONE;
     return task_stop(task, CODE_IDENTITY_MACHINE, "serial", "the BMC reports %s, but the question showed %s",
-                     label ? label : "no serial", task->shown_as);
+                     label ? label : "no serial", identity_of(task)->shown_as);
 }
 
 /* An installer knows machines by their MACs, which are read here if nothing has read them. */
 static Outcome ask_installer(Task *task, const json_t *system, Hardware *machine, bool is_new)
 {
-    const Installer *installer = task->job->installer;
+    const Installer *installer = task->shared->installer;
     if (!installer || !installer->check_machine)
         return OUTCOME_DONE;
     Outcome outcome = OUTCOME_DONE;
@@ -161,7 +191,8 @@ static Outcome ask_installer(Task *task, const json_t *system, Hardware *machine
         g_autoptr(GError) error = NULL;
         if (outcome)
             return outcome;
-        if (!facts_read_parts(task->bmc, system ? system : fresh, FACTS_NICS, true, machine, &error))
+        if (!facts_read_parts(connection_bmc(task), system ? system : fresh, FACTS_NICS, true, machine,
+                              &error))
             return connection_bmc_failed(task, error);
     }
     return installer->check_machine(task, machine, is_new);
@@ -171,13 +202,15 @@ static Outcome ask_installer(Task *task, const json_t *system, Hardware *machine
 static Outcome confirm_bmc(Task *task)
 {
     Outcome outcome = OUTCOME_DONE;
-    if (!task->needs_bmc)
+    if (!connection_uses_bmc(task))
         return OUTCOME_DONE;
-    if (!task->bmc_verified)
+    if (!connection_is_verified(task))
         json_decref(connection_system(task, &outcome));
     if (outcome || (outcome = check_shown(task, task->record->hardware)))
         return outcome;
-    return task->former_self ? stop_for_owner(task, task->former_self, "the BMC's machine") : OUTCOME_DONE;
+    return identity_of(task)->former_self
+               ? stop_for_owner(task, identity_of(task)->former_self, "the BMC's machine")
+               : OUTCOME_DONE;
 }
 
 static Outcome confirm_system(Task *task, bool *agrees)
@@ -198,7 +231,8 @@ static Outcome confirm_system(Task *task, bool *agrees)
     return OUTCOME_DONE;
 }
 
-bool identity_is_matched(const Record *record)
+/* Whether the installer's record is known to be of the machine on record. */
+static bool is_matched(const Record *record)
 {
     return record->maas_id &&
            (record->os_id || record->install || record->system_serial || record->system_uuid);
@@ -207,18 +241,18 @@ bool identity_is_matched(const Record *record)
 Outcome identity_confirm(Task *task)
 {
     const Record *record = task->record;
-    if (task->identified)
+    if (identity_of(task)->is_confirmed)
         return OUTCOME_DONE;
     bool agrees = false;
     Outcome outcome = confirm_bmc(task);
     if (outcome || (outcome = confirm_system(task, &agrees)))
         return outcome;
     /* The installer need not be asked of a machine that it was matched with before, or that runs the host. */
-    if (task->needs_bmc && !agrees && !identity_is_matched(record)) {
+    if (connection_uses_bmc(task) && !agrees && !is_matched(record)) {
         g_autoptr(Hardware) unread = record->hardware->nics ? NULL : hardware_new();
         outcome = ask_installer(task, NULL, unread ? unread : record->hardware, false);
     }
-    task->identified = !outcome;
+    identity_of(task)->is_confirmed = !outcome;
     return outcome;
 }
 

@@ -30,13 +30,14 @@ Outcome enlist_restore(Task *task, const json_t *machine)
             continue;
         g_autofree char *path =
             g_strdup_printf("nodes/ID/interfaces/%" G_GINT64_FORMAT "/", json_int(port, "id"));
-        Outcome outcome = machine_call(task, "PUT", path, WORDS("mac_address", mac), NULL);
+        g_autofree char *intent = g_strdup_printf("giving MAAS the new MAC %s", mac);
+        Outcome outcome = machine_change(task, intent, "PUT", path, WORDS("mac_address", mac));
         if (outcome)
             return outcome;
         json_put(port, "mac_address", mac);
-        task_note(task, "gave MAAS the new MAC %s", mac);
     }
-    return task->bmc_answered && task->bmc_memory.system ? settings_renew(task) : OUTCOME_DONE;
+    return connection_has_answered(task) && connection_memory(task)->system ? settings_renew(task)
+                                                                            : OUTCOME_DONE;
 }
 
 /* A released machine is no installed host, although its disk is as yet untouched. */
@@ -45,7 +46,7 @@ static void intend_release(Task *task, const json_t *machine)
     Record *record = task->record;
     MachineState *state = machine_state(task);
     state->keeps_os |= record->has_os;
-    if (task->job->reprovision && record->install->phase == PHASE_PREPARING) {
+    if (task->options->reprovision && record->install->phase == PHASE_PREPARING) {
         g_free(record->install->replaces);
         record->install->replaces = ownership_deployment(machine);
     }
@@ -73,7 +74,7 @@ Outcome enlist_release(Task *task, const json_t *machine)
     MachineState *state = machine_state(task);
     Status status = machine_status(machine);
     if (status == STATUS_RELEASING || status == STATUS_ERASING)
-        return maas_wait_machine(task, machine, "MAAS to release it", task->job->site->timeouts.deploy,
+        return maas_wait_machine(task, machine, "MAAS to release it", task->site->timeouts.deploy,
                                  CODE_MAAS_ERROR);
     if (state->following == STATUS_RELEASING || state->following == STATUS_ERASING) {
         g_autofree char *reason = maas_wait_last_error(task);
@@ -110,14 +111,14 @@ static Outcome check_release(Task *task)
 static Outcome keep_off(Task *task)
 {
     /* A release that erases the disks boots the machine again. */
-    if (machine_state(task)->following || task->installer_at_work ||
+    if (machine_state(task)->following || install_progress(task)->installer_at_work ||
         same(task->record->hardware->power, "off"))
         return OUTCOME_DONE;
     Outcome outcome = check_release(task);
     if (outcome)
         return outcome;
     task->record->install->started = true;
-    return power_reach(task, false, task->os_answered);
+    return power_reach(task, false, boot_of(task)->os_answered);
 }
 
 /* MAAS knows a machine that boots by that port's MAC. A record that holds nothing of anybody else's is made
@@ -130,7 +131,7 @@ static Outcome add_boot_port(Task *task)
         return takeover_delete(task, "deleting its MAAS machine, which lacks the boot port's MAC");
     Outcome outcome = machine_change(task, "adding its boot port in MAAS", "POST",
                                      "nodes/ID/interfaces/?op=create_physical",
-                                     WORDS("mac_address", claim_boot_port(task)->mac));
+                                     WORDS("mac_address", task->record->install->boot_mac));
     if (!outcome)
         state->read_at = 0;
     return outcome;
@@ -149,8 +150,8 @@ static Outcome advance(Task *task, bool *ready)
     takeover_begin(task, machine);
     Status status = machine_status(machine);
     bool is_free = status == STATUS_NEW || status == STATUS_READY || status == STATUS_FAILED_COMMISSIONING;
-    task->installer_at_work &= !is_free;
-    if (task->installer_at_work && status != STATUS_RELEASING && status != STATUS_ERASING) {
+    install_progress(task)->installer_at_work &= !is_free;
+    if (install_progress(task)->installer_at_work && status != STATUS_RELEASING && status != STATUS_ERASING) {
         *ready = true;
         return OUTCOME_DONE;
     }
@@ -163,20 +164,25 @@ static Outcome advance(Task *task, bool *ready)
     state->following = 0;
     if ((outcome = settings_prepare(task)))
         return outcome;
-    if (!machine_interface(state->machine, claim_boot_port(task)->mac))
+    if (!machine_interface(state->machine, task->record->install->boot_mac))
         return add_boot_port(task);
     *ready = true;
     return OUTCOME_DONE;
 }
 
-static Outcome enlist(Task *task)
+static Outcome enlist(Task *task, G_GNUC_UNUSED void *state)
 {
-    if (task->record->install->phase == PHASE_WRITTEN)
-        return OUTCOME_DONE;
+
     Outcome outcome = keep_off(task);
     for (bool ready = false; !outcome && !ready;)
         outcome = advance(task, &ready);
     return outcome;
 }
 
-const Step maas_enlist_step = {"enlist", enlist, true, NULL};
+const Step maas_enlist_step = {
+    .name = "enlist",
+    .applies = install_is_unwritten,
+    .run = enlist,
+    .counter = INSTALLS,
+    .call_counter = INSTALLER_CALLS,
+};

@@ -1,19 +1,26 @@
-#include "provision/steps/boots.h"
+#include "provision/access/boots.h"
 
 #include "base/clock.h"
+#include "provision/install/installer.h"
 #include "redfish/system.h"
 
 #include <math.h>
 
+Boot *boot_of(const Task *task)
+{
+    static const StateKind kind = {.size = sizeof(Boot)};
+    return task_state(task, &kind);
+}
+
 void boots_begin(Task *task)
 {
     Record *record = task->record;
-    record->started_at = task->installing ? clock_wall() : 0;
+    record->started_at = install_is_needed(task) ? clock_wall() : 0;
     record->boot_stamp = 0;
     record->switched_off = false;
-    record->awaited_until = ceil(clock_wall() + task->job->site->timeouts.boot);
-    task->boot.stamp_before = task->boot.stamp;
-    task->boot.starting = task->boot.begun = true;
+    record->awaited_until = ceil(clock_wall() + task->site->timeouts.boot);
+    boot_of(task)->stamp_before = boot_of(task)->stamp;
+    boot_of(task)->starting = boot_of(task)->begun = true;
 }
 
 static void disown(Record *record)
@@ -25,7 +32,8 @@ static void disown(Record *record)
 static bool may_have_restarted_itself(const Task *task)
 {
     const Install *install = task->record->install;
-    return task->boot.begun && (task->needs_restart || (install && install->phase != PHASE_PREPARING));
+    return boot_of(task)->begun &&
+           (boot_of(task)->needs_restart || (install && install->phase != PHASE_PREPARING));
 }
 
 static void see_running(Task *task, double stamp)
@@ -33,11 +41,11 @@ static void see_running(Task *task, double stamp)
     Record *record = task->record;
     if (!record->started_at)
         return;
-    if (!record->boot_stamp && !task->boot.begun) {
-        if (ABS(clock_wall() - record->started_at) > task->job->site->timeouts.boot)
+    if (!record->boot_stamp && !boot_of(task)->begun) {
+        if (ABS(clock_wall() - record->started_at) > task->site->timeouts.boot)
             disown(record);
     } else if (!record->boot_stamp || may_have_restarted_itself(task)) {
-        if (stamp != task->boot.stamp_before)
+        if (stamp != boot_of(task)->stamp_before)
             record->boot_stamp = stamp;
     } else if (stamp != record->boot_stamp) {
         disown(record);
@@ -47,13 +55,13 @@ static void see_running(Task *task, double stamp)
 void boots_see(Task *task, const json_t *system)
 {
     Record *record = task->record;
-    task->boot.stamp = floor(system_started_at(system));
+    boot_of(task)->stamp = floor(system_started_at(system));
     if (same(system_power(system), "on")) {
-        task->boot.starting = false;
+        boot_of(task)->starting = false;
         record->switched_off = false;
-        record->restarting = task->boot.owes_power;
-        see_running(task, task->boot.stamp);
-    } else if (same(system_power(system), "off") && !task->boot.starting) {
+        record->restarting = boot_of(task)->owes_power;
+        see_running(task, boot_of(task)->stamp);
+    } else if (same(system_power(system), "off") && !boot_of(task)->starting) {
         disown(record);
         record->awaited_until = 0;
     }
@@ -63,7 +71,7 @@ void boots_give_up(Task *task)
 {
     Record *record = task->record;
     if (!record->boot_stamp && record->started_at)
-        record->boot_stamp = task->boot.stamp;
+        record->boot_stamp = boot_of(task)->stamp;
     if (!record->boot_stamp || same(record->hardware->power, "off"))
         disown(record);
 }
@@ -78,5 +86,5 @@ bool boots_is_ours(const Task *task)
 bool boots_is_awaited(const Task *task)
 {
     double left = task->record->awaited_until - clock_wall();
-    return left > 0 && left <= task->job->site->timeouts.boot + 1;
+    return left > 0 && left <= task->site->timeouts.boot + 1;
 }

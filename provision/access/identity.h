@@ -1,17 +1,19 @@
 /* The gate before every write: the BMC, the system at the host's address, the installer's record and the
  * ledger must all mean one machine.
  *
- * contact.c compares the BMC with the ledger at every contact. The rest is compared here, once in a run. The
- * scheduler puts every intent through the gate, so a step need call it only to pass it earlier. */
+ * connection.c compares the BMC with the ledger at every contact. The rest is compared here, once in a run.
+ * The scheduler puts every intent through the gate, so a step need call it only to pass it earlier. */
 #pragma once
 
-#include "provision/engine/task.h"
+#include "provision/options.h"
 
 Outcome identity_confirm(Task *task);
 
-/* Whether the installer's record is known to be of the machine on record, so that the gate need not ask it.
- */
-bool identity_is_matched(const Record *record);
+/* From now on the gate passes only the machine that the operator was shown under this label. */
+void identity_hold_to(Task *task, const char *label);
+
+/* The gate is to be passed again, since the host has been unlocked. */
+void identity_doubt(Task *task);
 
 /* The gate for a machine that is not the one on record, and is to be accepted in its place. `seen` is what
  * its BMC gave in `system`; both are NULL for a host without one. It also accepts a new SSH key, which it

@@ -7,7 +7,7 @@
 
 static Outcome follow(Task *task, const json_t *machine)
 {
-    return maas_wait_machine(task, machine, "MAAS to deploy it", task->job->site->timeouts.deploy,
+    return maas_wait_machine(task, machine, "MAAS to deploy it", task->site->timeouts.deploy,
                              CODE_MAAS_DEPLOYMENT);
 }
 
@@ -20,29 +20,28 @@ static Outcome start(Task *task)
                          "MAAS lists disks for it that were not checked, and would wipe them");
     g_autoptr(GError) error = NULL;
     g_autoptr(json_t) values =
-        cloud_init_values(task->job, task->host, record->install->id, claim_boot_port(task)->mac);
-    g_autofree char *user_data =
-        user_data_render(task->job->site, task->host, values, record->install, &error);
+        cloud_init_values(task->shared, task->host, record->install->id, task->record->install->boot_mac);
+    g_autofree char *user_data = user_data_render(task->site, task->host, values, record->install, &error);
     if (!user_data)
         return task_stop(task, CODE_INSTALL_ERROR, NULL, "%s", error->message);
     /* MAAS gives every install of a machine the same instance id, so first-boot.sh looks for this line. */
     g_autofree char *marked = g_strdup_printf("%s\n# rackwake-install: %s\n", user_data, record->install->id);
     g_autofree char *encoded = g_base64_encode((guchar *)marked, strlen(marked));
     maas_wait_begin(task);
-    record->install->maas_event = events_position(maas_of(task)->watch);
+    record->install->maas_event = events_position(maas_of(task)->events);
     install_set_phase(record, PHASE_WRITING, state->root_disk);
     g_autofree char *intent =
         g_strdup_printf("deploying %s to the disk %s with MAAS", task->host->series, *record->root_disks);
     Outcome outcome = machine_change(task, intent, "POST", "machines/ID/?op=deploy",
                                      WORDS("distro_series", task->host->series, "user_data", encoded));
-    task->intent_powers_on = maas_owns_power(task);
+    task->request.powers_on = maas_owns_power(task);
     return outcome ? outcome : follow(task, state->machine);
 }
 
 static Outcome finish(Task *task)
 {
     install_set_phase(task->record, PHASE_WRITTEN, NULL);
-    task->job->installer->release(task->job->installer, task);
+    task->shared->installer->release(task->shared->installer, task);
     Outcome outcome = override_clear(task);
     /* A run that resumes may find that the host has been switched off since. */
     return outcome || machine_state(task)->following || !same(task->record->hardware->power, "off")
@@ -50,7 +49,7 @@ static Outcome finish(Task *task)
                : power_reach(task, true, false);
 }
 
-static Outcome deploy(Task *task)
+static Outcome deploy(Task *task, G_GNUC_UNUSED void *step_state)
 {
     MachineState *state = machine_state(task);
     const json_t *machine;
@@ -72,9 +71,15 @@ static Outcome deploy(Task *task)
         return outcome;
     if (status == STATUS_READY || status == STATUS_ALLOCATED)
         return start(task);
-    outcome = ownership_judge(task, machine);
-    return outcome || (outcome = enlist_release(task, machine)) ? outcome
-                                                                : task_wait(task, 0.05, "MAAS to release it");
+    if ((outcome = ownership_judge(task, machine)) || (outcome = enlist_release(task, machine)))
+        return outcome;
+    return task_wait(task, 0.05, "MAAS to release it");
 }
 
-const Step maas_deploy_step = {"deploy", deploy, true, NULL};
+const Step maas_deploy_step = {
+    .name = "deploy",
+    .applies = install_is_needed,
+    .run = deploy,
+    .counter = INSTALLS,
+    .call_counter = INSTALLER_CALLS,
+};

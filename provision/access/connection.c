@@ -1,0 +1,459 @@
+#include "provision/access/connection.h"
+
+#include "base/clock.h"
+#include "provision/access/boots.h"
+#include "provision/access/identity.h"
+#include "redfish/service_root.h"
+#include "redfish/system.h"
+
+/* A BMC that has not answered once in this run is not waited for; this only covers a dropped connection. */
+#define FIRST_CONTACT_SECONDS 2.0
+#define WIND_DOWN_SECONDS 10.0
+#define MAX_RETRY_AFTER_SECONDS 120.0
+/* Spaced by timeouts.login_retry, these stay under iDRAC's three failures a minute. */
+#define MAX_LOGIN_RETRIES 2
+
+typedef struct {
+    Bmc *bmc;
+    Ssh *ssh;
+    BmcMemory memory;
+    bool uses_bmc;
+    bool service_root_checked, verified, answered;
+
+    const char *factory_password;
+    bool on_factory_password, tried_both;
+    char *refusal; /* of the login; may be NULL */
+
+    double failing_since; /* 0 until the BMC first fails */
+    guint failed_in;      /* the task's `calls` at its last failure */
+    double quiet_until;
+} Connection;
+
+static void hang_up(void *state)
+{
+    Connection *connection = state;
+    g_clear_pointer(&connection->bmc, bmc_free);
+    g_clear_pointer(&connection->ssh, ssh_close);
+}
+
+static void clear_connection(void *state)
+{
+    Connection *connection = state;
+    hang_up(connection);
+    bmc_memory_clear(&connection->memory);
+    g_free(connection->refusal);
+}
+
+static Connection *connection_of(const Task *task)
+{
+    static const StateKind kind = {.size = sizeof(Connection), .clear = clear_connection, .hang_up = hang_up};
+    return task_state(task, &kind);
+}
+
+static int *login_retries_of(const Task *task)
+{
+    static const StateKind kind = {.size = sizeof(int), .lasts_one_step = true};
+    return task_state(task, &kind);
+}
+
+void connection_prepare(Task *task, const char *factory_password, bool tries_it_first)
+{
+    Connection *connection = connection_of(task);
+    connection->uses_bmc = true;
+    connection->factory_password = factory_password;
+    connection->on_factory_password = factory_password && tries_it_first;
+}
+
+bool connection_uses_bmc(const Task *task)
+{
+    return connection_of(task)->uses_bmc;
+}
+
+BmcMemory *connection_memory(const Task *task)
+{
+    return &connection_of(task)->memory;
+}
+
+bool connection_has_answered(const Task *task)
+{
+    return connection_of(task)->answered;
+}
+
+bool connection_was_refused(const Task *task)
+{
+    return connection_of(task)->refusal;
+}
+
+bool connection_is_verified(const Task *task)
+{
+    return connection_of(task)->verified;
+}
+
+bool connection_has_just_failed(const Task *task)
+{
+    const Connection *connection = connection_of(task);
+    return connection->failing_since && connection->failed_in == task->calls;
+}
+
+bool connection_is_on_factory_password(const Task *task)
+{
+    return connection_of(task)->on_factory_password;
+}
+
+void connection_use_new_password(Task *task, bool is_sure)
+{
+    connection_of(task)->on_factory_password = false;
+    connection_of(task)->tried_both = is_sure;
+}
+
+bool connection_has_two_passwords(const Task *task)
+{
+    const char *factory = connection_of(task)->factory_password;
+    return factory && !same(factory, secret_value(task->host->bmc.password));
+}
+
+const char *connection_password(const Task *task)
+{
+    const Connection *connection = connection_of(task);
+    return connection->on_factory_password ? connection->factory_password
+                                           : secret_value(task->host->bmc.password);
+}
+
+static Bmc *connect_to(Task *task, const char *pin)
+{
+    BmcOptions options = {.pin = pin,
+                          .memory = connection_memory(task),
+                          .password = connection_password(task),
+                          .timeout = task->site->timeouts.request,
+                          .cancel = &task->run->cancelled};
+    if (task->giving_up && task_is_cancelled(task)) {
+        options.cancel = NULL;
+        options.timeout = MIN(options.timeout, WIND_DOWN_SECONDS);
+    }
+    return connection_of(task)->bmc = bmc_new(task->host, &options);
+}
+
+Bmc *connection_bmc(Task *task)
+{
+    Bmc *bmc = connection_of(task)->bmc;
+    return bmc ? bmc : connect_to(task, task->record->bmc_certificate);
+}
+
+Bmc *connection_bmc_unpinned(Task *task)
+{
+    hang_up(connection_of(task));
+    connection_of(task)->service_root_checked = false;
+    return connect_to(task, NULL);
+}
+
+void connection_log_out(Task *task)
+{
+    if (connection_of(task)->bmc)
+        bmc_logout(connection_of(task)->bmc);
+}
+
+void connection_distrust(Task *task)
+{
+    Connection *connection = connection_of(task);
+    hang_up(connection);
+    connection->service_root_checked = connection->verified = false;
+}
+
+static Outcome certificate_changed(Task *task)
+{
+    const char *pinned = task->record->bmc_certificate, *seen = bmc_certificate(connection_bmc(task));
+    Finding *finding = findings_add(task->found, CODE_IDENTITY_CERTIFICATE, task->host->bmc.address,
+                                    "the certificate is %s, but was %s", seen ? seen : "unreadable",
+                                    pinned ? pinned : "another a moment ago");
+    finding_set_values(finding, pinned, seen);
+    return OUTCOME_STOP;
+}
+
+static Outcome keep_quiet(Task *task, double until, const char *for_what)
+{
+    connection_of(task)->quiet_until = until;
+    task_wait(task, 1, for_what);
+    return task_sleep(task, MAX(task->request.delay, until - clock_now()), for_what);
+}
+
+static void bind_once(char **bound, const char *seen)
+{
+    if (!*bound && identity_is_real(seen))
+        *bound = g_strdup(seen);
+}
+
+static void note_password_works(Task *task)
+{
+    connection_of(task)->answered = true;
+    task->record->refused_at = 0;
+    bind_once(&task->record->bmc_certificate, bmc_certificate(connection_bmc(task)));
+    if (connection_has_two_passwords(task))
+        set_text(&task->record->bmc_password,
+                 connection_is_on_factory_password(task) ? PASSWORD_FACTORY : PASSWORD_OURS);
+}
+
+/* OUTCOME_DONE when there is nothing left to try. */
+static Outcome try_login_again(Task *task)
+{
+    Connection *connection = connection_of(task);
+    if (connection_has_two_passwords(task) && !connection->tried_both &&
+        (!connection->answered || same(task->record->bmc_password, PASSWORD_CHANGING))) {
+        connection->on_factory_password = !connection->on_factory_password;
+        connection->tried_both = true;
+        return task_wait(task, 0.5, "a login with the BMC's other password");
+    }
+    /* Some BMCs now and then refuse a password that they have just taken. */
+    if ((connection->answered || connection->memory.accepted) &&
+        (*login_retries_of(task))++ < MAX_LOGIN_RETRIES)
+        return keep_quiet(task, clock_now() + task->site->timeouts.login_retry,
+                          "a while, after a stray refusal of the login");
+    return OUTCOME_DONE;
+}
+
+/* The BMC may have been reset, so the next run tries both passwords. */
+static void record_refusal(Record *record)
+{
+    record->refused_at = clock_wall();
+    if (same(record->bmc_password, PASSWORD_OURS))
+        set_text(&record->bmc_password, NULL);
+}
+
+/* How long the BMC has failed for, in calls that followed each other. */
+static double count_failure(Task *task)
+{
+    Connection *connection = connection_of(task);
+    if (!connection->failing_since || task->calls - connection->failed_in > 1)
+        connection->failing_since = clock_now();
+    connection->failed_in = task->calls;
+    return clock_now() - connection->failing_since;
+}
+
+Outcome connection_bmc_failed(Task *task, const GError *error)
+{
+    Code code = CODE_BMC_ERROR;
+    double patience = 0;
+    switch (error->code) {
+    case ERR_CANCELLED:
+        return task_wait(task, 1, "the BMC");
+    case ERR_KEY_CHANGED:
+        return certificate_changed(task);
+    case ERR_LOGIN:
+        if (try_login_again(task))
+            return OUTCOME_WAIT;
+        set_text(&connection_of(task)->refusal, error->message);
+        record_refusal(task->record);
+        code = CODE_BMC_LOGIN;
+        break;
+    case ERR_PASSWORD:
+        note_password_works(task);
+        code = CODE_BMC_PASSWORD_CHANGE;
+        break;
+    case ERR_LICENCE:
+        code = CODE_BMC_LICENCE;
+        break;
+    case ERR_TLS:
+        code = CODE_BMC_TLS;
+        break;
+    case ERR_DNS:
+    case ERR_CONNECT:
+        code = CODE_BMC_UNREACHABLE;
+        if (connection_has_answered(task))
+            patience = task->site->timeouts.bmc;
+        else if (!task_overdue(task, FIRST_CONTACT_SECONDS))
+            patience = FIRST_CONTACT_SECONDS;
+        break;
+    case ERR_BUSY:
+        patience = task->site->timeouts.bmc;
+        break;
+    default:
+        break;
+    }
+    if (task_is_cancelled(task))
+        patience = MIN(patience, WIND_DOWN_SECONDS);
+    if (count_failure(task) < patience)
+        return keep_quiet(
+            task, clock_now() + MIN(bmc_last_retry_after(connection_bmc(task)), MAX_RETRY_AFTER_SECONDS),
+            code == CODE_BMC_ERROR ? "a busy BMC" : "the BMC to answer");
+    return task_stop(task, code, task->host->bmc.address, "%s", error->message);
+}
+
+Outcome connection_check_serial(Task *task, const Hardware *hardware)
+{
+    const char *planned = task->host->serial, *label = hardware_label(hardware);
+    if (!planned || hardware_has_serial(hardware, planned))
+        return OUTCOME_DONE;
+    finding_set_values(findings_add(task->found, CODE_IDENTITY_SERIAL, task->host->bmc.address,
+                                    "the BMC reports %s, but the site file plans %s",
+                                    label ? label : "no serial", planned),
+                       planned, label);
+    return OUTCOME_STOP;
+}
+
+static Outcome check_bound(Task *task, const char *what, const char *bound, const char *seen)
+{
+    if (!bound || same_nocase(bound, seen))
+        return OUTCOME_DONE;
+    finding_set_values(findings_add(task->found, CODE_IDENTITY_MACHINE, what,
+                                    "the BMC reports the %s %s, but it was %s", what, seen ? seen : "(none)",
+                                    bound),
+                       bound, seen);
+    return OUTCOME_STOP;
+}
+
+Outcome connection_check_service_root(Task *task)
+{
+    const Host *host = task->host;
+    if (!host->bmc.address)
+        return task_stop(task, CODE_BMC_NOT_FOUND, NULL, "no scan has found the BMC of %s",
+                         host->serial ? host->serial : host->bmc.mac);
+    if (connection_was_refused(task)) {
+        record_refusal(task->record);
+        return task_stop(task, CODE_BMC_LOGIN, host->bmc.address, "%s", connection_of(task)->refusal);
+    }
+    if (connection_of(task)->service_root_checked || (!host->serial && !host->bmc.mac))
+        return OUTCOME_DONE;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(ServiceRoot) root = service_root_read(connection_bmc(task), &error);
+    if (!root)
+        return connection_bmc_failed(task, error);
+    const char *seen = service_root_contradicts(root, task->site, host);
+    const char *planned =
+        !host->bmc.mac || (host->serial && seen == root->service_tag) ? host->serial : host->bmc.mac;
+    connection_of(task)->service_root_checked = !seen;
+    if (seen)
+        finding_set_values(
+            findings_add(task->found, CODE_IDENTITY_SERIAL, host->bmc.address,
+                         "the BMC there is %s, but the site file plans %s. It was sent no password; "
+                         "`rackwake scan` finds BMCs that have moved",
+                         seen, planned),
+            planned, seen);
+    return seen ? OUTCOME_STOP : OUTCOME_DONE;
+}
+
+json_t *connection_system(Task *task, Outcome *outcome)
+{
+    Record *record = task->record;
+    /* News from the installer may have ended the wait early. */
+    if (clock_now() < connection_of(task)->quiet_until && !task->giving_up) {
+        *outcome = keep_quiet(task, connection_of(task)->quiet_until, "the BMC");
+        return NULL;
+    }
+    if ((*outcome = connection_check_service_root(task)))
+        return NULL;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(json_t) system = system_read(connection_bmc(task), &error);
+    if (!system) {
+        *outcome = connection_bmc_failed(task, error);
+        return NULL;
+    }
+    connection_of(task)->answered = true;
+    g_autoptr(Hardware) seen = hardware_new();
+    facts_read_identity(system, seen);
+    *outcome = OUTCOME_STOP;
+    connection_of(task)->verified = false;
+    if (check_bound(task, "serial", record->serial, seen->serial) ||
+        check_bound(task, "UUID", record->uuid, seen->uuid) || connection_check_serial(task, seen))
+        return NULL;
+    if (!record->serial && !record->uuid && identity_check_first(task, seen))
+        return NULL;
+    connection_of(task)->verified = true;
+    bind_once(&record->serial, seen->serial);
+    bind_once(&record->uuid, seen->uuid);
+    note_password_works(task);
+    set_text(&record->bmc_address, task->host->bmc.address);
+    facts_read_identity(system, record->hardware);
+    boots_see(task, system);
+    *outcome = OUTCOME_DONE;
+    return g_steal_pointer(&system);
+}
+
+static json_t *read_system_once(Task *task, bool takes_any_certificate)
+{
+    Bmc *bmc = takes_any_certificate ? connection_bmc_unpinned(task) : connection_bmc(task);
+    if (connection_check_service_root(task))
+        return NULL;
+    g_autoptr(GError) error = NULL;
+    json_t *system = system_read(bmc, &error);
+    if (!system && error->code == ERR_LOGIN)
+        connection_bmc_failed(task, error);
+    return system;
+}
+
+json_t *connection_glance(Task *task, bool takes_any_certificate)
+{
+    Connection *connection = connection_of(task);
+    bool had_tried_both = connection->tried_both;
+    json_t *system = read_system_once(task, takes_any_certificate);
+    if (!system && connection->tried_both != had_tried_both) {
+        hang_up(connection);
+        system = read_system_once(task, takes_any_certificate);
+    }
+    task_drop_findings(task);
+    connection->failing_since = 0;
+    connection_distrust(task);
+    return system;
+}
+
+void connection_leave_ssh(Task *task, Ssh *ssh)
+{
+    ssh_close(connection_of(task)->ssh);
+    connection_of(task)->ssh = ssh;
+}
+
+Ssh *connection_take_ssh(Task *task)
+{
+    return g_steal_pointer(&connection_of(task)->ssh);
+}
+
+Ssh *connection_ssh(Task *task, int port, GError **error)
+{
+    return ssh_open(&(SshTarget){task->host->address, port, task->site->timeouts.ssh, &task->run->cancelled,
+                                 task->shared->jump},
+                    error);
+}
+
+bool connection_login(Task *task, Ssh *ssh, GError **error)
+{
+    return ssh_login(ssh, task->site->ssh.user, task->shared->ssh_key, error);
+}
+
+Outcome connection_check_key(Task *task, const Ssh *ssh)
+{
+    const char *bound = task->record->ssh_key, *seen = ssh_host_key(ssh);
+    if (!bound || same(bound, seen))
+        return OUTCOME_DONE;
+    g_autofree char *old = sshkey_fingerprint(bound), *new = sshkey_fingerprint(seen);
+    finding_set_values(findings_add(task->found, CODE_SSH_KEY_CHANGED, task->host->address,
+                                    "the host key is %s, but was %s", new, old),
+                       bound, seen);
+    return OUTCOME_STOP;
+}
+
+Outcome connection_check_machine(Task *task, const Snapshot *snapshot)
+{
+    g_autofree char *serial = snapshot_value(snapshot, "identity.txt", "serial"),
+                    *uuid = snapshot_value(snapshot, "identity.txt", "uuid");
+    const Hardware *hardware = task->record->hardware;
+    IdentityMatch match = hardware_is(hardware, serial, uuid);
+    const Finding *open = findings_find(task->record->findings, CODE_SSH_WRONG_MACHINE);
+    if (match == IDENTITY_UNKNOWN && open && task->host->bmc.address) {
+        g_ptr_array_add(task->found, finding_copy(open));
+        return OUTCOME_STOP;
+    }
+    if (match != IDENTITY_OTHER) {
+        identity_see_system(task, serial, uuid);
+        return OUTCOME_DONE;
+    }
+    const char *label = hardware_label(hardware);
+    return task_stop(task, CODE_SSH_WRONG_MACHINE, task->host->address,
+                     "the system there is %s, but the BMC's machine is %s", serial ? serial : uuid,
+                     label ? label : hardware->uuid);
+}
+
+Outcome connection_ssh_failed(Task *task, const GError *error)
+{
+    if (error->code == ERR_CANCELLED)
+        return task_wait(task, 1, "SSH");
+    return task_stop(task, error->code == ERR_LOGIN ? CODE_SSH_LOGIN : CODE_SSH_UNREACHABLE,
+                     task->host->address, "%s", error->message);
+}

@@ -1,0 +1,240 @@
+#include "provision/jobs/selection.h"
+
+#include "pool/ledger/queue.h"
+#include "pool/repairs/replacements.h"
+#include "provision/access/identity.h"
+#include "provision/engine/commit.h"
+#include "provision/steps/steps.h"
+
+/* What the first look saw of a host. */
+typedef struct {
+    bool is_taken, installs, uses_bmc;
+    bool needs_factory_password, is_on_factory_password;
+    bool drained, switched_off;
+    char *system; /* see name_system */
+} FirstLook;
+
+static void clear_first_look(void *state)
+{
+    g_free(((FirstLook *)state)->system);
+}
+
+static FirstLook *first_look(const Task *task)
+{
+    static const StateKind kind = {.size = sizeof(FirstLook), .clear = clear_first_look};
+    return task_state(task, &kind);
+}
+
+bool selection_is_taken(const Task *task)
+{
+    return first_look(task)->is_taken;
+}
+
+bool selection_is_to_be_installed(const Task *task)
+{
+    return first_look(task)->installs;
+}
+
+bool selection_uses_bmc(const Task *task)
+{
+    return first_look(task)->uses_bmc;
+}
+
+bool selection_is_drained(const Task *task)
+{
+    return first_look(task)->drained;
+}
+
+/* It differs once another install has written the host, or its root has moved. */
+static char *name_system(const Record *record)
+{
+    g_autofree char *disks = record->root_disks ? g_strjoinv(" ", record->root_disks) : g_strdup("");
+    return g_strconcat(record->os_id ? record->os_id : "", " ", disks, NULL);
+}
+
+static bool needs_install(const Options *options, const Record *record)
+{
+    return options->installs && (options->reprovision || !record->has_os || record->install);
+}
+
+static bool is_in_states(const Options *options, const Record *record)
+{
+    return !options->states || g_strv_contains(options->states, record_state(record));
+}
+
+/* Whether the job leaves the host alone, in which case the task says so. */
+static bool leaves_alone(Task *task)
+{
+    const Job *job = task->shared->job;
+    const Record *record = task->record;
+    if (!is_in_states(task->options, record)) {
+        json_put(task->report, "became", record_state(record));
+        task->left_out = true;
+    } else if (job->takes && !job->takes(record)) {
+        task->left_out = true;
+    } else if (job->spares_drained && record->drain) {
+        if (job->names_spared && !task->spared)
+            task_spare(task, CODE_HOST_DRAINED, NULL, "it is drained and was not named");
+        task->spared = true;
+    }
+    return task->left_out || task->spared;
+}
+
+/* A run that is only passing will be waited for. */
+static bool is_held_elsewhere(Task *task)
+{
+    const Job *job = task->shared->job;
+    Ledger *ledger = task->run->ledger;
+    const char *name = task->host->name;
+    if (job->dry || job->when_busy != BUSY_REPORT)
+        return false;
+    if (ledger_is_locked(ledger, name) && !ledger_holder_is_passing(ledger, name))
+        return true;
+    return task->options->installs && !ledger_mark_queued(ledger, name);
+}
+
+static void take(Task *task)
+{
+    const Job *job = task->shared->job;
+    const Record *record = task->record;
+    FirstLook *look = first_look(task);
+    look->is_taken = true;
+    look->installs = needs_install(task->options, record);
+    look->uses_bmc =
+        job->needs & NEED_BMC || look->installs || (job->needs & NEED_BMC_IF_ANY && task->host->bmc.address);
+    /* Once it has been changed, the factory password need not be kept, until the BMC is reset or replaced. */
+    look->needs_factory_password = !same(record->bmc_password, PASSWORD_OURS) || task->options->replaced ||
+                                   findings_find(record->findings, CODE_IDENTITY_CERTIFICATE);
+    /* A machine that is already on record has been logged in to before. */
+    look->is_on_factory_password =
+        record->bmc_password ? same(record->bmc_password, PASSWORD_FACTORY) : !record->serial;
+    look->drained = record->drain;
+    look->switched_off = record->switched_off;
+    look->system = name_system(record);
+    run_expect(task->run, task);
+}
+
+void selection_settle(Task *task)
+{
+    const Installer *installer = task->shared->installer;
+    bool is_behind = installer && installer->is_behind && installer->is_behind(task->record);
+    task->is_settled = task->dry || !is_behind;
+}
+
+static void look_at(Task *task)
+{
+    if (leaves_alone(task))
+        selection_settle(task);
+    else if (is_held_elsewhere(task))
+        run_leave_busy(task, BUSY_REPORT);
+    else
+        take(task);
+}
+
+static void unmark(G_GNUC_UNUSED Service *service, Task *task)
+{
+    ledger_unmark_queued(task->run->ledger, task->host->name);
+}
+
+void selection_make(Run *run, const GPtrArray *hosts)
+{
+    if (run->options->installs && !run->dry)
+        run_add_service(run, g_memdup2(&(Service){.task_ended = unmark}, sizeof(Service)));
+    ledger_hold_view(run->ledger, true);
+    FOR_EACH (const Host, host, hosts) {
+        Task *task = run_add_task(run, host);
+        task_set_record(task, ledger_peek(run->ledger, host->name, SECTION_BRIEF));
+        look_at(task);
+        task_set_record(task, NULL);
+    }
+    ledger_hold_view(run->ledger, false);
+}
+
+bool selection_prepare_logins(Run *run, GError **error)
+{
+    g_autoptr(Documents) files = documents_new();
+    FOR_EACH (Task, task, run->tasks) {
+        const FirstLook *look = first_look(task);
+        if (!look->uses_bmc)
+            continue;
+        bool has_address = task->host->bmc.address;
+        Secret *factory =
+            has_address && look->needs_factory_password ? task->host->bmc.initial_password : NULL;
+        if (has_address && !secret_resolve(task->host->bmc.password, files, error))
+            return false;
+        if (factory && !secret_resolve(factory, files, error))
+            return false;
+        connection_prepare(task, factory ? secret_value(factory) : NULL, look->is_on_factory_password);
+    }
+    return true;
+}
+
+/* A host that cannot be locked at this moment gets the note when it is admitted. */
+void selection_note_reprovisions(Run *run)
+{
+    g_autoptr(GPtrArray) locked = g_ptr_array_new();
+    run_write(run);
+    FOR_EACH (Task, task, run->tasks) {
+        if (!selection_is_taken(task) || !ledger_lock(run->ledger, task->host->name))
+            continue;
+        g_ptr_array_add(locked, task);
+        g_autoptr(Record) record = ledger_load(run->ledger, task->host->name);
+        record->reprovision_owed = true;
+        ledger_save(run->ledger, record);
+    }
+    run_commit(run);
+    FOR_EACH (const Task, task, locked)
+        ledger_unlock(run->ledger, task->host->name);
+}
+
+/* What another run has done to the host since the first look, if that bears on this job; or NULL. */
+static const char *find_change(const Task *task)
+{
+    const Job *job = task->shared->job;
+    const Record *record = task->record;
+    const FirstLook *look = first_look(task);
+    bool may_start = (job->warning || job->starts_hosts) && !job->only_stops;
+    if (may_start && record->drain && !look->drained)
+        return "drained";
+    if (may_start && record->switched_off && !look->switched_off)
+        return "switched off";
+    if (job->warning && !record->drain && look->drained)
+        return "resumed";
+    g_autofree char *system = name_system(record);
+    if (job->warning && task->options->installs && !same(system, look->system))
+        return "given another system";
+    if (needs_install(task->options, record) && !look->installs)
+        return "left with an unfinished install";
+    return NULL;
+}
+
+static bool has_changed(Task *task)
+{
+    const char *change = find_change(task);
+    if (!change)
+        return false;
+    findings_add(task->report_findings, CODE_HOST_BUSY, NULL,
+                 "another run has had it since it was chosen, and it has been %s", change);
+    task->giving_up = true;
+    return true;
+}
+
+Admission selection_admit(Task *task)
+{
+    Record *record = task->record;
+    bool is_taken = selection_is_taken(task) && !leaves_alone(task) && !has_changed(task);
+    install_progress(task)->is_needed = is_taken && needs_install(task->options, record);
+    if (task->options->reprovision)
+        record->reprovision_owed = is_taken;
+    if (!is_taken)
+        return ADMIT_CLOSE;
+    set_text(&record->address, task->host->address);
+    set_text(&record->planned_bmc, task->host->bmc.address);
+    if (json_object_size(record->parts) == 0) /* Later readings are compared with what the ledger has. */
+        replacements_see_hardware(record, NULL);
+    if (task->options->remove_failed) /* The operator has confirmed the earlier removals too. */
+        record->removed_at = 0;
+    drain_remember(task);
+    identity_doubt(task);
+    return ADMIT_WORK;
+}

@@ -1,0 +1,54 @@
+/* What the steps of one run are told: what the operator asked for, and what has been made ready for them. The
+ * engine hands both to every task, and neither changes once the steps have begun. */
+#pragma once
+
+#include "base/ssh.h"
+#include "pool/ledger/machines.h"
+#include "provision/engine/run.h"
+#include "redfish/inventory/facts.h"
+
+typedef struct Options {
+    /* How the hosts were chosen. */
+    bool named;                /* The command line names them. */
+    bool selected;             /* It has names, a selector or --all. */
+    const char *const *states; /* A host in any other state, once it is locked, is left out. May be NULL. */
+
+    /* The command's flags. */
+    bool reboot, erase_existing, erase_data, graceful, hard, remove_failed, clear_jobs;
+    bool replaced;    /* New parts are accepted. */
+    bool lights;      /* The LED goes on, not off. */
+    bool burn_in;     /* A burn-in is run, whatever the profile requires. */
+    int clean_rounds; /* how many passes in a row let a host back into the pool */
+    const char *drain_reason;
+    const char *const *erase_disks, *const *only_checks;
+    const char *save_to, *judge_from, *record_to;
+    FactParts parts;
+    const struct FabricVerdict *fabric;
+
+    /* The job's policy, which its file in jobs/ sets. */
+    bool installs;            /* A host without a system gets one. */
+    bool reprovision;         /* So does a host that has one. */
+    bool spares_other_boots;  /* Power is cut only as claim_may_restart allows. */
+    bool waits_to_settle;     /* Every host gets time for LLDP, and not only one that has just started. */
+    bool gives_burn_in;       /* A host that owes a burn-in gets it in this run. */
+    bool rechecks_installer;  /* The installer's view of each host is read, even if it should be right. */
+    bool rests_after_refusal; /* A BMC that has lately refused a login is not asked. */
+    bool resumes;             /* A host that passes is drained no longer. */
+} Options;
+
+typedef struct Shared {
+    const Site *site;
+    const char *ledger_path;
+    SshKey *ssh_key;
+    Jump *jump;
+    char **authorized_keys;
+    Machines *machines;
+    struct Installer *installer; /* NULL for a site that has none */
+    struct Census *census;       /* NULL unless hosts may be probed */
+    const struct Job *job;       /* Only jobs/ looks into this. */
+} Shared;
+
+/* The names of the run's counters. */
+#define INSTALLS "installs"
+#define JUDGES "judges"         /* hosts whose snapshots are being judged, which only computes */
+#define INSTALLER_CALLS "calls" /* calls of steps that may have to queue at the installer's server */
