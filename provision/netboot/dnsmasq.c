@@ -126,8 +126,11 @@ static bool launch(Dnsmasq *dnsmasq, GError **error)
     unlink(log); /* it may be another user's */
     if (!(dnsmasq->log = fopen(log, "we")) || pipe2(ends, O_CLOEXEC) < 0)
         return fail(error, ERR_SYSTEM, "cannot write %s: %s", log, g_strerror(errno));
-    /* --no-daemon also keeps it from changing user, which would cut the tie to its parent's life. */
-    dnsmasq->pid = process_start(WORDS("env", "LC_ALL=C", program, "--no-daemon", "--conf-file=dnsmasq.conf"),
+    /* --no-daemon also keeps it from changing user, which would cut the tie to its parent's life.
+     * The hosts file sets no tag of its own, since dnsmasq 2.90 aborts when it reloads one that has been
+     * used. */
+    dnsmasq->pid = process_start(WORDS("env", "LC_ALL=C", program, "--no-daemon", "--conf-file=dnsmasq.conf",
+                                       "--tag-if=set:installing,tag:known"),
                                  dnsmasq->directory, ends[1], error);
     close(ends[1]);
     dnsmasq->output = fdopen(ends[0], "r");
