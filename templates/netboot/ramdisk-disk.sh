@@ -1,5 +1,6 @@
 # shellcheck shell=sh
 # What rackwake runs in the ramdisk. It sets the variables that a function names, then calls it.
+# vm-lab/netboot plays these functions on simulated machines, and must follow any change in what they do or print.
 #
 # The last whole MiB but one of a root disk lies outside every partition and starts with a marker:
 # "rackwake ID writing" before the first byte of the image, "rackwake ID done" after the last step.
@@ -86,12 +87,23 @@ wipe() {
     section wiped.txt wipe_disk
 }
 
+# A pipeline gives only its last status, so a failure leaves a file.
+download() {
+    timeout "$write_seconds" wget -q -O - "$image_url" || : >/run/download.failed
+}
+
+raw_image() {
+    if [ "$unpack" = cat ]; then download; else download | $unpack; fi
+}
+
 write_image() {
     mark writing
     wipefs --all --force --quiet "/dev/$disk"
     zero_from $((marker_mib + 1))
-    timeout "$write_seconds" wget -q -O - "$image_url" | $unpack |
+    rm -f /run/download.failed
+    raw_image |
         dd of="/dev/$disk" bs=4M count="$image_bytes" iflag=fullblock,count_bytes oflag=direct conv=fsync status=none
+    [ ! -e /run/download.failed ] || die "the image did not arrive whole"
     found=$(dd if="/dev/$disk" bs=4M count="$image_bytes" iflag=direct,count_bytes status=none | cksum)
     [ "$found" = "$image_sum $image_bytes" ] || die "the disk reads back with the checksum ${found% *}, not $image_sum"
 }
@@ -117,6 +129,8 @@ add_seed() {
     printf %s "$meta_data" >/mnt/meta-data
     printf %s "$network_config" >/mnt/network-config
     umount /mnt
+    # lsblk takes labels from udev, which does not notice a new filesystem by itself.
+    udevadm trigger --settle --action=change --sysname-match="${seed##*/}"
 }
 
 add_boot_entry() {

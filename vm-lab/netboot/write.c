@@ -34,7 +34,7 @@ typedef struct {
     Drive *drive;
     gint64 bytes; /* of the unpacked image */
     GString *log; /* what the tools said before the step that failed */
-    bool has_esp, has_loader;
+    bool download_failed, has_esp, has_loader;
 } Write;
 
 Drive *write_confirm_disk(const Machine *machine, const json_t *variables, GError **error)
@@ -109,9 +109,9 @@ static char *inspect(const Write *write, const char *path, const char *digest, G
     return g_strdup(json_string_value(json_object_get(lab->images, key)));
 }
 
-/* Gives inspect_script's output. A download that fails is no error yet: the script finds out by the checksum.
+/* Gives inspect_script's output. What arrived of a download that failed is still written.
  */
-static char *download(const Write *write, GError **error)
+static char *download(Write *write, GError **error)
 {
     g_autofree char *path = g_build_filename(write->machine->lab->directory, "image-XXXXXX", NULL);
     FILE *file = fdopen(g_mkstemp(path), "w+");
@@ -119,8 +119,10 @@ static char *download(const Write *write, GError **error)
         return fail_null(error, ERR_SYSTEM, "the lab cannot keep the image: %s", g_strerror(errno));
     g_autoptr(GError) trouble = NULL;
     if (!netboot_fetch(write->netboot, json_text(write->variables, "image_url"), file,
-                       json_quantity(write->variables, "write_seconds"), &trouble))
+                       json_quantity(write->variables, "write_seconds"), &trouble)) {
         g_string_append_printf(write->log, "wget: %s\n", trouble->message);
+        write->download_failed = true;
+    }
     g_autofree char *digest = digest_of(file);
     fclose(file);
     char *output = inspect(write, path, digest, error);
@@ -174,6 +176,8 @@ static bool write_image(Write *write, GError **error)
     g_auto(GStrv) lines = g_strsplit(output, "\n", -1);
     take_partitions(write, lines);
     machine_note_write(write->machine, write->drive, "image");
+    if (write->download_failed)
+        return fail(error, ERR_INPUT, "the image did not arrive whole");
     guint64 sum = g_ascii_strtoull(output, NULL, 10);
     if (machine_use_fault(write->machine, "bad-write"))
         sum ^= 1;
@@ -235,7 +239,7 @@ void write_install(Netboot *netboot, const json_t *variables)
                    .bytes = (gint64)json_quantity(variables, "image_bytes"),
                    .log = log};
     bool done = begin(&write, &error) && write_image(&write, &error) && finish(&write, &error);
-    if (!done)
+    if (error)
         g_string_append_printf(log, "%s\n", error->message);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&netboot->machine->mutex);
     netboot->write_state = done ? "done" : "failed";
