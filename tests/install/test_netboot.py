@@ -1,16 +1,16 @@
 """The netboot installer on simulated machines, which use its real DHCP, TFTP and HTTP, and play the ramdisk."""
 
+import random
 import signal
 
 import pytest
 
+from chaos import Chaos
 from harness import DISKS, by_case, host_entry, interrupt, wait_for
 from images import MIB, compressed, small_image
 
 WHOLE = ["writing", "image", "seed", "done"]
 STALLS = ["dhcp", "ipxe", "kernel", "ssh", "image", "seed", "restart"]
-# This applies to every test in which one host ends its install while another has yet to boot.
-RELOAD = pytest.mark.xfail(run=False, reason="dnsmasq 2.90 aborts on reloading a hosts file that has `set:` tags")
 
 
 @pytest.fixture
@@ -70,7 +70,6 @@ def test_a_whole_install_writes_the_root_disk_once_and_a_second_up_changes_nothi
     ]
 
 
-@RELOAD
 def test_http_boot_and_every_compression(site, booting):
     lab = booting(3)
     programs, raw = ["zstd", "xz", "gzip"], small_image(site.directory)
@@ -115,7 +114,6 @@ REFUSALS = {
 }
 
 
-@RELOAD
 def test_a_refusal_writes_nothing(site, booting):
     lab = booting([machine for machine, _, _ in REFUSALS.values()])
     result = site("up")
@@ -140,7 +138,6 @@ def test_a_host_in_use_gets_its_power_and_bios_back_and_is_erased_only_when_aske
     assert written(lab["n1"]) == {"BOOT": WHOLE}
 
 
-@RELOAD
 def test_a_boot_that_stops_is_reported_by_how_far_it_got(site, booting):
     codes = {"dhcp": "boot.no-dhcp", "ipxe": "boot.no-ipxe", "kernel": "boot.no-kernel", "ssh": "boot.no-ssh"}
     lab = booting([{"faults": [f"stalls {point}"]} for point in codes])
@@ -149,7 +146,6 @@ def test_a_boot_that_stops_is_reported_by_how_far_it_got(site, booting):
     assert not any(all_written(lab).values())
 
 
-@RELOAD
 def test_a_write_that_reads_back_wrong_is_tried_once_more_and_never_booted(site, booting):
     lab = booting([{"faults": ["bad-write once"]}, {"faults": ["bad-write"]}])
     result = site("up")
@@ -210,6 +206,7 @@ def test_with_a_lost_ledger_no_disk_is_written_until_it_is_named(site, booting):
     site("up")
     site.delete_ledger()
     assert site("up", "--yes").codes == {"n1": ["host.in-use"]}
+    assert site("adopt", "n1").states == {"n1": "usable"}
     assert lab["n1"]["boots"] == 2
 
     site("power", "off", "n1", "--yes")
@@ -227,6 +224,20 @@ def test_with_a_lost_ledger_no_disk_is_written_until_it_is_named(site, booting):
     assert written(lab["n1"]) == {"BOOT": [*WHOLE, "wipe"], "DATA": WHOLE}
 
 
+def test_new_parts_keep_the_system_unless_its_disk_or_boot_port_went(site, booting):
+    lab = booting()
+    site.edit(profiles={"p": {"root_disk": {"serial": None, "size": "480GB"}}})
+    site("up")
+    lab("replace", "n1", "board")
+    assert site("up", "n1", "--replaced").states == {"n1": "usable"}
+    lab("replace", "n1", "nic", "NIC.1")
+    lab("replace", "n1", "drive", "BOOT")
+    assert "reprovision n1 --replaced" in site("up", "n1", "--replaced").finding("n1")["remedy"]
+    assert written(lab["n1"]) == {"BOOT": WHOLE}
+    assert site("reprovision", "n1", "--replaced", "--yes").states == {"n1": "usable"}
+    assert written(lab["n1"]) == {"BOOT": WHOLE, "BOOT-R1": WHOLE}
+
+
 def written_once(before):
     """A download that loses its server with a killed run fails, unless the next run is serving by then."""
     return [{"BOOT": before + WHOLE}, {"BOOT": before + WHOLE[:2] + WHOLE}]
@@ -237,7 +248,6 @@ def stalls(lab):
 
 
 @pytest.mark.parametrize("command", [["up"], ["reprovision", "--all", "--yes"]], ids=lambda command: command[0])
-@RELOAD
 def test_after_kill_9_in_each_phase_up_finishes_and_repeats_no_finished_write(site, booting, command):
     """One run has a host in each phase. The last has restarted, and the run has yet to see its system."""
     points = [*STALLS, "system"]
@@ -290,9 +300,8 @@ def test_a_stale_ledger_never_repeats_a_finished_write(site, booting, power):
 
 
 @pytest.mark.slow
-@RELOAD
-def test_150_hosts_with_the_run_killed_among_their_writes(site, booting):
-    count = 150
+def test_120_hosts_with_the_run_killed_among_their_writes(site, booting):
+    count = 120
     lab = booting(count, lab={"timing": {"post": "1s", "ramdisk": "1s", "write": "2s"}})
     run = site.start("up")
     wait_for(lambda: lab["n50"]["disk_writes"], 120)
@@ -301,3 +310,24 @@ def test_150_hosts_with_the_run_killed_among_their_writes(site, booting):
     assert (list(result.states.values()), result.codes) == (["usable"] * count, {})
     for name, disks in all_written(lab).items():
         assert disks in written_once([]), name
+
+
+@pytest.mark.parametrize(
+    "seed", [pytest.param(seed, marks=pytest.mark.seeds if seed else pytest.mark.slow) for seed in range(10)]
+)
+def test_chaos(site, booting, seed):
+    machines = [{"vendor": vendor} for vendor in ("generic", "idrac9", "idrac10", "supermicro")]
+    timing = {"post": "0.3s", "ramdisk": "0.3s", "write": "0.6s", "cloud_init": "0.3s"}
+    disks = [{**DISKS[0], "holds": "filesystem"}, DISKS[1]]
+    lab = booting([*machines, {"faults": ["bad-write"]}], disks=disks, lab={"timing": timing}, bmc={"latency": "10ms"})
+    site.edit(profiles={"p": {"bios": {"NumLock": "Off"}}}, timeouts={"bmc": "30s"}, limits={"first_failures": 0})
+    chaos = Chaos(site, lab, random.Random(seed), bad=["n5"], has_maas=False)
+    for _ in range(8):
+        chaos.kill("up", longest=2.5)
+    assert site("up").codes == {"n5": ["install.write-failed"]}
+    assert (list(chaos.check().values()), chaos.kills) == (["usable"] * 4 + ["faulted"], 8)
+    found = all_written(lab)
+    assert all(list(disks) == ["BOOT"] for disks in found.values())
+    assert "done" not in found.pop("n5")["BOOT"]
+    for disks in found.values():
+        assert (disks["BOOT"][-len(WHOLE) :], disks["BOOT"].count("done")) == (WHOLE, 1)

@@ -12,7 +12,7 @@ def small_image(directory, partition_type="uefi", loader="BOOTX64.EFI"):
         rm -f small.raw esp; truncate -s 2M small.raw; echo no program >loader
         echo 'start=1MiB, size=512KiB, type={partition_type}' | sfdisk -q --label gpt small.raw
         mkfs.vfat -C esp 512; mmd -i esp ::EFI ::EFI/BOOT; mcopy -i esp loader ::EFI/BOOT/{loader}
-        dd if=esp of=small.raw bs=1M seek=1 conv=notrunc
+        dd if=esp of=small.raw bs=1M seek=1 conv=notrunc status=none
     """
     path = f"{os.environ['PATH']}:/usr/sbin"
     subprocess.run(["sh", "-ec", script], cwd=directory, env={"PATH": path}, check=True, stdout=subprocess.DEVNULL)
