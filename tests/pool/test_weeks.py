@@ -1,15 +1,19 @@
-"""Eight weeks in the life of the simulated site of 511 hosts, by a faked wall clock."""
+"""Eight weeks in the life of the simulated site, by a faked wall clock."""
 
+import itertools
 import json
 import random
 
 import pytest
+import yaml
 
-from harness import ENVIRONMENT, FakeClock
+from harness import ENVIRONMENT, FakeClock, plan_cables
 from simulated_site import CODES, start
 
-WEEKS, WEEKLY = 8, 15
-# Each with the part that mends it, if any.
+WEEKS = 8
+# When the repeat offenders fail. Their last faults are not the site's last, so that age alone does not rank them.
+BAD_WEEKS = (0, 2, 3, 5)
+# Each fault, with the part that mends it, if any.
 FAULTS = {
     "failed-psu": None,
     "narrow-link": "board",
@@ -24,28 +28,47 @@ FAULTS = {
 }
 
 
+def keep_racks(site, count):
+    """Cuts the site down to its first racks. The lab's other machines stay off."""
+    site.edit(hosts=site.content["hosts"][:count])
+    cables = [
+        (f"gpu[001-{16 * count:03}]:NIC.{port}", f"leaf[01-{count:02}]{side}:Ethernet1/[1-16]")
+        for port, side in ((1, "a"), (2, "b"))
+    ]
+    plan_cables(site, *cables)
+
+
 @pytest.mark.slow
-def test_eight_weeks(site, monkeypatch):
+def test_eight_weeks_of_three_racks(site, monkeypatch):
+    play(site, monkeypatch, weekly=6, racks=3)
+
+
+@pytest.mark.seeds
+def test_eight_weeks_of_511_hosts(site, monkeypatch):
+    play(site, monkeypatch, weekly=15)
+
+
+def play(site, monkeypatch, weekly, racks=None):
+    """Each week, `weekly` hosts fail and are repaired."""
     clock = FakeClock(site)
     for name, value in clock.settings.items():  # for the lab too
         monkeypatch.setitem(ENVIRONMENT, name, value)
     dice = random.Random(8)
     with start(site, quick=True, faults=False) as lab:
+        site.content = yaml.safe_load((site.directory / "site.yaml").read_text())
+        if racks:
+            keep_racks(site, racks)
         hosts = set(site("up").hosts)
-        with open(site.directory / "site.yaml", "a") as file:
-            file.write('hooks: [{name: log, command: "cat >>repairs", events: [repair-opened, repair-closed]}]\n')
+        site.edit(hooks=[{"name": "log", "command": "cat >>repairs", "events": ["repair-opened", "repair-closed"]}])
         offenders = set(dice.sample(sorted(hosts), 3))
-        others = dice.sample(sorted(hosts - offenders), WEEKS * WEEKLY)
+        others = dice.sample(sorted(hosts - offenders), WEEKS * weekly - len(BAD_WEEKS) * len(offenders))
+        kinds = itertools.cycle(FAULTS)
         injected = []
 
         for week in range(WEEKS):
             clock.set_day(7 * week + 5)
-            # The offenders' last faults are not the site's last, so that age alone does not rank them.
-            failing = sorted(offenders) if week in (0, 2, 3, 5) else []
-            faults = {
-                host: dice.choice(list(FAULTS))
-                for host in failing + [others.pop() for _ in range(WEEKLY - len(failing))]
-            }
+            failing = sorted(offenders) if week in BAD_WEEKS else []
+            faults = {host: next(kinds) for host in failing + [others.pop() for _ in range(weekly - len(failing))]}
             for host, fault in faults.items():
                 lab("fault", host, fault)
             injected += faults
@@ -72,7 +95,7 @@ def test_eight_weeks(site, monkeypatch):
         heard = [json.loads(line) for line in (site.directory / "repairs").read_text().splitlines()]
         for event in ("repair-opened", "repair-closed"):
             assert sorted(one["repair"]["device"] for one in heard if one["event"] == event) == sorted(injected)
-        assert {host["installs"] for host in lab.hosts.values()} == {1}
+        assert {host["installs"] for name, host in lab.hosts.items() if name in hosts} == {1}
         ranking = site("pool", "rank").json["hosts"]
         assert (
             {host["name"] for host in ranking[-3:]}
@@ -81,4 +104,5 @@ def test_eight_weeks(site, monkeypatch):
         )
         assert {host["name"]: host["faults"] for host in ranking} == {host: injected.count(host) for host in hosts}
         assert ranking[0]["clean_seconds"] // 86400 == 7 * WEEKS
-        assert not set(site("pool", "pick", "500").hosts) & offenders
+        picked = set(site("pool", "pick", len(hosts) - 11).hosts)
+        assert len(picked) == len(hosts) - 11 and not picked & offenders
