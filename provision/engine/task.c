@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "provision/engine/run.h"
 
+#define LONGEST_POLL_SECONDS 14.5
+
 typedef struct {
     const StateKind *kind;
     void *data;
@@ -114,6 +116,12 @@ Outcome task_sleep(Task *task, double seconds, const char *for_what)
 Outcome task_wait(Task *task, double least, const char *for_what)
 {
     return task_sleep(task, clock_backoff(clock_now() - task->step_since, least, 10 * least), for_what);
+}
+
+Outcome task_poll(Task *task, double least, const char *for_what)
+{
+    double pause = MAX((clock_now() - task->step_since) / 3, least);
+    return task_sleep(task, MIN(pause, LONGEST_POLL_SECONDS) * g_random_double_range(0.97, 1), for_what);
 }
 
 bool task_take(Task *task, const char *counter)

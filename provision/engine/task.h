@@ -88,6 +88,10 @@ bool task_overdue(const Task *task, double seconds);
 /* Looks again after a pause that grows with the wait, from `least` to ten times that. */
 Outcome task_wait(Task *task, double least, const char *for_what);
 
+/* The same for a look that costs a login or a TLS handshake. The pause grows faster, to just under the 15 s
+ * within which the end of any wait should be noticed. */
+Outcome task_poll(Task *task, double least, const char *for_what);
+
 /* Looks again after exactly this pause. */
 Outcome task_sleep(Task *task, double seconds, const char *for_what);
 

@@ -37,12 +37,23 @@ static void report_differences(Task *task, const BiosDiff *diff, Code code)
     }
 }
 
+static const char *what_is_awaited(const Task *task)
+{
+    return task->record->bios_job ? "the BIOS job to end" : "the BIOS settings to apply";
+}
+
 /* The BMC may show the new values only some time after POST, and a Dell shows them before its job has ended.
- */
+ * One resource is polled meanwhile, and everything is compared once that says that it is over. */
 static Outcome await_values(Task *task, bool for_install, double seconds)
 {
-    Outcome outcome;
-    g_autoptr(BiosDiff) diff = bios_read_diff(task, task->host->bios, for_install, &outcome);
+    JobState polled = JOB_NONE;
+    Outcome outcome = task_overdue(task, seconds) ? OUTCOME_DONE : bios_poll_job(task, &polled);
+    if (outcome)
+        return outcome;
+    if (job_state_is_open(polled))
+        return bios_wait(task, seconds, what_is_awaited(task));
+    BiosDiff *diff = bios_read_diff(task, task->host->bios, for_install, &outcome);
+    bios_keep_diff(task, diff);
     if (!diff)
         return outcome;
     const BiosJob *job = &diff->job;
@@ -54,7 +65,7 @@ static Outcome await_values(Task *task, bool for_install, double seconds)
         return OUTCOME_DONE;
     }
     if (job->state != JOB_FAILED && !task_overdue(task, seconds))
-        return task_wait(task, 1, job_in_way ? "the BIOS job to end" : "the BIOS settings to apply");
+        return bios_wait(task, seconds, what_is_awaited(task));
     if (job_in_way)
         task_stop(task, CODE_BIOS_NOT_APPLIED, job->id, "the BIOS job %s: %s",
                   job->state == JOB_FAILED ? "failed" : "has not ended", job->message);
@@ -114,8 +125,11 @@ static Outcome drift(Task *task, void *state)
     if (outcome || !boot_of(task)->needs_restart)
         return outcome;
     *is_staged = true;
+    double deadline = task->site->timeouts.boot;
+    if (power_has_restarted(task))
+        return await_values(task, false, deadline);
     outcome = power_restart(task, true, NULL);
-    return outcome ? outcome : await_values(task, false, task->site->timeouts.boot);
+    return outcome ? outcome : bios_wait(task, deadline, what_is_awaited(task));
 }
 
 const Step configure_step = {

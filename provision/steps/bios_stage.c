@@ -4,18 +4,47 @@
 #include "provision/access/boots.h"
 #include "provision/access/connection.h"
 #include "provision/install/installer.h"
-#include "redfish/client/message.h"
 
 /* The changes that the present step has made. */
 typedef struct {
     bool checked, deleted, sent, queued;
     double asked_at;
+    BiosDiff *last; /* the last comparison that was waited on; may be NULL */
 } Staging;
+
+static void clear_staging(void *state)
+{
+    bios_diff_free(((Staging *)state)->last);
+}
 
 static Staging *staging_of(const Task *task)
 {
-    static const StateKind kind = {.size = sizeof(Staging), .lasts_one_step = true};
+    static const StateKind kind = {.size = sizeof(Staging), .clear = clear_staging, .lasts_one_step = true};
     return task_state(task, &kind);
+}
+
+void bios_keep_diff(Task *task, BiosDiff *diff)
+{
+    bios_diff_free(staging_of(task)->last);
+    staging_of(task)->last = diff;
+}
+
+Outcome bios_poll_job(Task *task, JobState *state)
+{
+    const BiosDiff *last = staging_of(task)->last;
+    g_auto(JobProgress) progress = {0};
+    g_autoptr(GError) error = NULL;
+    if (last && !bios_poll(connection_bmc(task), last, &progress, &error))
+        return connection_bmc_failed(task, error);
+    *state = progress.state;
+    return OUTCOME_DONE;
+}
+
+/* A BIOS applies its settings in POST, which takes minutes. A site whose hosts start sooner says so with a
+ * shorter deadline. */
+Outcome bios_wait(Task *task, double deadline, const char *for_what)
+{
+    return task_poll(task, MAX(deadline / 100, 0.5), for_what);
 }
 
 BiosDiff *bios_read_diff(Task *task, json_t *settings, bool for_install, Outcome *outcome)
@@ -38,7 +67,7 @@ BiosDiff *bios_read_diff(Task *task, json_t *settings, bool for_install, Outcome
 
 bool bios_job_conflicts(const BiosDiff *diff)
 {
-    return dell_job_is_open(&diff->job) && diff->job.state != JOB_RUNNING && json_object_size(diff->unstaged);
+    return bios_job_is_open(&diff->job) && diff->job.state != JOB_RUNNING && json_object_size(diff->unstaged);
 }
 
 Outcome bios_check_changes(Task *task, const BiosDiff *diff)
@@ -59,23 +88,23 @@ Outcome bios_check_changes(Task *task, const BiosDiff *diff)
     return task->found->len ? OUTCOME_STOP : OUTCOME_DONE;
 }
 
+static bool is_overdue(const Task *task, double seconds)
+{
+    return clock_now() - MAX(task->step_since, staging_of(task)->asked_at) >= seconds;
+}
+
 static Outcome look_again(Task *task, const char *for_what, double seconds, Code code, const char *subject,
                           const char *otherwise)
 {
-    if (clock_now() - MAX(task->step_since, staging_of(task)->asked_at) < seconds)
-        return task_wait(task, 0.5, for_what);
+    if (!is_overdue(task, seconds))
+        return task_poll(task, 0.5, for_what);
     return task_stop(task, code, subject, "%s", otherwise);
 }
 
-/* A job that runs is never cut short, and one that has our values is taken over, whoever made it. */
-static Outcome follow_job(Task *task, const BiosDiff *diff)
+/* Waits while a job stays in a state that it must leave. OUTCOME_DONE for any other state. */
+static Outcome await_job(Task *task, const BiosJob *job)
 {
     const Timeouts *timeouts = &task->site->timeouts;
-    const BiosJob *job = &diff->job;
-    bool ours = diff->only_ours || staging_of(task)->queued || staging_of(task)->sent;
-    if (ours)
-        set_text(&task->record->bios_job, job->id);
-    boot_of(task)->needs_restart |= ours && job->state != JOB_RUNNING;
     if (job->state == JOB_RUNNING)
         return look_again(task, "a BIOS job to end", timeouts->boot, CODE_BIOS_JOB, job->id,
                           "the job is still running");
@@ -85,13 +114,24 @@ static Outcome follow_job(Task *task, const BiosDiff *diff)
     return OUTCOME_DONE;
 }
 
+/* A job that runs is never cut short, and one that has our values is taken over, whoever made it. */
+static Outcome follow_job(Task *task, const BiosDiff *diff)
+{
+    const BiosJob *job = &diff->job;
+    bool ours = diff->only_ours || staging_of(task)->queued || staging_of(task)->sent;
+    if (ours)
+        set_text(&task->record->bios_job, job->id);
+    boot_of(task)->needs_restart |= ours && job->state != JOB_RUNNING;
+    return await_job(task, job);
+}
+
 static Outcome await_controller(Task *task, const BiosDiff *diff)
 {
     Outcome outcome = OUTCOME_DONE;
     g_autoptr(json_t) system =
         diff->job.queue && !task->request.is_granted ? connection_system(task, &outcome) : NULL;
     g_autoptr(GError) error = NULL;
-    if (!system || dell_check_ready(connection_bmc(task), system, &error))
+    if (!system || job_queue_check_ready(connection_bmc(task), system, &error))
         return outcome;
     return error->code == ERR_BUSY ? look_again(task, "the Lifecycle Controller", task->site->timeouts.bmc,
                                                 CODE_BIOS_JOB, "Lifecycle Controller", error->message)
@@ -145,22 +185,21 @@ static Outcome queue_job(Task *task, const BiosDiff *diff)
     if (outcome || !task_intend(task, "queueing a job for the pending BIOS settings"))
         return outcome ? outcome : OUTCOME_INTENT;
     g_autoptr(GError) error = NULL;
-    staging_of(task)->queued =
-        dell_make_job(connection_bmc(task), &diff->job, diff->settings_uri, &error) ||
-        same(message_id(message_find(bmc_last_body(connection_bmc(task)))), "SYS011"); /* there is one */
+    staging_of(task)->queued = bios_job_make(connection_bmc(task), &diff->job, diff->settings_uri, &error);
     return staging_of(task)->queued ? OUTCOME_DONE : connection_bmc_failed(task, error);
 }
 
-Outcome bios_converge(Task *task, json_t *settings, bool for_install)
+static Outcome converge(Task *task, json_t *settings, bool for_install)
 {
     Outcome outcome;
-    g_autoptr(BiosDiff) diff = bios_read_diff(task, settings, for_install, &outcome);
+    BiosDiff *diff = bios_read_diff(task, settings, for_install, &outcome);
+    bios_keep_diff(task, diff);
     if (!diff || (diff->job.state != JOB_RUNNING && (outcome = bios_check_changes(task, diff))))
         return outcome;
     boot_of(task)->needs_restart = json_object_size(diff->changes) > 0;
     if (bios_job_conflicts(diff))
         outcome = delete_job(task, diff);
-    else if (dell_job_is_open(&diff->job))
+    else if (bios_job_is_open(&diff->job))
         return follow_job(task, diff);
     else if (json_object_size(diff->unstaged) && (diff->shows_pending || !staging_of(task)->sent))
         outcome = send_values(task, diff);
@@ -171,5 +210,30 @@ Outcome bios_converge(Task *task, json_t *settings, bool for_install)
     if (outcome)
         return outcome;
     staging_of(task)->asked_at = clock_now();
-    return bios_converge(task, settings, for_install); /* each change is made once, so this ends */
+    return converge(task, settings, for_install); /* Each change is made once, so this ends. */
+}
+
+static bool was_waiting_for_job(const Task *task)
+{
+    const BiosDiff *last = staging_of(task)->last;
+    if (!last || bios_job_conflicts(last))
+        return false;
+    return last->job.state == JOB_RUNNING || (last->job.state == JOB_NEW && boot_of(task)->needs_restart);
+}
+
+/* While a job is waited for, only the job is read. One that has just been scheduled holds what it held
+ * before. */
+Outcome bios_converge(Task *task, json_t *settings, bool for_install)
+{
+    if (!was_waiting_for_job(task))
+        return converge(task, settings, for_install);
+    BiosJob *job = &staging_of(task)->last->job;
+    JobState state = JOB_NONE;
+    Outcome outcome = bios_poll_job(task, &state);
+    if (outcome)
+        return outcome;
+    if (state != job->state && !(job->state == JOB_NEW && state == JOB_SCHEDULED))
+        return converge(task, settings, for_install);
+    job->state = state;
+    return await_job(task, job);
 }

@@ -18,3 +18,14 @@ bool bios_job_conflicts(const BiosDiff *diff);
 /* Done once the next boot will end with the wanted values. Sets the boot's `needs_restart` if they are not
  * yet current. */
 Outcome bios_converge(Task *task, json_t *settings, bool for_install);
+
+/* Takes a comparison, which may be NULL, for the polls that follow in this step. bios_converge keeps its own
+ * last one. */
+void bios_keep_diff(Task *task, BiosDiff *diff);
+
+/* Reads, with one request, how far the changes of that comparison have come. Without one, *state is JOB_NONE.
+ */
+Outcome bios_poll_job(Task *task, JobState *state);
+
+/* Looks again at a pace that fits a wait with this deadline. */
+Outcome bios_wait(Task *task, double deadline, const char *for_what);

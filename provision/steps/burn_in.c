@@ -125,7 +125,7 @@ static Outcome start(Task *task, BurnIn *burn_in)
         return outcome ? outcome : give_up(task, burn_in, CODE_LOAD_UNKNOWN, "it could not be started");
     burn_in->phase = STARTED;
     task->step_since = clock_now();
-    return task_wait(task, 1, "the burn-in");
+    return task_poll(task, 1, "the burn-in");
 }
 
 /* A host under load may not answer for a while. */
@@ -142,7 +142,7 @@ static Outcome follow(Task *task, BurnIn *burn_in)
     if (!state && overdue)
         return give_up(task, burn_in, CODE_LOAD_ERROR, "the host stopped answering under the load");
     *burn_in_ended(task) = same(state, "ended") || overdue;
-    return *burn_in_ended(task) ? OUTCOME_DONE : task_wait(task, 1, "the burn-in");
+    return *burn_in_ended(task) ? OUTCOME_DONE : task_poll(task, 1, "the burn-in");
 }
 
 static Outcome load(Task *task, void *step_state)
@@ -165,7 +165,7 @@ static Outcome load(Task *task, void *step_state)
         return follow(task, burn_in);
     }
     if (same(state, "busy") && !task_overdue(task, deadline_of(task)))
-        return task_wait(task, 1, "another burn-in to end");
+        return task_poll(task, 1, "another burn-in to end");
     return (outcome = prepare(task, burn_in)) ? outcome : start(task, burn_in);
 }
 

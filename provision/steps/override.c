@@ -89,14 +89,6 @@ Outcome override_arm(Task *task, const json_t *system, const char *target)
     return after ? await_armed(task, after, target) : outcome;
 }
 
-/* A Supermicro turns a network boot into a boot of the next entry. */
-static bool is_ours(const Override *override)
-{
-    return override->armed && g_strv_contains(WORDS(boot_target(BOOT_PXE), boot_target(BOOT_HTTP),
-                                                    BOOT_TARGET_SETUP, "UefiBootNext"),
-                                              override->armed);
-}
-
 static Outcome cleared(Task *task)
 {
     task->record->install->armed = false;
@@ -117,9 +109,9 @@ Outcome override_clear(Task *task)
         return outcome;
     /* The last write may yet take effect: one that arms while none is seen, or one that clears while one is.
      */
-    if (is_ours(override) == (arming->clearings > 0) && clock_now() < arming->shows_by)
+    if (override_is_ours(override) == (arming->clearings > 0) && clock_now() < arming->shows_by)
         return task_wait(task, 0.3, "the boot override to read back");
-    if (!is_ours(override))
+    if (!override_is_ours(override))
         return cleared(task);
     if (arming->clearings == OVERRIDE_CLEARINGS) {
         *arming = (Arming){0};

@@ -16,7 +16,7 @@ static Outcome await_ports(Task *task)
     bool listed = hardware->nics && !same(json_text(hardware->unknown, "nics"), NOT_YET_LISTED);
     return listed || task_overdue(task, task->site->timeouts.boot)
                ? OUTCOME_DONE
-               : task_wait(task, 2, "POST, so that the BMC lists the ports");
+               : task_poll(task, 2, "POST, so that the BMC lists the ports");
 }
 
 static bool lacks_ports(const Task *task)

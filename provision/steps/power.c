@@ -130,7 +130,7 @@ static Outcome reach(Task *task, const json_t *system, const Wish *wish)
             system_power(system), change->refusal ? "; " : "", change->refusal ? change->refusal : "");
     Wish now_wished = {wish->on, wish->gently && !grace_over, wish->target};
     if (!force_due && !is_time_to_ask(task, system, &now_wished))
-        return task_wait(task, 0.5, now_wished.gently ? "the system to shut down" : for_what);
+        return task_poll(task, 0.5, now_wished.gently ? "the system to shut down" : for_what);
     Outcome outcome = identity_confirm(task);
     if (!outcome)
         outcome = wish->on ? ask_on(task, system, wish->target) : ask_off(task, system, now_wished.gently);
@@ -139,7 +139,7 @@ static Outcome reach(Task *task, const json_t *system, const Wish *wish)
     g_autoptr(json_t) after = connection_system(task, &outcome);
     if (!after)
         return outcome;
-    return same(system_power(after), wanted) ? reach(task, after, wish) : task_wait(task, 0.5, for_what);
+    return same(system_power(after), wanted) ? reach(task, after, wish) : task_poll(task, 0.5, for_what);
 }
 
 Outcome power_reach(Task *task, bool on, bool gently)
@@ -183,7 +183,7 @@ Outcome power_give_back(Task *task)
     if (same(system_power(system), "off"))
         boot_of(task)->off_by = 0;
     else if (clock_now() < boot_of(task)->off_by)
-        return task_wait(task, 0.5, "the shutdown to end, so that the host can be started again");
+        return task_poll(task, 0.5, "the shutdown to end, so that the host can be started again");
     return reach(task, system, &(Wish){.on = true});
 }
 

@@ -42,8 +42,3 @@ bool bios_job_make(Bmc *bmc, const BiosJob *job, const char *settings_uri, GErro
 
 /* ERR_BUSY until the BMC is ready to schedule jobs; one that is made before then would never be scheduled. */
 bool job_queue_check_ready(Bmc *bmc, const json_t *system, GError **error);
-
-/* The names that provision/steps/bios_stage.c calls these by. */
-#define dell_job_is_open bios_job_is_open
-#define dell_make_job bios_job_make
-#define dell_check_ready job_queue_check_ready
