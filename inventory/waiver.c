@@ -24,7 +24,7 @@ static void check_code(Problems *problems, const Node *node, const char *code, c
     const char *codes[CODE_COUNT + 1] = {0};
     for (Code known = 0; known < CODE_COUNT; known++)
         codes[known] = code_info(known)->code;
-    if (!g_strv_contains(codes, code) && !is_own_code(code))
+    if (!g_strv_contains(codes, code) && !own_check_may_raise(code))
         problems_add_first(problems, node->place, "%s can have no finding '%.60s'; did you mean '%s'?",
                            host->name, code, text_nearest(code, codes));
     else if (text_matches(code, NOT_WAIVABLE))

@@ -124,7 +124,7 @@ static Outcome stop_for_owner(Task *task, const KnownMachine *owner, const char 
     task_stop(task, CODE_IDENTITY_DUPLICATE, owner->host, "the ledger knows %s as %s", what, owner->host);
     if (owner->is_dropped) {
         g_autofree char *remedy = g_strdup_printf(
-            "If %s was renamed to HOST, run the command again, and its record follows. If only its parts "
+            "If %s was renamed to {host}, run the command again, and its record follows. If only its parts "
             "have moved here, run `rackwake forget %s` first.",
             owner->host, owner->host);
         set_text(&((Finding *)task->found->pdata[task->found->len - 1])->remedy, remedy);

@@ -108,7 +108,7 @@ static Outcome warn_of_drift(Task *task)
         findings_add(task->found, CODE_HOST_RUNNING, "power",
                      "the new board's BIOS settings can be restored only by a restart, and the host is on");
     set_text(&finding->remedy,
-             "If nothing runs on it, allow the restart with `rackwake up HOST --replaced --reboot`.");
+             "If nothing runs on it, allow the restart with `rackwake up {host} --replaced --reboot`.");
     return OUTCOME_STOP;
 }
 

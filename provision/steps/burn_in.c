@@ -25,8 +25,8 @@ bool *burn_in_ended(const Task *task)
 static bool is_missing(const Task *task)
 {
     const Record *record = task->record;
-    return json_is_true(json_at(task->host->expect.keys, "load/required")) &&
-           !json_at(record->checks, "load") && record->stage != STAGE_USABLE;
+    return expect_flag(task->host, EXPECT_LOAD_REQUIRED, false) && !json_at(record->checks, "load") &&
+           record->stage != STAGE_USABLE;
 }
 
 bool load_is_owed(const Task *task)

@@ -109,8 +109,8 @@ void unasked_keep(Task *task, const CheckInput *evidence, const char *name, bool
         if (!would_close(task, open, name))
             continue;
         bool judged = ran || is_settled_by_absence(evidence, open, was_planned);
-        if (ran && check && check->overlooks)
-            judged = !check->overlooks(evidence, asked, open);
+        if (ran)
+            judged = !check_overlooks(name, evidence, asked, open);
         if (!judged)
             g_ptr_array_add(unseen, open);
     }

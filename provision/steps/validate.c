@@ -12,7 +12,7 @@
 #include "provision/steps/unasked.h"
 #include "validate/cabling/observed.h"
 #include "validate/checks/burn_in/burn_in.h"
-#include "validate/learn.h"
+
 #include "validate/parse/lsblk.h"
 #include "validate/parts.h"
 #include "validate/tally.h"
@@ -86,7 +86,7 @@ static void report_not_run(Task *task, const char *name, const char *why)
     g_autofree char *code = g_strconcat(name, ".unknown", NULL);
     set_text(&finding->code, code);
     set_text(&finding->remedy,
-             "Ask for it in the site file, or leave it out of `rackwake validate HOST --only`.");
+             "Ask for it in the site file, or leave it out of `rackwake validate {host} --only`.");
     json_put(json_ensure(task->report, "checks", json_object()), name, result_name(RESULT_UNKNOWN));
 }
 
@@ -236,8 +236,7 @@ static void keep_evidence(Task *task, const Snapshot *snapshot)
 {
     FOR_EACH (const Finding, finding, task->found)
         if (!task->evidence && finding->result == RESULT_FAIL &&
-            !findings_have(task->record->findings, finding) &&
-            (code_find(finding->code)->who != TRADE_OPERATOR || same(code_find(finding->code)->part, "GPU")))
+            !findings_have(task->record->findings, finding) && finding_needs_evidence(finding))
             task->evidence = json_pack("{sf so}", "time", clock_wall(), "files", snapshot_files(snapshot));
 }
 
