@@ -144,9 +144,9 @@ def test_a_waiting_job_with_the_right_values_is_taken_over_even_with_no_ledger(s
 
 @pytest.mark.slow
 def test_after_a_crash_a_running_job_is_never_cut_short(site, rack):
-    lab = rack(1, vendor="idrac9", lab={"timing": {"job": "4s"}})
+    lab = rack(1, vendor="idrac9", lab={"timing": {"job": "12s"}})
     prepare(site, 1)
-    site.edit(timeouts={"boot": "8s"})
+    site.edit(timeouts={"boot": "16s"})
     run = site.start("up")
     wait_for(lambda: jobs(lab) == ["Running"])
     run.kill()

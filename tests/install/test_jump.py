@@ -12,7 +12,7 @@ import pytest
 from harness import RACKWAKE, UNPACKED, wait_for
 
 SSHD = UNPACKED / "usr/sbin/sshd"
-pytestmark = pytest.mark.skipif(not SSHD.exists(), reason="openssh-server is not unpacked")
+
 
 # A listener whose queue is full drops each SYN, as a dark host does. On a line of input it stops listening.
 DARK = """
@@ -47,7 +47,10 @@ class Bastion:
         site.write("bin/ssh", wrapper).chmod(0o755)
         site.edit(ssh={"jump": "bastion"}, timeouts={"ssh": "10m"})
         site.write("sshd.log", "")
-        self.server = site.spawn(SSHD, "-D", "-f", here / "sshd_config", "-E", here / "sshd.log")
+        # systemd's name service gives nobody, who runs the tests, as a locked account.
+        site.write("nsswitch.conf", "passwd: files\ngroup: files\nshadow: files\n")
+        private = ["unshare", "--mount", "sh", "-c", 'mount --bind nsswitch.conf /etc/nsswitch.conf && exec "$@"', "sh"]
+        self.server = site.spawn(*private, SSHD, "-D", "-f", here / "sshd_config", "-E", here / "sshd.log")
         wait_for(lambda: self.count("Server listening"))
 
     def count(self, words):
@@ -144,7 +147,7 @@ def test_a_master_that_dies_is_started_again(site, rack):
     wait_for(lambda: bastion.count("target 127.88.0.1"))
     os.kill(bastion.master()[0], signal.SIGKILL)
     result = site.finish(run, 120)
-    assert result.states["n1"] == "usable" and "the connection to it broke" in result.finding("d1")["message"]
+    assert result.states["n1"] == "usable" and "through the jump host" in result.finding("d1")["message"]
     assert bastion.count("Accepted publickey") == 2
 
 
