@@ -181,3 +181,27 @@ IdentityMatch hardware_is(const Hardware *hardware, const char *serial, const ch
         return IDENTITY_SAME;
     return serials || uuids ? IDENTITY_OTHER : IDENTITY_UNKNOWN;
 }
+
+static json_t *known_count(gint64 count)
+{
+    return count ? json_integer(count) : NULL;
+}
+
+json_t *shape_to_json(const Shape *shape)
+{
+    return json_pack("{so* so* so* so* so*}", "threads", known_count(shape->threads), "memory_mib",
+                     known_count(shape->memory_mib), "sockets", known_count(shape->sockets), "cores",
+                     known_count(shape->cores), "gpus", shape->knows_gpus ? json_integer(shape->gpus) : NULL);
+}
+
+Shape shape_from_json(const json_t *json)
+{
+    return (Shape){
+        .threads = json_int(json, "threads"),
+        .memory_mib = json_int(json, "memory_mib"),
+        .sockets = json_int(json, "sockets"),
+        .cores = json_int(json, "cores"),
+        .gpus = json_int(json, "gpus"),
+        .knows_gpus = json_at(json, "gpus"),
+    };
+}

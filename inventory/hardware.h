@@ -56,3 +56,14 @@ typedef enum { IDENTITY_UNKNOWN, IDENTITY_SAME, IDENTITY_OTHER } IdentityMatch;
 /* Whether a running system with this SMBIOS serial and UUID is this machine. One match is enough, since
  * vendors differ in which serial the BMC reports and in the byte order of the UUID. */
 IdentityMatch hardware_is(const Hardware *hardware, const char *serial, const char *uuid);
+
+/* What a scheduler asks of a machine. A count is 0 while it is not known. */
+typedef struct {
+    gint64 threads, memory_mib, sockets, cores;
+    gint64 gpus;
+    bool knows_gpus; /* so that no GPUs is an answer too */
+} Shape;
+
+/* It has only the counts that are known. */
+json_t *shape_to_json(const Shape *shape);
+Shape shape_from_json(const json_t *json);

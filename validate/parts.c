@@ -64,27 +64,30 @@ char *parts_kind(const Snapshot *snapshot)
     return g_strjoin("|", model ? model : "", cpu ? cpu : "", gpu ? gpu : "", NULL);
 }
 
-static void put_count(json_t *shape, const char *key, double count)
+/* A count that cannot be read now stays as it was. */
+static void put_count(gint64 *slot, double count)
 {
     if (count >= 1)
-        json_object_set_new(shape, key, json_integer((json_int_t)count));
+        *slot = (gint64)count;
 }
 
-void parts_shape(const Snapshot *snapshot, const Hardware *hardware, json_t *shape)
+void parts_shape(const Snapshot *snapshot, const Hardware *hardware, Shape *shape)
 {
     const char *path;
-    put_count(shape, "threads", parts_threads(snapshot));
-    put_count(shape, "memory_mib", parts_memory(snapshot).total / (1 << 20));
+    put_count(&shape->threads, parts_threads(snapshot));
+    put_count(&shape->memory_mib, parts_memory(snapshot).total / (1 << 20));
     double cores = 0;
     FOR_EACH (const Part, cpu, hardware->cpus)
         cores += MIN(cpu->cores, G_MAXSHORT);
-    put_count(shape, "sockets", array_length(hardware->cpus));
-    put_count(shape, "cores", cores);
+    put_count(&shape->sockets, array_length(hardware->cpus));
+    put_count(&shape->cores, cores);
     g_autoptr(json_t) tree = sysfs_read(snapshot, "pci.txt", NULL);
     json_t *files;
     int gpus = 0;
     json_object_foreach (tree, path, files)
         gpus += pci_kind(tree, path) == PCI_GPU;
-    if (tree)
-        json_object_set_new(shape, "gpus", json_integer(gpus));
+    if (tree) {
+        shape->gpus = gpus;
+        shape->knows_gpus = true;
+    }
 }

@@ -24,4 +24,4 @@ SystemMemory parts_memory(const Snapshot *snapshot);
 char *parts_kind(const Snapshot *snapshot);
 
 /* Sets those of threads, sockets, cores, memory_mib and gpus that are known. */
-void parts_shape(const Snapshot *snapshot, const Hardware *hardware, json_t *shape);
+void parts_shape(const Snapshot *snapshot, const Hardware *hardware, Shape *shape);

@@ -18,7 +18,7 @@ static bool send_all(const Cli *cli, GError **error)
         return false;
     g_autoptr(GPtrArray) alarms = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(Hooks) sender = hooks_start(cli->site, cli->ledger);
-    hooks_finish(sender, alarms);
+    hooks_finish(sender, false, alarms);
     return true;
 }
 

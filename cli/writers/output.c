@@ -2,6 +2,7 @@
 
 #include "base/range.h"
 #include "base/text.h"
+#include "base/yaml_write.h"
 #include "cli/writers/stdout.h"
 #include "provision/views/status.h"
 
@@ -250,11 +251,7 @@ int exit_status_of(const json_t *result)
 
 void write_plan(const json_t *result)
 {
-    say(stdout, json_array_size(json_at(result, "cables")) ? "cables:" : "cables: []");
-    JSON_EACH (cable, json_at(result, "cables")) {
-        g_autofree char *a = json_dumps(json_at(cable, "a"), JSON_ENCODE_ANY | JSON_ENSURE_ASCII),
-                        *z = json_dumps(json_at(cable, "z"), JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
-        say(stdout, "  - {a: %s, z: %s%s}", a, z,
-            same(json_text(cable, "protocol"), "ib") ? ", protocol: ib" : "");
-    }
+    g_autoptr(json_t) plan = json_pack("{sO}", "cables", json_at(result, "cables"));
+    g_autofree char *text = yaml_write(plan, 1);
+    fputs(text, stdout);
 }

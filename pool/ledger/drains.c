@@ -46,7 +46,7 @@ bool drains_note(Ledger *ledger, const Record *record, GError **error)
     g_autoptr(json_t) entry = json_pack("{ss}", "host", record->name);
     json_put(entry, "site", ledger->site->name);
     json_put(entry, "serial", record->serial);
-    json_put(entry, "service_tag", record->hardware->service_tag);
+    json_put(entry, "service_tag", record_identity(record)->service_tag);
     const Host *host = site_find_host(ledger->site, record->name);
     json_put(entry, "bmc", host ? host->bmc.address : record->planned_bmc);
     json_put(entry, "address", host ? host->address : record->address);

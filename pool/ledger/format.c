@@ -37,7 +37,7 @@ static const char changed_tables[] =
     /* `serial` and `uuid` are the ones that the host is bound to. Its BMC last gave the `seen_` ones. */
     "CREATE TABLE hosts (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE COLLATE NOCASE,"
     "  stage TEXT NOT NULL DEFAULT 'new', state TEXT NOT NULL DEFAULT 'new', since REAL NOT NULL,"
-    "  has_os INTEGER NOT NULL DEFAULT 0, install_id TEXT, removed_at INTEGER NOT NULL DEFAULT 0,"
+    "  has_os INTEGER NOT NULL DEFAULT 0, operation_id TEXT, removed_at INTEGER NOT NULL DEFAULT 0,"
     "  drain TEXT, step TEXT, waiting TEXT, removed_by TEXT, serial TEXT, uuid TEXT, system_serial TEXT,"
     "  system_uuid TEXT, ssh_key TEXT, address TEXT, planned_bmc TEXT, bmc_address TEXT, os_id TEXT,"
     "  maas_id TEXT, manufacturer TEXT, model TEXT, seen_serial TEXT, service_tag TEXT, seen_uuid TEXT,"
@@ -85,7 +85,8 @@ static const char copy_hosts[] =
     "    AND details ->> 'maas_id' IS NOT NULL AND NOT details ->> 'has_os', 'true', 'false')),"
     "  '$.install.had_os', json(iif(details ->> 'ssh_key' IS NOT NULL, 'true', 'false')))"
     " WHERE details ->> '$.install.phase' = 'preparing' AND details -> '$.install.releasing' IS NULL;"
-    "INSERT INTO hosts (id, name, stage, state, since, has_os, install_id, removed_at, drain, step, waiting,"
+    "INSERT INTO hosts (id, name, stage, state, since, has_os, operation_id, removed_at, drain, step, "
+    "waiting,"
     "  removed_by, serial, uuid, system_serial, system_uuid, ssh_key, address, planned_bmc, bmc_address, "
     "os_id,"
     "  maas_id, manufacturer, model, seen_serial, service_tag, seen_uuid, power)"
@@ -99,7 +100,10 @@ static const char copy_hosts[] =
     "INSERT INTO facts SELECT id, 'details', json_remove(details, '$.has_os', '$.removed_at', '$.drain',"
     "  '$.step', '$.waiting', '$.removed_by', '$.serial', '$.uuid', '$.system_serial', '$.system_uuid',"
     "  '$.ssh_key', '$.address', '$.planned_bmc', '$.bmc_address', '$.os_id', '$.maas_id', '$.hardware',"
-    "  '$.traits') FROM old_hosts;";
+    "  '$.traits') FROM old_hosts;"
+    "UPDATE facts SET value = json_remove(json_set(value, '$.operation',"
+    "  json_set(value -> 'install', '$.kind', 'install')), '$.install')"
+    " WHERE kind = 'details' AND value -> 'install' IS NOT NULL;";
 
 static const char copy_findings[] = "INSERT INTO findings (id, host, code, part, result, waived, message, "
                                     "remedy, expected, seen, opened, closed)"

@@ -191,17 +191,21 @@ const char *ledger_row_name(const Ledger *ledger, gint64 id, const char *stored_
     return find_alias(ledger, stored_name) ? NULL : stored_name;
 }
 
-static json_t *load_fact(Ledger *ledger, gint64 id, const char *kind, bool only_nics)
+/* As text, for g_free; NULL when there is none. SQLite checks it, which is far quicker than parsing it. */
+static char *load_fact(Ledger *ledger, gint64 id, const char *kind, bool only_nics)
 {
-    json_t *value = NULL;
+    char *text = NULL;
     sqlite3_stmt *row = database_query(
         ledger->database,
-        "SELECT iif(?, json_object('nics', value -> 'nics', 'neighbours', value -> 'neighbours'), value)"
-        " FROM facts WHERE host = ? AND kind = ?",
+        "SELECT iif(?, json_object('nics', value -> 'nics', 'neighbours', value -> 'neighbours'), value),"
+        " json_valid(value) FROM facts WHERE host = ? AND kind = ?",
         "iit", (gint64)only_nics, id, kind);
-    while (database_next(ledger->database, row))
-        value = database_json(ledger->database, row, 0);
-    return value;
+    while (database_next(ledger->database, row)) {
+        set_text(&text, column_text(row, 0));
+        if (!sqlite3_column_int(row, 1))
+            database_fail(ledger->database, SQLITE_CORRUPT, sqlite3_errstr(SQLITE_CORRUPT));
+    }
+    return text;
 }
 
 static void save_fact(Ledger *ledger, gint64 id, const char *kind, const json_t *value)
@@ -215,7 +219,8 @@ static void save_fact(Ledger *ledger, gint64 id, const char *kind, const json_t 
 
 json_t *ledger_load_evidence(Ledger *ledger, const char *host)
 {
-    return load_fact(ledger, ledger_host_id(ledger, host), "evidence", false);
+    g_autofree char *text = load_fact(ledger, ledger_host_id(ledger, host), "evidence", false);
+    return text ? json_loads(text, 0, NULL) : NULL;
 }
 
 void ledger_save_evidence(Ledger *ledger, const char *host, const json_t *evidence)
@@ -223,20 +228,19 @@ void ledger_save_evidence(Ledger *ledger, const char *host, const json_t *eviden
     save_fact(ledger, ledger_host_id(ledger, host), "evidence", evidence);
 }
 
-/* The text columns of `hosts`, each with the field of Record that it holds. */
-#define TEXT_COLUMNS(X)                                                                                      \
-    RECORD_COLUMNS(X)                                                                                        \
-    X(manufacturer, hardware->manufacturer)                                                                  \
-    X(model, hardware->model)                                                                                \
-    X(seen_serial, hardware->serial)                                                                         \
-    X(service_tag, hardware->service_tag)                                                                    \
-    X(seen_uuid, hardware->uuid)                                                                             \
-    X(power, hardware->power)
+/* The columns of `hosts` that hold the hardware's identity, as X(column, field). They follow RECORD_COLUMNS.
+ */
+#define IDENTITY_COLUMNS(X)                                                                                  \
+    X(manufacturer, manufacturer)                                                                            \
+    X(model, model) X(seen_serial, serial) X(service_tag, service_tag) X(seen_uuid, uuid) X(power, power)
+#define TEXT_COLUMNS(X) RECORD_COLUMNS(X) IDENTITY_COLUMNS(X)
 #define AS_NAME(column, field) ", " #column
 #define AS_ASSIGNMENT(column, field) ", " #column " = ?"
-#define AS_SLOT(column, field) &record->field,
+#define IN_RECORD(column, field) &record->field,
+#define IN_IDENTITY(column, field) &record_identity(record)->field,
+#define TEXT_SLOTS RECORD_COLUMNS(IN_RECORD) IDENTITY_COLUMNS(IN_IDENTITY)
 
-enum { STAGE, SINCE, HAS_OS, INSTALL_ID, REMOVED_AT, FIRST_TEXT };
+enum { STAGE, SINCE, HAS_OS, OPERATION_ID, REMOVED_AT, FIRST_TEXT };
 
 static void read_columns(sqlite3_stmt *row, Record *record)
 {
@@ -246,10 +250,10 @@ static void read_columns(sqlite3_stmt *row, Record *record)
     record->since = sqlite3_column_double(row, SINCE);
     record->has_os = sqlite3_column_int(row, HAS_OS);
     record->removed_at = sqlite3_column_double(row, REMOVED_AT);
-    if (column_text(row, INSTALL_ID) && !record->install)
-        record->install =
-            g_memdup2(&(Install){.id = g_strdup(column_text(row, INSTALL_ID))}, sizeof(Install));
-    char **slots[] = {TEXT_COLUMNS(AS_SLOT)};
+    if (column_text(row, OPERATION_ID) && !record->operation)
+        record->operation =
+            g_memdup2(&(Operation){.id = g_strdup(column_text(row, OPERATION_ID))}, sizeof(Operation));
+    char **slots[] = {TEXT_SLOTS};
     for (int i = 0; i < (int)G_N_ELEMENTS(slots); i++)
         set_text(slots[i], column_text(row, FIRST_TEXT + i));
 }
@@ -260,11 +264,11 @@ static void write_columns(Ledger *ledger, gint64 id, Record *record)
     enum { FIRST_TEXT_VALUE = 8 };
     sqlite3_stmt *update = database_query(
         ledger->database,
-        "UPDATE hosts SET stage = ?2, state = ?3, since = ?4, has_os = ?5, install_id = ?6,"
+        "UPDATE hosts SET stage = ?2, state = ?3, since = ?4, has_os = ?5, operation_id = ?6,"
         " removed_at = ?7" TEXT_COLUMNS(AS_ASSIGNMENT) " WHERE id = ?1",
         "ittriti", id, stage_name(record->stage), record_state(record), record->since, (gint64)record->has_os,
-        record->install ? record->install->id : NULL, (gint64)record->removed_at);
-    char **slots[] = {TEXT_COLUMNS(AS_SLOT)};
+        record->operation ? record->operation->id : NULL, (gint64)record->removed_at);
+    char **slots[] = {TEXT_SLOTS};
     for (int i = 0; update && i < (int)G_N_ELEMENTS(slots); i++)
         sqlite3_bind_text(update, FIRST_TEXT_VALUE + i, *slots[i] ? g_utf8_make_valid(*slots[i], -1) : NULL,
                           -1, g_free);
@@ -292,7 +296,7 @@ static void load_facts(Ledger *ledger, gint64 id, RecordSection parts, Record *r
     for (const char *const *kind = WORDS(SECTION_NAMES); *kind; kind++, part <<= 1) {
         bool only_nics = part == SECTION_HARDWARE && parts & SECTION_NICS;
         if (parts & part || only_nics)
-            json_object_set_new(details, *kind, load_fact(ledger, id, *kind, only_nics));
+            sections_take_text(record->bulky, part, load_fact(ledger, id, *kind, only_nics));
     }
     if (!(parts & SECTION_BRIEF))
         peer_sets_load(ledger, id, details);
@@ -305,7 +309,7 @@ Record *ledger_load_row(Ledger *ledger, gint64 id, const char *name, RecordSecti
     Record *record = record_new(name);
     record->sections = parts;
     sqlite3_stmt *row = database_query(ledger->database,
-                                       "SELECT stage, since, has_os, install_id, removed_at" TEXT_COLUMNS(
+                                       "SELECT stage, since, has_os, operation_id, removed_at" TEXT_COLUMNS(
                                            AS_NAME) " FROM hosts WHERE id = ?",
                                        "i", id);
     while (database_next(ledger->database, row)) {
@@ -353,10 +357,10 @@ static void add_identity(GString *lines, const char *kind, const char *value)
 static void save_identities(Ledger *ledger, Record *record, gint64 id)
 {
     g_autoptr(GString) lines = g_string_new(record->bmc_address);
-    add_identity(lines, "serial", record->hardware->serial);
-    add_identity(lines, "UUID", record->hardware->uuid);
+    add_identity(lines, "serial", record_identity(record)->serial);
+    add_identity(lines, "UUID", record_identity(record)->uuid);
     /* The USB link to a BMC has the same MAC in every server of some models. */
-    FOR_EACH (const Nic, nic, record->hardware->nics)
+    FOR_EACH (const Nic, nic, record_hardware(record)->nics)
         if (!same(nic->kind, "bmc-link"))
             add_identity(lines, "MAC", nic->mac);
     if (same(record->identities, lines->str))
@@ -389,15 +393,15 @@ static void save_facts(Ledger *ledger, Record *record, gint64 id)
 {
     RecordSection part = 1;
     for (const char *const *kind = WORDS(SECTION_NAMES); *kind; kind++, part <<= 1) {
-        g_autoptr(json_t) value = record->unsaved & part ? record_section(record, part) : NULL;
+        g_autoptr(json_t) value = sections_take_edited(record->bulky, part);
         if (value)
             save_fact(ledger, id, *kind, value);
     }
-    record->unsaved = SECTION_NONE;
+
     g_autoptr(json_t) details = record_details(record);
     save_fact(ledger, id, "details", details);
     g_autoptr(json_t) firmware =
-        record->hardware->firmware ? parts_to_json(record->hardware->firmware) : NULL;
+        record_identity(record)->firmware ? parts_to_json(record_identity(record)->firmware) : NULL;
     peer_sets_store(ledger, id, record->traits, firmware, json_text(record->tally, "kind"));
 }
 

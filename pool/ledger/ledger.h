@@ -1,5 +1,5 @@
 /* The ledger: each host's record, findings and history. One thread uses it. Any number of processes may;
- * each changes only the hosts that it has locked. */
+ * each changes only the hosts that it has locked, except to drain one. */
 #pragma once
 
 #include "inventory/site.h"
@@ -35,13 +35,25 @@ bool ledger_commit(Ledger *ledger, GError **error);
 /* Makes sure that the host has a row, which its lock needs. */
 void ledger_enrol(Ledger *ledger, const char *host);
 
-/* Takes the host's lock until it is unlocked or the ledger is closed. False when another process has it. */
+/* Takes the host's lock until it is unlocked or the ledger is closed. False when another process has it, or
+ * the host has lost its row. */
 bool ledger_lock(Ledger *ledger, const char *host);
 void ledger_unlock(Ledger *ledger, const char *host);
-/* The other process that holds the host: its id, -1 when that is not visible from here, or 0 for none. */
-int ledger_holder(Ledger *ledger, const char *host);
+bool ledger_is_locked(Ledger *ledger, const char *host);
 
-/* Says that this process holds its hosts only for a round of `watch`, so that others may as well wait. */
+/* A run that installs may queue a host for hours without locking it. It marks the host meanwhile, so that no
+ * other such run takes it. A mark dies with its process, as a lock does. False when another process has
+ * marked it. */
+bool ledger_mark_queued(Ledger *ledger, const char *host);
+void ledger_unmark_queued(Ledger *ledger, const char *host);
+
+/* The other process that has locked the host, or else marked it: its id, -1 when that is not visible from
+ * here, or 0 for none. */
+int ledger_holder(Ledger *ledger, const char *host);
+/* The same for any lock at all. */
+int ledger_any_holder(const Ledger *ledger);
+
+/* Says that this process holds each host only for a moment, so that others may as well wait. */
 void ledger_mark_passing(Ledger *ledger);
 bool ledger_holder_is_passing(Ledger *ledger, const char *host);
 

@@ -53,7 +53,7 @@ Machines *machines_read(Ledger *ledger)
                    g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref)};
     sqlite3_stmt *row = database_query(
         ledger->database,
-        "SELECT name, drain, bmc_address, NOT has_os AND os_id IS NULL AND install_id IS NULL AND EXISTS"
+        "SELECT name, drain, bmc_address, NOT has_os AND os_id IS NULL AND operation_id IS NULL AND EXISTS"
         "  (SELECT * FROM findings WHERE host = hosts.id AND closed IS NULL AND code IN (?, ?)),"
         " serial, uuid, system_serial, system_uuid, ssh_key, id FROM hosts",
         "tt", code_info(CODE_IDENTITY_DUPLICATE)->code, code_info(CODE_SSH_WRONG_MACHINE)->code);

@@ -39,7 +39,7 @@ void outbox_post_state(Ledger *ledger, const Record *record, const char *previou
                                host->unit ? json_integer(host->unit) : NULL, "address", host->address,
                                "findings", findings);
     const Finding *stopper = record_stopper(record);
-    json_put(fields, "service_tag", hardware_label(record->hardware));
+    json_put(fields, "service_tag", hardware_label(record_identity(record)));
     if (record->drain)
         json_put(fields, "reason", record->drain);
     else if (stopper)
@@ -113,12 +113,15 @@ static json_t *read_heads(const OutboxReader *reader, const json_t *failed)
     return heads;
 }
 
-static bool deliver_one(const OutboxReader *reader, const json_t *head, Deliver deliver, void *data)
+static bool deliver_one(const OutboxReader *reader, const json_t *head, Deliver deliver, void *data,
+                        bool *gives_up)
 {
     g_autoptr(GError) error = NULL;
-    if (deliver(json_text(head, "message"), data, &error))
+    bool delivered = deliver(json_text(head, "message"), data, &error);
+    *gives_up = !delivered && error->code == ERR_CANCELLED;
+    if (delivered)
         database_run(reader->database, "DELETE FROM outbox WHERE id = ?", "i", json_int(head, "id"));
-    else
+    else if (!*gives_up)
         database_run(reader->database, "UPDATE outbox SET tries = tries + 1, error = ? WHERE id = ?", "ti",
                      error->message, json_int(head, "id"));
     return !error;
@@ -137,14 +140,15 @@ bool outbox_reader_deliver(OutboxReader *reader, Deliver deliver, void *data)
     g_autoptr(json_t) failed = json_object();
     gint64 lock = HOOK_LOCKS + g_str_hash(reader->hook);
     int in_a_row = 0;
-    while (in_a_row < MAX_FAILURES && has_more(reader, failed) &&
-           ledger_lock_byte(reader->ledger, lock, true)) {
+    bool gives_up = false;
+    while (!gives_up && has_more(reader, failed) && ledger_lock_byte(reader->ledger, lock, true)) {
         g_autoptr(json_t) heads = read_heads(reader, failed);
         JSON_EACH (head, heads) {
-            in_a_row = deliver_one(reader, head, deliver, data) ? 0 : in_a_row + 1;
+            in_a_row = deliver_one(reader, head, deliver, data, &gives_up) ? 0 : in_a_row + 1;
             if (in_a_row)
                 json_object_set_new(failed, json_text(head, "topic"), json_true());
-            if (in_a_row == MAX_FAILURES)
+            gives_up |= in_a_row == MAX_FAILURES;
+            if (gives_up)
                 break;
         }
         ledger_lock_byte(reader->ledger, lock, false);

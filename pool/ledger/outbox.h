@@ -21,6 +21,7 @@ typedef struct OutboxReader OutboxReader;
 OutboxReader *outbox_reader_open(const Ledger *ledger, const char *hook, GError **error);
 void outbox_reader_close(OutboxReader *reader);
 
+/* A failure with ERR_CANCELLED says that the message was not tried, and ends the attempt. */
 typedef bool (*Deliver)(const char *message, void *data, GError **error);
 
 /* Delivers what waits, unless another process is doing so. A message that fails holds up only its own topic,

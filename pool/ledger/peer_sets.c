@@ -23,7 +23,7 @@ static json_t *make_set(json_t *traits, json_t *firmware, const char *kind, GArr
 json_t *peer_set_of(const Record *record, GArray *figures)
 {
     g_autoptr(json_t) firmware =
-        record->hardware->firmware ? parts_to_json(record->hardware->firmware) : NULL;
+        record_identity(record)->firmware ? parts_to_json(record_identity(record)->firmware) : NULL;
     return make_set(record->traits, firmware, json_text(record->tally, "kind"), figures);
 }
 

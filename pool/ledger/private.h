@@ -6,6 +6,7 @@
 #include "pool/ledger/subjects.h"
 
 /* Each lock is one byte of the file LEDGER-locks. A host's is at its row id, and the others are beyond. */
+#define QUEUE_LOCKS (1LL << 38)   /* plus a host's row id */
 #define SUBJECT_LOCKS (1LL << 39) /* plus a row id of `subjects` */
 #define PASSING_LOCKS (1LL << 40) /* plus a process id */
 #define HOOK_LOCKS (1LL << 41)    /* plus the hash of a hook's name */
@@ -50,9 +51,9 @@ SubjectRow subject_find(Ledger *ledger, Subject subject);
 SubjectKind subject_kind_from_name(const char *name);
 /* Takes a lock, or gives it up. Any thread may call it. */
 bool ledger_lock_byte(const Ledger *ledger, gint64 byte, bool take);
-/* As ledger_holder, for one byte and for any. */
+/* As ledger_holder, for one byte and for a row of `hosts`. */
 int ledger_byte_holder(const Ledger *ledger, gint64 byte);
-int ledger_any_holder(const Ledger *ledger);
+int ledger_row_holder(const Ledger *ledger, gint64 id);
 
 /* findings.c */
 

@@ -10,8 +10,6 @@
 
 #include "inventory/waiver.h"
 
-static const char *const phase_names[] = {"preparing", "writing", "written"};
-
 typedef struct {
     const char *key;
     size_t offset;
@@ -31,43 +29,27 @@ static const Field time_fields[] = {FIELD(refused_at), FIELD(started_at), FIELD(
 static const Field flag_fields[] = {FIELD(switched_off), FIELD(restarting), FIELD(resumed),
                                     FIELD(reprovision_owed)};
 static const Field json_fields[] = {
-    FIELD(checks), FIELD(asked),     FIELD(tally),        FIELD(passed_plan),
-    FIELD(shape),  FIELD(durations), FIELD(replacements),
+    FIELD(checks), FIELD(asked), FIELD(tally), FIELD(passed_plan), FIELD(durations), FIELD(replacements),
 };
-/* These are stored apart from the details. */
-static const Field separate_fields[] = {FIELD(traits), FIELD(ports), FIELD(counters), FIELD(parts)};
+/* It is stored apart from the details, with those of the host's peers. */
+static const Field traits_field = FIELD(traits);
 
 Record *record_new(const char *name)
 {
     Record record = {.name = g_strdup(name),
-                     .hardware = hardware_new(),
+                     .bulky = sections_new(),
                      .checks = json_object(),
-                     .counters = json_object(),
+
                      .traits = json_object(),
                      .asked = json_object(),
                      .tally = json_object(),
                      .passed_plan = json_object(),
-                     .ports = json_object(),
-                     .parts = json_object(),
+
                      .replacements = json_array(),
-                     .shape = json_object(),
+
                      .durations = json_object(),
                      .findings = findings_new()};
     return g_memdup2(&record, sizeof record);
-}
-
-void install_free(Install *install)
-{
-    if (!install)
-        return;
-    g_free(install->id);
-    g_free(install->boot_mac);
-    json_decref(install->bios_before);
-    json_decref(install->maas_before);
-    g_strfreev(install->old_roots);
-    g_strfreev(install->erase_disks);
-    g_free(install->replaces);
-    g_free(install);
 }
 
 void record_free(Record *record)
@@ -81,13 +63,12 @@ void record_free(Record *record)
 #undef FREE_COLUMN
     g_free(record->name);
     g_free(record->identities);
-    hardware_free(record->hardware);
+    sections_free(record->bulky);
     g_strfreev(record->root_disks);
-    install_free(record->install);
+    operation_free(record->operation);
     for (size_t i = 0; i < G_N_ELEMENTS(json_fields); i++)
         json_decref(G_STRUCT_MEMBER(json_t *, record, json_fields[i].offset));
-    for (size_t i = 0; i < G_N_ELEMENTS(separate_fields); i++)
-        json_decref(G_STRUCT_MEMBER(json_t *, record, separate_fields[i].offset));
+    json_decref(record->traits);
     g_ptr_array_unref(record->findings);
     g_free(record);
 }
@@ -125,7 +106,7 @@ const Finding *record_stopper(const Record *record)
 
 const char *record_state(const Record *record)
 {
-    if (record->drain && !record->install)
+    if (record->drain && !record->operation)
         return "drained";
     /* A usable host that a finding stops is one whose removal from the pool awaits confirmation. */
     return record->stage != STAGE_USABLE && record_is_stopped(record) ? "faulted" : stage_name(record->stage);
@@ -189,65 +170,12 @@ void record_renew_waivers(Record *record, const Host *host)
     }
 }
 
-static json_t *install_to_json(const Install *install)
-{
-    return json_pack("{ss ss sb sb sb sO* so sb ss* sI sb sb sI ss* sb so sO* sb sb}", "id", install->id,
-                     "phase", phase_names[install->phase], "found_on", install->found_on, "started",
-                     install->started, "armed", install->armed, "bios_before", install->bios_before,
-                     "erase_disks", json_from_words((const char *const *)install->erase_disks),
-                     "erase_foreign", install->erase_foreign, "replaces", install->replaces, "consent_until",
-                     (json_int_t)install->consent_until, "booted", install->booted, "created",
-                     install->created, "maas_event", (json_int_t)install->maas_event, "boot_mac",
-                     install->boot_mac, "erase_data", install->erase_data, "old_roots",
-                     json_from_words((const char *const *)install->old_roots), "maas_before",
-                     install->maas_before, "had_os", install->had_os, "releasing", install->releasing);
-}
-
-static Install *install_from_json(const json_t *json)
-{
-    Install install = {
-        .id = json_dup_trimmed(json, "id"),
-        .boot_mac = json_dup_trimmed(json, "boot_mac"),
-        .found_on = json_is_true(json_at(json, "found_on")),
-        .started = json_is_true(json_at(json, "started")),
-        .armed = json_is_true(json_at(json, "armed")),
-        .had_os = json_is_true(json_at(json, "had_os")),
-        .releasing = json_is_true(json_at(json, "releasing")),
-        .booted = json_is_true(json_at(json, "booted")),
-        .created = json_is_true(json_at(json, "created")),
-        .maas_event = json_int(json, "maas_event"),
-        .bios_before = json_deep_copy(json_at(json, "bios_before")),
-        .maas_before = json_deep_copy(json_at(json, "maas_before")),
-        .old_roots = json_to_words(json_at(json, "old_roots")),
-        .erase_disks = json_to_words(json_at(json, "erase_disks")),
-        .erase_foreign = json_is_true(json_at(json, "erase_foreign")),
-        .erase_data = json_is_true(json_at(json, "erase_data")),
-        .replaces = json_dup_trimmed(json, "replaces"),
-        .consent_until = (double)json_int(json, "consent_until"),
-    };
-    for (Phase phase = PHASE_PREPARING; phase <= PHASE_WRITTEN; phase++)
-        if (same(json_text(json, "phase"), phase_names[phase]))
-            install.phase = phase;
-    return g_memdup2(&install, sizeof install);
-}
-
-json_t *record_brief_hardware(const Record *record)
-{
-    const Hardware *all = record->hardware;
-    return hardware_to_json(&(Hardware){.manufacturer = all->manufacturer,
-                                        .model = all->model,
-                                        .serial = all->serial,
-                                        .service_tag = all->service_tag,
-                                        .uuid = all->uuid,
-                                        .power = all->power,
-                                        .firmware = all->firmware});
-}
-
 json_t *record_details(const Record *record)
 {
-    json_t *details = json_pack(
-        "{so so* si}", "root_disks", json_from_words((const char *const *)record->root_disks), "install",
-        record->install ? install_to_json(record->install) : NULL, "clean_rounds", record->clean_rounds);
+    json_t *details =
+        json_pack("{so so* si so}", "root_disks", json_from_words((const char *const *)record->root_disks),
+                  "operation", record->operation ? operation_to_json(record->operation) : NULL,
+                  "clean_rounds", record->clean_rounds, "shape", shape_to_json(&record->shape));
     for (size_t i = 0; i < G_N_ELEMENTS(text_fields); i++)
         json_put(details, text_fields[i].key, G_STRUCT_MEMBER(char *, record, text_fields[i].offset));
     for (size_t i = 0; i < G_N_ELEMENTS(time_fields); i++) {
@@ -266,20 +194,6 @@ json_t *record_details(const Record *record)
     return details;
 }
 
-json_t *record_section(const Record *record, RecordSection part)
-{
-    if (part == SECTION_PORTS)
-        return json_incref(record->ports);
-    if (part == SECTION_COUNTERS)
-        return json_incref(record->counters);
-    if (part == SECTION_PARTS)
-        return json_incref(record->parts);
-    Hardware rest = *record->hardware;
-    rest.manufacturer = rest.model = rest.serial = rest.service_tag = rest.uuid = rest.power = NULL;
-    rest.firmware = NULL;
-    return hardware_to_json(&rest);
-}
-
 static void take_json(Record *record, const Field *field, const json_t *details)
 {
     json_t **slot = G_STRUCT_MEMBER_P(record, field->offset), *stored = json_object_get(details, field->key);
@@ -293,14 +207,15 @@ void record_set_details(Record *record, const json_t *details)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(text_fields); i++)
         set_text(G_STRUCT_MEMBER_P(record, text_fields[i].offset), json_text(details, text_fields[i].key));
-    hardware_free(record->hardware);
-    record->hardware = hardware_from_json(json_at(details, "hardware"));
+    g_clear_pointer(&record_identity(record)->firmware, g_ptr_array_unref);
+    if (json_at(details, "hardware/firmware"))
+        record_identity(record)->firmware = parts_from_json(json_at(details, "hardware/firmware"));
     g_strfreev(record->root_disks);
     record->root_disks = json_to_words(json_at(details, "root_disks"));
     for (size_t i = 0; i < G_N_ELEMENTS(json_fields); i++)
         take_json(record, &json_fields[i], details);
-    for (size_t i = 0; i < G_N_ELEMENTS(separate_fields); i++)
-        take_json(record, &separate_fields[i], details);
+    take_json(record, &traits_field, details);
+    record->shape = shape_from_json(json_at(details, "shape"));
     record->clean_rounds = (int)json_int(details, "clean_rounds");
     for (size_t i = 0; i < G_N_ELEMENTS(time_fields); i++)
         G_STRUCT_MEMBER(double, record, time_fields[i].offset) =
@@ -308,7 +223,6 @@ void record_set_details(Record *record, const json_t *details)
     for (size_t i = 0; i < G_N_ELEMENTS(flag_fields); i++)
         G_STRUCT_MEMBER(bool, record, flag_fields[i].offset) =
             json_is_true(json_at(details, flag_fields[i].key));
-    install_free(record->install);
-    record->install =
-        json_text(details, "install/id") ? install_from_json(json_at(details, "install")) : NULL;
+    operation_free(record->operation);
+    record->operation = operation_from_json(json_at(details, "operation"));
 }

@@ -4,6 +4,7 @@
 #include "inventory/finding.h"
 #include "inventory/hardware.h"
 #include "inventory/site.h"
+#include "pool/ledger/operation.h"
 
 /* How far a host has come. Its public state is this, or "faulted" while a finding stops it. */
 typedef enum {
@@ -18,41 +19,9 @@ typedef enum {
 #define STATE_NAMES                                                                                          \
     "new", "discovered", "configured", "installing", "installed", "usable", "faulted", "drained"
 
-typedef enum {
-    PHASE_PREPARING, /* the disk is untouched */
-    PHASE_WRITING,   /* the write may have begun */
-    PHASE_WRITTEN,   /* the disk holds the whole system, which has yet to come up */
-} Phase;
-
 #define PASSWORD_FACTORY "factory"
 #define PASSWORD_CHANGING "changing"
 #define PASSWORD_OURS "ours"
-
-/* An install that has begun and not ended. Each field is committed before the change that it announces. */
-typedef struct {
-    char *id; /* also on the disk, and cloud-init's instance id */
-    Phase phase;
-    char **old_roots; /* the root disks on record when a reprovision began; may be NULL */
-    json_t
-        *maas_before; /* what MAAS said of a machine that was taken over, to put it back; holds no secret */
-    bool had_os;      /* the host had a system when the install began */
-    bool releasing;   /* MAAS may have been asked to release it */
-    char *boot_mac;   /* the port that was chosen by its link, which may come and go */
-    bool found_on;    /* the power state to go back to */
-    bool started;     /* we have cut or given power, so we may do so again */
-    bool armed;       /* a boot override of ours may be set */
-    json_t *bios_before;
-    bool booted;       /* the host has been network-booted for MAAS's present operation */
-    bool created;      /* its machine in MAAS is of our making */
-    gint64 maas_event; /* MAAS's newest event when the deployment was asked for */
-
-    /* The consent to erase. It ends with this install, and lapses at `consent_until`. */
-    char **erase_disks;
-    bool erase_foreign; /* the chosen disk, unless it holds a finished install of rackwake's */
-    bool erase_data;    /* the disks that the profile makes a pool of */
-    char *replaces;     /* the earlier install that may be overwritten */
-    double consent_until;
-} Install;
 
 /* How much of a record to read. Even SECTION_NONE has all but the four bulky sections. */
 typedef enum {
@@ -65,10 +34,13 @@ typedef enum {
     SECTION_NICS = 16,  /* of the hardware's lists, only its ports and their neighbours */
     SECTION_BRIEF = 32, /* also leave out the checks, traits, tally, durations and firmware */
     /* Parse no JSON at all. That leaves the stage, `since`, `has_os`, `removed_at`, the RECORD_COLUMNS, the
-     * hardware's identity and power, the findings, and of an install only its id. */
+     * hardware's identity and power, the findings, and of an operation only its id. */
     SECTION_COLUMNS = 64,
 } RecordSection;
 #define SECTION_NAMES "hardware", "ports", "counters", "parts"
+#define SECTION_COUNT 4
+
+typedef struct Sections Sections;
 
 typedef struct {
     char *name;
@@ -90,24 +62,21 @@ typedef struct {
     bool switched_off;     /* by `power off`, and not seen on since */
     bool restarting;       /* rackwake has taken its power in order to give it back */
 
-    Hardware *hardware;  /* never NULL */
-    char *bmc_address;   /* where `hardware` was read */
-    bool has_os;         /* a finished or adopted system is on the root disk */
-    char *os_id;         /* the last install that wrote to it */
-    char **root_disks;   /* disk ids; may be NULL */
-    Install *install;    /* may be NULL */
-    char *bmc_password;  /* which one is in force, as below; NULL when that is not known */
-    char *load_id;       /* the burn-in that is under way */
-    char *bios_job;      /* the Dell job that holds our BIOS changes */
-    char *maas_id;       /* its machine's system id */
-    char *maas_mirrored; /* what MAAS was last made to show */
-    json_t *checks;      /* check name to its last result */
-    char *checked_boot;  /* the id of the boot in which the passed checks ran */
-    json_t *asked; /* check name to what the site file asked while it had findings; see inventory/asked.h */
-    json_t *tally; /* how many parts of each kind it has and had; see validate/tally.h */
-    json_t *counters;    /* the last reading of each file of error counters */
-    json_t *traits;      /* by name: texts that its peers should share, and throughputs */
-    json_t *ports;       /* what its system saw of its cables; see validate/cabling/observed.h */
+    char *bmc_address;    /* where its hardware was read */
+    bool has_os;          /* a finished or adopted system is on the root disk */
+    char *os_id;          /* the last install that wrote to it */
+    char **root_disks;    /* disk ids; may be NULL */
+    Operation *operation; /* the open one; may be NULL */
+    char *bmc_password;   /* which one is in force, as below; NULL when that is not known */
+    char *load_id;        /* the burn-in that is under way */
+    char *bios_job;       /* the Dell job that holds our BIOS changes */
+    char *maas_id;        /* its machine's system id */
+    char *maas_mirrored;  /* what MAAS was last made to show */
+    json_t *checks;       /* check name to its last result */
+    char *checked_boot;   /* the id of the boot in which the passed checks ran */
+    json_t *asked;  /* check name to what the site file asked while it had findings; see inventory/asked.h */
+    json_t *tally;  /* how many parts of each kind it has and had; see validate/tally.h */
+    json_t *traits; /* by name: texts that its peers should share, and throughputs */
     GPtrArray *findings; /* the open ones */
 
     char *drain;          /* why an operator keeps it out of the pool */
@@ -117,13 +86,13 @@ typedef struct {
     int clean_rounds;     /* how many in a row `watch` has seen since the host left the pool */
     double removed_at;    /* when a fault last took it out of the pool, unless an operator confirmed that */
     double refused_at;    /* when its BMC last refused a login; 0 once one has worked */
-    json_t *parts;        /* see pool/repairs/replacements.h */
-    json_t *replacements; /* likewise */
-    json_t *shape;        /* what a scheduler asks: threads, sockets, cores, memory_mib and gpus */
-    json_t *durations;    /* the milliseconds that each step of its last install took */
+    json_t *replacements; /* see pool/repairs/replacements.h */
+    Shape shape;
+    json_t *durations; /* the milliseconds that each step of its last install took */
+
+    Sections *bulky; /* see record_hardware and record_section */
 
     /* Not stored. */
-    RecordSection unsaved;  /* whoever changes a bulky part adds it here */
     bool waivers_changed;   /* one has begun or ended since the record was stored */
     char *identities;       /* as they were last stored */
     RecordSection sections; /* what was asked for when it was read */
@@ -150,7 +119,6 @@ typedef struct {
 Record *record_new(const char *name);
 void record_free(Record *record);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Record, record_free)
-void install_free(Install *install);
 
 const char *stage_name(Stage stage);
 const char *record_state(const Record *record);
@@ -185,10 +153,33 @@ void record_close_findings(Record *record, Code code);
 
 /* As the ledger stores it: all but the columns, findings, traits, hardware and bulky sections. */
 json_t *record_details(const Record *record);
-/* One bulky section. That of the hardware lacks what record_brief_hardware has. */
-json_t *record_section(const Record *record, RecordSection part);
-/* The hardware's identity, power and firmware. */
+
+/* The reverse of record_details. The traits and the hardware's firmware may be among them. */
+void record_set_details(Record *record, const json_t *details);
+
+/* The bulky sections; sections.c has the rest of this file. Whoever changes one gets it from an `edit`
+ * function, so that it is stored. A section that was not read is empty. */
+
+const Hardware *record_hardware(const Record *record);
+Hardware *record_edit_hardware(Record *record);
+/* Takes the hardware. */
+void record_replace_hardware(Record *record, Hardware *hardware);
+
+/* The same Hardware, of which only the identity, the power and the firmware may be used. That needs no
+ * parsing, and a change to them is always stored. */
+Hardware *record_identity(const Record *record);
+/* Those parts as JSON. */
 json_t *record_brief_hardware(const Record *record);
 
-/* The reverse of record_details. The traits and the sections may be among them, each under its name. */
-void record_set_details(Record *record, const json_t *details);
+/* SECTION_PORTS: what its system saw of its cables; see validate/cabling/observed.h.
+ * SECTION_COUNTERS: the last reading of each file of error counters.
+ * SECTION_PARTS: the parts that it is known to have; see pool/repairs/replacements.h. */
+json_t *record_section(const Record *record, RecordSection section);
+json_t *record_edit(Record *record, RecordSection section);
+
+/* For the ledger. */
+Sections *sections_new(void);
+void sections_free(Sections *sections);
+void sections_take_text(Sections *sections, RecordSection section, char *text);
+/* NULL unless the section has been edited since the last call. */
+json_t *sections_take_edited(Sections *sections, RecordSection section);

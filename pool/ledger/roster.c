@@ -61,7 +61,7 @@ static void add_move(GPtrArray *moves, gint64 id, const char *from, const char *
 
 static const Host *planned_for(const Site *site, const Record *record)
 {
-    const Host *host = site_find_identity(site, record->hardware->service_tag);
+    const Host *host = site_find_identity(site, record_identity(record)->service_tag);
     return host ? host : site_find_identity(site, record->serial);
 }
 
@@ -147,7 +147,7 @@ static bool make_way(Ledger *ledger, GPtrArray *moves, Move *move, GHashTable *m
     g_autoptr(Record) ours = ledger_load_row(ledger, move->id, move->from, SECTION_COLUMNS),
                       theirs = ledger_load_row(ledger, id, move->to, SECTION_COLUMNS);
     bool same_machine = !theirs->serial || same_nocase(theirs->serial, ours->serial);
-    if (same_machine && !theirs->has_os && !theirs->os_id && !theirs->install) {
+    if (same_machine && !theirs->has_os && !theirs->os_id && !theirs->operation) {
         move->absorbs = id;
         return true;
     }
@@ -184,7 +184,7 @@ static void delete_row(Ledger *ledger, gint64 id)
 
 static bool check_idle(Ledger *ledger, gint64 id, const char *name, GError **error)
 {
-    return !id || !ledger_byte_holder(ledger, id) ||
+    return !id || !ledger_row_holder(ledger, id) ||
            fail(error, ERR_BUSY, "another run is at work on %s; wait for it to end", name);
 }
 
@@ -274,7 +274,7 @@ bool roster_forget(Ledger *ledger, const GPtrArray *records, GError **error)
         if (!check_idle(ledger, id, record->name, error))
             return false;
         database_run(ledger->database, "DELETE FROM bmc_addresses WHERE identity IN (?, ?)", "tt",
-                     record->serial, record->hardware->service_tag);
+                     record->serial, record_identity(record)->service_tag);
         delete_row(ledger, id);
         Record undrained = *record;
         undrained.drain = NULL;

@@ -79,7 +79,8 @@ static gint64 byte_of(Ledger *ledger, Subject subject)
 
 bool subject_lock(Ledger *ledger, Subject subject)
 {
-    return ledger_lock_byte(ledger, byte_of(ledger, subject), true);
+    gint64 byte = byte_of(ledger, subject);
+    return byte != 0 && byte != SUBJECT_LOCKS && ledger_lock_byte(ledger, byte, true);
 }
 
 void subject_unlock(Ledger *ledger, Subject subject)
@@ -102,7 +103,28 @@ void ledger_unlock(Ledger *ledger, const char *host)
     subject_unlock(ledger, (Subject){SUBJECT_HOST, host});
 }
 
+bool ledger_mark_queued(Ledger *ledger, const char *host)
+{
+    return ledger_lock_byte(ledger, QUEUE_LOCKS + ledger_host_id(ledger, host), true);
+}
+
+void ledger_unmark_queued(Ledger *ledger, const char *host)
+{
+    ledger_lock_byte(ledger, QUEUE_LOCKS + ledger_host_id(ledger, host), false);
+}
+
+int ledger_row_holder(const Ledger *ledger, gint64 id)
+{
+    int holder = ledger_byte_holder(ledger, id);
+    return holder ? holder : ledger_byte_holder(ledger, QUEUE_LOCKS + id);
+}
+
 int ledger_holder(Ledger *ledger, const char *host)
+{
+    return ledger_row_holder(ledger, ledger_host_id(ledger, host));
+}
+
+bool ledger_is_locked(Ledger *ledger, const char *host)
 {
     return subject_holder(ledger, (Subject){SUBJECT_HOST, host});
 }

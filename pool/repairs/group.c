@@ -251,12 +251,12 @@ static json_t *explaining_item(const GPtrArray *clues, const Clue *clue)
 static json_t *own_item(json_t *items, const Clue *clue)
 {
     const Host *host = clue->host;
-    const char *label = hardware_label(clue->record->hardware);
+    const char *label = hardware_label(record_identity(clue->record));
     g_autofree char *cause = own_cause(clue), *remedy = finding_remedy(clue->finding, host->name);
     json_t *item =
         item_new(host->name, clue->info->part, clue->info->who, (Spot){host->rack, host->unit}, remedy);
     json_put(item, "service_tag", label ? label : host->serial);
-    json_put(item, "model", clue->record->hardware->model);
+    json_put(item, "model", record_identity(clue->record)->model);
     return json_ensure(items, cause, item);
 }
 

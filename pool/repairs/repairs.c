@@ -42,7 +42,7 @@ void repairs_recall(Ledger *ledger, json_t *items)
 static bool is_in_other_hands(Ledger *ledger, const json_t *item)
 {
     JSON_EACH (host, json_at(item, "hosts"))
-        if (ledger_holder(ledger, json_string_value(host)))
+        if (ledger_is_locked(ledger, json_string_value(host)))
             return true;
     return false;
 }

@@ -79,8 +79,7 @@ static char *find_gone(json_t *known, const json_t *listed, const json_t *slot)
 
 void replacements_see(Record *record, const char *source, const char *part, json_t *listed, GPtrArray *news)
 {
-    json_t *known = json_ensure(record->parts, source, json_object()), *slot;
-    record->unsaved |= SECTION_PARTS;
+    json_t *known = json_ensure(record_edit(record, SECTION_PARTS), source, json_object()), *slot;
     const char *id;
     for (int any_slot = 0; any_slot < 2; any_slot++)
         json_object_foreach (listed, id, slot) {
@@ -99,7 +98,7 @@ static void see_list(Record *record, const char *key, const char *part, const GP
                      GPtrArray *news)
 {
     g_autoptr(json_t) listed = json_object();
-    bool is_known = !json_at(record->hardware->unknown, key);
+    bool is_known = !json_at(record_hardware(record)->unknown, key);
     FOR_EACH (const Part, one, is_known ? list : NULL) {
         const char *id = one->mac ? one->mac : one->serial, *slot = one->id ? one->id : one->name;
         if (identity_is_real(id) && !same(one->kind, "bmc-link"))
@@ -111,26 +110,25 @@ static void see_list(Record *record, const char *key, const char *part, const GP
 /* A vendor may give a new board the old one's serial, so the UUID counts too. */
 static void see_board(Record *record, GPtrArray *news)
 {
-    const Hardware *hardware = record->hardware;
+    const Hardware *hardware = record_hardware(record);
     const char *ids[][2] = {{"serial", hardware->serial}, {"uuid", hardware->uuid}};
     bool replaced = false;
     for (size_t i = 0; i < G_N_ELEMENTS(ids); i++) {
-        const char *known = json_text(record->parts, ids[i][0]), *seen = ids[i][1];
+        const char *known = json_text(record_section(record, SECTION_PARTS), ids[i][0]), *seen = ids[i][1];
         if (!identity_is_real(seen))
             continue;
         if (known && !same_nocase(known, seen) && !replaced) {
             add(record, "board", "", known, seen, news);
             replaced = true;
         }
-        json_put(record->parts, ids[i][0], seen);
-        record->unsaved |= SECTION_PARTS;
+        json_put(record_edit(record, SECTION_PARTS), ids[i][0], seen);
     }
 }
 
 void replacements_see_hardware(Record *record, GPtrArray *news)
 {
     see_board(record, news);
-    see_list(record, "nics", "NIC", record->hardware->nics, news);
-    see_list(record, "drives", "drive", record->hardware->drives, news);
-    see_list(record, "gpus", "GPU", record->hardware->gpus, news);
+    see_list(record, "nics", "NIC", record_hardware(record)->nics, news);
+    see_list(record, "drives", "drive", record_hardware(record)->drives, news);
+    see_list(record, "gpus", "GPU", record_hardware(record)->gpus, news);
 }

@@ -31,9 +31,9 @@ static void disown(Record *record)
 /* A host restarts by itself to apply BIOS settings, and to leave an installer. */
 static bool may_have_restarted_itself(const Task *task)
 {
-    const Install *install = task->record->install;
+    const Operation *operation = task->record->operation;
     return boot_of(task)->begun &&
-           (boot_of(task)->needs_restart || (install && install->phase != PHASE_PREPARING));
+           (boot_of(task)->needs_restart || (operation && operation->phase != PHASE_PREPARING));
 }
 
 static void see_running(Task *task, double stamp)
@@ -72,14 +72,14 @@ void boots_give_up(Task *task)
     Record *record = task->record;
     if (!record->boot_stamp && record->started_at)
         record->boot_stamp = boot_of(task)->stamp;
-    if (!record->boot_stamp || same(record->hardware->power, "off"))
+    if (!record->boot_stamp || same(record_identity(record)->power, "off"))
         disown(record);
 }
 
 bool boots_is_ours(const Task *task)
 {
-    const Install *install = task->record->install;
-    return install && install->started && task->record->started_at;
+    const Operation *operation = task->record->operation;
+    return operation && operation->undo.started && task->record->started_at;
 }
 
 /* More than the whole wait is left only if the clock was set back, or the timeout was shortened. */

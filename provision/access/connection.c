@@ -361,7 +361,7 @@ json_t *connection_system(Task *task, Outcome *outcome)
     bind_once(&record->uuid, seen->uuid);
     note_password_works(task);
     set_text(&record->bmc_address, task->host->bmc.address);
-    facts_read_identity(system, record->hardware);
+    facts_read_identity(system, record_identity(record));
     boots_see(task, system);
     *outcome = OUTCOME_DONE;
     return g_steal_pointer(&system);
@@ -433,7 +433,7 @@ Outcome connection_check_machine(Task *task, const Snapshot *snapshot)
 {
     g_autofree char *serial = snapshot_value(snapshot, "identity.txt", "serial"),
                     *uuid = snapshot_value(snapshot, "identity.txt", "uuid");
-    const Hardware *hardware = task->record->hardware;
+    const Hardware *hardware = record_hardware(task->record);
     IdentityMatch match = hardware_is(hardware, serial, uuid);
     const Finding *open = findings_find(task->record->findings, CODE_SSH_WRONG_MACHINE);
     if (match == IDENTITY_UNKNOWN && open && task->host->bmc.address) {

@@ -162,7 +162,7 @@ Outcome identity_check_first(Task *task, const Hardware *seen)
 void identity_see_system(Task *task, const char *serial, const char *uuid)
 {
     Record *record = task->record;
-    if (!record->has_os && !record->install && !record->ssh_key)
+    if (!record->has_os && !record->operation && !record->ssh_key)
         inherit_drain(task, find_other(task, (const char *[]){serial, uuid}, 2));
     if (!identity_is_real(serial) && !identity_is_real(uuid))
         return;
@@ -206,7 +206,7 @@ static Outcome confirm_bmc(Task *task)
         return OUTCOME_DONE;
     if (!connection_is_verified(task))
         json_decref(connection_system(task, &outcome));
-    if (outcome || (outcome = check_shown(task, task->record->hardware)))
+    if (outcome || (outcome = check_shown(task, record_hardware(task->record))))
         return outcome;
     return identity_of(task)->former_self
                ? stop_for_owner(task, identity_of(task)->former_self, "the BMC's machine")
@@ -218,7 +218,7 @@ static Outcome confirm_system(Task *task, bool *agrees)
     Record *record = task->record;
     g_auto(Answer) answer = {0};
     Outcome outcome = ask_system(task, false, &answer);
-    if (outcome || (outcome = compare(task, record->hardware, &answer, agrees)))
+    if (outcome || (outcome = compare(task, record_hardware(record), &answer, agrees)))
         return outcome;
     if (!answer.key && (outcome = uphold(task, CODE_SSH_KEY_CHANGED)))
         return outcome;
@@ -235,7 +235,7 @@ static Outcome confirm_system(Task *task, bool *agrees)
 static bool is_matched(const Record *record)
 {
     return record->maas_id &&
-           (record->os_id || record->install || record->system_serial || record->system_uuid);
+           (record->os_id || record->operation || record->system_serial || record->system_uuid);
 }
 
 Outcome identity_confirm(Task *task)
@@ -249,8 +249,8 @@ Outcome identity_confirm(Task *task)
         return outcome;
     /* The installer need not be asked of a machine that it was matched with before, or that runs the host. */
     if (connection_uses_bmc(task) && !agrees && !is_matched(record)) {
-        g_autoptr(Hardware) unread = record->hardware->nics ? NULL : hardware_new();
-        outcome = ask_installer(task, NULL, unread ? unread : record->hardware, false);
+        g_autoptr(Hardware) unread = record_hardware(record)->nics ? NULL : hardware_new();
+        outcome = ask_installer(task, NULL, unread ? unread : record_edit_hardware(task->record), false);
     }
     identity_of(task)->is_confirmed = !outcome;
     return outcome;

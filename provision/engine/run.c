@@ -137,8 +137,10 @@ void run_leave_busy(Task *task, WhenBusy when_busy)
         return;
     }
     int holder = ledger_holder(task->run->ledger, task->host->name);
-    findings_add(task->report_findings, CODE_HOST_BUSY, NULL,
-                 holder > 0 ? "another run holds it (process %d)" : "another run holds it", holder);
+    Finding *finding = findings_add(task->report_findings, CODE_HOST_BUSY, NULL,
+                                    "another run holds it (process %d)", holder);
+    if (holder <= 0)
+        set_text(&finding->message, holder ? "another run holds it" : "another run has just had it");
 }
 
 void run_expect(Run *run, Task *task)

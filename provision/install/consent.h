@@ -1,37 +1,22 @@
-/* The life of a record's Install, and the rules for which disk it may write. Both installers use these. */
+/* The rules that hold for any kind of operation (pool/ledger/operation.h).
+ *
+ * A consent covers one operation. It ends when the write has finished, when the host faults, and when the run
+ * is interrupted before the operation has begun to destroy anything. steps/undo.c carries that out. */
 #pragma once
 
-#include "provision/install/installer.h"
+#include "pool/ledger/record.h"
 
-/* Opens an install, or carries on with the open one, and records the consent that the operator gave.
- * `system_runs` says that the host is in a boot of its system, whoever started that. */
-void install_begin(Task *task, bool system_runs);
-void install_withdraw_consent(Install *install);
+/* Opens one, or carries on with the open one, and notes the power state to go back to. `system_runs` says
+ * that the host is in a boot of its system, whoever started that. */
+Operation *operation_open(Record *record, OperationKind kind, bool system_runs);
+void operation_close(Record *record);
 
-/* Whether it holds a consent to erase that has not lapsed. */
-bool install_has_consent(const Install *install);
+/* Call once the consent says what may be erased. It lapses after a day. */
+void operation_start_consent(Operation *operation);
+void operation_withdraw_consent(Operation *operation);
 
-/* Whether the write, or a release, has begun, so that there is no way back. `install` may be NULL. */
-bool install_has_begun(const Install *install);
+/* Whether it holds a consent that has not lapsed. `operation` may be NULL. */
+bool operation_has_consent(const Operation *operation);
 
-/* From here on the old system is gone, or may be. `disk` is its id; NULL when that is not known. */
-void install_set_phase(Record *record, Phase phase, const char *disk);
-
-/* Closes the install, which either gave the host a system or touched no disk. */
-void install_end(Record *record);
-
-/* Stops the task unless the machine that network-booted, with these SMBIOS values, is the BMC's. */
-Outcome install_check_machine(Task *task, const char *serial, const char *uuid);
-
-/* The one disk that matches the host's root_disk. On NULL the task has stopped. */
-const Disk *install_choose_disk(Task *task, const GPtrArray *disks);
-
-typedef struct {
-    bool blank;
-    const char *description; /* of what it holds */
-    const char *install_id;  /* the install that marked it, if any did */
-    bool finished;           /* that install's write ended */
-} DiskContents;
-
-/* Stops the task unless the disk is blank, holds this install's own write, or is covered by its consent. */
-Outcome install_check_disk(Task *task, const Disk *disk, const DiskContents *contents);
+/* Whether the write, or a release, has begun, so that there is no way back. `operation` may be NULL. */
+bool operation_has_begun(const Operation *operation);

@@ -18,16 +18,16 @@ bool install_is_needed(const Task *task)
 
 bool install_is_unwritten(const Task *task)
 {
-    return install_is_needed(task) && task->record->install->phase != PHASE_WRITTEN;
+    return install_is_needed(task) && task->record->operation->phase != PHASE_WRITTEN;
 }
 
 /* A port that was chosen by its link stays chosen once the install has started, since links come and go. */
 const Nic *install_boot_port(const Task *task)
 {
-    const Hardware *hardware = task->record->hardware;
-    const Install *install = task->record->install;
+    const Hardware *hardware = record_hardware(task->record);
+    const Operation *operation = task->record->operation;
     const Nic *port = NULL;
-    if (install && install->started && install->boot_mac && !task->host->boot_port)
-        port = hardware_boot_port(hardware, install->boot_mac);
+    if (operation && operation->undo.started && operation->install.boot_mac && !task->host->boot_port)
+        port = hardware_boot_port(hardware, operation->install.boot_mac);
     return port ? port : hardware_boot_port(hardware, task->host->boot_port);
 }

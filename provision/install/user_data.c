@@ -5,7 +5,7 @@
 
 #define ZFS_PACKAGE "zfsutils-linux"
 
-static json_t *call_make_pool(const json_t *values, const Install *install)
+static json_t *call_make_pool(const json_t *values, const Operation *operation)
 {
     const json_t *pool = json_array_get(json_at(values, "zfs"), 0);
     g_autoptr(GString) script = g_string_new("#!/bin/sh\nexec /usr/local/sbin/rackwake-make-pool");
@@ -15,11 +15,11 @@ static json_t *call_make_pool(const json_t *values, const Install *install)
         g_string_append_printf(script, " %s", word);
     }
     g_string_append_printf(script, " %s %.0f\n", json_text(values, "install_id"),
-                           install && install->erase_data ? install->consent_until : 0);
+                           operation && operation->consent.data ? operation->consent.until : 0);
     return json_string(script->str);
 }
 
-static json_t *setup_values(const Site *site, const Setup *setup, json_t *seed, const Install *install,
+static json_t *setup_values(const Site *site, const Setup *setup, json_t *seed, const Operation *operation,
                             GError **error)
 {
     g_autofree char *script = template_source(site->templates, "make-pool.sh", error);
@@ -37,17 +37,17 @@ static json_t *setup_values(const Site *site, const Setup *setup, json_t *seed, 
                                      json_array_size(json_at(values, "apt_sources")) > 0, "has_files",
                                      json_at(values, "zfs") || json_at(values, "registry_mirror"),
                                      "docker_settings", docker_settings, "make_pool", json_from_text(script),
-                                     "call_make_pool", call_make_pool(values, install)));
+                                     "call_make_pool", call_make_pool(values, operation)));
     return values;
 }
 
-char *user_data_render(const Site *site, const Host *host, json_t *values, const Install *install,
+char *user_data_render(const Site *site, const Host *host, json_t *values, const Operation *operation,
                        GError **error)
 {
     g_autofree char *base = template_render(site->templates, "user-data.yaml", values, error);
     if (!base || !host->setup)
         return g_steal_pointer(&base);
-    g_autoptr(json_t) more = setup_values(site, host->setup, values, install, error);
+    g_autoptr(json_t) more = setup_values(site, host->setup, values, operation, error);
     g_autofree char *setup = more ? template_render(site->templates, "setup.yaml", more, error) : NULL;
     if (!setup)
         return NULL;

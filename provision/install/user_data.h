@@ -7,5 +7,5 @@
 
 /* `values` are those of seed_values. `install`, which may be NULL, holds any consent to erase the data disks.
  */
-char *user_data_render(const Site *site, const Host *host, json_t *values, const Install *install,
+char *user_data_render(const Site *site, const Host *host, json_t *values, const Operation *operation,
                        GError **error);

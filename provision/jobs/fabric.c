@@ -66,9 +66,9 @@ FabricVerdict *fabric_assess(const Site *site, Ledger *ledger, const Snapshot *s
                       changed = json_object();
     /* A change of state that the fabric check itself caused was no restart. */
     FOR_EACH (const Record, record, records)
-        if (!record_has_failure(record, "fabric") && (record->has_os || record->install))
+        if (!record_has_failure(record, "fabric") && (record->has_os || record->operation))
             json_object_set_new(changed, record->name,
-                                json_real(record->install ? clock_wall() : record->since));
+                                json_real(record->operation ? clock_wall() : record->since));
     return ledger_check(ledger, error)
                ? fabric_judge(&(FabricEvidence){site, snapshot, clock_wall(), guids, changed, earlier})
                : NULL;
@@ -80,7 +80,7 @@ static Outcome take_findings(Task *task, G_GNUC_UNUSED void *state)
     const FabricVerdict *verdict = task->options->fabric;
     const Record *record = task->record;
     const GPtrArray *findings = g_hash_table_lookup(verdict->hosts, task->host);
-    bool running = record->has_os && !record->install && !same(record->hardware->power, "off");
+    bool running = record->has_os && !record->operation && !same(record_identity(record)->power, "off");
     FOR_EACH (const Finding, finding, findings)
         if (running || !finding_is(finding, CODE_FABRIC_MISSING_LINK))
             g_ptr_array_add(task->found, finding_copy(finding));

@@ -242,7 +242,7 @@ bool job_play(JobRun *job_run, const Observer *observer, GError **error)
         return true;
     if (!repairs_update(run->site, run->ledger, error))
         return false;
-    hooks_finish(hooks, run->alarms);
+    hooks_finish(hooks, true, run->alarms);
     return true;
 }
 
@@ -266,7 +266,8 @@ json_t *job_report(const JobRun *job_run, RecordSection sections, bool *is_fine)
     FOR_EACH (const Task, task, run->tasks) {
         if (task->left_out)
             continue;
-        g_autoptr(Record) stored = task->record ? NULL : ledger_peek(run->ledger, task->host->name, sections);
+        g_autoptr(Record) stored =
+            task->record ? NULL : ledger_peek(run->ledger, task->host->name, SECTION_NONE);
         const Record *record = task->record ? task->record : stored;
         if (task->interrupted)
             json_object_set_new(task->report, "interrupted", json_true());

@@ -66,7 +66,7 @@ void job_profile(Job *job)
 
 static bool is_watched(const Record *record)
 {
-    return record->has_os && !record->install && !record->drain;
+    return record->has_os && !record->operation && !record->drain;
 }
 
 void job_watch(Job *job)

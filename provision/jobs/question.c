@@ -10,7 +10,7 @@
 /* The old tag is not shown beside a new one, where it could be taken for the machine that is meant. */
 static char *describe_machine(const Task *task, const char *now)
 {
-    const char *known = hardware_label(task->record->hardware);
+    const char *known = hardware_label(record_identity(task->record));
     if (!known)
         known = task->record->system_serial;
     if (!connection_uses_bmc(task))

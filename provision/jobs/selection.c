@@ -1,6 +1,5 @@
 #include "provision/jobs/selection.h"
 
-#include "pool/ledger/queue.h"
 #include "pool/repairs/replacements.h"
 #include "provision/access/identity.h"
 #include "provision/engine/commit.h"
@@ -54,7 +53,7 @@ static char *name_system(const Record *record)
 
 static bool needs_install(const Options *options, const Record *record)
 {
-    return options->installs && (options->reprovision || !record->has_os || record->install);
+    return options->installs && (options->reprovision || !record->has_os || record->operation);
 }
 
 static bool is_in_states(const Options *options, const Record *record)
@@ -230,7 +229,8 @@ Admission selection_admit(Task *task)
         return ADMIT_CLOSE;
     set_text(&record->address, task->host->address);
     set_text(&record->planned_bmc, task->host->bmc.address);
-    if (json_object_size(record->parts) == 0) /* Later readings are compared with what the ledger has. */
+    if (json_object_size(record_section(record, SECTION_PARTS)) ==
+        0) /* Later readings are compared with what the ledger has. */
         replacements_see_hardware(record, NULL);
     if (task->options->remove_failed) /* The operator has confirmed the earlier removals too. */
         record->removed_at = 0;

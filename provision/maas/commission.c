@@ -64,7 +64,7 @@ static Outcome commission(Task *task, bool site_scripts, bool *passed)
     }
     if (status == STATUS_NEW || status == STATUS_READY || status == STATUS_FAILED_COMMISSIONING)
         return ask(task, machine, site_scripts);
-    if (install_progress(task)->installer_at_work && task->record->install->phase == PHASE_WRITING &&
+    if (install_progress(task)->installer_at_work && task->record->operation->phase == PHASE_WRITING &&
         !site_scripts)
         return OUTCOME_DONE;
     return machine_in_use(task, machine, NOT_OUR_DOING);

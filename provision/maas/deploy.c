@@ -19,16 +19,17 @@ static Outcome start(Task *task)
         return task_stop(task, CODE_MAAS_ERROR, NULL,
                          "MAAS lists disks for it that were not checked, and would wipe them");
     g_autoptr(GError) error = NULL;
-    g_autoptr(json_t) values =
-        cloud_init_values(task->shared, task->host, record->install->id, task->record->install->boot_mac);
-    g_autofree char *user_data = user_data_render(task->site, task->host, values, record->install, &error);
+    g_autoptr(json_t) values = cloud_init_values(task->shared, task->host, record->operation->id,
+                                                 task->record->operation->install.boot_mac);
+    g_autofree char *user_data = user_data_render(task->site, task->host, values, record->operation, &error);
     if (!user_data)
         return task_stop(task, CODE_INSTALL_ERROR, NULL, "%s", error->message);
     /* MAAS gives every install of a machine the same instance id, so first-boot.sh looks for this line. */
-    g_autofree char *marked = g_strdup_printf("%s\n# rackwake-install: %s\n", user_data, record->install->id);
+    g_autofree char *marked =
+        g_strdup_printf("%s\n# rackwake-install: %s\n", user_data, record->operation->id);
     g_autofree char *encoded = g_base64_encode((guchar *)marked, strlen(marked));
     maas_wait_begin(task);
-    record->install->maas_event = events_position(maas_of(task)->events);
+    record->operation->install.maas_event = events_position(maas_of(task)->events);
     install_set_phase(record, PHASE_WRITING, state->root_disk);
     g_autofree char *intent =
         g_strdup_printf("deploying %s to the disk %s with MAAS", task->host->series, *record->root_disks);
@@ -44,7 +45,7 @@ static Outcome finish(Task *task)
     task->shared->installer->release(task->shared->installer, task);
     Outcome outcome = override_clear(task);
     /* A run that resumes may find that the host has been switched off since. */
-    return outcome || machine_state(task)->following || !same(task->record->hardware->power, "off")
+    return outcome || machine_state(task)->following || !same(record_identity(task->record)->power, "off")
                ? outcome
                : power_reach(task, true, false);
 }
@@ -53,7 +54,7 @@ static Outcome deploy(Task *task, G_GNUC_UNUSED void *step_state)
 {
     MachineState *state = machine_state(task);
     const json_t *machine;
-    Phase phase = task->record->install->phase;
+    Phase phase = task->record->operation->phase;
     if (phase == PHASE_WRITTEN)
         return finish(task);
     Outcome outcome = machine_get(task, &machine);

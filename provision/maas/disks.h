@@ -3,7 +3,7 @@
  * MAAS starts the first loader that it finds on any disk. */
 #pragma once
 
-#include "provision/install/consent.h"
+#include "provision/install/install.h"
 
 typedef struct {
     const GPtrArray *all;      /* every disk of the machine, from one boot */

@@ -12,8 +12,8 @@ static Outcome create(Task *task)
     machine_add_macs(task, builder, "mac_addresses");
     settings_add(task, builder);
     g_auto(GStrv) fields = g_strv_builder_end(builder);
-    task->record->install->created = true;
-    g_clear_pointer(&task->record->install->maas_before, json_decref);
+    task->record->operation->install.created = true;
+    g_clear_pointer(&task->record->operation->install.maas_before, json_decref);
     Outcome outcome = machine_change(task, "creating its machine in MAAS", "POST", "machines/",
                                      (const char *const *)fields);
     machine_state(task)->power_set = !outcome;
@@ -46,15 +46,15 @@ static void intend_release(Task *task, const json_t *machine)
     Record *record = task->record;
     MachineState *state = machine_state(task);
     state->keeps_os |= record->has_os;
-    if (task->options->reprovision && record->install->phase == PHASE_PREPARING) {
-        g_free(record->install->replaces);
-        record->install->replaces = ownership_deployment(machine);
+    if (task->options->reprovision && record->operation->phase == PHASE_PREPARING) {
+        g_free(record->operation->consent.replaces);
+        record->operation->consent.replaces = ownership_deployment(machine);
     }
     maas_wait_begin(task);
-    record->install->releasing = true;
+    record->operation->releasing = true;
     record->has_os = false;
     if (!record->os_id)
-        record->os_id = g_strdup(record->install->id);
+        record->os_id = g_strdup(record->operation->id);
 }
 
 /* The release was announced, and then never asked for. */
@@ -63,9 +63,9 @@ static void take_back_release(Task *task)
     Record *record = task->record;
     if (!machine_state(task)->keeps_os)
         return;
-    record->install->releasing = false;
+    record->operation->releasing = false;
     record->has_os = true;
-    if (same(record->os_id, record->install->id))
+    if (same(record->os_id, record->operation->id))
         set_text(&record->os_id, NULL);
 }
 
@@ -112,12 +112,12 @@ static Outcome keep_off(Task *task)
 {
     /* A release that erases the disks boots the machine again. */
     if (machine_state(task)->following || install_progress(task)->installer_at_work ||
-        same(task->record->hardware->power, "off"))
+        same(record_identity(task->record)->power, "off"))
         return OUTCOME_DONE;
     Outcome outcome = check_release(task);
     if (outcome)
         return outcome;
-    task->record->install->started = true;
+    task->record->operation->undo.started = true;
     return power_reach(task, false, boot_of(task)->os_answered);
 }
 
@@ -127,11 +127,11 @@ static Outcome add_boot_port(Task *task)
 {
     const Record *record = task->record;
     MachineState *state = machine_state(task);
-    if (record->os_id && !record->install->created && !state->foreign_power)
+    if (record->os_id && !record->operation->install.created && !state->foreign_power)
         return takeover_delete(task, "deleting its MAAS machine, which lacks the boot port's MAC");
     Outcome outcome = machine_change(task, "adding its boot port in MAAS", "POST",
                                      "nodes/ID/interfaces/?op=create_physical",
-                                     WORDS("mac_address", task->record->install->boot_mac));
+                                     WORDS("mac_address", task->record->operation->install.boot_mac));
     if (!outcome)
         state->read_at = 0;
     return outcome;
@@ -157,14 +157,14 @@ static Outcome advance(Task *task, bool *ready)
     }
     if (status == STATUS_COMMISSIONING || status == STATUS_TESTING)
         return takeover_abort(task);
-    if (status == STATUS_DEPLOYED && task->record->install->phase != PHASE_PREPARING)
+    if (status == STATUS_DEPLOYED && task->record->operation->phase != PHASE_PREPARING)
         return machine_in_use(task, machine, NOT_OUR_DOING);
     if (!is_free)
         return enlist_release(task, machine);
     state->following = 0;
     if ((outcome = settings_prepare(task)))
         return outcome;
-    if (!machine_interface(state->machine, task->record->install->boot_mac))
+    if (!machine_interface(state->machine, task->record->operation->install.boot_mac))
         return add_boot_port(task);
     *ready = true;
     return OUTCOME_DONE;

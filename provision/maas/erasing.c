@@ -23,11 +23,11 @@ bool erasing_needs_release(const json_t *machine)
 
 bool erasing_has_consent(const Task *task)
 {
-    const Install *install = task->record->install;
+    const Operation *operation = task->record->operation;
     /* A reprovision's own answer replaces the stored one when it claims the host. */
     if (task->options->reprovision && !install_progress(task)->claimed)
         return task->options->erase_data;
-    return install_has_consent(install) && install->erase_data;
+    return operation_has_consent(operation) && operation->consent.data;
 }
 
 Outcome erasing_allows_release(Task *task, bool *allowed)

@@ -41,9 +41,9 @@ static Outcome find_port(const Stack *stack, const char *mac, json_t **port)
 static Outcome find_ports(Stack *stack)
 {
     Task *task = stack->task;
-    const char *boot_mac = task->record->install->boot_mac;
+    const char *boot_mac = task->record->operation->install.boot_mac;
     g_autoptr(GError) error = NULL;
-    g_auto(GStrv) macs = link_macs(task->host, task->record->hardware, boot_mac, &error);
+    g_auto(GStrv) macs = link_macs(task->host, record_hardware(task->record), boot_mac, &error);
     if (!macs)
         return task_stop(task, CODE_INSTALL_ERROR, NULL, "%s", error->message);
     for (char **mac = macs; *mac; mac++) {

@@ -46,7 +46,8 @@ Outcome known_as_check(Task *task, const Hardware *hardware, bool is_new)
 {
     const MachineState *state = machine_state(task);
     g_autoptr(GError) error = NULL;
-    bool was_just_read = !is_new && state->read_at && !task->record->maas_id && task->record->hardware->nics;
+    bool was_just_read =
+        !is_new && state->read_at && !task->record->maas_id && record_hardware(task->record)->nics;
     g_autoptr(json_t) machines =
         was_just_read ? json_pack("[O*]", state->machine) : find_machines(task, hardware, &error);
     if (error && error->code == ERR_CANCELLED)

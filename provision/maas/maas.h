@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pool/ledger/ledger.h"
-#include "provision/install/consent.h"
+#include "provision/install/install.h"
 #include "provision/maas/events.h"
 
 typedef struct {

@@ -128,14 +128,14 @@ Outcome machine_change(Task *task, const char *intent, const char *method, const
 
 void machine_add_macs(Task *task, GStrvBuilder *fields, const char *name)
 {
-    const Hardware *hardware = task->record->hardware;
+    const Hardware *hardware = record_hardware(task->record);
     const Nic *first = install_boot_port(task);
     if (first)
         g_strv_builder_add_many(fields, name, first->mac, NULL);
     FOR_EACH (const Nic, nic, hardware->nics)
         if (nic != first && !same(nic->kind, "bmc-link") && !same(nic->kind, "infiniband"))
             g_strv_builder_add_many(fields, name, nic->mac, NULL);
-    JSON_EACH (mac, hardware->nics ? NULL : json_at(task->record->ports, "macs"))
+    JSON_EACH (mac, hardware->nics ? NULL : json_at(record_section(task->record, SECTION_PORTS), "macs"))
         g_strv_builder_add_many(fields, name, json_string_value(mac), NULL);
 }
 
@@ -182,7 +182,8 @@ static Outcome search(Task *task)
     bool is_former_self = record->has_os && machine_has_address(first, task->host);
     Hardware by_system = {.serial = record->system_serial, .uuid = record->system_uuid};
     if (first && !is_former_self &&
-        hardware_is(record->hardware->nics ? record->hardware : &by_system, serial, uuid) == IDENTITY_OTHER)
+        hardware_is(record_hardware(record)->nics ? record_hardware(record) : &by_system, serial, uuid) ==
+            IDENTITY_OTHER)
         return task_stop(task, CODE_MAAS_CONFLICT, NULL,
                          "one of its MACs belongs to %s in MAAS, which is another machine (serial %s)",
                          json_text(first, "hostname"), serial);

@@ -5,7 +5,8 @@
 
 Outcome ownership_was_deployed(Task *task, bool *deployed)
 {
-    g_autofree char *after = g_strdup_printf("%" G_GINT64_FORMAT, task->record->install->maas_event);
+    g_autofree char *after =
+        g_strdup_printf("%" G_GINT64_FORMAT, task->record->operation->install.maas_event);
     g_autoptr(json_t) page = NULL;
     Outcome outcome =
         machine_call(task, "GET", "events/?op=query&id=ID", WORDS("after", after, "limit", "1000"), &page);
@@ -22,20 +23,20 @@ char *ownership_deployment(const json_t *machine)
 
 static bool consent_covers(const Task *task, const json_t *machine)
 {
-    const Install *install = task->record->install;
+    const Operation *operation = task->record->operation;
     g_autofree char *deployment = ownership_deployment(machine);
     bool holds_system =
         machine_status(machine) == STATUS_DEPLOYED || machine_status(machine) == STATUS_DEPLOYING;
-    return install && install_has_consent(install) && !install->erase_foreign &&
-           (!holds_system || same(install->replaces, deployment));
+    return operation && operation_has_consent(operation) && !operation->consent.foreign &&
+           (!holds_system || same(operation->consent.replaces, deployment));
 }
 
 Outcome ownership_judge(Task *task, const json_t *machine)
 {
     Record *record = task->record;
-    const Install *install = record->install;
+    const Operation *operation = record->operation;
     bool reprovision = task->options->reprovision, ours = record->maas_id || (reprovision && record->has_os);
-    bool writing = ours && install && install->phase == PHASE_WRITING;
+    bool writing = ours && operation && operation->phase == PHASE_WRITING;
     if (json_is_true(json_at(machine, "locked")))
         return machine_in_use(task, machine, "and locked");
     switch (machine_status(machine)) {
@@ -48,7 +49,7 @@ Outcome ownership_judge(Task *task, const json_t *machine)
                          "it has failed MAAS's hardware tests; override them there first");
     case STATUS_COMMISSIONING:
     case STATUS_TESTING:
-        if (!json_text(machine, "owner") || (ours && install))
+        if (!json_text(machine, "owner") || (ours && operation))
             return OUTCOME_DONE;
         break;
     case STATUS_DEPLOYING:
@@ -81,9 +82,9 @@ Outcome ownership_settle_release(Task *task)
     if (outcome || !machine || machine_status(machine) != STATUS_DEPLOYED)
         return outcome;
     g_autofree char *deployment = ownership_deployment(machine);
-    if (same(deployment, record->install->replaces)) {
-        record->install->releasing = false;
-        record->has_os = record->install->had_os;
+    if (same(deployment, record->operation->consent.replaces)) {
+        record->operation->releasing = false;
+        record->has_os = record->operation->install.had_os;
     }
     return OUTCOME_DONE;
 }
@@ -100,7 +101,7 @@ static Outcome await_enlistment(Task *task, const json_t *machine)
     g_autoptr(json_t) system = connection_system(task, &outcome);
     if (!system)
         return outcome;
-    if (same(task->record->hardware->power, "off") || task_overdue(task, timeouts->commission)) {
+    if (same(record_identity(task->record)->power, "off") || task_overdue(task, timeouts->commission)) {
         state->following = 0;
         state->read_at = 0;
         return machine_find(task, &machine);
@@ -117,14 +118,14 @@ Outcome ownership_check(Task *task)
         return outcome;
     Record *record = task->record;
     Status status = machine_status(machine);
-    bool resumed = record->install && record->maas_id && !task->options->reprovision;
-    if (resumed && status == STATUS_DEPLOYED && record->install->phase == PHASE_WRITING)
+    bool resumed = record->operation && record->maas_id && !task->options->reprovision;
+    if (resumed && status == STATUS_DEPLOYED && record->operation->phase == PHASE_WRITING)
         install_set_phase(record, PHASE_WRITTEN, NULL);
     bool deploying = status == STATUS_DEPLOYING || status == STATUS_DEPLOYED;
     g_free(install_progress(task)->deployment);
     install_progress(task)->deployment = deploying ? ownership_deployment(machine) : NULL;
     install_progress(task)->installer_at_work =
-        resumed && (deploying ? record->install->phase != PHASE_PREPARING
+        resumed && (deploying ? record->operation->phase != PHASE_PREPARING
                               : machine_is_working(machine) && json_text(machine, "owner"));
     return await_enlistment(task, machine);
 }

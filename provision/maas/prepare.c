@@ -14,9 +14,9 @@ static Outcome check_root(Task *task, const json_t *results, const Disk *root)
     /* What our own failed deployment left may be written over, unless one has finished since. */
     bool finished = true;
     Outcome outcome = OUTCOME_DONE;
-    if (held && record->install->phase == PHASE_WRITING && same(*record->root_disks, disk_id(root)))
+    if (held && record->operation->phase == PHASE_WRITING && same(*record->root_disks, disk_id(root)))
         outcome = ownership_was_deployed(task, &finished);
-    contents.install_id = finished ? NULL : record->install->id;
+    contents.install_id = finished ? NULL : record->operation->id;
     return outcome ? outcome : install_check_disk(task, root, &contents);
 }
 
@@ -36,16 +36,16 @@ static Outcome check_path(Task *task, const Disk *disk, const json_t *device)
 static Outcome choose_devices(Task *task, const json_t *results, const GPtrArray *disks, const Disk *root)
 {
     MachineState *state = machine_state(task);
-    const Install *install = task->record->install;
+    const Operation *operation = task->record->operation;
     g_autoptr(GPtrArray) all = results_all_disks(results);
     g_autoptr(GPtrArray) with_fat = g_ptr_array_new();
     FOR_EACH (Disk, disk, disks)
         if (results_disk_has_fat(results, disk))
             g_ptr_array_add(with_fat, disk);
     DiskPlan plan = {.all = all, .with_fat = with_fat, .root = root};
-    if (install_has_consent(install) && !install->erase_foreign) {
-        plan.old_roots = (const char *const *)install->old_roots;
-        plan.named = (const char *const *)install->erase_disks;
+    if (operation_has_consent(operation) && !operation->consent.foreign) {
+        plan.old_roots = (const char *const *)operation->install.old_roots;
+        plan.named = (const char *const *)operation->consent.disks;
     }
     Outcome outcome = disks_judge(task, &plan);
     g_autoptr(json_t) written = json_array();

@@ -74,9 +74,9 @@ static Outcome renew_login(Task *task)
 
 Outcome settings_check(Task *task, const json_t *machine)
 {
-    const Install *install = task->record->install;
+    const Operation *operation = task->record->operation;
     if (task->host->boot_method == BOOT_PXE || !settings_have_driver(machine) ||
-        (install && install->created))
+        (operation && operation->install.created))
         return OUTCOME_DONE;
     return task_stop(task, CODE_MAAS_POWER_TYPE, "MAAS",
                      "it boots by HTTP, but with the power type %s MAAS would start it by PXE",
@@ -99,7 +99,7 @@ static Outcome prepare(Task *task, const json_t *machine)
 {
     const char *type = json_text(machine, "power_type");
     /* A machine that was enlisting itself as we made its record may have written over that. */
-    if (task->record->install->created && !same(type, wants_redfish(task) ? "redfish" : "manual"))
+    if (task->record->operation->install.created && !same(type, wants_redfish(task) ? "redfish" : "manual"))
         return put_power(task, wants_redfish(task));
     if (settings_have_driver(machine))
         return renew_login(task);

@@ -36,8 +36,10 @@ bool sync_is_behind(const Record *record)
 
 static bool is_known(const Record *record)
 {
-    bool has_macs = record->hardware->nics || json_array_size(json_at(record->ports, "macs"));
-    return record->maas_id || (record->has_os && has_macs);
+    if (record->maas_id)
+        return true;
+    return record->has_os && (record_hardware(record)->nics ||
+                              json_array_size(json_at(record_section(record, SECTION_PORTS), "macs")));
 }
 
 static bool has_ended_run(const Maas *maas)
@@ -72,7 +74,7 @@ static void take_drain(Task *task, const json_t *machine)
 /* A MAAS that cannot be asked stops nothing here: the journal of drains has had its say. */
 Outcome sync_recall_drain(Task *task)
 {
-    if (!task->record->maas_id && !task->record->hardware->nics)
+    if (!task->record->maas_id && !record_hardware(task->record)->nics)
         return OUTCOME_DONE;
     const json_t *machine = NULL;
     Outcome outcome = machine_find(task, &machine);

@@ -18,20 +18,20 @@ static bool has_our_name(const Task *task, const json_t *machine)
 
 void takeover_begin(Task *task, const json_t *machine)
 {
-    Install *install = task->record->install;
+    Operation *operation = task->record->operation;
     const char *id = json_text(machine, "system_id");
     /* Somebody else's record may have appeared just before ours was asked for. */
     if (!same(task->record->maas_id, id) && !has_our_name(task, machine))
-        install->created = false;
+        operation->install.created = false;
     set_text(&task->record->maas_id, id);
-    if (install->created || same(json_text(install->maas_before, "system_id"), id))
+    if (operation->install.created || same(json_text(operation->install.maas_before, "system_id"), id))
         return;
-    json_decref(install->maas_before);
-    install->maas_before = json_object();
+    json_decref(operation->install.maas_before);
+    operation->install.maas_before = json_object();
     for (const char *const *key = WORDS("system_id", "hostname", "status", "power_type", "tag_names"); *key;
          key++)
-        json_object_set_new(install->maas_before, *key, json_deep_copy(json_at(machine, *key)));
-    json_put(install->maas_before, "pool", json_text(machine, "pool/name"));
+        json_object_set_new(operation->install.maas_before, *key, json_deep_copy(json_at(machine, *key)));
+    json_put(operation->install.maas_before, "pool", json_text(machine, "pool/name"));
 }
 
 static void forget_machine(Task *task)
@@ -48,7 +48,7 @@ Outcome takeover_delete(Task *task, const char *intent)
     if (outcome)
         return outcome;
     forget_machine(task);
-    g_clear_pointer(&task->record->install->maas_before, json_decref);
+    g_clear_pointer(&task->record->operation->install.maas_before, json_decref);
     return OUTCOME_DONE;
 }
 
@@ -75,7 +75,7 @@ Outcome takeover_abort(Task *task)
 /* MAAS ends an abort by cutting the power and arming a network boot. */
 static Outcome restore_power(Task *task)
 {
-    Install *install = task->record->install;
+    Operation *operation = task->record->operation;
     MachineState *state = machine_state(task);
     if (!state->stopped_by_maas)
         return OUTCOME_DONE;
@@ -86,11 +86,11 @@ static Outcome restore_power(Task *task)
             return outcome;
         if (!same(system_power(system), "off") && !task_overdue(task, task->site->timeouts.power))
             return task_wait(task, 0.5, "MAAS to power it off");
-        state->seen_off = install->armed = true;
+        state->seen_off = operation->undo.armed = true;
         return task_wait(task, 1, "MAAS to leave the BMC");
     }
     outcome = override_clear(task);
-    if (outcome || !install->found_on || task->record->switched_off)
+    if (outcome || !operation->undo.found_on || task->record->switched_off)
         return outcome;
     return power_give_back(task);
 }
@@ -146,18 +146,18 @@ static Outcome leave_ready(Task *task)
 
 static bool is_taken(const Task *task, const json_t *machine)
 {
-    const Install *install = task->record->install;
+    const Operation *operation = task->record->operation;
     const char *id = json_text(machine, "system_id");
-    if (install->created)
+    if (operation->install.created)
         return same(task->record->maas_id, id) || has_our_name(task, machine);
-    return same(json_text(install->maas_before, "system_id"), id);
+    return same(json_text(operation->install.maas_before, "system_id"), id);
 }
 
 /* Makes one change on the way back, or sets *done. */
 static Outcome retreat(Task *task, bool *done)
 {
     const Record *record = task->record;
-    const json_t *machine, *before = record->install->maas_before;
+    const json_t *machine, *before = record->operation->install.maas_before;
     Outcome outcome = machine_find(task, &machine);
     if (outcome)
         return outcome;
@@ -168,7 +168,7 @@ static Outcome retreat(Task *task, bool *done)
     Status status = machine_status(machine);
     bool commissioning = status == STATUS_COMMISSIONING || status == STATUS_TESTING;
     /* The record of a host that rackwake once installed stays, for the next try. */
-    bool unwanted = record->install->created && (record->has_os || !record->os_id);
+    bool unwanted = record->operation->install.created && (record->has_os || !record->os_id);
     if (commissioning && !(unwanted && machine_state(task)->aborts))
         return takeover_abort(task);
     if (unwanted)
@@ -190,8 +190,8 @@ static Outcome put_back(Task *task)
         outcome = retreat(task, &done);
     if (outcome || (outcome = restore_power(task)))
         return outcome;
-    record->install->created = false;
-    g_clear_pointer(&record->install->maas_before, json_decref);
+    record->operation->install.created = false;
+    g_clear_pointer(&record->operation->install.maas_before, json_decref);
     if (!record->has_os && !record->os_id)
         forget_machine(task); /* so that it is not tagged */
     return OUTCOME_DONE;
@@ -200,12 +200,12 @@ static Outcome put_back(Task *task)
 /* A Ready machine over somebody's data is an invitation to deploy it. */
 Outcome enlist_put_back(Task *task)
 {
-    const Install *install = task->record->install;
+    const Operation *operation = task->record->operation;
     MachineState *state = machine_state(task);
-    if (!install->created && !install->maas_before)
+    if (!operation->install.created && !operation->install.maas_before)
         return OUTCOME_DONE;
     /* Nothing has been changed on a machine that has yet to be released. */
-    if (task->record->has_os && json_int(install->maas_before, "status") == STATUS_DEPLOYED)
+    if (task->record->has_os && json_int(operation->install.maas_before, "status") == STATUS_DEPLOYED)
         return OUTCOME_DONE;
     if (!state->retreating) {
         state->retreating = true;

@@ -39,8 +39,8 @@ static Outcome timed_out(Task *task, const char *for_what, double limit, Code co
 {
     bool never_booted;
     g_autofree char *event = last_event(task, "INFO", &never_booted), *waited = text_from_seconds(limit);
-    if (task->record->install)
-        task->record->install->booted = false;
+    if (task->record->operation)
+        task->record->operation->install.booted = false;
     if (never_booted)
         return task_stop(task, CODE_BOOT_NO_DHCP, "MAAS",
                          "got as far as power: after %s, MAAS has seen no network boot; its last event is %s",
@@ -51,15 +51,16 @@ static Outcome timed_out(Task *task, const char *for_what, double limit, Code co
 /* With power_type=manual, MAAS only changes the status, and the boot must come after that. */
 static Outcome boot_for_maas(Task *task, Status status)
 {
-    Install *install = task->record->install;
+    Operation *operation = task->record->operation;
     if (maas_owns_power(task) || status == STATUS_RELEASING || status == STATUS_TESTING ||
         !install_progress(task)->claimed)
         return OUTCOME_DONE;
-    if (install->booted && (power_has_restarted(task) || !same(task->record->hardware->power, "off")))
+    if (operation->install.booted &&
+        (power_has_restarted(task) || !same(record_identity(task->record)->power, "off")))
         return OUTCOME_DONE;
-    install->started = true;
+    operation->undo.started = true;
     Outcome outcome = power_restart(task, false, boot_target(task->host->boot_method));
-    install->booted = !outcome;
+    operation->install.booted = !outcome;
     machine_state(task)->follow_since = maas_clock(maas_of(task)->client);
     return outcome;
 }
@@ -88,11 +89,11 @@ Outcome maas_wait_machine(Task *task, const json_t *machine, const char *for_wha
 
 void maas_wait_begin(Task *task)
 {
-    Install *install = task->record->install;
+    Operation *operation = task->record->operation;
     power_allow_restart(task);
     machine_state(task)->following = 0;
-    install->booted = false;
-    install->started = true;
+    operation->install.booted = false;
+    operation->undo.started = true;
     if (maas_owns_power(task))
         boots_begin(task);
     record_advance(task->record, STAGE_INSTALLING);

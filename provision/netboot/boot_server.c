@@ -187,7 +187,8 @@ static void use_boot_address(json_t *values, const Site *site, const Host *host)
 static char *render_script(const BootServer *server, const Task *task, const char *mac, GError **error)
 {
     const Site *site = server->shared->site;
-    g_autoptr(json_t) values = cloud_init_values(server->shared, task->host, task->record->install->id, mac);
+    g_autoptr(json_t) values =
+        cloud_init_values(server->shared, task->host, task->record->operation->id, mac);
     g_autofree char *url = boot_server_url(server, mac);
     g_auto(GStrv) arguments = g_strsplit(site->netboot.kernel_args ? site->netboot.kernel_args : "", " ", -1);
     json_put(values, "url", url);

@@ -27,10 +27,10 @@ static BootServer *boot_server_of(const Task *task)
 
 static Outcome start_machine(Task *task)
 {
-    Install *install = task->record->install;
+    Operation *operation = task->record->operation;
     if (power_has_restarted(task))
         return OUTCOME_DONE;
-    install->started = true;
+    operation->undo.started = true;
     record_advance(task->record, STAGE_INSTALLING);
     return power_restart(task, boot_of(task)->os_answered, boot_target(task->host->boot_method));
 }
@@ -56,13 +56,14 @@ static Outcome await_ramdisk(Task *task, const char *mac)
 static Outcome boot(Task *task, void *state)
 {
     bool *has_looked = state;
-    const Install *install = task->record->install;
-    const char *mac = install->boot_mac;
+    const Operation *operation = task->record->operation;
+    const char *mac = operation->install.boot_mac;
     g_autoptr(GError) error = NULL;
     if (!boot_server_add(boot_server_of(task), task, mac, &error))
         return task_stop(task, CODE_INSTALL_ERROR, NULL, "%s", error->message);
     /* An earlier run may have left our ramdisk running, which saves a POST. */
-    if (!*has_looked && install->started && !boot_of(task)->needs_restart && !boot_of(task)->os_answered) {
+    if (!*has_looked && operation->undo.started && !boot_of(task)->needs_restart &&
+        !boot_of(task)->os_answered) {
         g_autoptr(Ramdisk) ramdisk = ramdisk_open(task, NULL);
         if (ramdisk) {
             record_advance(task->record, STAGE_INSTALLING);
@@ -78,8 +79,8 @@ static Outcome boot(Task *task, void *state)
 static Outcome know_ramdisk(Task *task)
 {
     Record *record = task->record;
-    if (task->dry || !record->install || !record->install->started || boots_is_ours(task) ||
-        same(record->hardware->power, "off"))
+    if (task->dry || !record->operation || !record->operation->undo.started || boots_is_ours(task) ||
+        same(record_identity(record)->power, "off"))
         return OUTCOME_DONE;
     g_autoptr(Ramdisk) ramdisk = ramdisk_open(task, NULL);
     if (ramdisk) {
@@ -91,7 +92,7 @@ static Outcome know_ramdisk(Task *task)
 
 static void release(Installer *installer, Task *task)
 {
-    FOR_EACH (const Nic, nic, install_progress(task)->claimed ? task->record->hardware->nics : NULL)
+    FOR_EACH (const Nic, nic, install_progress(task)->claimed ? record_hardware(task->record)->nics : NULL)
         boot_server_remove(((Netboot *)installer)->server, nic->mac);
 }
 

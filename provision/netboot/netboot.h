@@ -1,7 +1,7 @@
 /* The built-in installer: dnsmasq and iPXE boot a ramdisk that only offers SSH, and rackwake drives it. */
 #pragma once
 
-#include "provision/install/consent.h"
+#include "provision/install/install.h"
 #include "provision/netboot/boot_server.h"
 #include "provision/netboot/image.h"
 

@@ -34,7 +34,7 @@ Ramdisk *ramdisk_open(Task *task, GError **error)
         !(ramdisk->look = ramdisk_call(ramdisk, "look", NULL, error)))
         return NULL;
     g_autofree char *id = snapshot_value(ramdisk->look, "ramdisk.txt", "install");
-    if (!same(id, task->record->install->id))
+    if (!same(id, task->record->operation->id))
         return fail_null(error, ERR_REFUSED, "what answers at %s is not the ramdisk of this install",
                          address);
     ramdisk->write_state = snapshot_value(ramdisk->look, "ramdisk.txt", "write");

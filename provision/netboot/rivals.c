@@ -50,16 +50,16 @@ static Naming naming_of(const Disk *disk, char **ids, const GPtrArray *disks)
 }
 
 /* Where its id may mean several disks, the old root is one that the firmware could boot. */
-static bool is_old_root(const Install *install, const Disk *disk, const json_t *device,
+static bool is_old_root(const Operation *operation, const Disk *disk, const json_t *device,
                         const GPtrArray *disks)
 {
-    Naming naming = naming_of(disk, install->old_roots, disks);
+    Naming naming = naming_of(disk, operation->install.old_roots, disks);
     if (naming == NAMED_WITH_OTHERS)
         return find_value(device, WORDS("parttype"), WORDS(ESP_TYPE));
     return naming == NAMED_ALONE;
 }
 
-GPtrArray *rivals_find(const Install *install, const Image *image, const json_t *names,
+GPtrArray *rivals_find(const Operation *operation, const Image *image, const json_t *names,
                        const GPtrArray *disks, const Disk *root)
 {
     GPtrArray *rivals = g_ptr_array_new_with_free_func(g_free);
@@ -70,7 +70,7 @@ GPtrArray *rivals_find(const Install *install, const Image *image, const json_t 
         FOR_EACH (const Disk, disk, disks)
             if (same(disk->name, rival.device))
                 rival.disk = disk;
-        if (rival.name || (rival.disk && is_old_root(install, rival.disk, device, disks)))
+        if (rival.name || (rival.disk && is_old_root(operation, rival.disk, device, disks)))
             g_ptr_array_add(rivals, g_memdup2(&rival, sizeof rival));
     }
     return rivals;
@@ -78,17 +78,17 @@ GPtrArray *rivals_find(const Install *install, const Image *image, const json_t 
 
 static bool may_wipe(const Task *task, const Disk *disk, const GPtrArray *disks, const DiskContents *contents)
 {
-    const Install *install = task->record->install;
+    const Operation *operation = task->record->operation;
     if (!disk || !disk_id(disk))
         return false;
     /* root_disk was changed in the middle of this install. */
-    if (same(contents->install_id, install->id))
+    if (same(contents->install_id, operation->id))
         return !contents->finished;
-    if (!install_has_consent(install) || naming_of(disk, install->erase_disks, disks) != NAMED_ALONE)
+    if (!operation_has_consent(operation) || naming_of(disk, operation->consent.disks, disks) != NAMED_ALONE)
         return false;
     /* Consent given in this run covers what the disk holds now. Stored consent covers no later install. */
     return task->options->reprovision || !contents->install_id ||
-           same(contents->install_id, install->replaces);
+           same(contents->install_id, operation->consent.replaces);
 }
 
 static char *way_out(const Task *task, const Disk *disk, const GPtrArray *disks)

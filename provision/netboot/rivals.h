@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "provision/install/consent.h"
+#include "provision/install/install.h"
 #include "provision/netboot/image.h"
 
 typedef struct {
@@ -16,7 +16,7 @@ typedef struct {
 
 /* `names` is what `lsblk -J` says of each device's PARTTYPE, PARTUUID, UUID and LABEL. A rival borrows from
  * that and from `disks`. */
-GPtrArray *rivals_find(const Install *install, const Image *image, const json_t *names,
+GPtrArray *rivals_find(const Operation *operation, const Image *image, const json_t *names,
                        const GPtrArray *disks, const Disk *root);
 
 /* Stops the task unless the install's consent covers wiping the rival, with these contents. */

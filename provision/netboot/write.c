@@ -81,7 +81,7 @@ static Outcome check_contents(Task *task, Ramdisk *ramdisk, const Disk *disk)
     Outcome outcome = examine(task, ramdisk, disk, &reading);
     if (outcome)
         return outcome;
-    if (reading.contents.finished && same(reading.contents.install_id, task->record->install->id)) {
+    if (reading.contents.finished && same(reading.contents.install_id, task->record->operation->id)) {
         task_note(task, "the image is on %s, and reads back whole", disk_id(disk));
         install_set_phase(task->record, PHASE_WRITTEN, disk_id(disk));
         return OUTCOME_DONE;
@@ -103,7 +103,7 @@ static Outcome check_rivals(Task *task, Ramdisk *ramdisk, const GPtrArray *disks
     if (!json_is_array(json_at(names, "blockdevices")))
         return task_stop(task, CODE_INSTALL_ERROR, NULL, "the ramdisk cannot tell what the disks hold: %s",
                          error ? error->message : "lsblk lists none");
-    g_autoptr(GPtrArray) rivals = rivals_find(task->record->install, image_of(task), names, disks, root);
+    g_autoptr(GPtrArray) rivals = rivals_find(task->record->operation, image_of(task), names, disks, root);
     FOR_EACH (const Rival, rival, rivals) {
         g_auto(Reading) reading = {0};
         Outcome outcome = rival->disk ? examine(task, ramdisk, rival->disk, &reading) : OUTCOME_DONE;
@@ -147,9 +147,9 @@ static Outcome wipe_rival(Task *task, Ramdisk *ramdisk, const Disk *rival, const
 static json_t *write_variables(Task *task, const Disk *disk, GError **error)
 {
     const Image *image = image_of(task);
-    const char *mac = task->record->install->boot_mac, *id = task->record->install->id;
+    const char *mac = task->record->operation->install.boot_mac, *id = task->record->operation->id;
     g_autofree char *base = boot_server_url(((Netboot *)task->shared->installer)->server, mac);
-    g_auto(GStrv) macs = link_macs(task->host, task->record->hardware, mac, error);
+    g_auto(GStrv) macs = link_macs(task->host, record_hardware(task->record), mac, error);
     if (!macs)
         return NULL;
     g_autoptr(json_t) values = cloud_init_values(task->shared, task->host, id, mac);
@@ -160,7 +160,7 @@ static json_t *write_variables(Task *task, const Disk *disk, GError **error)
         json_sprintf("%" G_GINT64_FORMAT, image->bytes), "now", json_sprintf("%.0f", clock_wall()),
         "write_seconds", json_sprintf("%.0f", task->site->timeouts.write));
     g_autofree char *user_data =
-        user_data_render(task->site, task->host, values, task->record->install, error);
+        user_data_render(task->site, task->host, values, task->record->operation, error);
     if (!user_data)
         return NULL;
     json_put(variables, "user_data", user_data);
@@ -199,7 +199,7 @@ static Outcome start_write(Task *task, Ramdisk *ramdisk, const Disk *disk, int *
 /* `writes` counts the writes of this step. With NULL, it only looks. */
 static Outcome visit(Task *task, int *writes)
 {
-    const Install *install = task->record->install;
+    const Operation *operation = task->record->operation;
     g_autoptr(GError) error = NULL;
     g_autoptr(Ramdisk) ramdisk = ramdisk_open(task, &error);
     if (!ramdisk)
@@ -217,7 +217,7 @@ static Outcome visit(Task *task, int *writes)
     if (!disk)
         return OUTCOME_STOP;
     Outcome outcome = check_contents(task, ramdisk, disk);
-    if (outcome || install->phase == PHASE_WRITTEN)
+    if (outcome || operation->phase == PHASE_WRITTEN)
         return outcome;
     const Disk *rival = NULL;
     outcome = check_rivals(task, ramdisk, disks, disk, &rival);

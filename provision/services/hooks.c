@@ -1,5 +1,6 @@
 #include "provision/services/hooks.h"
 
+#include "base/clock.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "inventory/site/hooks.h"
@@ -12,13 +13,15 @@ enum { FINISH = 1, DROP };
 
 typedef struct {
     const Hook *hook;
-    OutboxReader *tray;
+    OutboxReader *outbox;
     Http *http;
     const char *path;
     bool no_reuse;   /* always, since a POST is not repeated when a kept connection has gone stale */
     GError *trouble; /* why nothing can be sent */
     GAsyncQueue *orders;
     GThread *thread;
+    bool has_hung;    /* The last message took its whole timeout. */
+    gint is_in_haste; /* The command is waiting to end. */
 } Route;
 
 struct Hooks {
@@ -62,9 +65,14 @@ static bool deliver(const char *message, void *data, GError **error)
     g_autofree char *line = g_strconcat(message, "\n", NULL);
     if (route->trouble)
         return fail(error, ERR_INPUT, "%s", route->trouble->message);
-    return hook->command
-               ? process_feed(WORDS("sh", "-c", hook->command), hook->directory, line, hook->timeout, error)
-               : post(route, message, error);
+    if (route->has_hung && g_atomic_int_get(&route->is_in_haste))
+        return fail(error, ERR_CANCELLED, "not tried");
+    double began = clock_now();
+    bool delivered = hook->command ? process_feed(WORDS("sh", "-c", hook->command), hook->directory, line,
+                                                  hook->timeout, error)
+                                   : post(route, message, error);
+    route->has_hung = !delivered && clock_now() - began >= 0.95 * hook->timeout;
+    return delivered;
 }
 
 static void *serve(void *data)
@@ -72,11 +80,11 @@ static void *serve(void *data)
     Route *route = data;
     int order = 0;
     while (!order) {
-        double pause = outbox_reader_deliver(route->tray, deliver, route) ? LOOK_SECONDS : RETRY_SECONDS;
+        double pause = outbox_reader_deliver(route->outbox, deliver, route) ? LOOK_SECONDS : RETRY_SECONDS;
         order = GPOINTER_TO_INT(g_async_queue_timeout_pop(route->orders, (guint64)(pause * G_USEC_PER_SEC)));
     }
     if (order == FINISH)
-        outbox_reader_deliver(route->tray, deliver, route);
+        outbox_reader_deliver(route->outbox, deliver, route);
     return NULL;
 }
 
@@ -113,7 +121,7 @@ static void route_free(void *data)
     g_clear_pointer(&route->thread, g_thread_join);
     g_async_queue_unref(route->orders);
     http_free(route->http);
-    outbox_reader_close(route->tray);
+    outbox_reader_close(route->outbox);
     g_clear_error(&route->trouble);
     g_free(route);
 }
@@ -121,26 +129,26 @@ static void route_free(void *data)
 /* A hook whose secret cannot be had keeps its messages, and stops nothing else. */
 Hooks *hooks_start(const Site *site, Ledger *ledger)
 {
-    Hooks courier = {ledger, g_ptr_array_new_with_free_func(route_free)};
+    Hooks hooks = {ledger, g_ptr_array_new_with_free_func(route_free)};
     g_autoptr(Documents) files = documents_new();
     FOR_EACH (const Hook, hook, site->hooks) {
         Route *route = g_new(Route, 1);
         *route = (Route){.hook = hook, .no_reuse = true, .orders = g_async_queue_new()};
-        route->tray = outbox_reader_open(ledger, hook->name, &route->trouble);
-        if (route->tray && hook->url)
+        route->outbox = outbox_reader_open(ledger, hook->name, &route->trouble);
+        if (route->outbox && hook->url)
             connect_route(route, files, &route->trouble);
-        if (route->tray)
+        if (route->outbox)
             route->thread = g_thread_new("hook", serve, route);
-        g_ptr_array_add(courier.routes, route);
+        g_ptr_array_add(hooks.routes, route);
     }
-    return g_memdup2(&courier, sizeof courier);
+    return g_memdup2(&hooks, sizeof hooks);
 }
 
-void hooks_free(Hooks *courier)
+void hooks_free(Hooks *hooks)
 {
-    if (courier)
-        g_ptr_array_unref(courier->routes);
-    g_free(courier);
+    if (hooks)
+        g_ptr_array_unref(hooks->routes);
+    g_free(hooks);
 }
 
 static char *alarm_for(const Hook *hook, const char *error)
@@ -156,15 +164,17 @@ static char *alarm_for(const Hook *hook, const char *error)
     return g_string_free(alarm, FALSE);
 }
 
-void hooks_finish(Hooks *courier, GPtrArray *alarms)
+void hooks_finish(Hooks *hooks, bool is_in_haste, GPtrArray *alarms)
 {
-    FOR_EACH (Route, route, courier->routes)
+    FOR_EACH (Route, route, hooks->routes) {
+        g_atomic_int_set(&route->is_in_haste, is_in_haste);
         stop_route(route, FINISH);
-    FOR_EACH (Route, route, courier->routes)
+    }
+    FOR_EACH (Route, route, hooks->routes)
         g_clear_pointer(&route->thread, g_thread_join);
-    g_autoptr(json_t) summary = outbox_summary(courier->ledger);
+    g_autoptr(json_t) summary = outbox_summary(hooks->ledger);
     JSON_EACH (left, summary)
-        FOR_EACH (const Route, route, courier->routes) {
+        FOR_EACH (const Route, route, hooks->routes) {
             const char *error = route->trouble ? route->trouble->message : json_text(left, "error");
             if (error && same(json_text(left, "name"), route->hook->name))
                 g_ptr_array_add(alarms, alarm_for(route->hook, error));

@@ -7,8 +7,9 @@
 typedef struct Hooks Hooks;
 
 Hooks *hooks_start(const Site *site, Ledger *ledger);
-void hooks_free(Hooks *courier);
+void hooks_free(Hooks *hooks);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Hooks, hooks_free)
 
-/* Makes a last attempt, and adds an alarm for each hook whose messages have failed and still wait. */
-void hooks_finish(Hooks *courier, GPtrArray *alarms);
+/* Makes a last attempt, and adds an alarm for each hook whose messages have failed and still wait. In haste,
+ * a hook that has hung gets no further message, so the wait is at most one timeout. */
+void hooks_finish(Hooks *hooks, bool is_in_haste, GPtrArray *alarms);

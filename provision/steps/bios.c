@@ -118,7 +118,7 @@ static Outcome drift(Task *task, void *state)
     if (!task->host->bmc.address || install_progress(task)->bios_confirmed)
         return OUTCOME_DONE;
     bool ours_to_start =
-        task->options->replaced && (*is_staged || same(task->record->hardware->power, "off"));
+        task->options->replaced && (*is_staged || same(record_identity(task->record)->power, "off"));
     if (!task->options->reboot && !ours_to_start)
         return warn_of_drift(task);
     Outcome outcome = *is_staged ? OUTCOME_DONE : bios_converge(task, task->host->bios, false);

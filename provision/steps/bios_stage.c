@@ -152,7 +152,7 @@ static Outcome delete_job(Task *task, const BiosDiff *diff)
 
 static Outcome send_values(Task *task, const BiosDiff *diff)
 {
-    Install *install = task->record->install;
+    Operation *operation = task->record->operation;
     if (staging_of(task)->sent)
         return look_again(task, "the staged BIOS settings to read back", task->site->timeouts.bmc,
                           CODE_BIOS_NOT_APPLIED, NULL,
@@ -160,9 +160,9 @@ static Outcome send_values(Task *task, const BiosDiff *diff)
     Outcome outcome = await_controller(task, diff);
     if (outcome)
         return outcome;
-    if (install && !task->giving_up)
-        bios_note_undo(diff,
-                       install->bios_before = install->bios_before ? install->bios_before : json_object());
+    if (operation && !task->giving_up)
+        bios_note_undo(diff, operation->undo.bios_before =
+                                 operation->undo.bios_before ? operation->undo.bios_before : json_object());
     set_text(&task->record->bios_job, NULL);
     g_autofree char *changes = bios_describe(diff);
     if (!task_intend(task, "staging BIOS settings: %s", *changes ? changes : "withdrawing pending changes"))

@@ -50,8 +50,8 @@ void load_report_missing(Task *task)
 
 static double deadline_of(const Task *task)
 {
-    const json_t *gpus = json_at(task->record->shape, "gpus");
-    return load_deadline(task->host, !gpus || json_integer_value(gpus) > 0);
+    const Shape *shape = &task->record->shape;
+    return load_deadline(task->host, !shape->knows_gpus || shape->gpus > 0);
 }
 
 static bool is_wanted(const Task *task)
@@ -75,8 +75,7 @@ static Outcome prepare(Task *task, BurnIn *burn_in)
     g_autoptr(Snapshot) before = probe_host_take(task, &(CheckSelection){0}, &outcome);
     if (!before)
         return outcome;
-    json_object_update_new(record->counters, snapshot_counters(before));
-    record->unsaved |= SECTION_COUNTERS;
+    json_object_update_new(record_edit(record, SECTION_COUNTERS), snapshot_counters(before));
     g_free(record->load_id);
     record->load_id = g_strdup_printf("%.6f", clock_wall());
     burn_in->phase = PREPARED;
@@ -102,7 +101,7 @@ static Outcome give_up(Task *task, BurnIn *burn_in, Code code, const char *messa
 {
     set_text(&task->record->load_id, NULL);
     json_put(task->record->checks, "load", result_name(code_info(code)->result));
-    bool gpus_were_loaded = code == CODE_LOAD_ERROR && json_int(task->record->shape, "gpus") > 0 &&
+    bool gpus_were_loaded = code == CODE_LOAD_ERROR && task->record->shape.gpus > 0 &&
                             load_reaches_gpus(task->host, burn_in->has_dcgm);
     task_stop(task, code, gpus_were_loaded ? GPU_BURN_IN : "burn-in", "%s", message);
     /* A burn-in that did not end has not shown that any earlier fault is gone. */

@@ -3,14 +3,14 @@
  * shut down, and with MAAS released. */
 #include "base/template.h"
 #include "provision/access/connection.h"
-#include "provision/install/consent.h"
+#include "provision/install/install.h"
 #include "provision/steps/steps.h"
 #include "validate/parse/lsblk.h"
 
 Outcome check_root_refuse(Task *task)
 {
     Record *record = task->record;
-    if (!record->has_os || record->install)
+    if (!record->has_os || record->operation)
         return OUTCOME_STOP;
     FOR_EACH (const Finding, finding, task->found)
         g_ptr_array_add(task->report_findings, finding_copy(finding));
@@ -76,7 +76,7 @@ static GPtrArray *disks_of_bmc(const Hardware *hardware)
 static Outcome judge_unlisted(Task *task)
 {
     const DiskMatch *wanted = &task->host->root_disk;
-    g_autoptr(GPtrArray) disks = disks_of_bmc(task->record->hardware);
+    g_autoptr(GPtrArray) disks = disks_of_bmc(record_hardware(task->record));
     g_autoptr(GPtrArray) matching = disks_matching(disks, wanted);
     bool root_is_there = false;
     FOR_EACH (const Disk, disk, disks)
@@ -130,7 +130,7 @@ static Outcome check_root(Task *task, G_GNUC_UNUSED void *state)
         return OUTCOME_STOP;
     g_autoptr(GPtrArray) disks = snapshot ? lsblk_read(snapshot, NULL) : NULL;
     /* The network boot that an installer needs for its own look costs a host that is off nothing. */
-    if (!disks && task->shared->installer->looks_at_disks && same(record->hardware->power, "off"))
+    if (!disks && task->shared->installer->looks_at_disks && same(record_identity(record)->power, "off"))
         return OUTCOME_DONE;
     Outcome outcome = disks ? judge_listed(task, snapshot, disks) : judge_unlisted(task);
     return outcome == OUTCOME_STOP ? check_root_refuse(task) : outcome;

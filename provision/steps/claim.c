@@ -2,14 +2,14 @@
 #include "provision/access/boots.h"
 #include "provision/access/connection.h"
 #include "provision/access/identity.h"
-#include "provision/install/consent.h"
+#include "provision/install/install.h"
 #include "provision/steps/steps.h"
 #include "redfish/system.h"
 
 static Outcome report_no_port(Task *task, const char *subject, const char *trouble)
 {
     g_autoptr(GString) ports = g_string_new(NULL);
-    FOR_EACH (const Nic, nic, task->record->hardware->nics)
+    FOR_EACH (const Nic, nic, record_hardware(task->record)->nics)
         if (nic_can_boot(nic))
             g_string_append_printf(ports, "%s%s (%s%s%s)", ports->len ? ", " : "",
                                    nic->id ? nic->id : "no id", nic->mac, nic->link ? ", link " : "",
@@ -27,10 +27,10 @@ Outcome claim_boot_port(Task *task)
     if (!chosen)
         return report_no_port(task, "boot.port", "no boot port is named, and not just one has a link");
     for (const char **name = host->link ? host->link->ports : NULL; name && *name; name++)
-        if (!hardware_boot_port(task->record->hardware, *name))
+        if (!hardware_boot_port(record_hardware(task->record), *name))
             return report_no_port(task, *name, "link.ports names it, but there is no such port");
-    if (task->record->install)
-        set_text(&task->record->install->boot_mac, chosen->mac);
+    if (task->record->operation)
+        set_text(&task->record->operation->install.boot_mac, chosen->mac);
     return OUTCOME_DONE;
 }
 
@@ -42,8 +42,8 @@ static Outcome judge_answer(Task *task, Ssh *ssh, bool running)
         return task_stop(
             task, CODE_HOST_IN_USE, address,
             "SSH answers at this address although the BMC's machine is off, so another machine has it");
-    if (ssh && record->install && !task->options->reprovision && !same(record->ssh_key, ssh_host_key(ssh)) &&
-        first_boot_is_ours(task, ssh)) {
+    if (ssh && record->operation && !task->options->reprovision &&
+        !same(record->ssh_key, ssh_host_key(ssh)) && first_boot_is_ours(task, ssh)) {
         task_note(task, "the system from this install is already running");
         install_set_phase(record, PHASE_WRITTEN, NULL);
         return OUTCOME_DONE;
@@ -82,8 +82,8 @@ static Outcome check_not_running(Task *task)
 
 static bool is_written(const Task *task)
 {
-    const Install *install = task->record->install;
-    return install && install->phase == PHASE_WRITTEN && !task->options->reprovision;
+    const Operation *operation = task->record->operation;
+    return operation && operation->phase == PHASE_WRITTEN && !task->options->reprovision;
 }
 
 /* A host whose BMC lists no ports yet is checked again once it does. */
@@ -92,7 +92,7 @@ Outcome claim_check(Task *task)
     if (is_written(task))
         return OUTCOME_DONE;
     const Installer *installer = task->shared->installer;
-    bool has_ports = task->record->hardware->nics;
+    bool has_ports = record_hardware(task->record)->nics;
     Outcome outcome = has_ports && installer->check_free ? installer->check_free(task) : OUTCOME_DONE;
     if (!outcome && !install_progress(task)->installer_at_work)
         outcome = check_not_running(task);
@@ -116,12 +116,13 @@ static Outcome claim(Task *task, G_GNUC_UNUSED void *state)
     boot->os_is_silent = false;
     if (outcome)
         return outcome;
-    if (!same(task->record->hardware->power, "off") && !boots_is_ours(task) && power_may_run_system(task))
+    if (!same(record_identity(task->record)->power, "off") && !boots_is_ours(task) &&
+        power_may_run_system(task))
         boot->os_answered = true;
     install_begin(task, boot->os_answered);
     const Nic *port = install_boot_port(task);
     if (port)
-        set_text(&task->record->install->boot_mac, port->mac);
+        set_text(&task->record->operation->install.boot_mac, port->mac);
     task_leave_pool(task);
     install_progress(task)->claimed = true;
     return OUTCOME_DONE;

@@ -16,7 +16,7 @@
 static void forget_mistaken_identity(Task *task)
 {
     Record *record = task->record;
-    if (record->has_os || record->os_id || record->install ||
+    if (record->has_os || record->os_id || record->operation ||
         same(record->bmc_address, task->host->bmc.address) ||
         (!findings_find(record->findings, CODE_IDENTITY_DUPLICATE) &&
          !findings_find(record->findings, CODE_SSH_WRONG_MACHINE)))
@@ -25,10 +25,8 @@ static void forget_mistaken_identity(Task *task)
     set_text(&record->serial, NULL);
     set_text(&record->uuid, NULL);
     set_text(&record->bmc_certificate, NULL);
-    hardware_free(record->hardware);
-    record->hardware = hardware_new();
-    json_object_clear(record->parts);
-    record->unsaved |= SECTION_HARDWARE | SECTION_PARTS;
+    record_replace_hardware(record, hardware_new());
+    json_object_clear(record_edit(record, SECTION_PARTS));
 }
 
 /* Links and fan speeds mean something only beside the power state that they were read in. So when they were
@@ -36,9 +34,10 @@ static void forget_mistaken_identity(Task *task)
 static void judge_facts(Task *task, FactParts parts)
 {
     Record *record = task->record;
-    bool booting =
-        record->install && record->install->started && !findings_find(record->findings, CODE_BOOT_NO_DHCP);
-    BmcCheckInput triage = {task->host, record->hardware, record->has_os, booting || parts != FACTS_ALL};
+    bool booting = record->operation && record->operation->undo.started &&
+                   !findings_find(record->findings, CODE_BOOT_NO_DHCP);
+    BmcCheckInput triage = {task->host, record_hardware(record), record->has_os,
+                            booting || parts != FACTS_ALL};
     bmc_check_judge(&triage, task->found);
     waivers_apply(task->host, task->found);
     unasked_keep_bmc(task, &triage);
@@ -70,8 +69,8 @@ Outcome discover_read(Task *task, FactParts parts, bool lenient)
     g_autoptr(json_t) system = connection_system(task, &outcome);
     if (!system)
         return outcome;
-    task->record->unsaved |= SECTION_HARDWARE;
-    if (!facts_read_parts(connection_bmc(task), system, parts, lenient, task->record->hardware, &error))
+    if (!facts_read_parts(connection_bmc(task), system, parts, lenient, record_edit_hardware(task->record),
+                          &error))
         return connection_bmc_failed(task, error);
     replaced_see_parts(task, NULL, NULL, NULL);
     judge_facts(task, parts);
@@ -108,11 +107,11 @@ static Outcome discover(Task *task, void *state)
     if (!task->host->bmc.address)
         return connection_uses_bmc(task) ? connection_check_service_root(task) : keep_findings(task);
     forget_mistaken_identity(task);
-    set_text(&record->hardware->power, NULL); /* never shown stale beside an error */
+    set_text(&record_identity(record)->power, NULL); /* never shown stale beside an error */
     if (task->options->record_to && !connection_memory(task)->recording)
         connection_memory(task)->recording = json_object();
     Outcome outcome = discover_read(task, task->options->parts, *answers >= STRICT_TRIES);
-    if (record->hardware->power)
+    if (record_identity(record)->power)
         ++*answers;
     if (outcome == OUTCOME_DONE) {
         record_advance(record, MAX(record->stage, STAGE_DISCOVERED));

@@ -2,7 +2,7 @@
 #include "base/template.h"
 #include "base/text.h"
 #include "provision/access/connection.h"
-#include "provision/install/consent.h"
+#include "provision/install/install.h"
 #include "provision/steps/steps.h"
 #include "validate/checks.h"
 #include "validate/parse/lsblk.h"
@@ -23,7 +23,7 @@ bool first_boot_is_ours(Task *task, Ssh *ssh)
 {
     g_autoptr(Snapshot) snapshot = look(task, ssh, NULL);
     g_autofree char *instance = snapshot ? snapshot_value(snapshot, "identity.txt", "instance") : NULL;
-    return same(instance, task->record->install->id);
+    return same(instance, task->record->operation->id);
 }
 
 static Outcome not_up_yet(Task *task, const GError *error, int *refusals)
@@ -59,7 +59,7 @@ static Outcome check_install(Task *task, const Snapshot *snapshot, const char *i
     const Record *record = task->record;
     g_autofree char *marked = snapshot_value(snapshot, "identity.txt", "install");
     const char *origin = same(instance, record->maas_id) ? marked : instance;
-    if (!origin || !*origin || same(origin, record->install->id))
+    if (!origin || !*origin || same(origin, record->operation->id))
         return OUTCOME_DONE;
     return task_stop(task, CODE_HOST_IN_USE, task->host->address,
                      "the running system is from another install, %s; it may have booted from another disk",

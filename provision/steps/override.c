@@ -72,8 +72,8 @@ Outcome override_arm(Task *task, const json_t *system, const char *target)
         return outcome;
     if (arming->sent)
         return await_armed(task, override, target);
-    task->record->install->armed = true;
-    task->record->install->booted = false;
+    task->record->operation->undo.armed = true;
+    task->record->operation->install.booted = false;
     if (!task_intend(task, "arming a one-time %s", describe(target))) {
         task->request.powers_on = true;
         return OUTCOME_INTENT;
@@ -91,7 +91,7 @@ Outcome override_arm(Task *task, const json_t *system, const char *target)
 
 static Outcome cleared(Task *task)
 {
-    task->record->install->armed = false;
+    task->record->operation->undo.armed = false;
     *arming_of(task) = (Arming){0};
     record_set_findings(task->record, "override", NULL);
     return OUTCOME_DONE;
@@ -99,9 +99,9 @@ static Outcome cleared(Task *task)
 
 Outcome override_clear(Task *task)
 {
-    Install *install = task->record->install;
+    Operation *operation = task->record->operation;
     Arming *arming = arming_of(task);
-    if (!install || !install->armed || !task->host->bmc.address)
+    if (!operation || !operation->undo.armed || !task->host->bmc.address)
         return OUTCOME_DONE;
     Outcome outcome;
     g_autoptr(Override) override = read_override(task, NULL, &outcome);

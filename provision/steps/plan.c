@@ -1,6 +1,6 @@
 /* Lists what `up` would change, by reading only. */
 #include "provision/access/connection.h"
-#include "provision/install/consent.h"
+#include "provision/install/install.h"
 #include "provision/steps/steps.h"
 
 static void would(Task *task, const char *format, ...) G_GNUC_PRINTF(2, 3);
@@ -33,22 +33,22 @@ static Outcome plan_bios(Task *task)
 static void plan_install(Task *task)
 {
     const Host *host = task->host;
-    const Install *install = task->record->install;
-    if (install && install->phase == PHASE_WRITTEN) {
+    const Operation *operation = task->record->operation;
+    if (operation && operation->phase == PHASE_WRITTEN) {
         would(task, "wait for the installed system to come up");
         return;
     }
     g_autofree char *disk = disk_match_describe(&host->root_disk);
     const char *condition = "if it is blank";
-    if (install_has_consent(install) || (task->options->erase_existing && host->serial))
+    if (operation_has_consent(operation) || (task->options->erase_existing && host->serial))
         condition = "erasing it";
-    else if (install && install->phase == PHASE_WRITING)
+    else if (operation && operation->phase == PHASE_WRITING)
         condition = "over the unfinished write";
     const Nic *port = install_boot_port(task);
     if (!port)
         would(task, "start it into BIOS setup once, since its BMC lists no ports before POST");
     would(task, "%s and network-boot%s from %s",
-          same(task->record->hardware->power, "off") ? "power on" : "restart",
+          same(record_identity(task->record)->power, "off") ? "power on" : "restart",
           host->boot_method == BOOT_HTTP ? " by HTTP" : "", port ? port->mac : "its boot port");
     would(task, "install %s on the disk that matches '%s', %s", task->shared->installer->system_of(host),
           disk, condition);
@@ -76,7 +76,7 @@ static Outcome plan(Task *task, G_GNUC_UNUSED void *state)
                           "the host is switched off and was not named, so it would stay off");
     if (install_is_needed(task))
         plan_install(task);
-    else if (task->host->bmc.address && !same(task->record->hardware->power, "on"))
+    else if (task->host->bmc.address && !same(record_identity(task->record)->power, "on"))
         would(task, "power on");
     if (task->record->stage != STAGE_USABLE)
         would(task, "validate, and add to the pool if it passes");

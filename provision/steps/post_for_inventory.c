@@ -1,14 +1,14 @@
 /* Some BMCs learn of a host's ports only at POST. Such a host is started into its BIOS setup, so that
  * whatever is on its disks does not run, and is switched off again once they are listed. */
-#include "provision/install/consent.h"
+#include "provision/install/install.h"
 #include "provision/steps/override.h"
 #include "provision/steps/steps.h"
 #include "redfish/actions/boot.h"
 
 static Outcome await_ports(Task *task)
 {
-    const Hardware *hardware = task->record->hardware;
-    task->record->install->started = true;
+    const Hardware *hardware = record_hardware(task->record);
+    task->record->operation->undo.started = true;
     Outcome outcome = power_restart(task, boot_of(task)->os_answered, BOOT_TARGET_SETUP);
     if (outcome || (outcome = discover_read(task, FACTS_NICS, false)))
         return outcome;
@@ -21,7 +21,7 @@ static Outcome await_ports(Task *task)
 
 static bool lacks_ports(const Task *task)
 {
-    return install_is_needed(task) && !task->record->hardware->nics;
+    return install_is_needed(task) && !record_hardware(task->record)->nics;
 }
 
 typedef struct {

@@ -211,7 +211,7 @@ static bool is_gentle(const Task *task)
 
 static Outcome power_on(Task *task, G_GNUC_UNUSED void *state)
 {
-    Outcome outcome = same(task->record->hardware->power, "on") ? OUTCOME_DONE : prepare(task);
+    Outcome outcome = same(record_identity(task->record)->power, "on") ? OUTCOME_DONE : prepare(task);
     return outcome ? outcome : power_reach(task, true, false);
 }
 
@@ -240,7 +240,7 @@ bool power_stays_off(const Task *task)
 {
     const Options *options = task->options;
     const Record *record = task->record;
-    if (!task->host->bmc.address || !same(record->hardware->power, "off"))
+    if (!task->host->bmc.address || !same(record_identity(record)->power, "off"))
         return false;
     if (options->named || options->reprovision)
         return false;
@@ -259,7 +259,7 @@ static Outcome leave_off(Task *task, G_GNUC_UNUSED void *state)
 /* It goes by what `discover` has just read. */
 static bool is_asleep(const Task *task)
 {
-    return task->host->bmc.address && !same(task->record->hardware->power, "on");
+    return task->host->bmc.address && !same(record_identity(task->record)->power, "on");
 }
 
 static Outcome wake(Task *task, G_GNUC_UNUSED void *state)

@@ -46,7 +46,7 @@ Snapshot *probe_host_take(Task *task, const CheckSelection *choice, Outcome *out
     if ((*outcome = snapshot ? connection_check_machine(task, snapshot) : no_answer(task, error)))
         return NULL;
     task->record->awaited_until = 0;
-    snapshot_add_earlier(snapshot, task->record->counters);
+    snapshot_add_earlier(snapshot, record_section(task->record, SECTION_COUNTERS));
     set_text(&task->record->ssh_key, ssh_host_key(ssh));
     record_set_findings(task->record, "ssh", NULL);
     return g_steal_pointer(&snapshot);

@@ -36,7 +36,7 @@ static Outcome check_system(Task *task)
     const Record *record = task->record;
     const Nic *boot = install_boot_port(task);
     g_auto(GStrv) macs =
-        boot && record->os_id ? link_macs(task->host, record->hardware, boot->mac, NULL) : NULL;
+        boot && record->os_id ? link_macs(task->host, record_hardware(record), boot->mac, NULL) : NULL;
     const json_t *disk = all_replaced(record, "old", record->root_disks),
                  *port = all_replaced(record, "new", macs);
     g_autoptr(Ssh) ssh = disk || port ? connection_ssh(task, task->site->ssh.port, NULL) : NULL;

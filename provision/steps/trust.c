@@ -2,7 +2,7 @@
  * accepted unless all of it passes the identity gate. */
 #include "provision/access/connection.h"
 #include "provision/access/identity.h"
-#include "provision/install/consent.h"
+#include "provision/install/install.h"
 #include "provision/steps/steps.h"
 #include "redfish/system.h"
 
@@ -26,15 +26,13 @@ static bool accept_value(Task *task, const char *what, char **bound, const char 
 static void forget_machine(Task *task, Hardware *seen)
 {
     Record *record = task->record;
-    hardware_free(record->hardware);
-    record->hardware = seen;
-    record->unsaved |= SECTION_HARDWARE;
+    record_replace_hardware(record, seen);
     set_text(&record->system_serial, NULL);
     set_text(&record->system_uuid, NULL);
     task_leave_pool(task);
-    if (record->install) {
-        install_withdraw_consent(record->install);
-        record->install->started = false;
+    if (record->operation) {
+        operation_withdraw_consent(record->operation);
+        record->operation->undo.started = false;
     }
 }
 

@@ -5,7 +5,7 @@
  * holds something, or if its consent has just been withdrawn. */
 #include "provision/access/boots.h"
 #include "provision/access/connection.h"
-#include "provision/install/consent.h"
+#include "provision/install/install.h"
 #include "provision/steps/override.h"
 #include "provision/steps/steps.h"
 
@@ -34,21 +34,21 @@ static Outcome put_power_back(Task *task, Undoing *undoing)
             return outcome;
         undoing->was_powered_off = true;
     }
-    if (!record->install->found_on || record->switched_off)
+    if (!record->operation->undo.found_on || record->switched_off)
         return OUTCOME_DONE;
     return power_give_back(task);
 }
 
 static Outcome put_back(Task *task, Undoing *undoing)
 {
-    const Install *install = task->record->install;
+    const Operation *operation = task->record->operation;
     const Installer *installer = task->shared->installer;
     Outcome outcome;
-    if (!undoing->bios_is_back && (outcome = bios_converge(task, install->bios_before, false)))
+    if (!undoing->bios_is_back && (outcome = bios_converge(task, operation->undo.bios_before, false)))
         return outcome;
     undoing->bios_is_back = true;
     boot_of(task)->needs_restart = false;
-    if (!undoing->power_is_back && install->started && (outcome = put_power_back(task, undoing)))
+    if (!undoing->power_is_back && operation->undo.started && (outcome = put_power_back(task, undoing)))
         return outcome;
     undoing->power_is_back = true; /* The installer may now switch it by itself. */
     return installer && installer->put_back ? installer->put_back(task) : OUTCOME_DONE;
@@ -57,24 +57,25 @@ static Outcome put_back(Task *task, Undoing *undoing)
 /* Only the installer knows whether a release that was asked for has happened. */
 static Outcome settle_release(Task *task)
 {
-    const Install *install = task->record->install;
+    const Operation *operation = task->record->operation;
     const Installer *installer = task->shared->installer;
-    if (!install->releasing || install->phase != PHASE_PREPARING || !installer || !installer->settle_release)
+    if (!operation->releasing || operation->phase != PHASE_PREPARING || !installer ||
+        !installer->settle_release)
         return OUTCOME_DONE;
     return installer->settle_release(task);
 }
 
 static Outcome settle_consent(Task *task, Undoing *undoing)
 {
-    Install *install = task->record->install;
+    Operation *operation = task->record->operation;
     Outcome outcome = settle_release(task);
     if (outcome == OUTCOME_WAIT)
         return outcome;
     task_drop_findings(task); /* the next run asks again */
-    if (task->interrupted && install_has_begun(install))
+    if (task->interrupted && operation_has_begun(operation))
         return OUTCOME_DONE;
-    undoing->consent_withdrawn = task->interrupted && install_has_consent(install);
-    install_withdraw_consent(install);
+    undoing->consent_withdrawn = task->interrupted && operation_has_consent(operation);
+    operation_withdraw_consent(operation);
     return OUTCOME_DONE;
 }
 
@@ -97,29 +98,29 @@ static Outcome leave_running(Task *task)
 
 static bool has_open_install(const Task *task)
 {
-    return install_is_needed(task) && task->record->install && !task->spared;
+    return install_is_needed(task) && task->record->operation && !task->spared;
 }
 
 static Outcome undo_install(Task *task, void *state)
 {
     Undoing *undoing = state;
     Record *record = task->record;
-    Install *install = record->install;
+    Operation *operation = record->operation;
     task->shared->installer->release(task->shared->installer, task);
     Outcome outcome = undoing->consent_settled ? OUTCOME_DONE : settle_consent(task, undoing);
     if (outcome)
         return outcome;
     undoing->consent_settled = true;
     if (!install_progress(task)->claimed && findings_find(record->findings, CODE_HOST_IN_USE))
-        install->started = false;
+        operation->undo.started = false;
     if ((outcome = connection_was_refused(task) ? OUTCOME_STOP : override_clear(task)))
         return outcome;
     bool goes_back = task->interrupted ? undoing->consent_withdrawn : holds_something(record);
-    if (!goes_back || install->phase != PHASE_PREPARING || g_atomic_int_get(&task->run->ledger_failed))
+    if (!goes_back || operation->phase != PHASE_PREPARING || g_atomic_int_get(&task->run->ledger_failed))
         return leave_running(task);
     if (install_progress(task)->claimed && (outcome = put_back(task, undoing)))
         return outcome;
-    if (install_progress(task)->claimed || !install->started)
+    if (install_progress(task)->claimed || !operation->undo.started)
         install_end(record);
     if (task->interrupted && task->was_usable && !boot_of(task)->was_stopped && record->has_os &&
         !record_is_stopped(record))
@@ -145,29 +146,29 @@ static Outcome settle_reprovision(Task *task, G_GNUC_UNUSED void *state)
     Record *record = task->record;
     if (!task->interrupted)
         record->reprovision_owed = false; /* A finding says why. */
-    else if (!install_has_begun(record->install))
+    else if (!operation_has_begun(record->operation))
         report_not_reprovisioned(task, "it was interrupted before anything was erased");
     return OUTCOME_DONE;
 }
 
 static bool has_leftovers(const Task *task)
 {
-    return task->record->install || (task->record->reprovision_owed && !task->options->reprovision);
+    return task->record->operation || (task->record->reprovision_owed && !task->options->reprovision);
 }
 
 /* A consent outlives its run only for a write or a release that has begun. */
 static Outcome take_up(Task *task, void *undoing)
 {
     Record *record = task->record;
-    Install *install = record->install;
-    Outcome outcome = install ? settle_release(task) : OUTCOME_DONE;
-    if (outcome || task->options->reprovision || install_has_begun(install))
+    Operation *operation = record->operation;
+    Outcome outcome = operation ? settle_release(task) : OUTCOME_DONE;
+    if (outcome || task->options->reprovision || operation_has_begun(operation))
         return outcome;
-    if (record->reprovision_owed || (install && record->has_os))
+    if (record->reprovision_owed || (operation && record->has_os))
         report_not_reprovisioned(task, "an earlier reprovision was interrupted before anything was erased");
-    if (install)
-        install_withdraw_consent(install);
-    if (install && record->has_os) {
+    if (operation)
+        operation_withdraw_consent(operation);
+    if (operation && record->has_os) {
         install_progress(task)->is_needed = false;
         if (!task->dry && ((outcome = override_clear(task)) || (outcome = put_back(task, undoing))))
             return outcome;

@@ -4,7 +4,7 @@
 #include "inventory/site/custom_checks.h"
 #include "pool/repairs/replacements.h"
 
-#include "provision/install/consent.h"
+#include "provision/install/install.h"
 #include "provision/services/census.h"
 #include "provision/steps/override.h"
 #include "provision/steps/probe.h"
@@ -19,7 +19,7 @@
 
 static CheckInput evidence_of(const Task *task, const Snapshot *snapshot)
 {
-    return (CheckInput){task->site, task->host, task->record->hardware, snapshot};
+    return (CheckInput){task->site, task->host, record_hardware(task->record), snapshot};
 }
 
 static bool is_quick(const char *check)
@@ -210,7 +210,7 @@ static bool has_passed(const Task *task)
     json_object_foreach (record->checks, name, result)
         if (!same(name, "bmc") && result_from_name(json_string_value(result)) >= RESULT_UNKNOWN)
             return false;
-    return record->has_os && !record->install && !record_is_stopped(record) && !load_is_owed(task);
+    return record->has_os && !record->operation && !record_is_stopped(record) && !load_is_owed(task);
 }
 
 static void promote(Task *task)
@@ -245,12 +245,12 @@ static void see_machine(Task *task, const Snapshot *snapshot)
     g_autoptr(json_t) disks = parts_disks(snapshot), gpus = parts_gpus(snapshot), adapters = json_object();
     const char *name;
     json_t *guid;
-    json_object_foreach (json_at(task->record->ports, "guids"), name, guid)
+    json_object_foreach (json_at(record_section(task->record, SECTION_PORTS), "guids"), name, guid)
         json_put(adapters, json_string_value(guid), name);
     replaced_see_parts(task, "system_disks", "drive", disks);
     replaced_see_parts(task, "system_gpus", "GPU", gpus);
     replaced_see_parts(task, "system_adapters", "InfiniBand adapter", adapters);
-    parts_shape(snapshot, task->record->hardware, task->record->shape);
+    parts_shape(snapshot, record_hardware(task->record), &task->record->shape);
 }
 
 static void save(Task *task, const Snapshot *snapshot)
@@ -266,8 +266,7 @@ static json_t *judge(Task *task, const Snapshot *snapshot)
     CheckInput evidence = evidence_of(task, snapshot);
     CheckSelection choice = probe_selection(task);
     learn_traits(snapshot, task->record->traits);
-    sightings_keep(snapshot, task->record->ports);
-    task->record->unsaved |= SECTION_PORTS;
+    sightings_keep(snapshot, record_edit(task->record, SECTION_PORTS));
     if (choice.load)
         load_measure(&evidence, task->record->traits);
     return checks_run(&evidence, &choice, task->found);
@@ -288,7 +287,7 @@ static void note_passes(Task *task, json_t *results)
 static Outcome take_in(Task *task, Snapshot *snapshot)
 {
     Record *record = task->record;
-    tally_seed_gpus(record->tally, json_int(record->shape, "gpus"));
+    tally_seed_gpus(record->tally, record->shape.gpus);
     g_autoptr(json_t) due = census_count(task->shared->census, task, snapshot);
     tally_put_due(snapshot, due);
     g_autoptr(json_t) results = judge(task, snapshot);
@@ -296,8 +295,7 @@ static Outcome take_in(Task *task, Snapshot *snapshot)
         task_drop_findings(task);
         return task_wait(task, 2, "LLDP and the time daemon to settle");
     }
-    json_object_update_new(record->counters, snapshot_counters(snapshot));
-    record->unsaved |= SECTION_COUNTERS;
+    json_object_update_new(record_edit(record, SECTION_COUNTERS), snapshot_counters(snapshot));
     if (task->options->save_to)
         save(task, snapshot);
     if (record->has_os && !(record->root_disks && *record->root_disks))
@@ -414,7 +412,7 @@ static Outcome learn(Task *task, G_GNUC_UNUSED void *state)
         task->options->judge_from ? load_saved(task)
                                   : probe_host_take(task, &(CheckSelection){.every_part = true}, &outcome);
     if (snapshot)
-        json_object_set_new(task->report, "expect", learn_expect(snapshot, task->record->hardware));
+        json_object_set_new(task->report, "expect", learn_expect(snapshot, record_hardware(task->record)));
     return snapshot ? OUTCOME_DONE : outcome;
 }
 

@@ -14,7 +14,7 @@ GPtrArray *cables_load_records(const Site *site, Ledger *ledger, const char *sna
         g_autofree char *directory = snapshots ? g_build_filename(snapshots, host->name, NULL) : NULL;
         g_autoptr(Snapshot) snapshot = directory ? snapshot_load(directory, NULL) : NULL;
         if (snapshot)
-            sightings_keep(snapshot, record->ports);
+            sightings_keep(snapshot, record_edit(record, SECTION_PORTS));
         g_ptr_array_add(records, record);
     }
     ledger_hold_view(ledger, false);
@@ -25,8 +25,8 @@ json_t *cables_guids(const GPtrArray *records)
 {
     json_t *guids = json_object();
     FOR_EACH (const Record, record, records)
-        if (json_at(record->ports, "guids"))
-            json_object_set(guids, record->name, json_at(record->ports, "guids"));
+        if (json_at(record_section(record, SECTION_PORTS), "guids"))
+            json_object_set(guids, record->name, json_at(record_section(record, SECTION_PORTS), "guids"));
     return guids;
 }
 
@@ -50,7 +50,8 @@ Wiring *cables_wiring(const Site *site, Ledger *ledger, const char *snapshots, G
     Wiring *wiring = wiring_new(site);
     g_autofree Witness *witnesses = g_new(Witness, records->len);
     FOR_EACH (const Record, record, records)
-        witnesses[record_i] = (Witness){site->hosts->pdata[record_i], record->hardware, record->ports};
+        witnesses[record_i] = (Witness){site->hosts->pdata[record_i], record_hardware(record),
+                                        record_section(record, SECTION_PORTS)};
     sightings_add(wiring, witnesses, records->len);
     fabric_see(wiring, fabric, guids);
     return wiring;

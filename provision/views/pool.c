@@ -23,10 +23,10 @@ json_t *pool_view_members(const Site *site, Ledger *ledger, const GPtrArray *hos
         if (!all && record->stage != STAGE_USABLE)
             continue;
         json_t *member = describe_place(host, record_state(record));
-        json_put(member, "service_tag", hardware_label(record->hardware));
+        json_put(member, "service_tag", hardware_label(record_identity(record)));
         json_put(member, "ssh_key", record->ssh_key);
         json_put(member, "stopped_by", record_stopper(record) ? record_stopper(record)->code : NULL);
-        json_object_update(member, record->shape);
+        json_object_update_new(member, shape_to_json(&record->shape));
         json_array_append_new(members, member);
     }
     ledger_hold_view(ledger, false);

@@ -106,7 +106,7 @@ static void add_hardware(Report *report, json_t *host, const Record *record)
     } else if (record->is_peeked && report->ledger) {
         json_object_set_new(host, "hardware", json_null());
     } else {
-        put_hardware(host, hardware_to_json(record->hardware));
+        put_hardware(host, hardware_to_json(record_hardware(record)));
     }
 }
 
@@ -116,7 +116,7 @@ json_t *report_whole_host(Ledger *ledger, json_t *host)
         return json_incref(host);
     g_autoptr(Record) record = ledger_peek(ledger, json_text(host, "name"), SECTION_HARDWARE);
     json_t *whole = json_copy(host);
-    put_hardware(whole, hardware_to_json(record->hardware));
+    put_hardware(whole, hardware_to_json(record_hardware(record)));
     return whole;
 }
 
@@ -169,7 +169,7 @@ static json_t *describe_dropped(Ledger *ledger)
     FOR_EACH (const Record, record, records)
         json_array_append_new(dropped,
                               json_pack("{ss ss so*}", "name", record->name, "state", record_state(record),
-                                        "serial", json_from_text(hardware_label(record->hardware))));
+                                        "serial", json_from_text(hardware_label(record_identity(record)))));
     return dropped;
 }
 
@@ -228,14 +228,16 @@ json_t *report_status(const Site *site, Ledger *ledger, const GPtrArray *hosts, 
                       GError **error)
 {
     g_autoptr(Report) report = report_new(site, ledger, sections);
+    bool is_in_use = ledger_any_holder(ledger);
     ledger_hold_view(ledger, true);
     FOR_EACH (const Host, host, hosts) {
         g_autoptr(Record) record = ledger_peek(ledger, host->name, sections & ~SECTION_HARDWARE);
         g_autoptr(json_t) live = json_object();
-        int holder = record->step || record->waiting ? ledger_holder(ledger, host->name) : 0;
+        int holder = is_in_use ? ledger_holder(ledger, host->name) : 0;
         if (holder) {
             json_object_set_new(live, "process", json_integer(holder));
-            json_put(live, "waiting", record->waiting);
+            bool is_queued = !record->waiting && !ledger_is_locked(ledger, host->name);
+            json_put(live, "waiting", is_queued ? "its turn" : record->waiting);
         }
         report_add(report, host, record, NULL, live);
     }

@@ -133,6 +133,7 @@ def test_the_ledger_is_not_migrated_under_an_old_run_and_can_still_be_read(site)
     before = file_of(site)
     result = site("pool", "drain", "n2")
     assert result.status == 2 and f"an older rackwake (process {old_run.pid}) is at work" in result.err
+    kept["pool list"]["hosts"][0]["process"] = old_run.pid
     assert (ask(site, "pool list"), file_of(site)) == (kept["pool list"], before)
     old_run.communicate("\n")
     assert site("pool", "drain", "n2").states == {"n2": "drained"}
@@ -174,7 +175,7 @@ def put_in_old_ledger(site, name):
     details = json.loads(rows(site, "SELECT value FROM facts WHERE kind = 'details'")[0][0])
     ours["bmc_certificate"] = details["bmc_certificate"]
     for key in ("id", "replaces", "maas_event", "consent_until"):
-        ours[f"install.{key}"] = details["install"].get(key)
+        ours[f"install.{key}"] = details["operation"].get(key)
     site.delete_ledger()
     restore(site, name)
     for key, value in ours.items():

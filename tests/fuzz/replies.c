@@ -30,7 +30,7 @@ void fuzz_snapshot(const char *text, G_GNUC_UNUSED size_t size)
     json_decref(parts_disks(snapshot));
     json_decref(parts_gpus(snapshot));
     json_decref(snapshot_counters(snapshot));
-    parts_shape(snapshot, hardware, learnt);
+    parts_shape(snapshot, hardware, &(Shape){0});
     learn_traits(snapshot, learnt);
     load_measure(&evidence, learnt);
     sightings_keep(snapshot, ports);

@@ -149,3 +149,13 @@ def test_the_ticket_example(site, pool):
 def test_mistakes_in_the_site_file(site, hooks, message):
     site.edit(version=1, hosts=[{"name": "n1"}], hooks=hooks)
     assert message in site("check").json["errors"][0]["message"]
+
+
+def test_a_hook_that_hangs_gets_one_message_from_a_command_that_is_ending(site, pool):
+    pool(4)
+    site.edit(hooks=[{"name": "h", "command": "cat >>messages; sleep 100", "timeout": "5s"}])
+    (alarm,) = site("pool", "drain", "--all").json["alarms"]
+    assert "The hook h failed" in alarm and len(messages(site)) == 1
+    site.edit(hooks=[{**LOG, "name": "h"}])
+    assert site("hooks", "send").status == 0
+    assert {one["host"] for one in messages(site)} == {"n1", "n2", "n3", "n4"}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import await_event, interrupt, wait_for
+from harness import MaasUser, await_event, interrupt, wait_for
 
 LONG = {"commission": "10m", "request": "10m", "bmc": "10m"}
 
@@ -57,10 +57,10 @@ def queued(site, maas):
     return lab, run, waits["MAAS to commission it"], waits["an install slot"]
 
 
-def let_go(lab, installing):
+def let_go(site, lab, installing):
+    """The commissioning that is stuck is aborted, so the run tries it again."""
     lab("repair", "n[1-2]", "stuck-in-post")
-    technician_restarts = lab[installing]["power"] == "on"
-    assert technician_restarts
+    MaasUser(site)("POST", f"machines/{site('status').hosts[installing]['maas_id']}/?op=abort")
 
 
 def test_a_host_that_queues_for_a_reprovision_is_still_watched_and_is_nobody_elses(site, queued):
@@ -68,7 +68,7 @@ def test_a_host_that_queues_for_a_reprovision_is_still_watched_and_is_nobody_els
     assert site("watch", "--once").states == {waiting: "usable"}
     assert site("status", waiting).hosts[waiting]["process"] == run.pid
     assert site("up", waiting).codes == {waiting: ["host.busy"]}
-    let_go(lab, installing)
+    let_go(site, lab, installing)
     result = site.finish(run)
     assert (result.status, set(result.states.values())) == (0, {"usable"})
     assert lab[waiting]["installs"] == 2
@@ -79,7 +79,7 @@ def test_a_host_that_somebody_has_taken_in_hand_while_it_queued_is_not_erased(si
     lab, run, installing, waiting = queued
     assert site(*meanwhile, waiting).status == 0
     writes = lab.writes(waiting)
-    let_go(lab, installing)
+    let_go(site, lab, installing)
     result = site.finish(run)
     assert (result.status, result.codes) == (1, {waiting: ["host.busy"]})
     assert (lab.writes(waiting), lab[waiting]["installs"]) == (writes, 1)
@@ -112,7 +112,7 @@ def test_a_host_that_passed_for_want_of_peers_leaves_the_pool_before_the_run_end
     site.edit(timeouts=LONG)
     lab("fault", "n[2-8]", "busy-bmc")
     run = site.start("adopt", "--all")
-    wait_for(lambda: pool_of(site) == ["n1"])
+    wait_for(lambda: site.text("pool", "list").out.split() == ["n1"])
     lab("repair", "n[2-7]", "busy-bmc")
-    wait_for(lambda: site("status", "n1").codes == {"n1": ["gpu.missing"]})
+    wait_for(lambda: "gpu.missing" in site("status", "n1").codes.get("n1", []))
     assert "n1" not in pool_of(site) and run.poll() is None

@@ -1,6 +1,6 @@
 /* Which disk an install may write: the rules that stand between a mistake and an erased disk. */
 #include "base/clock.h"
-#include "provision/install/consent.h"
+#include "provision/install/install.h"
 #include "provision/netboot/image.h"
 
 #include "tests/unit/unit.h"
@@ -35,7 +35,8 @@ TEST(up_writes_only_a_blank_disk_or_its_own_unfinished_write)
 {
     Task *task = begin(&(Options){0}, &(Host){.serial = "S"}, false);
     assert_string_equal(verdict(task, &root, &blank), "ok");
-    assert_string_equal(verdict(task, &root, &(DiskContents){.install_id = task->record->install->id}), "ok");
+    assert_string_equal(verdict(task, &root, &(DiskContents){.install_id = task->record->operation->id}),
+                        "ok");
     assert_string_equal(verdict(task, &root, &(DiskContents){.install_id = "another", .description = ""}),
                         "host.in-use");
     assert_string_equal(verdict(task, &root, &foreign), "host.in-use");
@@ -76,9 +77,9 @@ TEST(stored_consent_covers_no_later_install_and_lapses)
     install_begin(task, false);
     assert_string_equal(verdict(task, &root, &old_system), "ok");
     assert_string_equal(verdict(task, &root, &later_system), "install.other-disk");
-    task->record->install->consent_until = clock_wall() - 1;
+    task->record->operation->consent.until = clock_wall() - 1;
     assert_string_equal(verdict(task, &root, &old_system), "install.other-disk");
-    task->record->install->consent_until = clock_wall() + 3 * 86400; /* the clock has been set back */
+    task->record->operation->consent.until = clock_wall() + 3 * 86400; /* the clock has been set back */
     assert_string_equal(verdict(task, &root, &old_system), "install.other-disk");
     task_free(task);
 }

@@ -156,7 +156,8 @@ TEST(the_columns_alone_give_the_state_and_such_a_record_cannot_be_saved)
     set_text(&record->system_serial, "A\xff");
     record_advance(record, STAGE_USABLE);
     assert_int_equal(record->stage, STAGE_INSTALLED);
-    record->install = g_memdup2(&(Install){.id = g_strdup("i-1")}, sizeof(Install));
+    record->operation = operation_new(OPERATION_INSTALL);
+    record->operation->id = g_strdup("i-1");
     ledger_save(ledger, record);
     assert_owned_string(ledger_stored_drain(ledger, "n1"), "fan");
     assert_null(ledger_stored_drain(ledger, "n2"));

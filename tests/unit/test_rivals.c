@@ -43,7 +43,7 @@ static char *rivals_when(const Disk *third, const char *device, const char *colu
                               json_pack("{ss s[{ss*}]}", "name", *name, "children", column,
                                         same(*name, device) ? value : NULL));
     g_autoptr(GPtrArray) rivals =
-        rivals_find(&(Install){.old_roots = (char **)WORDS("OLD")},
+        rivals_find(&(Operation){.install.old_roots = (char **)WORDS("OLD")},
                     &(Image){.names = (char **)WORDS("aa-11", "cloudimg-rootfs")}, names, disks, &new_root);
     GString *found = g_string_new(NULL);
     FOR_EACH (const Rival, rival, rivals)
@@ -92,11 +92,11 @@ TEST(a_resumed_install_wipes_no_later_system_and_nothing_once_its_consent_has_la
     Options first = {.reprovision = true}, resumed = {0};
     Task *task = begin(&first);
     task->options = &resumed;
-    const char *id = task->record->install->id;
+    const char *id = task->record->operation->id;
     assert_true(wipes(task, &kept, &old_root, &old_system));
     assert_false(wipes(task, &kept, &old_root, &later_system));
     assert_false(wipes(task, &kept, &old_root, &(DiskContents){.install_id = id, .finished = true}));
-    task->record->install->consent_until = clock_wall() - 1;
+    task->record->operation->consent.until = clock_wall() - 1;
     assert_false(wipes(task, &kept, &old_root, &old_system));
     assert_true(wipes(task, &kept, &kept, &(DiskContents){.install_id = id}));
     task_free(task);
