@@ -72,9 +72,11 @@ bool address_is_hostname(const char *text)
 
 char *address_authority(const char *text)
 {
+    Address address;
+    if (address_parse(text, &address) && address.family == AF_INET) /* It has only one spelling. */
+        return g_strdup(text);
     g_autofree char *lower = g_ascii_strdown(text, -1);
     const char *rest = g_str_has_prefix(lower, "https://") ? lower + strlen("https://") : lower;
-    Address address;
     bool bare_v6 = strchr(rest, ':') && address_parse(rest, &address);
     g_autofree char *url = g_strdup_printf(bare_v6 ? "https://[%s]" : "https://%s", rest);
     g_autofree char *user = NULL, *host = NULL, *path = NULL, *query = NULL;

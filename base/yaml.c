@@ -145,8 +145,9 @@ static GPtrArray *resolve_pairs(Node *map, const GPtrArray *raw, Problems *probl
 /* By parts of words, so that it holds for a misspelt key too. */
 static bool names_secret(const char *key)
 {
+    g_autofree char *lower = g_ascii_strdown(key, -1);
     for (const char *const *part = WORDS("pas", "pw", "word", "secret", "token", "key", "url"); *part; part++)
-        if (strcasestr(key, *part))
+        if (strstr(lower, *part))
             return true;
     return false;
 }
@@ -193,7 +194,7 @@ static bool read_children(Loader *loader, Node *node, int depth)
         problems_add(loader->problems, node->place, "nested past the limit of %d levels", YAML_MAX_DEPTH);
         return false;
     }
-    g_autoptr(GPtrArray) children = g_ptr_array_new();
+    g_autoptr(GPtrArray) children = g_ptr_array_sized_new(16);
     for (;;) {
         if (!advance(loader))
             return false;

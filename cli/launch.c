@@ -58,6 +58,14 @@ static void tell_left_out(const Run *run)
                 json_text(task->report, "became"));
 }
 
+/* Thousands of hosts take far less memory when only what will be printed is read. */
+static RecordSection sections_for(const Cli *cli, const Launch *launch)
+{
+    if (cli->json || launch->writes_parts)
+        return SECTION_HARDWARE;
+    return launch->writer == write_states ? SECTION_COLUMNS : SECTION_NONE;
+}
+
 json_t *launch_quietly(Cli *cli, Launch *launch, int *status, GError **error)
 {
     *status = EXIT_NOT_STARTED;
@@ -79,8 +87,7 @@ json_t *launch_quietly(Cli *cli, Launch *launch, int *status, GError **error)
     tell_left_out(job_engine(job_run));
     launch->was_interrupted = g_atomic_int_get(&job_engine(job_run)->cancelled);
     bool is_fine;
-    json_t *result =
-        job_report(job_run, cli->json || launch->writes_parts ? SECTION_HARDWARE : SECTION_NONE, &is_fine);
+    json_t *result = job_report(job_run, sections_for(cli, launch), &is_fine);
     if (is_fine)
         *status = job.own_work_only ? EXIT_FINE : exit_status_of(result);
     return result;

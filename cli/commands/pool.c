@@ -29,7 +29,7 @@ static int list(Cli *cli, G_GNUC_UNUSED const PoolFlags *options, GError **error
     cli->ignores_plan = true;
     if (!cli->states)
         cli->states = g_strdupv((char **)WORDS("usable"));
-    RecordSection bulk = cli->json ? SECTION_HARDWARE : SECTION_NONE;
+    RecordSection bulk = cli->json ? SECTION_HARDWARE : SECTION_COLUMNS;
     return show(cli,
                 cli_open(cli, false, error) ? report_status(cli->site, cli->ledger, cli->hosts, bulk, error)
                                             : NULL,

@@ -267,7 +267,7 @@ json_t *job_report(const JobRun *job_run, RecordSection sections, bool *is_fine)
         if (task->left_out)
             continue;
         g_autoptr(Record) stored =
-            task->record ? NULL : ledger_peek(run->ledger, task->host->name, SECTION_NONE);
+            task->record ? NULL : ledger_peek(run->ledger, task->host->name, sections & ~SECTION_HARDWARE);
         const Record *record = task->record ? task->record : stored;
         if (task->interrupted)
             json_object_set_new(task->report, "interrupted", json_true());

@@ -105,6 +105,7 @@ def test_hosts_are_judged_against_the_profile_and_each_other(site, pool):
     assert result.codes == {"n1": ["peers.slow"], "n2": ["load.error"]}
     assert [result.states[name] for name in ("n1", "n2", "n3")] == ["usable", "faulted", "usable"]
     assert site("validate", "--from", "saved", "n1,n[3-5]").codes == {"n1": ["peers.slow"]}
+    assert site("validate", "n1,n[3-5]").finding("n1")["subject"] == "cpu speed"
     site.edit(profiles={"p": {"expect": {"load": {"cpu": 80000}}}})
     assert "load.slow" in site("validate", "--long", "n1", "--yes").codes["n1"]
 

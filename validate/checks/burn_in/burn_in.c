@@ -57,7 +57,7 @@ static void judge_stress(const CheckInput *evidence, GPtrArray *findings, json_t
     } else if (!rate || status != 0 || !text_matches(text, "\\bsuccessful run completed")) {
         report_unreadable(evidence, "stress-ng.txt", "stress-ng", findings);
     } else {
-        json_object_set_new(measures, "cpu", json_real(g_ascii_strtod(rate, NULL)));
+        json_object_set_new(measures, "cpu speed", json_real(g_ascii_strtod(rate, NULL)));
         judge_figure(evidence, EXPECT_LOAD_CPU, "cpu", g_ascii_strtod(rate, NULL), "ops/s", findings);
     }
 }
