@@ -39,11 +39,15 @@ void repairs_recall(Ledger *ledger, json_t *items)
         copy_stamp(item, json_object_get(open, cause));
 }
 
-static bool is_in_other_hands(Ledger *ledger, const json_t *item)
+/* A run drops a host's old findings before the host queues for its install, so a repair stays open meanwhile.
+ * A new fault of a host that only queues is real. */
+static bool is_in_other_hands(Ledger *ledger, const json_t *item, bool or_queued)
 {
-    JSON_EACH (host, json_at(item, "hosts"))
-        if (ledger_is_locked(ledger, json_string_value(host)))
+    JSON_EACH (name, json_at(item, "hosts")) {
+        const char *host = json_string_value(name);
+        if (or_queued ? ledger_holder(ledger, host) != 0 : ledger_is_locked(ledger, host))
             return true;
+    }
     return false;
 }
 
@@ -146,12 +150,12 @@ void repairs_store(Ledger *ledger, json_t *items)
     const char *cause;
     json_t *item;
     json_object_foreach (open, cause, item)
-        if (!json_object_get(items, cause) && !is_in_other_hands(ledger, item))
+        if (!json_object_get(items, cause) && !is_in_other_hands(ledger, item, true))
             close_repair(ledger, item);
     json_object_foreach (items, cause, item)
         if (json_object_get(open, cause))
             update_repair(ledger, item, json_object_get(open, cause));
-        else if (!is_in_other_hands(ledger, item))
+        else if (!is_in_other_hands(ledger, item, false))
             open_repair(ledger, cause, item);
 }
 

@@ -68,6 +68,7 @@ void admission_park(Scheduler *scheduler, TaskEntry *entry)
         entry->is_dirty = true;
     }
     entry_store(entry);
+    task->parked_in = record_state(task->record);
     g_autofree char *doing = g_strconcat("waiting for ", waiting, NULL);
     entry_show(entry, doing);
     unload(scheduler, entry);
@@ -130,15 +131,14 @@ static void drop_interrupted(Scheduler *scheduler, TaskEntry *entry)
     drop(scheduler, entry);
 }
 
-/* A holder that says that it is only passing is waited for. So is any other once the host has queued for its
- * place, which would be a pity to lose. */
 static bool waits_for_holder(const Scheduler *scheduler, const TaskEntry *entry)
 {
-    if (scheduler_is_cancelled(scheduler) || scheduler->procedure->when_busy != BUSY_REPORT)
+    WhenBusy when_busy = scheduler->procedure->when_busy;
+    if (scheduler_is_cancelled(scheduler) || when_busy == BUSY_SKIP || when_busy == BUSY_RUN_DRY)
         return false;
     if (entry->deferred_since && clock_now() - entry->deferred_since > PATIENCE_SECONDS)
         return false;
-    if (entry->leg == LEG_STEPS && entry->parked_at)
+    if (entry->leg == LEG_STEPS && when_busy == BUSY_WAIT)
         return true;
     return ledger_holder_is_passing(scheduler->run->ledger, entry->task->host->name);
 }

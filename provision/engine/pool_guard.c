@@ -174,8 +174,9 @@ static void step_ended(Service *service, Task *task)
 }
 
 /* A host that was interrupted counts only if something had been found of it by then. */
-static void count_judged(Guard *guard, const Task *task, json_t *codes)
+static void count_judged(Guard *guard, const Task *task)
 {
+    g_autoptr(json_t) codes = stopping_codes(task);
     if (!task->interrupted || json_object_size(codes))
         guard->judged++;
     const char *code;
@@ -186,17 +187,13 @@ static void count_judged(Guard *guard, const Task *task, json_t *codes)
     }
 }
 
-static void task_ended(Service *service, Task *task)
+/* It goes by the record as it is now, since on a revisit another run may have judged the host meanwhile. */
+static void decide(Task *task, void *data)
 {
-    Guard *guard = (Guard *)service;
-    g_hash_table_remove(guard->unfinished, task);
-    if (!task->was_taken || task->dry)
-        return;
-    g_autoptr(json_t) codes = stopping_codes(task);
-    if (task->was_usable)
-        count_judged(guard, task, codes);
+    Guard *guard = data;
     if (!is_failing(task))
         return;
+    g_autoptr(json_t) codes = stopping_codes(task);
     const char *remover = find_remover(guard, codes);
     if (remover) {
         remove_host(guard, task, remover);
@@ -207,13 +204,15 @@ static void task_ended(Service *service, Task *task)
     g_ptr_array_add(guard->suspects, g_memdup2(&suspect, sizeof suspect));
 }
 
-/* Another run may have judged the host since. */
-static void remove_suspect(Task *task, void *guard)
+static void task_ended(Service *service, Task *task)
 {
-    g_autoptr(json_t) codes = stopping_codes(task);
-    const char *remover = is_failing(task) ? find_remover(guard, codes) : NULL;
-    if (remover)
-        remove_host(guard, task, remover);
+    Guard *guard = (Guard *)service;
+    g_hash_table_remove(guard->unfinished, task);
+    if (!task->was_taken || task->dry)
+        return;
+    if (task->was_usable)
+        count_judged(guard, task);
+    decide(task, guard);
 }
 
 static void tick(Service *service, bool is_last)
@@ -223,7 +222,7 @@ static void tick(Service *service, bool is_last)
         Suspect *suspect = guard->suspects->pdata[i];
         const Host *host = suspect->task->host;
         if (find_remover(guard, suspect->codes)) {
-            run_revisit(guard->run, host, remove_suspect, guard);
+            run_revisit(guard->run, host, decide, guard);
             g_ptr_array_remove_index_fast(guard->suspects, i);
         } else if (is_last && !suspect->is_told) {
             suspect->is_told = true;

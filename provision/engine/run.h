@@ -100,7 +100,7 @@ void run_write(Run *run);
 /* A failure cancels the run. */
 bool run_commit(Run *run);
 
-/* Ends the task of a host that another process holds, as BUSY_REPORT or BUSY_SKIP asks. */
+/* Ends the task of a host that another process holds, with `host.busy` unless it is to be skipped. */
 void run_leave_busy(Task *task, WhenBusy when_busy);
 
 /* Tells the services of the task. */

@@ -52,7 +52,8 @@ typedef enum {
 
 /* What a run does about a host that another process has locked. */
 typedef enum {
-    BUSY_REPORT,  /* The task fails with `host.busy`. */
+    BUSY_REPORT,  /* The task fails with `host.busy`, unless the holder says that it is only passing. */
+    BUSY_WAIT,    /* It fails only once any holder has had some minutes. */
     BUSY_SKIP,    /* The host is left out. */
     BUSY_RUN_DRY, /* The steps run without the lock, and nothing is stored. */
 } WhenBusy;

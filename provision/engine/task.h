@@ -57,6 +57,7 @@ struct Task {
     bool is_settled;              /* Nothing is to be done, so the host is not admitted. */
     bool was_taken;               /* The host was admitted for the steps. */
     bool was_stopped, was_usable; /* at that time */
+    const char *parked_in;        /* the state in which this run last left the host to queue; may be NULL */
     bool giving_up;               /* The task has stopped or was interrupted, or its host was busy. */
     bool interrupted;
     bool spared;     /* It stopped in order to leave the host alone, which is no failure. */

@@ -37,6 +37,7 @@ static void bring_to_pool(Job *job)
     options->installs = options->spares_other_boots = true;
     options->waits_to_settle = options->gives_burn_in = options->rechecks_installer = true;
     job->steps = steps_to_pool;
+    job->when_busy = BUSY_WAIT; /* It has marked its hosts, so the holder came later. */
     job->writes = job->to_pool = true;
 }
 

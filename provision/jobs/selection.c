@@ -9,12 +9,14 @@
 typedef struct {
     bool is_taken, installs, uses_bmc;
     bool needs_factory_password, is_on_factory_password;
-    bool drained, switched_off;
+    bool switched_off;
+    char *drain;
     char *system; /* see name_system */
 } FirstLook;
 
 static void clear_first_look(void *state)
 {
+    g_free(((FirstLook *)state)->drain);
     g_free(((FirstLook *)state)->system);
 }
 
@@ -41,7 +43,7 @@ bool selection_uses_bmc(const Task *task)
 
 bool selection_is_drained(const Task *task)
 {
-    return first_look(task)->drained;
+    return first_look(task)->drain;
 }
 
 /* It differs once another install has written the host, or its root has moved. */
@@ -56,9 +58,11 @@ static bool needs_install(const Options *options, const Record *record)
     return options->installs && (options->reprovision || !record->has_os || record->operation);
 }
 
-static bool is_in_states(const Options *options, const Record *record)
+/* The run's own steps may have changed the state before the host went to queue. */
+static bool is_in_states(const Task *task)
 {
-    return !options->states || g_strv_contains(options->states, record_state(record));
+    const char *const *states = task->options->states, *state = record_state(task->record);
+    return !states || g_strv_contains(states, state) || same(state, task->parked_in);
 }
 
 /* Whether the job leaves the host alone, in which case the task says so. */
@@ -66,7 +70,7 @@ static bool leaves_alone(Task *task)
 {
     const Job *job = task->shared->job;
     const Record *record = task->record;
-    if (!is_in_states(task->options, record)) {
+    if (!is_in_states(task)) {
         json_put(task->report, "became", record_state(record));
         task->left_out = true;
     } else if (job->takes && !job->takes(record)) {
@@ -85,7 +89,7 @@ static bool is_held_elsewhere(Task *task)
     const Job *job = task->shared->job;
     Ledger *ledger = task->run->ledger;
     const char *name = task->host->name;
-    if (job->dry || job->when_busy != BUSY_REPORT)
+    if (job->dry || job->when_busy == BUSY_SKIP || job->when_busy == BUSY_RUN_DRY)
         return false;
     if (ledger_is_locked(ledger, name) && !ledger_holder_is_passing(ledger, name))
         return true;
@@ -107,7 +111,7 @@ static void take(Task *task)
     /* A machine that is already on record has been logged in to before. */
     look->is_on_factory_password =
         record->bmc_password ? same(record->bmc_password, PASSWORD_FACTORY) : !record->serial;
-    look->drained = record->drain;
+    look->drain = g_strdup(record->drain);
     look->switched_off = record->switched_off;
     look->system = name_system(record);
     run_expect(task->run, task);
@@ -193,11 +197,11 @@ static const char *find_change(const Task *task)
     const Record *record = task->record;
     const FirstLook *look = first_look(task);
     bool may_start = (job->warning || job->starts_hosts) && !job->only_stops;
-    if (may_start && record->drain && !look->drained)
+    if (may_start && record->drain && !same(record->drain, look->drain))
         return "drained";
     if (may_start && record->switched_off && !look->switched_off)
         return "switched off";
-    if (job->warning && !record->drain && look->drained)
+    if (job->warning && !record->drain && look->drain)
         return "resumed";
     g_autofree char *system = name_system(record);
     if (job->warning && task->options->installs && !same(system, look->system))
@@ -213,7 +217,7 @@ static bool has_changed(Task *task)
     if (!change)
         return false;
     findings_add(task->report_findings, CODE_HOST_BUSY, NULL,
-                 "another run has had it since it was chosen, and it has been %s", change);
+                 "since it was chosen, it has been %s by another run", change);
     task->giving_up = true;
     return true;
 }

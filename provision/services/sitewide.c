@@ -11,6 +11,7 @@ typedef struct {
 
 static void stop_twin(Task *task, G_GNUC_UNUSED void *data)
 {
+    run_write(task->run);
     ledger_find_twins(task->run->ledger, task->record, task->found);
     if (task->found->len)
         task_leave_pool(task);

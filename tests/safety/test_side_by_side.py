@@ -116,3 +116,12 @@ def test_a_host_that_passed_for_want_of_peers_leaves_the_pool_before_the_run_end
     lab("repair", "n[2-7]", "busy-bmc")
     wait_for(lambda: "gpu.missing" in site("status", "n1").codes.get("n1", []))
     assert "n1" not in pool_of(site) and run.poll() is None
+
+
+def test_a_host_stays_selected_when_the_runs_own_steps_change_its_state_before_it_queues(site, maas):
+    lab = maas(3)
+    site.edit(limits={"installs": 1, "first_failures": 0})
+    lab("fault", "n[1-3]", "fails-commissioning")
+    assert set(site("up", "--in", "new").states.values()) == {"faulted"} and len(site("status").codes) == 3
+    lab("repair", "n[1-3]", "all")
+    assert site("up", "--in", "faulted", "--reboot", "--yes").states == dict.fromkeys(["n1", "n2", "n3"], "usable")

@@ -233,7 +233,8 @@ TEST(a_place_in_a_counter_is_kept_through_waits)
  */
 static Outcome outwait_the_others(Task *task, G_GNUC_UNUSED void *state)
 {
-    if (is_host(task, "n1") && !(was_called("n2:") && was_called("n3:") && was_called("n4:")))
+    bool all_called = was_called("n2:") && was_called("n3:") && was_called("n4:");
+    if (is_host(task, "n1") && !all_called && !task_overdue(task, 30))
         return task_sleep(task, 0.01, "the others");
     note_call(task, task->counter_for_call);
     return OUTCOME_DONE;
@@ -290,7 +291,8 @@ TEST(a_queued_host_is_unlocked_and_starts_again_if_another_run_has_had_it)
     add_counter(1);
     play(2, &(Procedure){
                 .steps = STEPS(&first_step, &(Step){.name = "in", .run = let_other_in, .counter = "slots"}),
-                .admit = count_admission});
+                .admit = count_admission,
+                .when_busy = BUSY_WAIT});
     assert_true(g_str_has_suffix(calls->str, "n1:slot n2:first n2:second-slot ") ||
                 g_str_has_suffix(calls->str, "n2:slot n1:first n1:second-slot "));
     assert_int_equal(inside, 3);
