@@ -20,7 +20,7 @@ BmcMemory *connection_memory(const Task *task);
 /* Gives up any session at the BMC, ahead of work that may take long. */
 void connection_log_out(Task *task);
 
-/* Closes the connections, and forgets that the BMC's machine was compared with the record. */
+/* Closes the BMC's connection, and forgets that the BMC's machine was compared with the record. */
 void connection_distrust(Task *task);
 
 /* Whether the BMC has answered at any time in this run, and whether it has refused the login. */

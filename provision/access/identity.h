@@ -1,8 +1,8 @@
 /* The gate before every write: the BMC, the system at the host's address, the installer's record and the
  * ledger must all mean one machine.
  *
- * connection.c compares the BMC with the ledger at every contact. The rest is compared here, once in a run.
- * The scheduler puts every intent through the gate, so a step need call it only to pass it earlier. */
+ * bmc_connection.c compares the BMC with the ledger at every contact. The rest is compared here, once in a
+ * run. The scheduler puts every intent through the gate, so a step need call it only to pass it earlier. */
 #pragma once
 
 #include "provision/options.h"

@@ -1,121 +1,19 @@
 /* Probe, parse, judge; a host that has a system and passes every check becomes usable. */
 #include "base/clock.h"
-#include "inventory/demands.h"
-#include "inventory/site/custom_checks.h"
-#include "pool/repairs/replacements.h"
 
 #include "provision/install/install.h"
 #include "provision/services/census.h"
 #include "provision/steps/override.h"
 #include "provision/steps/probe.h"
 #include "provision/steps/steps.h"
-#include "provision/steps/unasked.h"
+
 #include "validate/cabling/observed.h"
 #include "validate/checks/burn_in/burn_in.h"
 
+#include "provision/steps/results.h"
 #include "validate/parse/lsblk.h"
 #include "validate/parts.h"
 #include "validate/tally.h"
-
-static CheckInput evidence_of(const Task *task, const Snapshot *snapshot)
-{
-    return (CheckInput){task->site, task->host, record_hardware(task->record), snapshot};
-}
-
-static bool is_quick(const char *check)
-{
-    return !same(check, "bmc") && !same(check, load_check.name);
-}
-
-/* A check that has not run has the result of the findings that are left of it. */
-static void keep_result(Task *task, const CheckInput *evidence, const char *name, bool ran)
-{
-    Record *record = task->record;
-    unasked_keep(task, evidence, name, ran);
-    Result worst = ran ? RESULT_PASS : RESULT_SKIPPED;
-    FOR_EACH (const Finding, finding, task->found)
-        if (finding_of_check(finding, name))
-            worst = MAX(worst, finding->result);
-    json_put(record->checks, name, result_name(worst));
-    record_set_findings(record, name, task->found);
-    if (ran && worst < RESULT_UNKNOWN)
-        tally_accept(record->tally, task->host, name, task->found);
-}
-
-/* The site's own checks that the record knows of, and the site file no longer has. */
-static json_t *former_checks(const Task *task)
-{
-    json_t *names = json_copy(task->record->checks), *result;
-    FOR_EACH (const Finding, open, task->record->findings) {
-        g_autofree char *name = g_strndup(open->code, strcspn(open->code, "."));
-        json_object_set_new(names, name, json_null());
-    }
-    const char *name;
-    void *next;
-    json_object_foreach_safe(names, next, name,
-                             result) if (!own_check_may_be_called(name) || own_check_find(task->host, name))
-        json_object_del(names, name);
-    return names;
-}
-
-static Outcome keep_results(Task *task, const Snapshot *snapshot, json_t *results)
-{
-    CheckInput evidence = evidence_of(task, snapshot);
-    g_autoptr(json_t) former = former_checks(task);
-    const char *name;
-    json_t *result;
-    json_object_foreach (results, name, result) {
-        const Check *check = check_find(name);
-        keep_result(task, &evidence, name, !check || check_runs(check, &evidence));
-    }
-    json_object_foreach (former, name, result) {
-        keep_result(task, &evidence, name, false);
-        if (same(json_text(task->record->checks, name), result_name(RESULT_SKIPPED)))
-            json_object_del(task->record->checks, name);
-    }
-    return findings_worst(task->found) >= RESULT_UNKNOWN ? OUTCOME_STOP : OUTCOME_DONE;
-}
-
-/* A check that was named and had nothing to judge is `unknown` in the result. That says nothing against the
- * host, so it stays out of the ledger. */
-static void report_not_run(Task *task, const char *name, const char *why)
-{
-    const Check *check = check_find(name);
-    Finding *finding = findings_add(task->report_findings, check ? check->unknown : CODE_CUSTOM_UNKNOWN, NULL,
-                                    "the check could not run: %s", why);
-    g_autofree char *code = g_strconcat(name, ".unknown", NULL);
-    set_text(&finding->code, code);
-    set_text(&finding->remedy,
-             "Ask for it in the site file, or leave it out of `rackwake validate {host} --only`.");
-    json_put(json_ensure(task->report, "checks", json_object()), name, result_name(RESULT_UNKNOWN));
-}
-
-static void report_not_judged(Task *task, const Snapshot *snapshot)
-{
-    CheckInput evidence = evidence_of(task, snapshot);
-    CheckSelection choice = probe_selection(task);
-    json_t *left_out = checks_not_judged(&evidence, &choice);
-    json_object_set_new(task->report, "not_judged", left_out);
-    for (const char *const *name = choice.only; name && *name; name++) {
-        const char *result = json_text(task->record->checks, *name), *why = json_text(left_out, *name);
-        if (is_quick(*name) && (!result || same(result, result_name(RESULT_SKIPPED))))
-            report_not_run(task, *name, why ? why : "the host has no such check");
-    }
-}
-
-/* Silence leaves the checks that the hardware had called for as unknown as those that are asked for. */
-static void keep_silence(Task *task, const CheckSelection *choice)
-{
-    g_autoptr(json_t) results = checks_unknown(task->host, choice);
-    const char *name;
-    json_t *result;
-    json_object_foreach (results, name, result) {
-        const char *last = json_text(task->record->checks, name);
-        if (same(json_string_value(result), result_name(RESULT_UNKNOWN)) ||
-            (last && !same(last, result_name(RESULT_SKIPPED))))
-            json_put(task->record->checks, name, result_name(RESULT_UNKNOWN));
-    }
-}
 
 /* On NULL, return *outcome. */
 static Snapshot *probe(Task *task, Outcome *outcome)
@@ -123,7 +21,7 @@ static Snapshot *probe(Task *task, Outcome *outcome)
     CheckSelection choice = probe_selection(task);
     Snapshot *snapshot = probe_host_take(task, &choice, outcome);
     if (!snapshot && *outcome == OUTCOME_STOP)
-        keep_silence(task, &choice);
+        results_keep_silence(task, &choice);
     return snapshot;
 }
 
@@ -150,85 +48,6 @@ static void record_root_disks(Record *record, const Snapshot *snapshot)
             g_strv_builder_add(ids, disk_id(disk));
     g_strfreev(record->root_disks);
     record->root_disks = g_strv_builder_end(ids);
-}
-
-/* What passed in another boot, or in one that is not known, counts no longer. True when the host is known to
- * have restarted. */
-static bool follow_boot(Record *record, const Snapshot *snapshot)
-{
-    g_autofree char *boot = snapshot_value(snapshot, "boot.txt", "id");
-    if (same(boot, record->checked_boot))
-        return false;
-    const char *name;
-    json_t *result;
-    void *next;
-    json_object_foreach_safe(record->checks, next, name,
-                             result) if (is_quick(name) &&
-                                         result_from_name(json_string_value(result)) < RESULT_UNKNOWN)
-        json_object_del(record->checks, name);
-    bool restarted = boot && record->checked_boot;
-    set_text(&record->checked_boot, boot);
-    return restarted;
-}
-
-/* The quick checks that have yet to run in this boot, or since the site file began to ask for them. */
-static json_t *checks_owed(const Task *task)
-{
-    g_autoptr(json_t) all = checks_unknown(task->host, &(CheckSelection){0});
-    json_t *owed = json_array(), *result;
-    const char *name;
-    json_object_foreach (all, name, result) {
-        const char *last = json_text(task->record->checks, name), *skipped = result_name(RESULT_SKIPPED);
-        if (!last || (same(last, skipped) && !same(json_string_value(result), skipped)))
-            json_array_append_new(owed, json_string(name));
-    }
-    return owed;
-}
-
-/* A host in the pool that has restarted is there on passes that no longer count. */
-static void report_owed(Task *task, bool restarted)
-{
-    g_autoptr(json_t) owed = checks_owed(task);
-    if (json_array_size(owed) == 0)
-        return;
-    if (restarted && task->record->stage == STAGE_USABLE) {
-        task_note(task, "it has restarted, and not every check has run since");
-        task_leave_pool(task);
-    }
-    if (task->record->stage == STAGE_INSTALLED)
-        json_object_set(task->report, "checks_owed", owed);
-}
-
-static bool has_passed(const Task *task)
-{
-    const Record *record = task->record;
-    g_autoptr(json_t) owed = checks_owed(task);
-    if (json_array_size(owed))
-        return false;
-    const char *name;
-    json_t *result;
-    json_object_foreach (record->checks, name, result)
-        if (!same(name, "bmc") && result_from_name(json_string_value(result)) >= RESULT_UNKNOWN)
-            return false;
-    return record->has_os && !record->operation && !record_is_stopped(record) && !load_is_owed(task);
-}
-
-static void promote(Task *task)
-{
-    Record *record = task->record;
-    if (!has_passed(task))
-        return;
-    replacements_settle(record);
-    if (record->drain && task->options->resumes) {
-        set_text(&record->drain, NULL);
-        task_add_event(task, "drain", "resumed");
-    }
-    if (record->drain ||
-        (record->stage != STAGE_USABLE && ++record->clean_rounds < task->options->clean_rounds))
-        return;
-    record_advance(record, STAGE_USABLE);
-    record->clean_rounds = 0;
-    record->removed_at = 0;
 }
 
 /* A restart wipes what a vendor would ask to see. */
@@ -263,25 +82,13 @@ static void save(Task *task, const Snapshot *snapshot)
 
 static json_t *judge(Task *task, const Snapshot *snapshot)
 {
-    CheckInput evidence = evidence_of(task, snapshot);
+    CheckInput evidence = results_input(task, snapshot);
     CheckSelection choice = probe_selection(task);
     learn_traits(snapshot, task->record->traits);
     sightings_keep(snapshot, record_edit(task->record, SECTION_PORTS));
     if (choice.load)
         load_measure(&evidence, task->record->traits);
     return checks_run(&evidence, &choice, task->found);
-}
-
-static void note_passes(Task *task, json_t *results)
-{
-    g_autoptr(GPtrArray) checks = g_ptr_array_new_null_terminated(0, NULL, TRUE);
-    g_ptr_array_add(checks, "ssh");
-    const char *name;
-    json_t *result;
-    json_object_foreach (results, name, result)
-        g_ptr_array_add(checks, (char *)name);
-    demands_note_passes(task->host, task->record->passed_plan, (const char *const *)checks->pdata,
-                        task->found);
 }
 
 static Outcome take_in(Task *task, Snapshot *snapshot)
@@ -304,13 +111,13 @@ static Outcome take_in(Task *task, Snapshot *snapshot)
         set_text(&record->load_id, NULL);
     see_machine(task, snapshot);
     keep_evidence(task, snapshot);
-    bool restarted = follow_boot(record, snapshot);
-    Outcome outcome = keep_results(task, snapshot, results);
-    note_passes(task, results);
-    report_not_judged(task, snapshot);
-    report_owed(task, restarted);
+    bool restarted = results_follow_boot(record, snapshot);
+    Outcome outcome = results_keep(task, snapshot, results);
+    results_note_passes(task, results);
+    results_report_not_judged(task, snapshot);
+    results_report_owed(task, restarted);
     load_report_missing(task);
-    promote(task);
+    results_promote(task);
     return outcome;
 }
 
@@ -400,8 +207,8 @@ static Outcome judge_saved(Task *task, G_GNUC_UNUSED void *state)
         task->options->burn_in || (only ? g_strv_contains(only, load_check.name) : load_is_in(snapshot));
     json_decref(census_count(task->shared->census, task, snapshot));
     g_autoptr(json_t) results = judge(task, snapshot);
-    Outcome outcome = keep_results(task, snapshot, results);
-    report_not_judged(task, snapshot);
+    Outcome outcome = results_keep(task, snapshot, results);
+    results_report_not_judged(task, snapshot);
     return outcome;
 }
 

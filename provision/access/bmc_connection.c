@@ -1,3 +1,4 @@
+/* The BMC's half of connection.h. */
 #include "provision/access/connection.h"
 
 #include "base/clock.h"
@@ -15,7 +16,6 @@
 
 typedef struct {
     Bmc *bmc;
-    Ssh *ssh;
     BmcMemory memory;
     bool uses_bmc;
     bool service_root_checked, verified, answered;
@@ -33,7 +33,6 @@ static void hang_up(void *state)
 {
     Connection *connection = state;
     g_clear_pointer(&connection->bmc, bmc_free);
-    g_clear_pointer(&connection->ssh, ssh_close);
 }
 
 static void clear_connection(void *state)
@@ -392,68 +391,4 @@ json_t *connection_glance(Task *task, bool takes_any_certificate)
     connection->failing_since = 0;
     connection_distrust(task);
     return system;
-}
-
-void connection_leave_ssh(Task *task, Ssh *ssh)
-{
-    ssh_close(connection_of(task)->ssh);
-    connection_of(task)->ssh = ssh;
-}
-
-Ssh *connection_take_ssh(Task *task)
-{
-    return g_steal_pointer(&connection_of(task)->ssh);
-}
-
-Ssh *connection_ssh(Task *task, int port, GError **error)
-{
-    return ssh_open(&(SshTarget){task->host->address, port, task->site->timeouts.ssh, &task->run->cancelled,
-                                 task->shared->jump},
-                    error);
-}
-
-bool connection_login(Task *task, Ssh *ssh, GError **error)
-{
-    return ssh_login(ssh, task->site->ssh.user, task->shared->ssh_key, error);
-}
-
-Outcome connection_check_key(Task *task, const Ssh *ssh)
-{
-    const char *bound = task->record->ssh_key, *seen = ssh_host_key(ssh);
-    if (!bound || same(bound, seen))
-        return OUTCOME_DONE;
-    g_autofree char *old = sshkey_fingerprint(bound), *new = sshkey_fingerprint(seen);
-    finding_set_values(findings_add(task->found, CODE_SSH_KEY_CHANGED, task->host->address,
-                                    "the host key is %s, but was %s", new, old),
-                       bound, seen);
-    return OUTCOME_STOP;
-}
-
-Outcome connection_check_machine(Task *task, const Snapshot *snapshot)
-{
-    g_autofree char *serial = snapshot_value(snapshot, "identity.txt", "serial"),
-                    *uuid = snapshot_value(snapshot, "identity.txt", "uuid");
-    const Hardware *hardware = record_hardware(task->record);
-    IdentityMatch match = hardware_is(hardware, serial, uuid);
-    const Finding *open = findings_find(task->record->findings, CODE_SSH_WRONG_MACHINE);
-    if (match == IDENTITY_UNKNOWN && open && task->host->bmc.address) {
-        g_ptr_array_add(task->found, finding_copy(open));
-        return OUTCOME_STOP;
-    }
-    if (match != IDENTITY_OTHER) {
-        identity_see_system(task, serial, uuid);
-        return OUTCOME_DONE;
-    }
-    const char *label = hardware_label(hardware);
-    return task_stop(task, CODE_SSH_WRONG_MACHINE, task->host->address,
-                     "the system there is %s, but the BMC's machine is %s", serial ? serial : uuid,
-                     label ? label : hardware->uuid);
-}
-
-Outcome connection_ssh_failed(Task *task, const GError *error)
-{
-    if (error->code == ERR_CANCELLED)
-        return task_wait(task, 1, "SSH");
-    return task_stop(task, error->code == ERR_LOGIN ? CODE_SSH_LOGIN : CODE_SSH_UNREACHABLE,
-                     task->host->address, "%s", error->message);
 }
