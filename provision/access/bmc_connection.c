@@ -1,8 +1,7 @@
 /* The BMC's half of connection.h. */
-#include "provision/access/connection.h"
-
 #include "base/clock.h"
 #include "provision/access/boots.h"
+#include "provision/access/connection.h"
 #include "provision/access/identity.h"
 #include "redfish/service_root.h"
 #include "redfish/system.h"

@@ -2,7 +2,6 @@
 
 #include "base/process.h"
 #include "base/text.h"
-
 #include "provision/steps/probe.h"
 #include "provision/steps/steps.h"
 #include "provision/views/repairs.h"

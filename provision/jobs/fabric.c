@@ -5,7 +5,6 @@
 #include "inventory/demands.h"
 #include "inventory/waiver.h"
 #include "pool/ledger/readings.h"
-
 #include "provision/steps/probe.h"
 #include "provision/views/cabling.h"
 

@@ -92,7 +92,8 @@ static Outcome know_ramdisk(Task *task)
 
 static void release(Installer *installer, Task *task)
 {
-    FOR_EACH (const Nic, nic, install_progress(task)->claimed ? record_hardware(task->record)->nics : NULL)
+    const GPtrArray *nics = install_progress(task)->claimed ? record_hardware(task->record)->nics : NULL;
+    FOR_EACH (const Nic, nic, nics)
         boot_server_remove(((Netboot *)installer)->server, nic->mac);
 }
 

@@ -1,16 +1,13 @@
 /* Probe, parse, judge; a host that has a system and passes every check becomes usable. */
 #include "base/clock.h"
-
 #include "provision/install/install.h"
 #include "provision/services/census.h"
 #include "provision/steps/override.h"
 #include "provision/steps/probe.h"
+#include "provision/steps/results.h"
 #include "provision/steps/steps.h"
-
 #include "validate/cabling/observed.h"
 #include "validate/checks/burn_in/burn_in.h"
-
-#include "provision/steps/results.h"
 #include "validate/parse/lsblk.h"
 #include "validate/parts.h"
 #include "validate/tally.h"
