@@ -3,7 +3,14 @@ import pytest
 from harness import DISKS, MAAS, Lab, Site, gpt_image, netboot_site
 
 # The slow scenarios of these files start first, so that none is left to run alone at the end.
-LONGEST = {"test_weeks.py", "test_chaos.py", "test_careless_operator.py", "test_secrets.py", "test_bmc_manners.py"}
+LONGEST = {
+    "test_waits.py",
+    "test_weeks.py",
+    "test_chaos.py",
+    "test_careless_operator.py",
+    "test_secrets.py",
+    "test_bmc_manners.py",
+}
 
 
 def pytest_collection_modifyitems(items):
@@ -98,14 +105,3 @@ def maas(site, rack):
         return lab
 
     return make
-
-
-@pytest.fixture(scope="module")
-def vm_site(tmp_path_factory):
-    """A site of one host, with the real ramdisk and image. The tests of a module share it, in order."""
-    site = Site(tmp_path_factory.mktemp("vm"))
-    (site.directory / "images").symlink_to(site("image", "--kernel", "cloud").json["ramdisk"])
-    netboot_site(site, 1)
-    site.edit(timeouts={"boot": "6m", "write": "6m", "first_boot": "10m"})
-    yield site
-    site.close()

@@ -15,5 +15,5 @@ Dnsmasq *dnsmasq_start(const Site *site, const char *directory, const char *serv
                        DnsmasqListener listener, void *data, GError **error);
 void dnsmasq_stop(Dnsmasq *dnsmasq);
 
-/* Replaces the MACs that get an answer: lines of "MAC,set:installing[,ADDRESS]". */
+/* Replaces the MACs that get an answer: lines of "MAC,ADDRESS". */
 bool dnsmasq_set_hosts(Dnsmasq *dnsmasq, const char *lines, GError **error);
