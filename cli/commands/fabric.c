@@ -55,19 +55,19 @@ static Snapshot *take_reading(const Cli *cli, const FabricFlags *options, GError
                : NULL;
 }
 
-static int status_of(const json_t *result)
+static int status_of(const FabricVerdict *verdict)
 {
-    JSON_EACH (fault, json_at(result, "faults"))
-        if (result_from_name(json_text(fault, "result")) >= RESULT_UNKNOWN)
+    FOR_EACH (const SubjectFinding, fault, verdict->faults)
+        if (fault->finding->result >= RESULT_UNKNOWN)
             return EXIT_NOT_FINE;
-    return json_at(result, "alarms") ? EXIT_NOT_FINE : EXIT_FINE;
+    return json_at(verdict->result, "alarms") ? EXIT_NOT_FINE : EXIT_FINE;
 }
 
 static int learn(const Cli *cli, const FabricVerdict *verdict, GError **error)
 {
     if (!verdict->reading) {
-        g_set_error(error, RW_ERROR, ERR_INPUT, "%s",
-                    shown(json_array_get(json_at(verdict->result, "faults"), 0), "message"));
+        const SubjectFinding *reason = verdict->faults->pdata[0];
+        g_set_error(error, RW_ERROR, ERR_INPUT, "%s", reason->finding->message);
         return EXIT_NOT_FINE;
     }
     g_autoptr(json_t) plan = json_pack("{sO}", "cables", verdict->cables);
@@ -96,7 +96,7 @@ static int examine(Cli *cli, const FabricFlags *options, GError **error)
     bool stored = fabric_apply(&job, cli->site, cli->ledger, verdict, &observer, error);
     progress_end(&display);
     output(cli, verdict->result, write_faults);
-    return stored ? status_of(verdict->result) : EXIT_NOT_FINE;
+    return stored ? status_of(verdict) : EXIT_NOT_FINE;
 }
 
 static int fabric(Cli *cli, GError **error)

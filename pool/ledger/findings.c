@@ -1,11 +1,25 @@
 /* The stored findings. A finding is known by its subject, code and part. It keeps its row from the moment
- * that it opens, and that row stays once it has closed. */
+ * that it opens, and that row stays once it has closed. Where a check reports the same thing twice about a
+ * link, a switch or a group, each has a row, and they are matched in order. */
 #include "base/clock.h"
 #include "inventory/waiver.h"
 #include "pool/ledger/private.h"
 
 #define FINDING_COLUMNS "code, result, part, message, remedy, expected, seen"
-enum { CODE, RESULT, PART, MESSAGE, REMEDY, EXPECTED, SEEN, MORE, SUBJECT_KIND, SUBJECT_NAME };
+enum {
+    CODE,
+    RESULT,
+    PART,
+    MESSAGE,
+    REMEDY,
+    EXPECTED,
+    SEEN,
+    MORE,
+    DEVICE,
+    FAR_DEVICE,
+    SUBJECT_KIND,
+    SUBJECT_NAME
+};
 
 /* Its texts last until the next row is read. */
 static Finding borrow_finding(sqlite3_stmt *row)
@@ -29,30 +43,32 @@ static void add_event(Ledger *ledger, Subject about, const Finding *finding, Eve
         &(Event){.kind = "finding", .text = text, .code = finding->code, .part = part, .action = action});
 }
 
-/* The row of the subject's open finding that has this code and part, or 0. */
-static gint64 find_open(Ledger *ledger, SubjectRow about, const Finding *finding)
+/* The row of the subject's open finding that has this code and part, after `skip` older ones; or 0. */
+static gint64 find_open(Ledger *ledger, SubjectRow about, const Finding *finding, gint64 skip)
 {
     sqlite3_stmt *row = database_query(
         ledger->database,
         "SELECT id FROM findings WHERE host = ?1 AND closed IS NULL AND code = ?3 AND part IS ?4 UNION ALL"
-        " SELECT id FROM findings WHERE subject = ?2 AND closed IS NULL AND code = ?3 AND part IS ?4",
-        "iitt", about.host, about.subject, finding->code, finding->subject);
+        " SELECT id FROM findings WHERE subject = ?2 AND closed IS NULL AND code = ?3 AND part IS ?4"
+        " ORDER BY id LIMIT 1 OFFSET ?5",
+        "iitti", about.host, about.subject, finding->code, finding->subject, skip);
     return database_number(ledger->database, row);
 }
 
-static void close_finding(Ledger *ledger, Subject about, const Finding *finding)
+static void close_finding(Ledger *ledger, Subject about, const Finding *finding, gint64 skip)
 {
     database_run(ledger->database, "UPDATE findings SET closed = ? WHERE id = ?", "ri", clock_wall(),
-                 find_open(ledger, subject_find(ledger, about), finding));
+                 find_open(ledger, subject_find(ledger, about), finding, skip));
     add_event(ledger, about, finding, EVENT_CLOSED);
 }
 
 /* Opens the finding, or brings its texts up to date. */
-static void store_finding(Ledger *ledger, Subject about, const Finding *finding, const json_t *more)
+static void store_finding(Ledger *ledger, const SubjectFinding *entry, gint64 skip)
 {
+    const Finding *finding = entry->finding;
     Database *database = ledger->database;
-    SubjectRow row = subject_find(ledger, about);
-    gint64 id = find_open(ledger, row, finding);
+    SubjectRow row = subject_find(ledger, entry->about);
+    gint64 id = find_open(ledger, row, finding, skip);
     if (!id) {
         id = database_number(database,
                              database_query(database,
@@ -60,16 +76,16 @@ static void store_finding(Ledger *ledger, Subject about, const Finding *finding,
                                             " VALUES (nullif(?, 0), nullif(?, 0), ?, ?, ?) RETURNING id",
                                             "iittr", row.host, row.subject, finding->code, finding->subject,
                                             clock_wall()));
-        add_event(ledger, about, finding, EVENT_OPENED);
+        add_event(ledger, entry->about, finding, EVENT_OPENED);
     }
-    g_autofree char *more_text = more ? json_to_text(more) : NULL;
+    g_autofree char *more_text = entry->more ? json_to_text(entry->more) : NULL;
     bool waived = waiver_bare_result(finding) != finding->result;
     database_run(
         database,
         "UPDATE findings SET result = ?, waived = ?, message = ?, remedy = ?, expected = ?, seen = ?,"
-        " more = ? WHERE id = ?",
-        "tittttti", result_name(finding->result), (gint64)waived, finding->message, finding->remedy,
-        finding->expected, finding->seen, more_text, id);
+        " more = ?, device = ?, far_device = ? WHERE id = ?",
+        "tittttttti", result_name(finding->result), (gint64)waived, finding->message, finding->remedy,
+        finding->expected, finding->seen, more_text, entry->device, entry->far_device, id);
 }
 
 GPtrArray *findings_load(Ledger *ledger, gint64 host)
@@ -91,41 +107,19 @@ void findings_save(Ledger *ledger, const char *host, const GPtrArray *findings)
     g_autoptr(GPtrArray) stored = findings_load(ledger, ledger_host_id(ledger, host));
     FOR_EACH (const Finding, old, stored)
         if (!findings_have(findings, old))
-            close_finding(ledger, about, old);
-    FOR_EACH (const Finding, finding, findings)
-        store_finding(ledger, about, finding, NULL);
-}
-
-static void subject_finding_free(void *data)
-{
-    SubjectFinding *entry = data;
-    g_free((char *)entry->about.name);
-    finding_free(entry->finding);
-    json_decref(entry->more);
-    g_free(entry);
-}
-
-GPtrArray *subject_findings_new(void)
-{
-    return g_ptr_array_new_with_free_func(subject_finding_free);
-}
-
-void subject_findings_add(GPtrArray *list, Subject about, const Finding *finding, json_t *more)
-{
-    SubjectFinding entry = {.about = {about.kind, g_strdup(about.name)},
-                            .finding = finding_copy(finding),
-                            .more = json_incref(more)};
-    g_ptr_array_add(list, g_memdup2(&entry, sizeof entry));
+            close_finding(ledger, about, old, 0);
+    FOR_EACH (Finding, finding, findings)
+        store_finding(ledger, &(SubjectFinding){.about = about, .finding = finding}, 0);
 }
 
 GPtrArray *subject_findings_load(Ledger *ledger, const char *check)
 {
     GPtrArray *list = subject_findings_new();
-    sqlite3_stmt *row =
-        database_query(ledger->database,
-                       "SELECT " FINDING_COLUMNS ", more, kind, name FROM subjects CROSS JOIN findings"
-                       " ON subject = subjects.id WHERE closed IS NULL ORDER BY findings.id",
-                       "");
+    sqlite3_stmt *row = database_query(ledger->database,
+                                       "SELECT " FINDING_COLUMNS ", more, device, far_device, kind, name"
+                                       " FROM subjects CROSS JOIN findings ON subject = subjects.id WHERE "
+                                       "closed IS NULL ORDER BY findings.id",
+                                       "");
     while (database_next(ledger->database, row)) {
         Finding borrowed = borrow_finding(row);
         if (!finding_of_check(&borrowed, check))
@@ -133,7 +127,8 @@ GPtrArray *subject_findings_load(Ledger *ledger, const char *check)
         Subject about = {subject_kind_from_name(column_text(row, SUBJECT_KIND)),
                          column_text(row, SUBJECT_NAME)};
         g_autoptr(json_t) more = column_text(row, MORE) ? database_json(ledger->database, row, MORE) : NULL;
-        subject_findings_add(list, about, &borrowed, more);
+        subject_finding_set_devices(subject_findings_add(list, about, &borrowed, more),
+                                    column_text(row, DEVICE), column_text(row, FAR_DEVICE));
     }
     return list;
 }
@@ -146,19 +141,30 @@ static char *key_of(const SubjectFinding *entry)
                            part ? part : "");
 }
 
+/* Counts the entry, and gives how many like it were counted before. */
+static gint64 count(GHashTable *counts, const SubjectFinding *entry)
+{
+    g_autofree char *key = key_of(entry);
+    if (!g_hash_table_contains(counts, key))
+        g_hash_table_insert(counts, g_strdup(key), g_new0(gint64, 1));
+    gint64 *number = g_hash_table_lookup(counts, key);
+    return (*number)++;
+}
+
 void subject_findings_save(Ledger *ledger, const char *check, const GPtrArray *list)
 {
     g_autoptr(GPtrArray) stored = subject_findings_load(ledger, check);
-    g_autoptr(GHashTable) open = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    FOR_EACH (const SubjectFinding, entry, list)
-        g_hash_table_add(open, key_of(entry));
-    FOR_EACH (const SubjectFinding, old, stored) {
-        g_autofree char *key = key_of(old);
-        if (!g_hash_table_contains(open, key))
-            close_finding(ledger, old->about, old->finding);
-    }
+    g_autoptr(GHashTable) wanted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+                          had = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     FOR_EACH (const SubjectFinding, entry, list) {
         subject_enrol(ledger, entry->about);
-        store_finding(ledger, entry->about, entry->finding, entry->more);
+        store_finding(ledger, entry, count(wanted, entry));
+    }
+    FOR_EACH (const SubjectFinding, old, stored) {
+        g_autofree char *key = key_of(old);
+        const gint64 *number = g_hash_table_lookup(wanted, key);
+        gint64 staying = number ? *number : 0;
+        if (count(had, old) >= staying)
+            close_finding(ledger, old->about, old->finding, staying);
     }
 }

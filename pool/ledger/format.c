@@ -7,6 +7,7 @@
  * while any lock is held. A run that has opened it and holds no lock yet fails at its first read of a record,
  * since `hosts.details` is gone. */
 #include "pool/ledger/private.h"
+#include "pool/ledger/readings.h"
 #include "pool/repairs/repairs.h"
 
 #define APPLICATION_ID 0x726b776b /* "rkwk" */
@@ -47,11 +48,11 @@ static const char changed_tables[] =
     /* Links, switches and groups. A finding or an event is about one of these, or else about a host. */
     "CREATE TABLE subjects (id INTEGER PRIMARY KEY, kind TEXT NOT NULL, name TEXT NOT NULL COLLATE NOCASE,"
     "  UNIQUE (kind, name));"
-    /* `waived` is set while a waiver has lowered the result. */
+    /* `waived` is set while a waiver has lowered the result. The devices are those at a link's ends. */
     "CREATE TABLE findings (id INTEGER PRIMARY KEY, host INTEGER REFERENCES hosts,"
     "  subject INTEGER REFERENCES subjects, code TEXT NOT NULL, part TEXT, result TEXT NOT NULL DEFAULT '',"
     "  waived INTEGER NOT NULL DEFAULT 0, message TEXT NOT NULL DEFAULT '', remedy TEXT NOT NULL DEFAULT '',"
-    "  expected TEXT, seen TEXT, more TEXT, opened REAL NOT NULL, closed REAL,"
+    "  expected TEXT, seen TEXT, more TEXT, device TEXT, far_device TEXT, opened REAL NOT NULL, closed REAL,"
     "  CHECK ((host IS NULL) != (subject IS NULL)));"
     "CREATE INDEX open_findings ON findings (host) WHERE closed IS NULL;"
     "CREATE INDEX findings_by_subject ON findings (subject) WHERE subject IS NOT NULL;"
@@ -137,6 +138,17 @@ static const char join_outages[] =
     "UPDATE events SET host = NULL, subject = outages.subject FROM outages WHERE outages.id = events.id;"
     "DROP TABLE outages; DROP TABLE outage_subjects;";
 
+/* Format 3 does not say when a fault of the fabric opened. It gets the time of its repair, or else that of
+ * the last event. */
+static const char date_faults[] =
+    "UPDATE findings SET opened = ifnull((SELECT max(time) FROM old_events), opened) WHERE subject IS NOT "
+    "NULL;"
+    "UPDATE findings SET opened = repairs.opened FROM repairs"
+    " WHERE subject IS NOT NULL AND repairs.closed IS NULL AND cause IN (code || ' ' || part, 'switch ' || "
+    "part);"
+    "UPDATE events SET time = opened, actor = 'migration' FROM findings"
+    " WHERE kind = 'finding' AND events.subject = findings.subject AND events.code = findings.code;";
+
 static void copy_peer_facts(Ledger *ledger)
 {
     sqlite3_stmt *row = database_query(ledger->database, "SELECT id, details FROM old_hosts", "");
@@ -168,6 +180,47 @@ static void move_outages(Ledger *ledger)
     database_script(database, join_outages);
 }
 
+/* False if the JSON is no fault of format 3. */
+static bool add_fault(GPtrArray *faults, json_t *fault)
+{
+    Finding finding = {.code = (char *)json_text(fault, "code"),
+                       .subject = (char *)json_text(fault, "subject"),
+                       .message = (char *)json_text(fault, "message"),
+                       .remedy = (char *)json_text(fault, "remedy")};
+    if (!finding.code || !finding.subject || !finding.message || !finding.remedy)
+        return false;
+    finding.result = result_from_name(json_text(fault, "result"));
+    const json_t *ends = json_at(fault, "ends");
+    Subject about = {SUBJECT_GROUP, finding.subject};
+    if (ends)
+        about.kind = SUBJECT_LINK;
+    else if (same(code_find(finding.code)->part, PART_SWITCH))
+        about.kind = SUBJECT_SWITCH;
+    g_autoptr(json_t) more = json_copy(fault);
+    for (const char *const *key = WORDS("code", "result", "subject", "message", "remedy"); *key; key++)
+        json_object_del(more, *key);
+    subject_finding_set_devices(subject_findings_add(faults, about, &finding, more),
+                                json_text(json_array_get(ends, 0), "device"),
+                                json_text(json_array_get(ends, 1), "device"));
+    return true;
+}
+
+/* Format 3 has the fabric's faults as a list in its reading. */
+static void move_faults(Ledger *ledger)
+{
+    g_autoptr(json_t) reading = readings_load(ledger, "fabric");
+    if (!reading)
+        return;
+    g_autoptr(GPtrArray) faults = subject_findings_new();
+    JSON_EACH (fault, json_at(reading, "faults"))
+        if (!add_fault(faults, fault))
+            database_fail(ledger->database, SQLITE_CORRUPT, "a fault of the fabric is incomplete");
+    subject_findings_save(ledger, "fabric", faults);
+    database_script(ledger->database, date_faults);
+    json_object_del(reading, "faults");
+    readings_put(ledger, "fabric", reading);
+}
+
 static void migrate(Ledger *ledger)
 {
     Database *database = ledger->database;
@@ -178,6 +231,7 @@ static void migrate(Ledger *ledger)
     database_script(database, copy_findings);
     database_script(database, copy_events);
     move_outages(ledger);
+    move_faults(ledger);
     database_script(database, "DROP TABLE old_hosts; DROP TABLE old_findings; DROP TABLE old_events");
 }
 

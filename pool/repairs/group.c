@@ -281,24 +281,22 @@ static void blame_parts(json_t *items, GPtrArray *clues)
     }
 }
 
-/* The hosts' ends of the fabric are among their own findings. */
-static void add_fabric_fault(const Site *site, json_t *items, json_t *fault)
+/* A fault on a host's link makes no item here, since the host has it among its own findings. */
+static void add_fabric_fault(const Site *site, json_t *items, const SubjectFinding *fault)
 {
-    const char *subject = json_text(fault, "subject"), *code = json_text(fault, "code");
-    const char *device = json_text(json_array_get(json_at(fault, "ends"), 0), "device");
-    JSON_EACH (end, json_at(fault, "ends"))
-        if (site_find_host(site, json_text(end, "device")))
-            return;
-    if (result_from_name(json_text(fault, "result")) < RESULT_UNKNOWN)
+    const Finding *finding = fault->finding;
+    bool is_link = fault->about.kind == SUBJECT_LINK;
+    if (finding->result < RESULT_UNKNOWN)
         return;
-    if (!device)
-        device = subject;
-    const CodeInfo *info = code_find(code);
-    g_autofree char *cause = g_strjoin(" ", same(info->part, PART_SWITCH) ? "switch" : code, subject, NULL);
+    if (is_link && (site_find_host(site, fault->device) || site_find_host(site, fault->far_device)))
+        return;
+    const char *device = is_link ? fault->device : finding->subject;
+    const CodeInfo *info = code_find(finding->code);
+    g_autofree char *cause = g_strjoin(" ", fault->about.kind == SUBJECT_SWITCH ? "switch" : finding->code,
+                                       finding->subject, NULL);
     json_t *item = json_ensure(
-        items, cause,
-        item_new(device, info->part, info->who, cabling_spot(site, device), json_text(fault, "remedy")));
-    json_array_append(json_at(item, "findings"), fault);
+        items, cause, item_new(device, info->part, info->who, cabling_spot(site, device), finding->remedy));
+    json_array_append_new(json_at(item, "findings"), subject_finding_to_json(fault));
 }
 
 /* One line for the whole item. */
@@ -359,11 +357,11 @@ static GPtrArray *collect_clues(const Site *site, const GPtrArray *records)
     return clues;
 }
 
-json_t *repairs_group(const Site *site, const GPtrArray *records, const json_t *fabric_faults)
+json_t *repairs_group(const Site *site, const GPtrArray *records, const GPtrArray *faults)
 {
     json_t *items = json_object(), *item;
     g_autoptr(GPtrArray) clues = collect_clues(site, records);
-    JSON_EACH (fault, fabric_faults)
+    FOR_EACH (const SubjectFinding, fault, faults)
         add_fabric_fault(site, items, fault);
     blame_groups(site, items, clues, common_code, blame_our_side);
     blame_groups(site, items, clues, dark_behind, blame_switch);

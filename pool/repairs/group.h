@@ -2,6 +2,7 @@
 #pragma once
 
 #include "inventory/site.h"
+#include "inventory/subject.h"
 #include "pool/ledger/record.h"
 
 /* About 3% of a fleet fails in a week, and a swap takes two hosts. This many at once have something in
@@ -10,6 +11,5 @@
 #define MANY_SHARE 0.2
 
 /* The items by their causes, which stay the same for as long as the fault does. `records` are those with
- * findings, in the site's order and with swaps named; `fabric_faults` are of the fabric's last reading, and
- * may be NULL. */
-json_t *repairs_group(const Site *site, const GPtrArray *records, const json_t *fabric_faults);
+ * findings, in the site's order and with swaps named; `faults` are the fabric's open SubjectFindings. */
+json_t *repairs_group(const Site *site, const GPtrArray *records, const GPtrArray *faults);

@@ -5,6 +5,7 @@
 #include "inventory/demands.h"
 #include "inventory/waiver.h"
 #include "pool/ledger/readings.h"
+#include "pool/ledger/subjects.h"
 #include "provision/steps/probe.h"
 #include "provision/views/cabling.h"
 
@@ -60,7 +61,8 @@ Snapshot *fabric_read(const Site *site, Ledger *ledger, Host *host, GError **err
 
 FabricVerdict *fabric_assess(const Site *site, Ledger *ledger, const Snapshot *snapshot, GError **error)
 {
-    g_autoptr(GPtrArray) records = cables_load_records(site, ledger, NULL);
+    g_autoptr(GPtrArray) records = cables_load_records(site, ledger, NULL),
+                         open = subject_findings_load(ledger, "fabric");
     g_autoptr(json_t) earlier = readings_load(ledger, FABRIC_READING), guids = cables_guids(records),
                       changed = json_object();
     /* A change of state that the fabric check itself caused was no restart. */
@@ -69,7 +71,7 @@ FabricVerdict *fabric_assess(const Site *site, Ledger *ledger, const Snapshot *s
             json_object_set_new(changed, record->name,
                                 json_real(record->operation ? clock_wall() : record->since));
     return ledger_check(ledger, error)
-               ? fabric_judge(&(FabricEvidence){site, snapshot, clock_wall(), guids, changed, earlier})
+               ? fabric_judge(&(FabricEvidence){site, snapshot, clock_wall(), guids, changed, earlier, open})
                : NULL;
 }
 
@@ -101,9 +103,14 @@ typedef struct {
 static void keep_reading(Service *service)
 {
     Run *run = ((Keeper *)service)->run;
-    const json_t *reading = run->options->fabric->reading;
-    if (reading && !run->dry && !g_atomic_int_get(&run->cancelled))
-        readings_store(run->ledger, FABRIC_READING, reading, NULL);
+    const FabricVerdict *verdict = run->options->fabric;
+    if (!verdict->reading || run->dry || g_atomic_int_get(&run->cancelled))
+        return;
+    ledger_begin(run->ledger);
+    readings_put(run->ledger, FABRIC_READING, verdict->reading);
+    subject_findings_save(run->ledger, "fabric", verdict->open);
+    ledger_commit(run->ledger,
+                  NULL); /* A failure sticks, so the job reports it when it updates the repairs. */
 }
 
 static bool is_concerned(const json_t *host)

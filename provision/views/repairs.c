@@ -1,9 +1,7 @@
 #include "provision/views/repairs.h"
 
-#include "pool/ledger/readings.h"
 #include "pool/repairs/group.h"
 #include "pool/repairs/repairs.h"
-#include "provision/views/cabling.h"
 #include "validate/cabling/swaps.h"
 
 static json_t *find_items(const Site *site, Ledger *ledger)
@@ -21,8 +19,8 @@ static json_t *find_items(const Site *site, Ledger *ledger)
         g_ptr_array_add(records, record);
     }
     swaps_name(findings, records->len);
-    g_autoptr(json_t) fabric = readings_load(ledger, FABRIC_READING);
-    return repairs_group(site, records, json_at(fabric, "faults"));
+    g_autoptr(GPtrArray) faults = subject_findings_load(ledger, "fabric");
+    return repairs_group(site, records, faults);
 }
 
 bool repairs_update(const Site *site, Ledger *ledger, GError **error)

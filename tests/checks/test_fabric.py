@@ -1,6 +1,8 @@
 """`rackwake fabric`, on saved output."""
 
+import contextlib
 import re
+import sqlite3
 
 import pytest
 
@@ -151,6 +153,131 @@ def test_the_recorded_fabric_fits_the_plan_learnt_from_it_until_that_is_edited(s
     assert faults(check(site, capture, cables=learnt)) == []
     (fault,) = check(site, capture, cables=learnt.replace('IBLEAF-04-04:17"', 'IBLEAF-04-04:18"')).json["faults"]
     assert "A09-P1-IBLEAF-04-04:17 to A09-P1-IBLEAF-04-04:18" in fault["message"]
+
+
+def rows(site, sql, *values):
+    with contextlib.closing(sqlite3.connect(site.directory / "site.db", isolation_level=None)) as ledger:
+        return ledger.execute(sql, values).fetchall()
+
+
+def life_of(site, code):
+    """Whether each finding of this code is open, and the events that they had."""
+    code = f"fabric.{code}"
+    findings = rows(site, "SELECT closed IS NULL FROM findings WHERE subject AND code = ? ORDER BY id", code)
+    events = rows(site, "SELECT action FROM events WHERE subject AND code = ? ORDER BY id", code)
+    return [bool(is_open) for (is_open,) in findings], [action for (action,) in events]
+
+
+OPEN, CLOSED = ([True], ["opened"]), ([False], ["opened", "closed"])
+
+
+def repairs(site):
+    return {
+        repair["id"]: [fault["code"].removeprefix("fabric.") for fault in repair["findings"]]
+        for repair in site("repairs").json["repairs"]
+    }
+
+
+def slow(rate="1xEDR"):
+    fabric = without()
+    fabric.links[UPLINK] = rate
+    return fabric
+
+
+def unplugged():
+    return without(cables=[cable for cable in TREE if cable != UPLINK])
+
+
+def test_a_links_fault_opens_once_stays_one_finding_and_closes_when_it_is_mended(site):
+    check(site, without())
+    check(site, slow(), "--dry-run")
+    assert life_of(site, "slow-link") == ([], [])
+    for rate in ("1xEDR", "1xEDR", "2xEDR"):
+        found = check(site, slow(rate)).json["faults"]
+        (repair,) = site("repairs").json["repairs"]
+        assert (life_of(site, "slow-link"), repair["id"], repair["findings"]) == (OPEN, 1, found)
+    assert rows(site, "SELECT kind, name FROM subjects") == [("link", "leaf0:5")]
+    assert rows(site, "SELECT key FROM readings, json_each(readings.value) WHERE name = 'fabric'") == [("topology",)]
+    check(site, without())
+    assert (life_of(site, "slow-link"), repairs(site)) == (CLOSED, {})
+    check(site, slow())
+    assert life_of(site, "slow-link") == ([False, True], ["opened", "closed", "opened"])
+    assert repairs(site) == {2: ["slow-link"]}
+
+
+SILENCES = {
+    "a dry run": lambda site: check(site, without(), "--dry-run"),
+    "learning": lambda site: check(site, without(), "--learn"),
+    "cut short": lambda site: check(site, without().text()[:100]),
+    "isolated": lambda site: check(site, reference("checks/ibnetdiscover/isolated-hca.txt").read_text()),
+    "no planned name": lambda site: check(site, Fabric(TREE)),
+    "near switch missing": lambda site: check(site, without("leaf0")),
+    "far switch missing": lambda site: check(site, without("spine0")),
+    "link down": lambda site: check(site, unplugged()),
+}
+
+
+@pytest.mark.parametrize("silence", SILENCES)
+@pytest.mark.parametrize(("code", "broken"), [("slow-link", slow), ("missing-link", unplugged)])
+def test_a_links_fault_outlasts_a_reading_that_does_not_show_it_mended(site, code, broken, silence):
+    check(site, broken())
+    SILENCES[silence](site)
+    assert (life_of(site, code), repairs(site)[1]) == (OPEN, [code])
+    check(site, without())
+    assert (life_of(site, code), repairs(site)) == (CLOSED, {})
+
+
+def test_errors_close_only_on_counters_that_have_stopped_growing(site):
+    errors = {UPLINK[1]: {"SymbolErrorCounter": 500}}
+    check(site, without(), counters={})
+    check(site, without(), counters=errors)
+    for counters in (None, "cut short"):
+        check(site, without(), counters=counters)
+        assert (life_of(site, "errors"), repairs(site)[1]) == (OPEN, ["errors"])
+    check(site, without(), counters=errors)
+    assert (life_of(site, "errors"), repairs(site)) == (CLOSED, {})
+
+
+def test_a_fault_closes_once_its_link_is_gone_from_the_plan_too(site):
+    check(site, slow())
+    check(site, unplugged(), cables=[cable for cable in TREE if cable != UPLINK])
+    assert (life_of(site, "slow-link"), repairs(site)) == (CLOSED, {})
+
+
+def test_a_missing_switch_outlasts_a_reading_that_matches_nothing(site):
+    check(site, without("core3"))
+    check(site, Fabric(TREE))
+    assert life_of(site, "missing-switch") == OPEN
+    check(site, without())
+    assert life_of(site, "missing-switch") == CLOSED
+
+
+def test_old_lids_do_not_show_a_subnet_manager_and_new_ones_do(site):
+    check(site, without(), counters=reference("checks/ibqueryerrors/no-sm.stderr.txt").read_text())
+    for lid in (1, 0):
+        check(site, without(), lid=lid)
+        assert life_of(site, "no-subnet-manager") == OPEN
+    check(site, without())
+    assert life_of(site, "no-subnet-manager") == CLOSED
+
+
+def test_two_faults_of_one_code_and_subject_are_both_kept(site):
+    for _ in range(2):
+        found = check(site, Fabric(TREE), counters="cut short").json["faults"]
+        assert [repair["findings"] for repair in site("repairs").json["repairs"]] == [found]
+        assert life_of(site, "unknown") == ([True, True], ["opened", "opened"])
+    found = check(site, Fabric(TREE)).json["faults"]
+    assert [repair["findings"] for repair in site("repairs").json["repairs"]] == [found]
+    assert life_of(site, "unknown") == ([True, False], ["opened", "opened", "closed"])
+
+
+@pytest.mark.parametrize("table", ["readings", "findings"])
+def test_the_reading_and_its_faults_are_stored_together_or_not_at_all(site, table):
+    check(site, without())
+    before = rows(site, "SELECT * FROM readings")
+    rows(site, f"CREATE TRIGGER full BEFORE INSERT ON {table} BEGIN SELECT raise(FAIL, 'no room'); END")
+    assert "no room" in check(site, slow()).err
+    assert (rows(site, "SELECT * FROM readings"), life_of(site, "slow-link")) == (before, ([], []))
 
 
 def test_a_fault_on_its_own_link_keeps_a_host_out_and_one_between_switches_keeps_none(site, pool):

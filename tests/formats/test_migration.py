@@ -7,7 +7,8 @@ import sys
 
 import pytest
 
-from scenes import HERE, QUESTIONS, ask, kill_after_release, kill_while_writing, ledger_of, stop_clock
+from fabrics import Fabric
+from scenes import FABRIC, HERE, QUESTIONS, ask, kill_after_release, kill_while_writing, ledger_of, stop_clock
 
 BOTH = pytest.mark.parametrize("commit", ["89e57e4", "dadf905"])
 WRITE = ["forget", "--all"]  # opens the ledger to write, and finds nothing to change
@@ -100,6 +101,30 @@ def test_old_events_get_their_fields_and_an_outage_moves_to_its_switch(site):
 
 
 @BOTH
+def test_the_fabrics_faults_become_findings_and_keep_their_repairs(site, commit):
+    kept = restore_pool(site, commit)
+    site.edit(hooks=None)
+    site(*WRITE)
+    faults = (
+        "SELECT kind, name, code, device, far_device, opened FROM findings JOIN subjects ON subjects.id = subject"
+        " WHERE closed IS NULL ORDER BY findings.id"
+    )
+    (switch,), (link,) = rows(site, "SELECT opened FROM repairs WHERE id IN (5, 6) ORDER BY id")
+    migrated = [
+        ("switch", "c", "fabric.missing-switch", None, None, switch),
+        ("link", "a:3", "fabric.missing-link", "a", "b", link),
+    ]
+    assert rows(site, faults) == migrated
+    assert rows(site, "SELECT key FROM readings, json_each(readings.value) WHERE name = 'fabric'") == [("topology",)]
+    site.write("saved/ibnetdiscover.txt", Fabric(FABRIC[:2], described=True).text())
+    site("fabric", "--from", "saved")
+    assert (rows(site, faults), ask(site, "repairs")) == (migrated, kept["repairs"])
+    site.write("saved/ibnetdiscover.txt", Fabric(FABRIC, described=True).text())
+    site("fabric", "--from", "saved")
+    assert rows(site, faults) == rows(site, "SELECT * FROM repairs WHERE id IN (5, 6) AND closed IS NULL") == []
+
+
+@BOTH
 def test_waiting_messages_are_delivered_and_no_repair_opens_again(site, commit):
     restore_pool(site, commit)
     waiting = [message for (message,) in rows(site, "SELECT message FROM outbox")]
@@ -157,6 +182,7 @@ def test_a_user_who_may_not_write_the_file_can_read_it(site):
         ("UPDATE site SET name = 'two'", "belongs to the site 'two'"),
         ("UPDATE hosts SET details = '{x' WHERE id = 8", "Restore a backup"),
         ("UPDATE repairs SET item = '{x'", "Restore a backup"),
+        ("UPDATE readings SET value = json_remove(value, '$.faults[0].code')", "Restore a backup"),
     ],
 )
 def test_what_cannot_be_migrated_is_left_as_it_is(site, statement, words):

@@ -1,17 +1,26 @@
 #include "base/text.h"
+#include "inventory/cabling.h"
 #include "validate/fabric/counters.h"
 #include "validate/fabric/survey.h"
 
-json_t *survey_add_fault(const Survey *survey, Code code, const char *subject, const Socket *one,
-                         const Socket *other, const char *message)
+/* A node's name may be any bytes. The finding has the name too, because the ledger keeps only the first
+ * spelling of a subject, and a repair's cause must be spelt as the plan is now. */
+SubjectFinding *survey_add_fault(const Survey *survey, Code code, Subject about, const char *message)
 {
-    const CodeInfo *info = code_info(code);
-    json_t *fault = json_pack(
-        "{ss ss so so ss so*}", "code", info->code, "result", result_name(info->result), "subject",
-        json_from_text(subject), "message", json_from_text(message), "remedy", info->remedy, "ends",
-        one ? json_pack("[oo]", socket_to_json(survey->wiring, one), socket_to_json(survey->wiring, other))
-            : NULL);
-    json_array_append_new(json_at(survey->verdict->result, "faults"), fault);
+    g_autofree char *name = g_utf8_make_valid(about.name, -1), *text = g_utf8_make_valid(message, -1);
+    g_autoptr(GPtrArray) found = findings_new();
+    g_autoptr(json_t) more = json_object();
+    return subject_findings_add(survey->verdict->faults, (Subject){about.kind, name},
+                                findings_add(found, code, name, "%s", text), more);
+}
+
+SubjectFinding *survey_add_link_fault(const Survey *survey, Code code, const json_t *ends,
+                                      const char *message)
+{
+    const json_t *near = json_array_get(ends, 0), *far = json_array_get(ends, 1);
+    g_autofree char *name = cable_end_text(&(CableEnd){json_text(near, "device"), json_text(near, "port")});
+    SubjectFinding *fault = survey_add_fault(survey, code, (Subject){SUBJECT_LINK, name}, message);
+    subject_finding_set_devices(fault, json_text(near, "device"), json_text(far, "device"));
     return fault;
 }
 
@@ -25,7 +34,7 @@ GPtrArray *survey_host(const Survey *survey, const Socket *socket)
 
 static void report(const Survey *survey, Code code, const char *message)
 {
-    survey_add_fault(survey, code, "fabric", NULL, NULL, message);
+    survey_add_fault(survey, code, WHOLE_FABRIC, message);
 }
 
 static void list_nodes(const Survey *survey)
@@ -53,12 +62,9 @@ static void list_nodes(const Survey *survey)
 static void judge_manager(const Survey *survey)
 {
     const Snapshot *snapshot = survey->evidence->snapshot;
-    bool configured = false;
     int status = 0;
-    FOR_EACH (const IbNode, node, survey->topology->nodes)
-        configured |= node->lid > 0;
     const char *answer = snapshot_output(snapshot, "sminfo.txt", &status);
-    if (!configured && json_array_size(json_at(survey->verdict->result, "switches")))
+    if (!topology_has_lids(survey->topology) && json_array_size(json_at(survey->verdict->result, "switches")))
         report(survey, CODE_FABRIC_NO_MANAGER, "no switch has a LID");
     else if (answer && status != 127 && !strstr(answer, "SMINFO_MASTER"))
         report(survey, CODE_FABRIC_NO_MANAGER, "sminfo finds no master");
@@ -79,6 +85,33 @@ static json_t *read_counters(const Survey *survey)
     return counters;
 }
 
+static void add_copy(GPtrArray *list, const SubjectFinding *fault)
+{
+    subject_finding_set_devices(subject_findings_add(list, fault->about, fault->finding, fault->more),
+                                fault->device, fault->far_device);
+}
+
+static char *key_of(const SubjectFinding *fault)
+{
+    g_autofree char *name = g_ascii_strdown(fault->about.name, -1);
+    return g_strjoin(" ", fault->finding->code, name, NULL);
+}
+
+/* A fault that was found again takes the place of its earlier self. */
+static void list_open(FabricVerdict *verdict, const GPtrArray *unjudged)
+{
+    g_autoptr(GHashTable) found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    FOR_EACH (const SubjectFinding, fault, verdict->faults) {
+        g_hash_table_add(found, key_of(fault));
+        add_copy(verdict->open, fault);
+    }
+    FOR_EACH (const SubjectFinding, fault, unjudged) {
+        g_autofree char *key = key_of(fault);
+        if (!g_hash_table_contains(found, key))
+            add_copy(verdict->open, fault);
+    }
+}
+
 static void judge_topology(Survey *survey, const char *text)
 {
     const FabricEvidence *evidence = survey->evidence;
@@ -97,10 +130,11 @@ static void judge_topology(Survey *survey, const char *text)
     g_autoptr(json_t) counters = read_counters(survey);
     verdict->has_counters = counters;
     survey_links(survey, counters);
+    g_autoptr(GPtrArray) unjudged = survey_unjudged(survey);
     survey_layout(survey);
-    verdict->reading =
-        json_pack("{so sO sO*}", "topology", json_from_text(text), "faults",
-                  json_at(verdict->result, "faults"), "counters", json_at(evidence->earlier, "counters"));
+    list_open(verdict, unjudged);
+    verdict->reading = json_pack("{so sO*}", "topology", json_from_text(text), "counters",
+                                 json_at(evidence->earlier, "counters"));
     if (counters)
         json_object_set_new(verdict->reading, "counters",
                             json_pack("{sf sO}", "time", evidence->time, "ports", counters));
@@ -113,6 +147,8 @@ FabricVerdict *fabric_judge(const FabricEvidence *evidence)
         (FabricVerdict){.result = json_pack("{s[]}", "faults"),
                         .nodes = json_array(),
                         .cables = json_array(),
+                        .faults = subject_findings_new(),
+                        .open = subject_findings_new(),
                         .hosts = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref)};
     g_autoptr(GError) error = NULL;
     const char *text = snapshot_read(evidence->snapshot, "ibnetdiscover.txt", &error);
@@ -122,6 +158,8 @@ FabricVerdict *fabric_judge(const FabricEvidence *evidence)
         judge_topology(&survey, text);
     else
         report(&survey, CODE_FABRIC_UNKNOWN, error->message);
+    FOR_EACH (const SubjectFinding, fault, verdict->faults)
+        json_array_append_new(json_at(verdict->result, "faults"), subject_finding_to_json(fault));
     return verdict;
 }
 
@@ -133,6 +171,8 @@ void fabric_verdict_free(FabricVerdict *verdict)
     json_decref(verdict->nodes);
     json_decref(verdict->cables);
     json_decref(verdict->reading);
+    g_ptr_array_unref(verdict->faults);
+    g_ptr_array_unref(verdict->open);
     g_hash_table_unref(verdict->hosts);
     g_free(verdict);
 }

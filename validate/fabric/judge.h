@@ -1,6 +1,7 @@
 /* The fabric check: a pure function from the plan and the output of infiniband-diags to faults. */
 #pragma once
 
+#include "inventory/subject.h"
 #include "validate/cabling/graph.h"
 #include "validate/snapshot.h"
 
@@ -11,6 +12,7 @@ typedef struct {
     json_t *guids;         /* by host, and then by adapter */
     json_t *changed;       /* by host: when its state last did, which may have meant a restart */
     const json_t *earlier; /* the `reading` of the verdict before; may be NULL */
+    const GPtrArray *open; /* and its `open`; may be NULL */
 } FabricEvidence;
 
 typedef struct FabricVerdict {
@@ -18,6 +20,8 @@ typedef struct FabricVerdict {
     json_t *nodes;     /* {guid, name} of those that have a name in the plan or on a host */
     json_t *cables;    /* what was seen, as a plan */
     json_t *reading;   /* to keep; NULL when the fabric could not be read */
+    GPtrArray *faults; /* the SubjectFindings that this reading shows */
+    GPtrArray *open;   /* to keep with it: those, and the earlier ones that it says nothing about */
     GHashTable *hosts; /* the findings of each Host that was judged */
     bool has_counters;
 } FabricVerdict;

@@ -10,7 +10,7 @@ static bool is_planned(const Socket *socket)
     return socket->planned && socket->protocol == PROTOCOL_IB;
 }
 
-static bool is_on_missing_switch(const Survey *survey, const Socket *socket)
+bool survey_is_on_missing_switch(const Survey *survey, const Socket *socket)
 {
     return is_planned(socket) && naming_is_switch(socket) && !naming_has_found(survey->naming, socket);
 }
@@ -43,8 +43,8 @@ static void report_missing(const Survey *survey, Socket *first, GHashTable *repo
                               range, rack, uplinks)
             : g_strdup_printf("The %u switches %s are not seen: none of their %u links to the rest is up.",
                               group->len, range, uplinks);
-    survey_add_fault(survey, group->len == 1 ? CODE_FABRIC_MISSING_SWITCH : CODE_FABRIC_ISLAND, range, NULL,
-                     NULL, message);
+    survey_add_fault(survey, group->len == 1 ? CODE_FABRIC_MISSING_SWITCH : CODE_FABRIC_ISLAND,
+                     (Subject){SUBJECT_SWITCH, range}, message);
     FOR_EACH (const Socket, member, uplinks ? group : NULL)
         FOR_EACH (const Socket, socket, member->siblings)
             if (is_planned(socket) && socket->planned->on_host && !socket->planned->seen)
@@ -68,37 +68,51 @@ static void judge_host_port(const Survey *survey, const Socket *socket)
 
 static void report_move(const Survey *survey, json_t *move)
 {
-    const char *kind = json_text(move, "kind");
-    const json_t *end = json_array_get(json_at(move, "ends"), 0);
-    g_autofree char *subject = cable_end_text(&(CableEnd){json_text(end, "device"), json_text(end, "port")});
-    json_t *fault = survey_add_fault(survey,
-                                     same(kind, "plug")        ? CODE_FABRIC_MISSING_LINK
-                                     : same(kind, "unplanned") ? CODE_FABRIC_UNPLANNED
-                                                               : CODE_FABRIC_MISWIRED,
-                                     subject, NULL, NULL, json_text(move, "text"));
+    Code code = CODE_FABRIC_MISWIRED;
+    if (same(json_text(move, "kind"), "plug"))
+        code = CODE_FABRIC_MISSING_LINK;
+    else if (same(json_text(move, "kind"), "unplanned"))
+        code = CODE_FABRIC_UNPLANNED;
+    SubjectFinding *fault =
+        survey_add_link_fault(survey, code, json_at(move, "ends"), json_text(move, "text"));
     for (const char *const *key = WORDS("kind", "ends", "steps"); *key; key++)
-        json_object_set(fault, *key, json_at(move, *key));
+        json_object_set(fault->more, *key, json_at(move, *key));
+}
+
+static bool has_plan(const Survey *survey)
+{
+    FOR_EACH (const Socket, socket, survey->wiring->sockets)
+        if (is_planned(socket))
+            return true;
+    return false;
+}
+
+bool survey_misses_plan(const Survey *survey)
+{
+    FOR_EACH (const Socket, socket, survey->wiring->sockets)
+        if (is_planned(socket) && naming_has_found(survey->naming, socket))
+            return false;
+    return has_plan(survey);
 }
 
 void survey_layout(const Survey *survey)
 {
-    bool has_plan = false, matched = false;
-    FOR_EACH (const Socket, socket, survey->wiring->sockets) {
-        has_plan |= is_planned(socket);
-        matched |= is_planned(socket) && naming_has_found(survey->naming, socket);
-    }
-    if (has_plan && !matched)
+    if (!has_plan(survey))
+        return;
+    if (survey_misses_plan(survey)) {
         survey_add_fault(
-            survey, CODE_FABRIC_UNKNOWN, "fabric", NULL, NULL,
+            survey, CODE_FABRIC_UNKNOWN, WHOLE_FABRIC,
             "no node is known to be a device of the plan; `rackwake validate` collects the hosts' GUIDs");
+        return;
+    }
     g_autoptr(GHashTable) reported = g_hash_table_new(NULL, NULL);
-    FOR_EACH (Socket, socket, matched ? survey->wiring->sockets : NULL) {
-        if (is_on_missing_switch(survey, socket) && g_hash_table_add(reported, socket->siblings))
+    FOR_EACH (Socket, socket, survey->wiring->sockets) {
+        if (survey_is_on_missing_switch(survey, socket) && g_hash_table_add(reported, socket->siblings))
             report_missing(survey, socket, reported);
         if (is_planned(socket) && socket->on_host && socket_is_judged(socket))
             judge_host_port(survey, socket);
     }
-    g_autoptr(json_t) moves = matched ? moves_find(survey->wiring) : NULL;
+    g_autoptr(json_t) moves = moves_find(survey->wiring);
     JSON_EACH (move, moves)
         report_move(survey, move);
 }

@@ -56,15 +56,15 @@ static bool can_spare(const Links *links, const IbPort *link)
 }
 
 /* The commands that were offered before count as run. */
-static void offer_command(const Links *links, IbPort *link, json_t *fault)
+static void offer_command(const Links *links, IbPort *link, SubjectFinding *fault)
 {
     if (!can_spare(links, link)) {
-        json_put(fault, "caution", "Do not disable it: that would cut off a part of the fabric.");
+        json_put(fault->more, "caution", "Do not disable it: that would cut off a part of the fabric.");
         return;
     }
     g_hash_table_add(links->cut, link);
     g_hash_table_add(links->cut, link->peer);
-    json_object_set_new(fault, "command",
+    json_object_set_new(fault->more, "command",
                         json_sprintf("ibportstate -G 0x%016" G_GINT64_MODIFIER "x %d disable",
                                      link->node->guid, link->number));
 }
@@ -77,7 +77,10 @@ static void report(const Links *links, IbPort *link, Code code, const char *what
     g_autofree char *subject = cable_end_text(&near->end), *one = socket_describe(survey->wiring, near),
                     *other = socket_describe(survey->wiring, far),
                     *message = g_strdup_printf("The link between %s and %s %s.", one, other, what);
-    json_t *fault = survey_add_fault(survey, code, subject, near, far, message);
+    json_t *ends =
+        json_pack("[oo]", socket_to_json(survey->wiring, near), socket_to_json(survey->wiring, far));
+    SubjectFinding *fault = survey_add_link_fault(survey, code, ends, message);
+    json_object_set_new(fault->more, "ends", ends);
     if (far->on_host)
         findings_add(survey_host(survey, far), code, far->end.port, "the link to %s %s", subject, what);
     if (link->peer->node->is_switch && code_info(code)->result == RESULT_FAIL)

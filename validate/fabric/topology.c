@@ -173,3 +173,11 @@ Topology *topology_parse(const char *text, GError **error)
                                             "ibnetdiscover.txt lists no node; it must be the output of "
                                             "`ibnetdiscover` without -p or -l");
 }
+
+bool topology_has_lids(const Topology *topology)
+{
+    FOR_EACH (const IbNode, node, topology->nodes)
+        if (node->lid > 0)
+            return true;
+    return false;
+}

@@ -43,6 +43,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Topology, topology_free)
 
 IbNode *topology_node(const Topology *topology, guint64 guid);
 IbPort *topology_port(const IbNode *node, int number);
+/* Whether a subnet manager has given any switch a LID. */
+bool topology_has_lids(const Topology *topology);
 
 /* From hex digits, with or without 0x, colons and ibnetdiscover's S- or H-; 0 for any other text. */
 guint64 guid_parse(const char *text);

@@ -1,0 +1,76 @@
+/* Which open faults a reading says nothing about. Silence is not health, so those stay open.
+ *
+ * What is gone from both the fabric and the plan can never be seen again, so its faults do close. */
+#include "inventory/cabling.h"
+#include "validate/fabric/survey.h"
+
+/* The plan's switches that were not found, and the ports that have a link or should have one. */
+typedef struct {
+    GHashTable *missing; /* by name */
+    GHashTable *sockets; /* by the name that a link has at that end */
+} Sight;
+
+static bool is_missing(const Survey *survey, const Sight *sight, const char *device)
+{
+    const char *planned = device ? cabling_find_device(survey->evidence->site, device) : NULL;
+    return planned && g_hash_table_contains(sight->missing, planned);
+}
+
+static bool is_from_counters(const Finding *finding)
+{
+    return finding_is(finding, CODE_FABRIC_ERRORS) || finding_is(finding, CODE_FABRIC_FLAPPING) ||
+           finding_is(finding, CODE_FABRIC_OLD_ERRORS);
+}
+
+static bool link_is_unjudged(const Survey *survey, const Sight *sight, const SubjectFinding *fault)
+{
+    if (is_missing(survey, sight, fault->device) || is_missing(survey, sight, fault->far_device))
+        return true;
+    if (!is_from_counters(fault->finding) && !finding_is(fault->finding, CODE_FABRIC_SLOW_LINK))
+        return false;
+    g_autofree char *name = g_ascii_strdown(fault->about.name, -1);
+    const Socket *socket = g_hash_table_lookup(sight->sockets, name);
+    if (!socket)
+        return false;
+    return !socket->seen || (is_from_counters(fault->finding) && !survey->verdict->has_counters);
+}
+
+/* Switches keep their LIDs when the manager dies, so LIDs show one only when they are new. */
+static bool shows_manager(const Survey *survey)
+{
+    int status;
+    const char *answer = snapshot_output(survey->evidence->snapshot, "sminfo.txt", &status);
+    if (survey->verdict->has_counters || (answer && strstr(answer, "SMINFO_MASTER")))
+        return true;
+    const char *text = json_text(survey->evidence->earlier, "topology");
+    g_autoptr(Topology) earlier = text ? topology_parse(text, NULL) : NULL;
+    return earlier && !topology_has_lids(earlier) && topology_has_lids(survey->topology);
+}
+
+static bool is_unjudged(const Survey *survey, const Sight *sight, const SubjectFinding *fault)
+{
+    if (fault->about.kind == SUBJECT_LINK)
+        return link_is_unjudged(survey, sight, fault);
+    if (fault->about.kind == SUBJECT_SWITCH)
+        return survey_misses_plan(survey);
+    return finding_is(fault->finding, CODE_FABRIC_NO_MANAGER) && !shows_manager(survey);
+}
+
+GPtrArray *survey_unjudged(const Survey *survey)
+{
+    g_autoptr(GHashTable) missing = g_hash_table_new(g_str_hash, g_str_equal),
+                          sockets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    FOR_EACH (Socket, socket, survey->wiring->sockets) {
+        if (socket->protocol != PROTOCOL_IB || (!socket->planned && !socket->seen))
+            continue;
+        g_autofree char *name = cable_end_text(&socket->end);
+        g_hash_table_insert(sockets, g_ascii_strdown(name, -1), socket);
+        if (survey_is_on_missing_switch(survey, socket))
+            g_hash_table_add(missing, (char *)socket->end.device);
+    }
+    GPtrArray *unjudged = g_ptr_array_new();
+    FOR_EACH (SubjectFinding, fault, survey->evidence->open)
+        if (is_unjudged(survey, &(Sight){missing, sockets}, fault))
+            g_ptr_array_add(unjudged, fault);
+    return unjudged;
+}
