@@ -159,13 +159,6 @@ void readings_put(Ledger *ledger, const char *name, const json_t *reading)
     database_run(ledger->database, "INSERT OR REPLACE INTO readings VALUES (?, ?)", "tt", name, text);
 }
 
-bool readings_store(Ledger *ledger, const char *name, const json_t *reading, GError **error)
-{
-    ledger_begin(ledger);
-    readings_put(ledger, name, reading);
-    return ledger_commit(ledger, error);
-}
-
 static const gint64 *find_alias(const Ledger *ledger, const char *name)
 {
     if (g_hash_table_size(ledger->renamed) == 0)

@@ -5,6 +5,5 @@
 
 /* NULL when there is none. */
 json_t *readings_load(Ledger *ledger, const char *name);
-/* Within a transaction, and in one of its own. */
+/* Within a transaction. */
 void readings_put(Ledger *ledger, const char *name, const json_t *reading);
-bool readings_store(Ledger *ledger, const char *name, const json_t *reading, GError **error);

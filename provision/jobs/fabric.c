@@ -109,8 +109,8 @@ static void keep_reading(Service *service)
     ledger_begin(run->ledger);
     readings_put(run->ledger, FABRIC_READING, verdict->reading);
     subject_findings_save(run->ledger, "fabric", verdict->open);
-    ledger_commit(run->ledger,
-                  NULL); /* A failure sticks, so the job reports it when it updates the repairs. */
+    /* A failure sticks, so the job reports it when it updates the repairs. */
+    ledger_commit(run->ledger, NULL);
 }
 
 static bool is_concerned(const json_t *host)
