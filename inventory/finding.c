@@ -90,9 +90,15 @@ bool findings_have(const GPtrArray *findings, const Finding *wanted)
 
 Finding *finding_copy(const Finding *finding)
 {
-    Finding copy = {g_strdup(finding->code),    finding->result,           g_strdup(finding->subject),
-                    g_strdup(finding->message), g_strdup(finding->remedy), g_strdup(finding->expected),
-                    g_strdup(finding->seen)};
+    Finding copy = {.code = g_strdup(finding->code),
+                    .result = finding->result,
+                    .subject = g_strdup(finding->subject),
+                    .message = g_strdup(finding->message),
+                    .remedy = g_strdup(finding->remedy),
+                    .expected = g_strdup(finding->expected),
+                    .seen = g_strdup(finding->seen),
+                    .waived_from = finding->waived_from,
+                    .waiver_note = g_strdup(finding->waiver_note)};
     return g_memdup2(&copy, sizeof copy);
 }
 
@@ -106,6 +112,7 @@ void finding_free(Finding *finding)
     g_free(finding->remedy);
     g_free(finding->expected);
     g_free(finding->seen);
+    g_free(finding->waiver_note);
     g_free(finding);
 }
 
@@ -153,6 +160,18 @@ bool finding_needs_evidence(const Finding *finding)
     return info->who != TRADE_OPERATOR || same(info->part, PART_GPU);
 }
 
+Result finding_bare_result(const Finding *finding)
+{
+    return MAX(finding->result, finding->waived_from);
+}
+
+char *finding_message(const Finding *finding)
+{
+    if (!finding->waiver_note)
+        return g_strdup(finding->message);
+    return g_strdup_printf("%s [%s]", finding->message, finding->waiver_note);
+}
+
 /* Site files and ledgers have remedies with HOST. A shell's variable, such as $HOST or ${host}, is left
  * alone. */
 char *finding_remedy(const Finding *finding, const char *host)
@@ -168,7 +187,7 @@ json_t *finding_to_json(const Finding *finding, const char *host)
     json_put(json, "code", finding->code);
     json_put(json, "result", result_name(finding->result));
     json_put(json, "subject", finding->subject ? finding->subject : host);
-    json_put(json, "message", finding->message);
+    json_give(json, "message", finding_message(finding));
     json_put(json, "expected", finding->expected);
     json_put(json, "seen", finding->seen);
     json_give(json, "remedy", finding_remedy(finding, host));

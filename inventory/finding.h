@@ -77,6 +77,8 @@ typedef struct {
     char *subject; /* the part concerned; may be NULL */
     char *message, *remedy;
     char *expected, *seen; /* may be NULL */
+    Result waived_from;    /* what a waiver has lowered the result from, or else RESULT_SKIPPED */
+    char *waiver_note;     /* what a waiver does to it, or that its waiver has ended; may be NULL */
 } Finding;
 
 /* An array that owns its findings. */
@@ -107,6 +109,10 @@ bool finding_may_settle(const Finding *finding);
 /* Whether a vendor may ask to see the host's state: it is about a GPU, or needs work on the hardware. */
 bool finding_needs_evidence(const Finding *finding);
 
+/* What the result would be without a waiver. */
+Result finding_bare_result(const Finding *finding);
+/* The message as people read it, with the waiver's note. */
+char *finding_message(const Finding *finding);
 /* The remedy, with this name in place of {host} and of the whole word HOST. */
 char *finding_remedy(const Finding *finding, const char *host);
 json_t *finding_to_json(const Finding *finding, const char *host);

@@ -95,11 +95,16 @@ void waivers_read(Site *site, Problems *problems, const Node *list)
             read_waiver(site, problems, node_at(list, i));
 }
 
-/* A swap is a wrong port until it is named, as a result is printed. */
+static bool is_wrong_port(const char *code)
+{
+    return same(code, code_info(CODE_CABLING_WRONG_PORT)->code) ||
+           same(code, code_info(CODE_CABLING_SWAPPED)->code);
+}
+
+/* A swap is stored as a wrong port, and gets its own code only as a result is printed. */
 static bool covers(const Waiver *waiver, const char *code)
 {
-    return same(waiver->code, code) || (same(waiver->code, code_info(CODE_CABLING_SWAPPED)->code) &&
-                                        same(code, code_info(CODE_CABLING_WRONG_PORT)->code));
+    return same(waiver->code, code) || (is_wrong_port(waiver->code) && is_wrong_port(code));
 }
 
 const Waiver *waiver_find(const Host *host, const char *code)
@@ -110,61 +115,35 @@ const Waiver *waiver_find(const Host *host, const char *code)
     return NULL;
 }
 
-/* A waiver leaves one of these at the end of the message, so a stored finding shows what was done to it. */
-#define MARK_LOWERED " [waived"
-#define MARK_WARNING " [accepted"
-#define MARK_ENDED " [its waiver ended on "
-
-static char *find_mark(const Finding *finding, const char *mark)
+static char *describe(const Waiver *waiver, const Finding *finding)
 {
-    return g_str_has_suffix(finding->message, "]") ? strstr(finding->message, mark) : NULL;
+    const char *verb = finding->result == RESULT_WARN ? "accepted" : "waived";
+    if (waiver->until)
+        return g_strdup_printf("%s until %s: %s", verb, waiver->until, waiver->reason);
+    return g_strdup_printf("%s: %s", verb, waiver->reason);
 }
 
-Result waiver_bare_result(const Finding *finding)
+void waiver_apply(const Host *host, Finding *finding)
 {
-    if (finding->result != RESULT_WARN || !find_mark(finding, MARK_LOWERED))
-        return finding->result;
-    for (Code code = 0; code < CODE_COUNT; code++)
-        if (finding_is(finding, code))
-            return code_info(code)->result;
-    if (g_str_has_suffix(finding->code, ".warning"))
-        return RESULT_WARN;
-    return g_str_has_suffix(finding->code, ".unknown") ? RESULT_UNKNOWN : RESULT_FAIL;
-}
-
-static void apply(const Host *host, Finding *finding)
-{
+    finding->result = finding_bare_result(finding);
+    finding->waived_from = RESULT_SKIPPED;
+    g_clear_pointer(&finding->waiver_note, g_free);
     const Waiver *waiver = waiver_find(host, finding->code), *ended = NULL;
     FOR_EACH (const Waiver, other, host->waivers)
         if (covers(other, finding->code))
             ended = other;
-    g_autoptr(GString) message = g_string_new(finding->message);
     if (waiver) {
-        g_string_append(message, finding->result == RESULT_WARN ? MARK_WARNING : MARK_LOWERED);
-        if (waiver->until)
-            g_string_append_printf(message, " until %s", waiver->until);
-        g_string_append_printf(message, ": %s]", waiver->reason);
+        finding->waiver_note = describe(waiver, finding);
+        if (finding->result > RESULT_WARN)
+            finding->waived_from = finding->result;
         finding->result = RESULT_WARN;
     } else if (ended) {
-        g_string_append_printf(message, MARK_ENDED "%s]", ended->until);
+        finding->waiver_note = g_strdup_printf("its waiver ended on %s", ended->until);
     }
-    set_text(&finding->message, message->str);
 }
 
 void waivers_apply(const Host *host, GPtrArray *findings)
 {
-    FOR_EACH (Finding, finding, host->waivers ? findings : NULL)
-        apply(host, finding);
-}
-
-void waiver_renew(const Host *host, Finding *finding)
-{
-    finding->result = waiver_bare_result(finding);
-    for (const char *const *mark = WORDS(MARK_LOWERED, MARK_WARNING, MARK_ENDED); *mark; mark++) {
-        char *start = find_mark(finding, *mark);
-        if (start)
-            *start = '\0';
-    }
-    if (host->waivers)
-        apply(host, finding);
+    FOR_EACH (Finding, finding, findings)
+        waiver_apply(host, finding);
 }

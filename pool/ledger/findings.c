@@ -2,10 +2,9 @@
  * that it opens, and that row stays once it has closed. Where a check reports the same thing twice about a
  * link, a switch or a group, each has a row, and they are matched in order. */
 #include "base/clock.h"
-#include "inventory/waiver.h"
 #include "pool/ledger/private.h"
 
-#define FINDING_COLUMNS "code, result, part, message, remedy, expected, seen"
+#define FINDING_COLUMNS "code, result, part, message, remedy, expected, seen, waived_from, waiver_note"
 enum {
     CODE,
     RESULT,
@@ -14,6 +13,8 @@ enum {
     REMEDY,
     EXPECTED,
     SEEN,
+    WAIVED_FROM,
+    WAIVER_NOTE,
     MORE,
     DEVICE,
     FAR_DEVICE,
@@ -24,20 +25,24 @@ enum {
 /* Its texts last until the next row is read. */
 static Finding borrow_finding(sqlite3_stmt *row)
 {
+    const char *waived_from = column_text(row, WAIVED_FROM);
     return (Finding){.code = (char *)column_text(row, CODE),
                      .result = result_from_name(column_text(row, RESULT)),
                      .subject = (char *)column_text(row, PART),
                      .message = (char *)column_text(row, MESSAGE),
                      .remedy = (char *)column_text(row, REMEDY),
                      .expected = (char *)column_text(row, EXPECTED),
-                     .seen = (char *)column_text(row, SEEN)};
+                     .seen = (char *)column_text(row, SEEN),
+                     .waived_from = waived_from ? result_from_name(waived_from) : RESULT_SKIPPED,
+                     .waiver_note = (char *)column_text(row, WAIVER_NOTE)};
 }
 
 static void add_event(Ledger *ledger, Subject about, const Finding *finding, EventAction action)
 {
     const char *part = finding->subject;
-    g_autofree char *text = g_strdup_printf("%s%s%s: %s", finding->code, part ? " " : "", part ? part : "",
-                                            action == EVENT_OPENED ? finding->message : "closed");
+    g_autofree char *news = action == EVENT_OPENED ? finding_message(finding) : g_strdup("closed");
+    g_autofree char *text =
+        g_strdup_printf("%s%s%s: %s", finding->code, part ? " " : "", part ? part : "", news);
     subject_add_event(
         ledger, about,
         &(Event){.kind = "finding", .text = text, .code = finding->code, .part = part, .action = action});
@@ -79,13 +84,13 @@ static void store_finding(Ledger *ledger, const SubjectFinding *entry, gint64 sk
         add_event(ledger, entry->about, finding, EVENT_OPENED);
     }
     g_autofree char *more_text = entry->more ? json_to_text(entry->more) : NULL;
-    bool waived = waiver_bare_result(finding) != finding->result;
-    database_run(
-        database,
-        "UPDATE findings SET result = ?, waived = ?, message = ?, remedy = ?, expected = ?, seen = ?,"
-        " more = ?, device = ?, far_device = ? WHERE id = ?",
-        "tittttttti", result_name(finding->result), (gint64)waived, finding->message, finding->remedy,
-        finding->expected, finding->seen, more_text, entry->device, entry->far_device, id);
+    const char *waived_from = finding->waived_from ? result_name(finding->waived_from) : NULL;
+    database_run(database,
+                 "UPDATE findings SET result = ?, waived_from = ?, waiver_note = ?, message = ?, remedy = ?,"
+                 " expected = ?, seen = ?, more = ?, device = ?, far_device = ? WHERE id = ?",
+                 "tttttttttti", result_name(finding->result), waived_from, finding->waiver_note,
+                 finding->message, finding->remedy, finding->expected, finding->seen, more_text,
+                 entry->device, entry->far_device, id);
 }
 
 GPtrArray *findings_load(Ledger *ledger, gint64 host)

@@ -1,11 +1,13 @@
 /* The ledger's tables, and the one step of migration to them from format 3, which release 0.1.0 wrote.
  *
  * `PRAGMA user_version` is the format. ledger_open calls format_read, and then format_update if the file is
- * empty or has format 3. The migration is one transaction, and is the only code that reads an event's text.
+ * empty or has format 3. The migration is one transaction, and is the only code that parses the text of an
+ * event or a finding.
  *
  * A run of the older program must not lose its ledger halfway through a host, so the file is not migrated
  * while any lock is held. A run that has opened it and holds no lock yet fails at its first read of a record,
  * since `hosts.details` is gone. */
+#include "base/regex.h"
 #include "pool/ledger/private.h"
 #include "pool/ledger/readings.h"
 #include "pool/repairs/repairs.h"
@@ -48,10 +50,10 @@ static const char changed_tables[] =
     /* Links, switches and groups. A finding or an event is about one of these, or else about a host. */
     "CREATE TABLE subjects (id INTEGER PRIMARY KEY, kind TEXT NOT NULL, name TEXT NOT NULL COLLATE NOCASE,"
     "  UNIQUE (kind, name));"
-    /* `waived` is set while a waiver has lowered the result. The devices are those at a link's ends. */
+    /* The columns are the fields of Finding. The devices are those at a link's ends. */
     "CREATE TABLE findings (id INTEGER PRIMARY KEY, host INTEGER REFERENCES hosts,"
     "  subject INTEGER REFERENCES subjects, code TEXT NOT NULL, part TEXT, result TEXT NOT NULL DEFAULT '',"
-    "  waived INTEGER NOT NULL DEFAULT 0, message TEXT NOT NULL DEFAULT '', remedy TEXT NOT NULL DEFAULT '',"
+    "  waived_from TEXT, waiver_note TEXT, message TEXT NOT NULL DEFAULT '', remedy TEXT NOT NULL DEFAULT '',"
     "  expected TEXT, seen TEXT, more TEXT, device TEXT, far_device TEXT, opened REAL NOT NULL, closed REAL,"
     "  CHECK ((host IS NULL) != (subject IS NULL)));"
     "CREATE INDEX open_findings ON findings (host) WHERE closed IS NULL;"
@@ -106,11 +108,10 @@ static const char copy_hosts[] =
     "  json_set(value -> 'install', '$.kind', 'install')), '$.install')"
     " WHERE kind = 'details' AND value -> 'install' IS NOT NULL;";
 
-static const char copy_findings[] = "INSERT INTO findings (id, host, code, part, result, waived, message, "
-                                    "remedy, expected, seen, opened, closed)"
-                                    " SELECT id, host, code, subject, result, result = 'warn' AND message "
-                                    "GLOB '* [[]waived*]', message, remedy,"
-                                    "  expected, seen, opened, closed FROM old_findings;";
+static const char copy_findings[] =
+    "INSERT INTO findings (id, host, code, part, result, message, remedy, expected, seen, opened, closed)"
+    " SELECT id, host, code, subject, result, message, remedy, expected, seen, opened, closed"
+    " FROM old_findings;";
 
 /* The texts are "STATE", "CODE[ PART]: MESSAGE" or "CODE[ PART]: closed", and "repair N opened|closed: ...".
  * A part may hold anything, so it is looked up among the host's findings. */
@@ -156,6 +157,27 @@ static void copy_peer_facts(Ledger *ledger)
         g_autoptr(json_t) details = database_json(ledger->database, row, 1);
         peer_sets_store(ledger, sqlite3_column_int64(row, 0), json_at(details, "traits"),
                         json_at(details, "hardware/firmware"), json_text(details, "tally/kind"));
+    }
+}
+
+/* Format 3 has a waiver's note at the end of the message. A waived finding had the result of its code. */
+static void split_waiver_notes(Ledger *ledger)
+{
+    g_autoptr(GRegex) noted =
+        regex_get("^(.*?) \\[((?:waived|accepted)(?: until [^ ]+)?: .*|its waiver ended on [^ ]+)\\]$",
+                  G_REGEX_DOTALL | G_REGEX_RAW);
+    sqlite3_stmt *row = database_query(
+        ledger->database, "SELECT id, code, result, message FROM old_findings WHERE message GLOB '*]'", "");
+    while (database_next(ledger->database, row)) {
+        g_autoptr(GMatchInfo) match = NULL;
+        if (!g_regex_match(noted, column_text(row, 3), 0, &match))
+            continue;
+        g_autofree char *message = g_match_info_fetch(match, 1), *note = g_match_info_fetch(match, 2);
+        bool is_lowered = g_str_has_prefix(note, "waived") && same(column_text(row, 2), "warn");
+        database_run(ledger->database,
+                     "UPDATE findings SET message = ?, waiver_note = ?, waived_from = ? WHERE id = ?", "ttti",
+                     message, note, is_lowered ? result_name(code_find(column_text(row, 1))->result) : NULL,
+                     sqlite3_column_int64(row, 0));
     }
 }
 
@@ -229,6 +251,7 @@ static void migrate(Ledger *ledger)
     database_script(database, copy_hosts);
     copy_peer_facts(ledger);
     database_script(database, copy_findings);
+    split_waiver_notes(ledger);
     database_script(database, copy_events);
     move_outages(ledger);
     move_faults(ledger);

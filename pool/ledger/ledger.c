@@ -435,10 +435,11 @@ GPtrArray *ledger_with_finding(Ledger *ledger, const char *glob)
 GPtrArray *ledger_with_ended_waiver(Ledger *ledger)
 {
     GPtrArray *hosts = g_ptr_array_new();
-    sqlite3_stmt *row = database_query(
-        ledger->database,
-        "SELECT id, name FROM hosts WHERE id IN (SELECT host FROM findings WHERE closed IS NULL AND waived)",
-        "");
+    sqlite3_stmt *row =
+        database_query(ledger->database,
+                       "SELECT id, name FROM hosts WHERE id IN"
+                       " (SELECT host FROM findings WHERE closed IS NULL AND waived_from IS NOT NULL)",
+                       "");
     g_autoptr(GPtrArray) records = peek_each(ledger, row, SECTION_COLUMNS);
     FOR_EACH (const Record, record, records)
         if (record->waivers_changed)

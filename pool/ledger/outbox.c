@@ -40,10 +40,11 @@ void outbox_post_state(Ledger *ledger, const Record *record, const char *previou
                                "findings", findings);
     const Finding *stopper = record_stopper(record);
     json_put(fields, "service_tag", hardware_label(record_identity(record)));
+    g_autofree char *message = stopper ? finding_message(stopper) : NULL;
     if (record->drain)
         json_put(fields, "reason", record->drain);
     else if (stopper)
-        json_give(fields, "reason", g_strconcat(stopper->code, ": ", stopper->message, NULL));
+        json_give(fields, "reason", g_strconcat(stopper->code, ": ", message, NULL));
     FOR_EACH (const Finding, finding, record->findings)
         json_array_append_new(findings, finding_to_json(finding, record->name));
     outbox_post(ledger, HOOK_STATE, record->name, fields);

@@ -125,11 +125,11 @@ void record_set_findings(Record *record, const char *check, const GPtrArray *fou
     Result worst = RESULT_PASS;
     FOR_EACH (const Finding, finding, found)
         if (finding_of_check(finding, check))
-            worst = MAX(worst, waiver_bare_result(finding));
+            worst = MAX(worst, finding_bare_result(finding));
     for (guint i = record->findings->len; i-- > 0;) {
         const Finding *open = record->findings->pdata[i];
-        bool unresolved =
-            worst == RESULT_UNKNOWN && waiver_bare_result(open) == RESULT_FAIL && !findings_have(found, open);
+        bool unresolved = worst == RESULT_UNKNOWN && finding_bare_result(open) == RESULT_FAIL &&
+                          !findings_have(found, open);
         if (finding_of_check(open, check) && !unresolved)
             g_ptr_array_remove_index(record->findings, i);
     }
@@ -159,7 +159,7 @@ void record_renew_waivers(Record *record, const Host *host)
     FOR_EACH (Finding, finding, record->findings) {
         g_autofree char *check = g_strndup(finding->code, strcspn(finding->code, "."));
         Result before = finding->result, check_before = record_worst_of(record, check);
-        waiver_renew(host, finding);
+        waiver_apply(host, finding);
         if (finding->result == before)
             continue;
         record->waivers_changed = true;

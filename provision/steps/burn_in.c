@@ -43,7 +43,7 @@ void load_report_missing(Task *task)
     bool owed = load_is_owed(task);
     if (owed && (options->gives_burn_in || options->only_checks))
         return;
-    waiver_renew(task->host,
+    waiver_apply(task->host,
                  findings_add(owed ? task->report_findings : task->record->findings, CODE_LOAD_UNKNOWN,
                               "burn-in", "the profile requires one before the pool, and it has had none"));
 }

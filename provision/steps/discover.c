@@ -94,9 +94,6 @@ static Outcome keep_findings(Task *task)
         if (finding_of_check(open, "identity") ||
             (finding_of_check(open, "bmc") && !finding_is_lost_contact(open)))
             g_ptr_array_add(task->found, finding_copy(open));
-    FOR_EACH (Finding, finding, task->found)
-        if (waiver_find(task->host, finding->code))
-            finding->result = RESULT_WARN;
     return OUTCOME_DONE;
 }
 

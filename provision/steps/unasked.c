@@ -18,7 +18,7 @@ static void keep(Task *task, const Finding *finding)
         return;
     }
     Finding *copy = finding_copy(finding);
-    waiver_renew(task->host, copy);
+    waiver_apply(task->host, copy);
     if (!g_str_has_suffix(copy->remedy, WAY_OUT)) {
         g_autofree char *remedy = g_strconcat(copy->remedy, WAY_OUT, NULL);
         set_text(&copy->remedy, remedy);
@@ -72,7 +72,7 @@ static void remember(Task *task, const char *check, json_t *asked, bool planned)
 /* Without a plan, `unknown` said only that the hardware might be there. */
 static bool is_settled_by_absence(const CheckInput *evidence, const Finding *open, bool was_planned)
 {
-    if (!was_planned && waiver_bare_result(open) == RESULT_UNKNOWN)
+    if (!was_planned && finding_bare_result(open) == RESULT_UNKNOWN)
         return true;
     return tally_judges(evidence, open);
 }

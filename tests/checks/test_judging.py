@@ -1,6 +1,7 @@
 """What surrounds the checks: a site's own, waivers, odd ones out, grouped findings, JUnit, `profile` and the agent."""
 
 import json
+import sqlite3
 import subprocess
 from xml.etree import ElementTree
 
@@ -106,6 +107,18 @@ def test_a_check_that_cannot_run_keeps_a_host_out_until_a_waiver_closes_it(site,
     result = site("validate")
     assert (result.states, result.codes, "mounts" in result.hosts["n1"]["checks"]) == ({"n1": "usable"}, {}, False)
     assert "its waiver closes it: the check is retired" in site.text("why", "n1").out
+
+
+@pytest.mark.parametrize("said", ["3 mounts [accepted 2]", "/data is gone [waived by nobody]"])
+def test_words_that_look_like_a_waivers_note_stay_in_the_message(site, pool, said):
+    pool(1)
+    site.edit(profiles={"p": OWN})
+    site("validate")
+    with sqlite3.connect(site.directory / "site.db") as ledger:
+        ledger.execute("UPDATE findings SET message = ?", (said,))
+    assert site("status").finding("n1")["message"] == said
+    site.edit(waivers=[{"hosts": "n1", "code": "mounts.unknown", "reason": "it is [accepted]"}])
+    assert site("status").finding("n1")["message"] == f"{said} [waived: it is [accepted]]"
 
 
 @pytest.fixture

@@ -39,6 +39,20 @@ def test_a_swap_across_hosts_is_named_whichever_is_checked_first(site, pool):
     assert site("up").states == {"n1": "usable", "n2": "usable"}
 
 
+@pytest.mark.parametrize("code", ["cabling.swapped", "cabling.wrong-port"])
+def test_a_waived_swap_is_a_warning_and_no_repair(site, pool, code):
+    lab = pool(2, cables=["leaf:Eth1/[1-2]"])
+    site.write("cabling.yaml", {"cables": [{"a": "n[1-2]:NIC.1", "z": "leaf:Ethernet1/[1-2]"}]})
+    site.edit(cabling="cabling.yaml", waivers=[{"hosts": "n[1-2]", "code": code, "reason": "one VLAN"}])
+    lab("fault", "n1", "swap", "n2")
+    result = site("validate")
+    assert (result.status, result.states) == (0, {"n1": "usable", "n2": "usable"})
+    finding = site("status").finding("n1")
+    assert (finding["code"], finding["result"]) == ("cabling.swapped", "warn")
+    assert finding["waiver"] == {"reason": "one VLAN"} and finding["message"].endswith(" [waived: one VLAN]")
+    assert site("repairs").json["repairs"] == []
+
+
 def test_a_finding_closes_only_when_its_own_check_passes(site, pool):
     lab = pool(1)
     lab("fault", "n1", "clock", "600")

@@ -8,7 +8,7 @@ typedef struct {
 static void call_swapped(const Miswired *one, const Miswired *other)
 {
     Finding *finding = one->finding;
-    finding_set_code(finding, CODE_CABLING_SWAPPED);
+    set_text(&finding->code, code_info(CODE_CABLING_SWAPPED)->code); /* the result may have been waived */
     g_free(finding->message);
     finding->message = g_strdup_printf("is swapped with %s:%s: it is cabled to %s, expected %s", other->host,
                                        other->finding->subject, finding->seen, finding->expected);
