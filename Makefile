@@ -159,20 +159,19 @@ test-fast:
 	@$(MAKE) -s sanitized
 	sh scripts/as-user.sh $(PYTEST) -n $(WORKERS) -m 'not (vm or root or slow or seeds)'
 
-# The 511-host site takes every core, so it runs apart from the scenarios with short timeouts, and from the VM.
+# The VM takes a whole core, so it runs apart from the scenarios with short timeouts.
 test:
 	$(NEED) $(FAST_TEST_PACKAGES) $(VM_PACKAGES) slow man deb
 	@$(MAKE) -s test-fast
 	@$(MAKE) -s $(JOBS) all
-	sh scripts/as-user.sh $(PYTEST) -n $(WORKERS) --dist loadgroup -m slow --ignore tests/pool/test_sim.py
-	sh scripts/as-user.sh $(PYTEST) -m slow tests/pool/test_sim.py
+	sh scripts/as-user.sh $(PYTEST) -n $(WORKERS) --dist loadgroup -m 'slow and not long'
 	@$(MAKE) -s images
-	$(PYTEST) -n 2 --dist loadgroup -m 'gate or root'
+	$(PYTEST) -n $(WORKERS) --dist loadgroup -m 'gate or root or long'
 
 test-vm:
 	$(NEED) $(VM_PACKAGES) unit pytest burn-in
 	@$(MAKE) -s images
-	$(PYTEST) -n 2 --dist loadfile -m 'vm and not (gate or seeds)'
+	$(PYTEST) -n 3 --dist loadfile -m 'vm and not (gate or seeds)'
 
 lint:
 	$(NEED) build unit lint

@@ -5,7 +5,6 @@ from harness import DISKS, MAAS, Lab, Site, gpt_image, netboot_site
 # The slow scenarios of these files start first, so that none is left to run alone at the end.
 LONGEST = {
     "test_waits.py",
-    "test_weeks.py",
     "test_chaos.py",
     "test_careless_operator.py",
     "test_secrets.py",

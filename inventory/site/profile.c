@@ -229,12 +229,12 @@ G_STATIC_ASSERT(G_N_ELEMENTS(profile_keys) <= 64);
 
 bool profile_is_layer(Problems *problems, const Node *node, const char *const *other_keys)
 {
-    g_autoptr(GPtrArray) keys = g_ptr_array_new_null_terminated(0, NULL, TRUE);
-    for (; *other_keys; other_keys++)
-        g_ptr_array_add(keys, (char *)*other_keys);
+    size_t count = g_strv_length((char **)other_keys);
+    g_autofree const char **keys = g_new0(const char *, count + G_N_ELEMENTS(profile_keys) + 1);
+    memcpy(keys, other_keys, count * sizeof *keys);
     for (size_t i = 0; i < G_N_ELEMENTS(profile_keys); i++)
-        g_ptr_array_add(keys, (char *)profile_keys[i].key);
-    return node_map(problems, node, (const char *const *)keys->pdata);
+        keys[count + i] = profile_keys[i].key;
+    return node_map(problems, node, keys);
 }
 
 static Layer *read_layer(ProfileReader *reader, const Node *node)

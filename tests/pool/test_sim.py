@@ -35,6 +35,7 @@ def play(site, seed, quick):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_simulated_site(site):
     play(site, 11, quick=True)
 

@@ -39,6 +39,7 @@ def keep_racks(site, count):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_eight_weeks_of_three_racks(site, monkeypatch):
     play(site, monkeypatch, weekly=6, racks=3)
 
