@@ -149,6 +149,7 @@ static void meet_holder(Scheduler *scheduler, TaskEntry *entry)
     if (waits_for_holder(scheduler, entry)) {
         if (!entry->deferred_since)
             entry->deferred_since = clock_now();
+        route_leave_call_counter(entry);
         entry_show(entry, "waiting for the run that holds it");
         g_queue_push_tail(&scheduler->deferred, entry);
     } else if (entry->leg != LEG_STEPS || scheduler_is_cancelled(scheduler)) {

@@ -151,6 +151,7 @@ static bool take_or_park(Scheduler *scheduler, TaskEntry *entry, Counter *counte
         *place = counter;
         return true;
     }
+    route_leave_call_counter(entry);
     entry->queues_for = counter;
     scheduler_when_hung_up(scheduler, entry, admission_park);
     return false;
@@ -168,6 +169,7 @@ void route_proceed(Scheduler *scheduler, TaskEntry *entry)
 {
     const Step *step = find_step(scheduler, entry);
     if (!step) {
+        route_leave_call_counter(entry);
         scheduler_when_hung_up(scheduler, entry, admission_release);
         return;
     }

@@ -155,7 +155,6 @@ static void tell_step_ended(Scheduler *scheduler, TaskEntry *entry)
 static void go_on(Scheduler *scheduler, TaskEntry *entry)
 {
     route_end_step(entry);
-    route_leave_call_counter(entry);
     entry->step++;
     route_proceed(scheduler, entry);
 }

@@ -39,7 +39,8 @@ struct Step {
     const Step *undo;
 
     /* The names of counters; see counters.h. A host keeps its place in `counter` for as long as its steps
-     * name it, waits included. It has a place in `call_counter` only while a call of this step runs. */
+     * name it, waits included. It keeps its place in `call_counter` only until it waits, queues, or reaches a
+     * step that does not name it. So what one step has read is still fresh in the next. */
     const char *counter, *call_counter;
 };
 

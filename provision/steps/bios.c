@@ -139,12 +139,14 @@ const Step configure_step = {
     .state_size = sizeof(bool),
     .counter = INSTALLS,
 };
+/* It comes between two of an installer's steps, so the host keeps its turn at the installer's server. */
 const Step confirm_bios_step = {
     .name = "confirm-bios",
     .applies = install_is_needed,
     .run = confirm,
     .closes = WORDS("bios"),
     .counter = INSTALLS,
+    .call_counter = INSTALLER_CALLS,
 };
 const Step bios_drift_step = {
     .name = "bios",

@@ -248,6 +248,27 @@ TEST(a_place_for_a_call_is_given_up_for_a_wait)
     assert_true(g_str_has_suffix(calls->str, "n1:slots "));
 }
 
+TEST(a_place_for_a_call_is_kept_into_the_next_step_that_names_it)
+{
+    add_counter(1);
+    const Step read = {.name = "read", .run = pass, .call_counter = "slots"},
+               write = {.name = "write", .run = pass, .call_counter = "slots"};
+    play(2, &(Procedure){.steps = STEPS(&read, &write)});
+    assert_string_equal(calls->str, "n1:read n1:write n2:read n2:write ");
+}
+
+/* While n1 has the one install, n2 queues for it, and n3 can only make its first call if n2 has no place. */
+TEST(a_place_for_a_call_is_given_up_for_a_queue)
+{
+    add_counter(1);
+    run_add_counter(run, &(CounterRule){.name = "installs", .places = 1, .waiting = "an install"});
+    const Step read = {.name = "read", .run = pass, .call_counter = "slots"},
+               install = {
+                   .name = "in", .run = outwait_the_others, .counter = "installs", .call_counter = "slots"};
+    play(4, &(Procedure){.steps = STEPS(&read, &install)});
+    assert_string_equal(calls->str, "n1:read n2:read n3:read n4:read n1:slots n2:slots n3:slots n4:slots ");
+}
+
 /* n2 lingers until n1 is free. */
 static Outcome linger(Task *task, G_GNUC_UNUSED void *state)
 {
@@ -374,6 +395,8 @@ int main(int argc, char **argv)
         CASE(a_finding_stays_on_record_until_a_step_closes_its_check),
         CASE(a_place_in_a_counter_is_kept_through_waits),
         CASE(a_place_for_a_call_is_given_up_for_a_wait),
+        CASE(a_place_for_a_call_is_kept_into_the_next_step_that_names_it),
+        CASE(a_place_for_a_call_is_given_up_for_a_queue),
         CASE(a_host_is_locked_only_until_its_own_task_ends),
         CASE(a_queued_host_is_unlocked_and_starts_again_if_another_run_has_had_it),
         CASE(a_drain_by_another_process_outlasts_the_run_and_reaches_its_closing_steps),
