@@ -304,7 +304,9 @@ def test_120_hosts_with_the_run_killed_among_their_writes(site, booting):
     count = 120
     lab = booting(count, lab={"timing": {"post": "1s", "ramdisk": "1s", "write": "2s"}})
     run = site.start("up")
-    wait_for(lambda: lab["n50"]["disk_writes"], 120)
+    # So many hosts would fill the pipe of a log that nobody reads, and the run would stand still.
+    writes = (line for line in run.stderr if "reads back whole" in line)
+    assert all(next(writes) for _ in range(30))
     interrupt(site, run, signal.SIGKILL)
     result = site("up")
     assert (list(result.states.values()), result.codes) == (["usable"] * count, {})
