@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "provision/engine/scheduler.h"
+#include "provision/engine/dispatcher.h"
 
 typedef struct {
     bool live;

@@ -2,7 +2,7 @@
  * ledger must all mean one machine.
  *
  * bmc_connection.c compares the BMC with the ledger at every contact. The rest is compared here, once in a
- * run. The scheduler puts every intent through the gate, so a step need call it only to pass it earlier. */
+ * run. The dispatcher puts every intent through the gate, so a step need call it only to pass it earlier. */
 #pragma once
 
 #include "provision/options.h"

@@ -10,10 +10,10 @@
 #define ADMISSIONS_PER_ROUND 256 /* so that no transaction keeps other processes waiting for long */
 #define PATIENCE_SECONDS 600
 
-TaskEntry *entry_new(Scheduler *scheduler, Task *task, Progress *row)
+TaskEntry *entry_new(Dispatcher *dispatcher, Task *task, Progress *row)
 {
     TaskEntry *entry = g_memdup2(&(TaskEntry){.task = task, .row = row, .leg = LEG_ENDED}, sizeof(TaskEntry));
-    g_ptr_array_add(scheduler->entries, entry);
+    g_ptr_array_add(dispatcher->entries, entry);
     return task->entry = entry;
 }
 
@@ -26,38 +26,38 @@ void entry_free(TaskEntry *entry)
     g_free(entry);
 }
 
-void admission_enqueue(Scheduler *scheduler, TaskEntry *entry)
+void admission_enqueue(Dispatcher *dispatcher, TaskEntry *entry)
 {
     if (!entry->is_active)
-        scheduler->active++;
+        dispatcher->active++;
     entry->is_active = true;
-    g_queue_push_tail(&scheduler->admissions, entry);
+    g_queue_push_tail(&dispatcher->admissions, entry);
 }
 
-static void unload(Scheduler *scheduler, TaskEntry *entry)
+static void unload(Dispatcher *dispatcher, TaskEntry *entry)
 {
     Task *task = entry->task;
-    if (scheduler->run->dry && !scheduler->procedure->is_preview)
+    if (dispatcher->run->dry && !dispatcher->procedure->is_preview)
         return;
     if (task->record && !task->dry)
-        g_ptr_array_add(scheduler->to_unlock, task);
+        g_ptr_array_add(dispatcher->to_unlock, task);
     task_set_record(task, NULL);
-    task->dry = scheduler->run->dry;
+    task->dry = dispatcher->run->dry;
 }
 
-void admission_unlock(Scheduler *scheduler)
+void admission_unlock(Dispatcher *dispatcher)
 {
-    FOR_EACH (const Task, task, scheduler->to_unlock)
+    FOR_EACH (const Task, task, dispatcher->to_unlock)
         if (!task->record) /* It may have been admitted again in the same round. */
-            ledger_unlock(scheduler->run->ledger, task->host->name);
-    g_ptr_array_set_size(scheduler->to_unlock, 0);
+            ledger_unlock(dispatcher->run->ledger, task->host->name);
+    g_ptr_array_set_size(dispatcher->to_unlock, 0);
 }
 
-void admission_park(Scheduler *scheduler, TaskEntry *entry)
+void admission_park(Dispatcher *dispatcher, TaskEntry *entry)
 {
     Task *task = entry->task;
-    if (entry->leg == LEG_STEPS && scheduler_is_cancelled(scheduler)) {
-        route_proceed(scheduler, entry);
+    if (entry->leg == LEG_STEPS && dispatcher_is_cancelled(dispatcher)) {
+        route_proceed(dispatcher, entry);
         return;
     }
     const char *waiting = counter_rule(entry->queues_for)->waiting;
@@ -71,113 +71,113 @@ void admission_park(Scheduler *scheduler, TaskEntry *entry)
     task->parked_in = record_state(task->record);
     g_autofree char *doing = g_strconcat("waiting for ", waiting, NULL);
     entry_show(entry, doing);
-    unload(scheduler, entry);
+    unload(dispatcher, entry);
     counter_queue(entry->queues_for, entry);
 }
 
-static void revive(Scheduler *scheduler, TaskEntry *entry)
+static void revive(Dispatcher *dispatcher, TaskEntry *entry)
 {
     entry->task->is_revisit = true;
-    route_begin_leg(scheduler, entry, LEG_CLOSING);
-    admission_enqueue(scheduler, entry);
+    route_begin_leg(dispatcher, entry, LEG_CLOSING);
+    admission_enqueue(dispatcher, entry);
 }
 
-void admission_release(Scheduler *scheduler, TaskEntry *entry)
+void admission_release(Dispatcher *dispatcher, TaskEntry *entry)
 {
     entry_show(entry, NULL);
     route_leave_call_counter(entry);
-    unload(scheduler, entry);
-    if (!scheduler->run->dry && !scheduler->procedure->is_preview)
+    unload(dispatcher, entry);
+    if (!dispatcher->run->dry && !dispatcher->procedure->is_preview)
         task_forget_states(entry->task, true);
     entry->leg = LEG_ENDED;
     entry->is_active = false;
-    scheduler->active--;
+    dispatcher->active--;
     if (entry->revisits)
-        revive(scheduler, entry);
+        revive(dispatcher, entry);
 }
 
-void admission_take_revisits(Scheduler *scheduler)
+void admission_take_revisits(Dispatcher *dispatcher)
 {
-    GArray *requests = scheduler->run->revisits;
+    GArray *requests = dispatcher->run->revisits;
     for (guint i = 0; i < requests->len; i++) {
         const RevisitRequest *request = &g_array_index(requests, RevisitRequest, i);
         TaskEntry *entry = request->task->entry;
         if (!entry)
-            entry = entry_new(scheduler, request->task, &scheduler->spare_row);
+            entry = entry_new(dispatcher, request->task, &dispatcher->spare_row);
         if (!entry->revisits)
             entry->revisits = g_array_new(FALSE, FALSE, sizeof(RevisitRequest));
         g_array_append_vals(entry->revisits, request, 1);
         if (!entry->is_active)
-            revive(scheduler, entry);
+            revive(dispatcher, entry);
     }
     g_array_set_size(requests, 0);
 }
 
 /* Ends a task that has no record. */
-static void drop(Scheduler *scheduler, TaskEntry *entry)
+static void drop(Dispatcher *dispatcher, TaskEntry *entry)
 {
     if (entry->leg == LEG_STEPS) {
         entry->task->was_taken = false;
-        route_end_work(scheduler, entry);
+        route_end_work(dispatcher, entry);
     }
     g_clear_pointer(&entry->revisits, g_array_unref);
-    admission_release(scheduler, entry);
+    admission_release(dispatcher, entry);
 }
 
-static void drop_interrupted(Scheduler *scheduler, TaskEntry *entry)
+static void drop_interrupted(Dispatcher *dispatcher, TaskEntry *entry)
 {
     if (entry->leg == LEG_STEPS)
         entry->task->giving_up = entry->task->interrupted = true;
-    drop(scheduler, entry);
+    drop(dispatcher, entry);
 }
 
-static bool waits_for_holder(const Scheduler *scheduler, const TaskEntry *entry)
+static bool waits_for_holder(const Dispatcher *dispatcher, const TaskEntry *entry)
 {
-    WhenBusy when_busy = scheduler->procedure->when_busy;
-    if (scheduler_is_cancelled(scheduler) || when_busy == BUSY_SKIP || when_busy == BUSY_RUN_DRY)
+    WhenBusy when_busy = dispatcher->procedure->when_busy;
+    if (dispatcher_is_cancelled(dispatcher) || when_busy == BUSY_SKIP || when_busy == BUSY_RUN_DRY)
         return false;
     if (entry->deferred_since && clock_now() - entry->deferred_since > PATIENCE_SECONDS)
         return false;
     if (entry->leg == LEG_STEPS && when_busy == BUSY_WAIT)
         return true;
-    return ledger_holder_is_passing(scheduler->run->ledger, entry->task->host->name);
+    return ledger_holder_is_passing(dispatcher->run->ledger, entry->task->host->name);
 }
 
-static void meet_holder(Scheduler *scheduler, TaskEntry *entry)
+static void meet_holder(Dispatcher *dispatcher, TaskEntry *entry)
 {
     Task *task = entry->task;
-    if (waits_for_holder(scheduler, entry)) {
+    if (waits_for_holder(dispatcher, entry)) {
         if (!entry->deferred_since)
             entry->deferred_since = clock_now();
         route_leave_call_counter(entry);
         entry_show(entry, "waiting for the run that holds it");
-        g_queue_push_tail(&scheduler->deferred, entry);
-    } else if (entry->leg != LEG_STEPS || scheduler_is_cancelled(scheduler)) {
-        drop_interrupted(scheduler, entry);
+        g_queue_push_tail(&dispatcher->deferred, entry);
+    } else if (entry->leg != LEG_STEPS || dispatcher_is_cancelled(dispatcher)) {
+        drop_interrupted(dispatcher, entry);
     } else {
-        run_leave_busy(task, scheduler->procedure->when_busy);
-        drop(scheduler, entry);
+        run_leave_busy(task, dispatcher->procedure->when_busy);
+        drop(dispatcher, entry);
     }
 }
 
 /* The holder may let go between the attempt and the look at who it is, so a failure is tried once more. */
-static bool lock(const Scheduler *scheduler, const TaskEntry *entry)
+static bool lock(const Dispatcher *dispatcher, const TaskEntry *entry)
 {
-    Ledger *ledger = scheduler->run->ledger;
+    Ledger *ledger = dispatcher->run->ledger;
     const char *name = entry->task->host->name;
-    return ledger_lock(ledger, name) || (!waits_for_holder(scheduler, entry) && ledger_lock(ledger, name));
+    return ledger_lock(ledger, name) || (!waits_for_holder(dispatcher, entry) && ledger_lock(ledger, name));
 }
 
 /* False when the entry has been deferred or has ended. */
-static bool load(Scheduler *scheduler, TaskEntry *entry)
+static bool load(Dispatcher *dispatcher, TaskEntry *entry)
 {
     Task *task = entry->task;
-    Ledger *ledger = scheduler->run->ledger;
-    const Procedure *procedure = scheduler->procedure;
-    task->dry = scheduler->run->dry || procedure->is_preview;
-    if (!task->dry && !lock(scheduler, entry)) {
+    Ledger *ledger = dispatcher->run->ledger;
+    const Procedure *procedure = dispatcher->procedure;
+    task->dry = dispatcher->run->dry || procedure->is_preview;
+    if (!task->dry && !lock(dispatcher, entry)) {
         if (procedure->when_busy != BUSY_RUN_DRY) {
-            meet_holder(scheduler, entry);
+            meet_holder(dispatcher, entry);
             return false;
         }
         task->dry = true;
@@ -186,7 +186,7 @@ static bool load(Scheduler *scheduler, TaskEntry *entry)
     g_autoptr(Record) record = procedure->is_preview ? ledger_peek(ledger, task->host->name, SECTION_BRIEF)
                                                      : ledger_load(ledger, task->host->name);
     if (!ledger_check(ledger, NULL)) { /* What it gave would pass for a new host. */
-        drop_interrupted(scheduler, entry);
+        drop_interrupted(dispatcher, entry);
         return false;
     }
     task_set_record(task, g_steal_pointer(&record));
@@ -194,49 +194,50 @@ static bool load(Scheduler *scheduler, TaskEntry *entry)
 }
 
 /* Every run that works on a host changes what its record says that it waits for. */
-static void check_selection(Scheduler *scheduler, TaskEntry *entry)
+static void check_selection(Dispatcher *dispatcher, TaskEntry *entry)
 {
     Task *task = entry->task;
     if (!entry->parked_at || !same(task->record->waiting, entry->parked_with)) {
-        entry->step = scheduler->legs[LEG_STEPS];
+        entry->step = dispatcher->legs[LEG_STEPS];
         task->was_stopped = record_is_stopped(task->record);
         task->was_usable = task->record->stage == STAGE_USABLE;
     }
-    const Procedure *procedure = scheduler->procedure;
+    const Procedure *procedure = dispatcher->procedure;
     task->was_taken = !procedure->admit || procedure->admit(task) == ADMIT_WORK;
     if (!task->was_taken)
-        route_end_work(scheduler, entry);
+        route_end_work(dispatcher, entry);
 }
 
-void admission_admit(Scheduler *scheduler, TaskEntry *entry)
+void admission_admit(Dispatcher *dispatcher, TaskEntry *entry)
 {
-    bool has_nothing_to_undo = !entry->parked_at && !*scheduler->legs[LEG_UNDO];
-    if (entry->leg == LEG_STEPS && *entry->step && has_nothing_to_undo && scheduler_is_cancelled(scheduler)) {
-        drop_interrupted(scheduler, entry);
+    bool has_nothing_to_undo = !entry->parked_at && !*dispatcher->legs[LEG_UNDO];
+    if (entry->leg == LEG_STEPS && *entry->step && has_nothing_to_undo &&
+        dispatcher_is_cancelled(dispatcher)) {
+        drop_interrupted(dispatcher, entry);
         return;
     }
-    if (!entry->task->record && !load(scheduler, entry))
+    if (!entry->task->record && !load(dispatcher, entry))
         return;
     if (entry->leg == LEG_STEPS)
-        check_selection(scheduler, entry);
-    route_proceed(scheduler, entry);
+        check_selection(dispatcher, entry);
+    route_proceed(dispatcher, entry);
 }
 
 /* Hosts that sleep do not count, since their waits may be long. */
-bool admission_has_more(const Scheduler *scheduler)
+bool admission_has_more(const Dispatcher *dispatcher)
 {
-    guint wanting_workers = scheduler->connected + scheduler->ready.length + scheduler->queued_in_step;
-    return scheduler->admissions.length && wanting_workers < scheduler->run->max_workers;
+    guint wanting_workers = dispatcher->connected + dispatcher->ready.length + dispatcher->queued_in_step;
+    return dispatcher->admissions.length && wanting_workers < dispatcher->run->max_workers;
 }
 
-void admission_fill(Scheduler *scheduler)
+void admission_fill(Dispatcher *dispatcher)
 {
-    for (int i = 0; i < ADMISSIONS_PER_ROUND && admission_has_more(scheduler); i++)
-        admission_admit(scheduler, g_queue_pop_head(&scheduler->admissions));
+    for (int i = 0; i < ADMISSIONS_PER_ROUND && admission_has_more(dispatcher); i++)
+        admission_admit(dispatcher, g_queue_pop_head(&dispatcher->admissions));
 }
 
-void admission_retry_deferred(Scheduler *scheduler)
+void admission_retry_deferred(Dispatcher *dispatcher)
 {
-    for (guint left = scheduler->deferred.length; left > 0; left--)
-        admission_admit(scheduler, g_queue_pop_head(&scheduler->deferred));
+    for (guint left = dispatcher->deferred.length; left > 0; left--)
+        admission_admit(dispatcher, g_queue_pop_head(&dispatcher->deferred));
 }

@@ -1,4 +1,4 @@
-/* The limits that span hosts in one run. Only the scheduler's thread uses them, and hosts are opaque tokens
+/* The limits that span hosts in one run. Only the dispatcher's thread uses them, and hosts are opaque tokens
  * here.
  *
  * A counter has a number of places, and a queue for them. It may also halt: when the first hosts to make a

@@ -1,8 +1,8 @@
-/* What the scheduler's three files share. All of it runs on the scheduler's thread.
+/* What the dispatcher's three files share. All of it runs on the dispatcher's thread.
  *
  *   admission.c  locks and loads a host, and releases it
  *   route.c      chooses a task's next step, and gets it a place in the step's counters
- *   scheduler.c  runs steps on workers, takes in their outcomes, and keeps the timers
+ *   dispatcher.c  runs steps on workers, takes in their outcomes, and keeps the timers
  *
  * An entry that has not ended is in exactly one of these places:
  *
@@ -18,16 +18,16 @@
  * The task of a dry run has no lock, and keeps its record for the result. */
 #pragma once
 
-#include "provision/engine/scheduler.h"
+#include "provision/engine/dispatcher.h"
 
 /* A task goes through these lists of steps in order. It skips LEG_UNDO unless it gives up. */
 typedef enum { LEG_STEPS, LEG_UNDO, LEG_CLOSING, LEG_ENDED } Leg;
 
-typedef struct Scheduler Scheduler;
+typedef struct Dispatcher Dispatcher;
 typedef struct TaskEntry TaskEntry;
-typedef void (*Move)(Scheduler *scheduler, TaskEntry *entry);
+typedef void (*Move)(Dispatcher *dispatcher, TaskEntry *entry);
 
-/* The scheduler's side of a task. */
+/* The dispatcher's side of a task. */
 struct TaskEntry {
     Task *task;
     Progress *row;
@@ -64,7 +64,7 @@ struct TaskEntry {
     bool booked; /* It has been given its turn to power on. */
 };
 
-struct Scheduler {
+struct Dispatcher {
     Run *run;
     const Procedure *procedure;
     const Step *const *legs[LEG_ENDED];
@@ -87,56 +87,56 @@ struct Scheduler {
 
 /* admission.c */
 
-TaskEntry *entry_new(Scheduler *scheduler, Task *task, Progress *row);
+TaskEntry *entry_new(Dispatcher *dispatcher, Task *task, Progress *row);
 void entry_free(TaskEntry *entry);
-void admission_enqueue(Scheduler *scheduler, TaskEntry *entry);
+void admission_enqueue(Dispatcher *dispatcher, TaskEntry *entry);
 /* Whether more hosts would be admitted at once. */
-bool admission_has_more(const Scheduler *scheduler);
-void admission_fill(Scheduler *scheduler);
-void admission_retry_deferred(Scheduler *scheduler);
-void admission_admit(Scheduler *scheduler, TaskEntry *entry);
+bool admission_has_more(const Dispatcher *dispatcher);
+void admission_fill(Dispatcher *dispatcher);
+void admission_retry_deferred(Dispatcher *dispatcher);
+void admission_admit(Dispatcher *dispatcher, TaskEntry *entry);
 /* Puts the entry in the queue of `queues_for`, and gives up its record and lock meanwhile. */
-void admission_park(Scheduler *scheduler, TaskEntry *entry);
-void admission_release(Scheduler *scheduler, TaskEntry *entry);
+void admission_park(Dispatcher *dispatcher, TaskEntry *entry);
+void admission_release(Dispatcher *dispatcher, TaskEntry *entry);
 /* After the round's commit. */
-void admission_unlock(Scheduler *scheduler);
+void admission_unlock(Dispatcher *dispatcher);
 /* Hands the run's requests for revisits to their entries, and admits those that had ended. */
-void admission_take_revisits(Scheduler *scheduler);
+void admission_take_revisits(Dispatcher *dispatcher);
 
 /* route.c */
 
 /* Begins the first step from entry->step on that applies, or queues for it, or ends the task. */
-void route_proceed(Scheduler *scheduler, TaskEntry *entry);
-void route_begin_leg(Scheduler *scheduler, TaskEntry *entry, Leg leg);
+void route_proceed(Dispatcher *dispatcher, TaskEntry *entry);
+void route_begin_leg(Dispatcher *dispatcher, TaskEntry *entry, Leg leg);
 /* Goes on to the undoing. `failure` is the code that stopped the task; NULL for an interruption. */
-void route_give_up(Scheduler *scheduler, TaskEntry *entry, const char *failure);
+void route_give_up(Dispatcher *dispatcher, TaskEntry *entry, const char *failure);
 /* Ends the steps or their undoing, and goes on to the closing steps. */
-void route_end_work(Scheduler *scheduler, TaskEntry *entry);
+void route_end_work(Dispatcher *dispatcher, TaskEntry *entry);
 void route_end_step(TaskEntry *entry);
 /* Has the running step called again, once it has a place in the counter that the call needs. */
-void route_call(Scheduler *scheduler, TaskEntry *entry);
+void route_call(Dispatcher *dispatcher, TaskEntry *entry);
 void route_leave_call_counter(TaskEntry *entry);
 /* Gives the counters' free places to those that queue, and empties the queues of halted ones. */
-void route_serve_counters(Scheduler *scheduler);
+void route_serve_counters(Dispatcher *dispatcher);
 /* After an interruption: takes the entries that have steps left out of the counters' queues. */
-void route_dismiss_queued(Scheduler *scheduler);
+void route_dismiss_queued(Dispatcher *dispatcher);
 
-/* scheduler.c */
+/* dispatcher.c */
 
-void scheduler_make_ready(Scheduler *scheduler, TaskEntry *entry);
+void dispatcher_make_ready(Dispatcher *dispatcher, TaskEntry *entry);
 /* Makes the move at once, or after a worker has closed the task's connections. */
-void scheduler_when_hung_up(Scheduler *scheduler, TaskEntry *entry, Move move);
+void dispatcher_when_hung_up(Dispatcher *dispatcher, TaskEntry *entry, Move move);
 /* Stores the record if it is dirty. */
 void entry_store(TaskEntry *entry);
 void entry_show(TaskEntry *entry, const char *doing);
 
-static inline bool scheduler_is_cancelled(const Scheduler *scheduler)
+static inline bool dispatcher_is_cancelled(const Dispatcher *dispatcher)
 {
-    return g_atomic_int_get(&scheduler->run->cancelled);
+    return g_atomic_int_get(&dispatcher->run->cancelled);
 }
 
 /* A preview is not the run's work, so the services do not hear of it. */
-static inline const GPtrArray *scheduler_services(const Scheduler *scheduler)
+static inline const GPtrArray *dispatcher_services(const Dispatcher *dispatcher)
 {
-    return scheduler->procedure->is_preview ? NULL : scheduler->run->services;
+    return dispatcher->procedure->is_preview ? NULL : dispatcher->run->services;
 }

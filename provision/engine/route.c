@@ -8,10 +8,10 @@
 /* For a place that is given up with neither a pass nor a code to show. */
 #define NO_VERDICT "interrupted"
 
-void route_begin_leg(Scheduler *scheduler, TaskEntry *entry, Leg leg)
+void route_begin_leg(Dispatcher *dispatcher, TaskEntry *entry, Leg leg)
 {
     entry->leg = leg;
-    entry->step = scheduler->legs[leg];
+    entry->step = dispatcher->legs[leg];
     entry->closes_again = false;
 }
 
@@ -44,7 +44,7 @@ void route_end_step(TaskEntry *entry)
     task_forget_states(entry->task, false);
 }
 
-void route_give_up(Scheduler *scheduler, TaskEntry *entry, const char *failure)
+void route_give_up(Dispatcher *dispatcher, TaskEntry *entry, const char *failure)
 {
     Task *task = entry->task;
     route_end_step(entry);
@@ -55,11 +55,11 @@ void route_give_up(Scheduler *scheduler, TaskEntry *entry, const char *failure)
         task_note(task, "interrupted");
     }
     entry->is_dirty = true;
-    route_begin_leg(scheduler, entry, LEG_UNDO);
+    route_begin_leg(dispatcher, entry, LEG_UNDO);
 }
 
 /* The record goes on naming the step that failed or was interrupted. */
-void route_end_work(Scheduler *scheduler, TaskEntry *entry)
+void route_end_work(Dispatcher *dispatcher, TaskEntry *entry)
 {
     Task *task = entry->task;
     leave_counter(entry);
@@ -69,11 +69,11 @@ void route_end_work(Scheduler *scheduler, TaskEntry *entry)
         if (task->was_taken && (!task->giving_up || task->spared) && !record_is_stopped(task->record))
             set_text(&task->record->step, NULL);
     }
-    FOR_EACH (Service, service, scheduler_services(scheduler))
+    FOR_EACH (Service, service, dispatcher_services(dispatcher))
         if (service->task_ended)
             service->task_ended(service, task);
     entry_store(entry);
-    route_begin_leg(scheduler, entry, LEG_CLOSING);
+    route_begin_leg(dispatcher, entry, LEG_CLOSING);
 }
 
 static void make_revisits(TaskEntry *entry)
@@ -88,33 +88,33 @@ static void make_revisits(TaskEntry *entry)
 }
 
 /* The closing steps tell others what the record says, so they run again when that has changed under them. */
-static void end_closing(Scheduler *scheduler, TaskEntry *entry)
+static void end_closing(Dispatcher *dispatcher, TaskEntry *entry)
 {
     if (entry->is_dirty)
         set_text(&entry->task->record->waiting, NULL);
     entry_store(entry);
     if (entry->closes_again)
-        route_begin_leg(scheduler, entry, LEG_CLOSING);
+        route_begin_leg(dispatcher, entry, LEG_CLOSING);
     else
         entry->leg = LEG_ENDED;
 }
 
 /* Moves the entry on to the next step that has work to do; NULL when the task has ended. */
-static const Step *find_step(Scheduler *scheduler, TaskEntry *entry)
+static const Step *find_step(Dispatcher *dispatcher, TaskEntry *entry)
 {
     while (entry->leg != LEG_ENDED) {
         const Step *step = *entry->step;
         if (entry->leg == LEG_CLOSING && entry->revisits) {
             make_revisits(entry);
-            route_begin_leg(scheduler, entry, LEG_CLOSING);
+            route_begin_leg(dispatcher, entry, LEG_CLOSING);
         } else if (!step && entry->leg == LEG_CLOSING) {
-            end_closing(scheduler, entry);
+            end_closing(dispatcher, entry);
         } else if (!step) {
-            route_end_work(scheduler, entry);
+            route_end_work(dispatcher, entry);
         } else if (step->applies && !step->applies(entry->task)) {
             entry->step++;
-        } else if (entry->leg == LEG_STEPS && scheduler_is_cancelled(scheduler)) {
-            route_give_up(scheduler, entry, NULL);
+        } else if (entry->leg == LEG_STEPS && dispatcher_is_cancelled(dispatcher)) {
+            route_give_up(dispatcher, entry, NULL);
         } else if (!step->run) {
             commit_add_findings(entry->task, step->closes);
             entry->is_dirty = true;
@@ -126,7 +126,7 @@ static const Step *find_step(Scheduler *scheduler, TaskEntry *entry)
     return NULL;
 }
 
-static void begin_step(Scheduler *scheduler, TaskEntry *entry, const Step *step)
+static void begin_step(Dispatcher *dispatcher, TaskEntry *entry, const Step *step)
 {
     Task *task = entry->task;
     entry->running = step;
@@ -141,11 +141,11 @@ static void begin_step(Scheduler *scheduler, TaskEntry *entry, const Step *step)
     }
     entry_store(entry);
     entry_show(entry, step->name);
-    route_call(scheduler, entry);
+    route_call(dispatcher, entry);
 }
 
 /* False when the entry has gone to queue for it. */
-static bool take_or_park(Scheduler *scheduler, TaskEntry *entry, Counter *counter, Counter **place)
+static bool take_or_park(Dispatcher *dispatcher, TaskEntry *entry, Counter *counter, Counter **place)
 {
     if (counter_try(counter)) {
         *place = counter;
@@ -153,7 +153,7 @@ static bool take_or_park(Scheduler *scheduler, TaskEntry *entry, Counter *counte
     }
     route_leave_call_counter(entry);
     entry->queues_for = counter;
-    scheduler_when_hung_up(scheduler, entry, admission_park);
+    dispatcher_when_hung_up(dispatcher, entry, admission_park);
     return false;
 }
 
@@ -165,16 +165,16 @@ static bool keeps_counter(const TaskEntry *entry, const Counter *wanted)
     return !wanted && entry->parked_at && entry->step < entry->parked_at;
 }
 
-void route_proceed(Scheduler *scheduler, TaskEntry *entry)
+void route_proceed(Dispatcher *dispatcher, TaskEntry *entry)
 {
-    const Step *step = find_step(scheduler, entry);
+    const Step *step = find_step(dispatcher, entry);
     if (!step) {
         route_leave_call_counter(entry);
-        scheduler_when_hung_up(scheduler, entry, admission_release);
+        dispatcher_when_hung_up(dispatcher, entry, admission_release);
         return;
     }
-    Counter *counter = entry->leg == LEG_STEPS ? run_counter(scheduler->run, step->counter) : NULL,
-            *call_counter = run_counter(scheduler->run, step->call_counter);
+    Counter *counter = entry->leg == LEG_STEPS ? run_counter(dispatcher->run, step->counter) : NULL,
+            *call_counter = run_counter(dispatcher->run, step->call_counter);
     if (entry->counter && !keeps_counter(entry, counter))
         leave_counter(entry);
     if (entry->call_counter != call_counter)
@@ -184,90 +184,90 @@ void route_proceed(Scheduler *scheduler, TaskEntry *entry)
         counter_rule(counter)->turn_away(entry->task, counter_halted_by(counter));
         g_autofree char *cause = g_strdup(commit_cause(entry->task));
         commit_stop(entry->task);
-        route_give_up(scheduler, entry, cause);
-        route_proceed(scheduler, entry);
+        route_give_up(dispatcher, entry, cause);
+        route_proceed(dispatcher, entry);
         return;
     }
-    if (counter && !entry->counter && !take_or_park(scheduler, entry, counter, &entry->counter))
+    if (counter && !entry->counter && !take_or_park(dispatcher, entry, counter, &entry->counter))
         return;
     bool may_park = !entry->counter && entry->leg != LEG_UNDO;
     if (call_counter && !entry->call_counter && may_park &&
-        !take_or_park(scheduler, entry, call_counter, &entry->call_counter))
+        !take_or_park(dispatcher, entry, call_counter, &entry->call_counter))
         return;
-    begin_step(scheduler, entry, step);
+    begin_step(dispatcher, entry, step);
 }
 
-static bool is_to_be_interrupted(const Scheduler *scheduler, const TaskEntry *entry)
+static bool is_to_be_interrupted(const Dispatcher *dispatcher, const TaskEntry *entry)
 {
-    return entry->leg == LEG_STEPS && scheduler_is_cancelled(scheduler);
+    return entry->leg == LEG_STEPS && dispatcher_is_cancelled(dispatcher);
 }
 
-static void queue_in_step(Scheduler *scheduler, TaskEntry *entry)
+static void queue_in_step(Dispatcher *dispatcher, TaskEntry *entry)
 {
-    if (is_to_be_interrupted(scheduler, entry)) {
-        scheduler_make_ready(scheduler, entry);
+    if (is_to_be_interrupted(dispatcher, entry)) {
+        dispatcher_make_ready(dispatcher, entry);
         return;
     }
-    scheduler->queued_in_step++;
+    dispatcher->queued_in_step++;
     counter_queue(entry->queues_for, entry);
 }
 
-void route_call(Scheduler *scheduler, TaskEntry *entry)
+void route_call(Dispatcher *dispatcher, TaskEntry *entry)
 {
     Task *task = entry->task;
     const char *name = task->request.counter ? task->request.counter : entry->running->call_counter;
-    Counter *counter = run_counter(scheduler->run, name);
+    Counter *counter = run_counter(dispatcher->run, name);
     if (counter && !entry->call_counter && !counter_try(counter)) {
         entry->queues_for = counter;
-        scheduler_when_hung_up(scheduler, entry, queue_in_step);
+        dispatcher_when_hung_up(dispatcher, entry, queue_in_step);
         return;
     }
     if (counter && !entry->call_counter)
         entry->call_counter = counter;
     task->counter_for_call = name;
     task->request.counter = NULL;
-    scheduler_make_ready(scheduler, entry);
+    dispatcher_make_ready(dispatcher, entry);
 }
 
 /* A parked host is admitted whatever the limit on workers, since hosts within it may queue behind this one.
  */
-static void give_place(Scheduler *scheduler, TaskEntry *entry, Counter *counter)
+static void give_place(Dispatcher *dispatcher, TaskEntry *entry, Counter *counter)
 {
     if (entry->running) {
-        scheduler->queued_in_step--;
+        dispatcher->queued_in_step--;
         entry->call_counter = counter;
-        route_call(scheduler, entry);
+        route_call(dispatcher, entry);
         return;
     }
     if (same((*entry->step)->call_counter, counter_rule(counter)->name))
         entry->call_counter = counter;
     else
         entry->counter = counter;
-    admission_admit(scheduler, entry);
+    admission_admit(dispatcher, entry);
 }
 
-void route_serve_counters(Scheduler *scheduler)
+void route_serve_counters(Dispatcher *dispatcher)
 {
-    FOR_EACH (Counter, counter, scheduler->run->counters) {
+    FOR_EACH (Counter, counter, dispatcher->run->counters) {
         for (TaskEntry *entry; counter_halted_by(counter) && (entry = counter_dismiss(counter));)
-            admission_enqueue(scheduler, entry);
+            admission_enqueue(dispatcher, entry);
         for (TaskEntry *entry; (entry = counter_admit(counter));)
-            give_place(scheduler, entry, counter);
+            give_place(dispatcher, entry, counter);
     }
 }
 
-void route_dismiss_queued(Scheduler *scheduler)
+void route_dismiss_queued(Dispatcher *dispatcher)
 {
-    FOR_EACH (Counter, counter, scheduler->run->counters) {
+    FOR_EACH (Counter, counter, dispatcher->run->counters) {
         g_autoptr(GPtrArray) staying = g_ptr_array_new();
         for (TaskEntry *entry; (entry = counter_dismiss(counter));) {
             if (entry->leg != LEG_STEPS) {
                 g_ptr_array_add(staying, entry);
             } else if (entry->running) {
-                scheduler->queued_in_step--;
-                scheduler_make_ready(scheduler, entry);
+                dispatcher->queued_in_step--;
+                dispatcher_make_ready(dispatcher, entry);
             } else {
-                admission_enqueue(scheduler, entry);
+                admission_enqueue(dispatcher, entry);
             }
         }
         FOR_EACH (TaskEntry, entry, staying)

@@ -1,6 +1,6 @@
 /* A run is one command's work on many hosts: their tasks, and the counters and services that span them.
  *
- * Only the scheduler's thread may call these functions, unless one says otherwise. */
+ * Only the dispatcher's thread may call these functions, unless one says otherwise. */
 #pragma once
 
 #include "pool/ledger/ledger.h"
@@ -8,7 +8,7 @@
 #include "provision/engine/task.h"
 
 /* Something that lasts as long as the run, or that looks across its hosts. A service is allocated with
- * g_malloc, and begins with this struct. Every function may be NULL, and all are called on the scheduler's
+ * g_malloc, and begins with this struct. Every function may be NULL, and all are called on the dispatcher's
  * thread. */
 typedef struct Service Service;
 struct Service {
@@ -94,7 +94,7 @@ void run_wake(Run *run, Task *task);
  * is dropped, since that process is judging the host anyway. */
 void run_revisit(Run *run, const Host *host, Revisit visit, void *data);
 
-/* Call before changing the ledger. The transaction stays open until run_commit, which the scheduler calls at
+/* Call before changing the ledger. The transaction stays open until run_commit, which the dispatcher calls at
  * the end of each round. */
 void run_write(Run *run);
 /* A failure cancels the run. */

@@ -21,7 +21,7 @@ typedef struct Step Step;
 struct Step {
     const char *name;
 
-    /* Whether the host needs the step; NULL means always. It runs on the scheduler's thread, and only reads.
+    /* Whether the host needs the step; NULL means always. It runs on the dispatcher's thread, and only reads.
      */
     bool (*applies)(const Task *task);
 

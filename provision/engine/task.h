@@ -1,7 +1,7 @@
 /* A task is one host's part in a run. This is what a step sees of the engine.
  *
- * While a step runs, its worker owns the task and the record. At all other times the scheduler's thread does.
- * A task lasts as long as its run, but it has the host's record only while the host is admitted. */
+ * While a step runs, its worker owns the task and the record. At all other times the dispatcher's thread
+ * does. A task lasts as long as its run, but it has the host's record only while the host is admitted. */
 #pragma once
 
 #include "inventory/site.h"
@@ -20,7 +20,7 @@ typedef struct {
     void (*hang_up)(void *state);
 } StateKind;
 
-/* What a step has asked of the scheduler. */
+/* What a step has asked of the dispatcher. */
 typedef struct {
     char *intent;
     bool powers_on;  /* The change waits for the host's turn in its rack. */
@@ -40,7 +40,7 @@ struct Task {
     struct Shared *shared;
     Record *record;
 
-    /* The scheduler puts these on record after each call of a step. */
+    /* The dispatcher puts these on record after each call of a step. */
     GPtrArray *found; /* findings */
     json_t *events;   /* {kind, text}, for the history */
     json_t *evidence; /* the snapshot that shows a new fault; may be NULL */

@@ -221,7 +221,7 @@ static bool run_steps(JobRun *job_run, const Observer *observer, GError **error)
         .is_timed = install_is_needed,
         .when_busy = job->when_busy,
     };
-    return scheduler_run(job_run->run, &procedure, observer, error);
+    return dispatcher_run(job_run->run, &procedure, observer, error);
 }
 
 bool job_play(JobRun *job_run, const Observer *observer, GError **error)

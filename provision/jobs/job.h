@@ -5,7 +5,7 @@
  * and checks each one's selection again once it is locked. */
 #pragma once
 
-#include "provision/engine/scheduler.h"
+#include "provision/engine/dispatcher.h"
 #include "provision/options.h"
 
 typedef enum {

@@ -69,7 +69,7 @@ json_t *question_make(Run *run, GError **error)
     static const Step look_step = {.name = "look", .applies = may_be_listed, .run = look};
     const Job *job = run->shared->job;
     if (has_candidates(run) &&
-        !scheduler_run(run, &(Procedure){.steps = STEPS(&look_step), .is_preview = true}, NULL, error))
+        !dispatcher_run(run, &(Procedure){.steps = STEPS(&look_step), .is_preview = true}, NULL, error))
         return NULL;
     if (g_atomic_int_get(&run->cancelled))
         return fail_null(error, ERR_CANCELLED, "interrupted; nothing was changed");

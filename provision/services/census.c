@@ -4,7 +4,7 @@
 #include "inventory/waiver.h"
 #include "validate/tally.h"
 
-/* A review goes through every host, so reviews are spaced to take a small share of the scheduler's time. */
+/* A review goes through every host, so reviews are spaced to take a small share of the dispatcher's time. */
 #define LEAST_PAUSE_SECONDS 1.0
 #define PAUSE_PER_SECOND_SPENT 20
 

@@ -1,4 +1,4 @@
-"""`up` as far as simulated machines take the netboot installer: its guards, the scheduler and the services."""
+"""`up` as far as simulated machines take the netboot installer: its guards, the dispatcher and the services."""
 
 import gzip
 import lzma

@@ -29,13 +29,13 @@ static Outcome call_step(const Procedure *procedure, TaskEntry *entry)
 static void work(void *data, void *user_data)
 {
     TaskEntry *entry = data;
-    const Scheduler *scheduler = user_data;
+    const Dispatcher *dispatcher = user_data;
     if (!entry->after_hang_up)
-        entry->outcome = call_step(scheduler->procedure, entry);
+        entry->outcome = call_step(dispatcher->procedure, entry);
     entry->has_hung_up = entry->after_hang_up || entry->outcome == OUTCOME_WAIT;
     if (entry->has_hung_up)
         task_hang_up(entry->task);
-    g_async_queue_push(scheduler->results, entry);
+    g_async_queue_push(dispatcher->results, entry);
 }
 
 void entry_show(TaskEntry *entry, const char *doing)
@@ -54,22 +54,22 @@ void entry_store(TaskEntry *entry)
     entry->is_dirty = false;
 }
 
-void scheduler_make_ready(Scheduler *scheduler, TaskEntry *entry)
+void dispatcher_make_ready(Dispatcher *dispatcher, TaskEntry *entry)
 {
     if (entry->connected)
-        g_queue_push_head(&scheduler->ready, entry);
+        g_queue_push_head(&dispatcher->ready, entry);
     else
-        g_queue_push_tail(&scheduler->ready, entry);
+        g_queue_push_tail(&dispatcher->ready, entry);
 }
 
-void scheduler_when_hung_up(Scheduler *scheduler, TaskEntry *entry, Move move)
+void dispatcher_when_hung_up(Dispatcher *dispatcher, TaskEntry *entry, Move move)
 {
     if (!entry->connected) {
-        move(scheduler, entry);
+        move(dispatcher, entry);
         return;
     }
     entry->after_hang_up = move;
-    scheduler_make_ready(scheduler, entry);
+    dispatcher_make_ready(dispatcher, entry);
 }
 
 static int by_wake_time(const void *a, const void *b, G_GNUC_UNUSED void *data)
@@ -78,17 +78,17 @@ static int by_wake_time(const void *a, const void *b, G_GNUC_UNUSED void *data)
     return (left > right) - (left < right);
 }
 
-static void start_timer(Scheduler *scheduler, TaskEntry *entry)
+static void start_timer(Dispatcher *dispatcher, TaskEntry *entry)
 {
-    bool is_interrupted = entry->leg == LEG_STEPS && scheduler_is_cancelled(scheduler);
+    bool is_interrupted = entry->leg == LEG_STEPS && dispatcher_is_cancelled(dispatcher);
     if (is_interrupted || (entry->woken && !entry->booked))
         entry->wake_at = 0;
     entry->woken = false;
-    entry->timer = g_sequence_insert_sorted(scheduler->timers, entry, by_wake_time, NULL);
+    entry->timer = g_sequence_insert_sorted(dispatcher->timers, entry, by_wake_time, NULL);
 }
 
 /* A wait like the last one is not worth a write. */
-static void sleep_until(Scheduler *scheduler, TaskEntry *entry, double moment, const char *for_what)
+static void sleep_until(Dispatcher *dispatcher, TaskEntry *entry, double moment, const char *for_what)
 {
     Task *task = entry->task;
     route_leave_call_counter(entry);
@@ -100,30 +100,30 @@ static void sleep_until(Scheduler *scheduler, TaskEntry *entry, double moment, c
         entry_store(entry);
     entry_show(entry, doing);
     entry->wake_at = moment;
-    scheduler_when_hung_up(scheduler, entry, start_timer);
+    dispatcher_when_hung_up(dispatcher, entry, start_timer);
 }
 
-static void take_wait(Scheduler *scheduler, TaskEntry *entry)
+static void take_wait(Dispatcher *dispatcher, TaskEntry *entry)
 {
     const StepRequest *request = &entry->task->request;
     entry->booked = false;
     if (request->counter) {
         route_leave_call_counter(entry);
-        route_call(scheduler, entry);
+        route_call(dispatcher, entry);
     } else {
-        sleep_until(scheduler, entry, clock_now() + request->delay, request->waiting);
+        sleep_until(dispatcher, entry, clock_now() + request->delay, request->waiting);
     }
 }
 
-static void take_intent(Scheduler *scheduler, TaskEntry *entry)
+static void take_intent(Dispatcher *dispatcher, TaskEntry *entry)
 {
     Task *task = entry->task;
     double now = clock_now(), turn = now;
     if (task->request.powers_on && !entry->booked)
-        turn = spacing_book(scheduler->power_ons, task->host->rack, now);
+        turn = spacing_book(dispatcher->power_ons, task->host->rack, now);
     entry->booked = turn > now;
     if (entry->booked) {
-        sleep_until(scheduler, entry, turn, "its turn in the rack to power on");
+        sleep_until(dispatcher, entry, turn, "its turn in the rack to power on");
         return;
     }
     if (entry->counter)
@@ -131,7 +131,7 @@ static void take_intent(Scheduler *scheduler, TaskEntry *entry)
     task_add_event(task, "intent", task->request.intent);
     entry_store(entry);
     task->request.is_granted = true;
-    route_call(scheduler, entry);
+    route_call(dispatcher, entry);
 }
 
 static void add_duration(TaskEntry *entry)
@@ -145,56 +145,56 @@ static void add_duration(TaskEntry *entry)
     json_object_set_new(durations, name, json_integer(json_int(durations, name) + spent));
 }
 
-static void tell_step_ended(Scheduler *scheduler, TaskEntry *entry)
+static void tell_step_ended(Dispatcher *dispatcher, TaskEntry *entry)
 {
-    FOR_EACH (Service, service, entry->leg == LEG_STEPS ? scheduler_services(scheduler) : NULL)
+    FOR_EACH (Service, service, entry->leg == LEG_STEPS ? dispatcher_services(dispatcher) : NULL)
         if (service->step_ended)
             service->step_ended(service, entry->task);
 }
 
-static void go_on(Scheduler *scheduler, TaskEntry *entry)
+static void go_on(Dispatcher *dispatcher, TaskEntry *entry)
 {
     route_end_step(entry);
     entry->step++;
-    route_proceed(scheduler, entry);
+    route_proceed(dispatcher, entry);
 }
 
 /* A stop in the undoing or the closing goes on record, and does not keep the other such steps from running.
  */
-static void take_stop(Scheduler *scheduler, TaskEntry *entry)
+static void take_stop(Dispatcher *dispatcher, TaskEntry *entry)
 {
     Task *task = entry->task;
     const char *code = task->spared ? NULL : commit_cause(task);
     g_autofree char *cause = g_strdup(code ? code : "spared");
     commit_stop(task);
-    tell_step_ended(scheduler, entry);
+    tell_step_ended(dispatcher, entry);
     if (entry->leg != LEG_STEPS) {
-        go_on(scheduler, entry);
+        go_on(dispatcher, entry);
         return;
     }
     route_leave_call_counter(entry);
-    route_give_up(scheduler, entry, cause);
-    route_proceed(scheduler, entry);
+    route_give_up(dispatcher, entry, cause);
+    route_proceed(dispatcher, entry);
 }
 
-static void take_done(Scheduler *scheduler, TaskEntry *entry)
+static void take_done(Dispatcher *dispatcher, TaskEntry *entry)
 {
-    bool (*is_timed)(const Task *) = scheduler->procedure->is_timed;
-    tell_step_ended(scheduler, entry);
+    bool (*is_timed)(const Task *) = dispatcher->procedure->is_timed;
+    tell_step_ended(dispatcher, entry);
     if (entry->leg == LEG_STEPS && is_timed && is_timed(entry->task))
         add_duration(entry);
-    go_on(scheduler, entry);
+    go_on(dispatcher, entry);
 }
 
-static bool is_vetoed(Scheduler *scheduler, TaskEntry *entry)
+static bool is_vetoed(Dispatcher *dispatcher, TaskEntry *entry)
 {
-    FOR_EACH (Service, service, entry->leg == LEG_STEPS ? scheduler_services(scheduler) : NULL)
+    FOR_EACH (Service, service, entry->leg == LEG_STEPS ? dispatcher_services(dispatcher) : NULL)
         if (service->vet)
             service->vet(service, entry->task);
     return entry->task->found->len > 0;
 }
 
-static void take_outcome(Scheduler *scheduler, TaskEntry *entry)
+static void take_outcome(Dispatcher *dispatcher, TaskEntry *entry)
 {
     Task *task = entry->task;
     Outcome outcome = entry->outcome;
@@ -205,152 +205,152 @@ static void take_outcome(Scheduler *scheduler, TaskEntry *entry)
         commit_add_findings(task, outcome == OUTCOME_DONE ? entry->running->closes : NULL);
 
     if (outcome == OUTCOME_WAIT)
-        take_wait(scheduler, entry);
-    else if (outcome == OUTCOME_STOP || is_vetoed(scheduler, entry))
-        take_stop(scheduler, entry);
+        take_wait(dispatcher, entry);
+    else if (outcome == OUTCOME_STOP || is_vetoed(dispatcher, entry))
+        take_stop(dispatcher, entry);
     else if (outcome == OUTCOME_INTENT)
-        take_intent(scheduler, entry);
+        take_intent(dispatcher, entry);
     else
-        take_done(scheduler, entry);
+        take_done(dispatcher, entry);
 }
 
-static void take_result(Scheduler *scheduler, TaskEntry *entry)
+static void take_result(Dispatcher *dispatcher, TaskEntry *entry)
 {
     if (entry->is_abortable)
-        scheduler->abortable--;
+        dispatcher->abortable--;
     if (entry->has_hung_up) {
         entry->connected = false;
-        scheduler->connected--;
+        dispatcher->connected--;
     }
     Move move = entry->after_hang_up;
     entry->after_hang_up = NULL;
     if (move)
-        move(scheduler, entry);
+        move(dispatcher, entry);
     else
-        take_outcome(scheduler, entry);
+        take_outcome(dispatcher, entry);
 }
 
-static TaskEntry *soonest(const Scheduler *scheduler)
+static TaskEntry *soonest(const Dispatcher *dispatcher)
 {
-    if (g_sequence_is_empty(scheduler->timers))
+    if (g_sequence_is_empty(dispatcher->timers))
         return NULL;
-    return g_sequence_get(g_sequence_get_begin_iter(scheduler->timers));
+    return g_sequence_get(g_sequence_get_begin_iter(dispatcher->timers));
 }
 
-static void wake(Scheduler *scheduler, TaskEntry *entry)
+static void wake(Dispatcher *dispatcher, TaskEntry *entry)
 {
     g_sequence_remove(g_steal_pointer(&entry->timer));
-    route_call(scheduler, entry);
+    route_call(dispatcher, entry);
 }
 
-static void fire_timers(Scheduler *scheduler)
+static void fire_timers(Dispatcher *dispatcher)
 {
-    for (Task *task; (task = g_async_queue_try_pop(scheduler->run->wakeups));) {
+    for (Task *task; (task = g_async_queue_try_pop(dispatcher->run->wakeups));) {
         TaskEntry *entry = task->entry;
         if (entry->timer && !entry->booked)
-            wake(scheduler, entry);
+            wake(dispatcher, entry);
         else
             entry->woken = true;
     }
-    for (TaskEntry *entry; (entry = soonest(scheduler)) && entry->wake_at <= clock_now();)
-        wake(scheduler, entry);
+    for (TaskEntry *entry; (entry = soonest(dispatcher)) && entry->wake_at <= clock_now();)
+        wake(dispatcher, entry);
 }
 
 /* Tasks that are already undoing or closing keep their waits. */
-static void wake_interrupted(Scheduler *scheduler)
+static void wake_interrupted(Dispatcher *dispatcher)
 {
-    FOR_EACH (TaskEntry, entry, scheduler->entries)
+    FOR_EACH (TaskEntry, entry, dispatcher->entries)
         if (entry->timer && entry->leg == LEG_STEPS)
-            wake(scheduler, entry);
+            wake(dispatcher, entry);
 }
 
-static void wind_down(Scheduler *scheduler)
+static void wind_down(Dispatcher *dispatcher)
 {
-    if (!scheduler->has_wound_down) {
-        scheduler->has_wound_down = true;
-        wake_interrupted(scheduler);
-        route_dismiss_queued(scheduler);
+    if (!dispatcher->has_wound_down) {
+        dispatcher->has_wound_down = true;
+        wake_interrupted(dispatcher);
+        route_dismiss_queued(dispatcher);
     }
-    GQueue waiting = scheduler->ready;
-    g_queue_init(&scheduler->ready);
+    GQueue waiting = dispatcher->ready;
+    g_queue_init(&dispatcher->ready);
     for (TaskEntry *entry; (entry = g_queue_pop_head(&waiting));) {
         if (entry->leg != LEG_STEPS || entry->after_hang_up) {
-            scheduler_make_ready(scheduler, entry);
+            dispatcher_make_ready(dispatcher, entry);
             continue;
         }
         route_leave_call_counter(entry);
-        route_give_up(scheduler, entry, NULL);
-        route_proceed(scheduler, entry);
+        route_give_up(dispatcher, entry, NULL);
+        route_proceed(dispatcher, entry);
     }
 }
 
-static void dispatch(Scheduler *scheduler)
+static void dispatch(Dispatcher *dispatcher)
 {
-    for (TaskEntry *entry; (entry = g_queue_peek_head(&scheduler->ready));) {
-        if (!entry->connected && scheduler->connected >= scheduler->run->max_workers)
+    for (TaskEntry *entry; (entry = g_queue_peek_head(&dispatcher->ready));) {
+        if (!entry->connected && dispatcher->connected >= dispatcher->run->max_workers)
             return;
         if (!entry->connected)
-            scheduler->connected++;
+            dispatcher->connected++;
         entry->connected = true;
         entry->is_abortable = entry->leg == LEG_STEPS && !entry->after_hang_up;
         if (entry->is_abortable)
-            scheduler->abortable++;
-        g_thread_pool_push(scheduler->workers, g_queue_pop_head(&scheduler->ready), NULL);
+            dispatcher->abortable++;
+        g_thread_pool_push(dispatcher->workers, g_queue_pop_head(&dispatcher->ready), NULL);
     }
 }
 
-static void tick_services(Scheduler *scheduler, bool is_last)
+static void tick_services(Dispatcher *dispatcher, bool is_last)
 {
-    FOR_EACH (Service, service, scheduler_services(scheduler))
+    FOR_EACH (Service, service, dispatcher_services(dispatcher))
         if (service->tick)
             service->tick(service, is_last);
-    admission_take_revisits(scheduler);
+    admission_take_revisits(dispatcher);
 }
 
-static void play_round(Scheduler *scheduler, TaskEntry *first_result, bool is_tick)
+static void play_round(Dispatcher *dispatcher, TaskEntry *first_result, bool is_tick)
 {
-    Run *run = scheduler->run;
-    for (TaskEntry *entry = first_result; entry; entry = g_async_queue_try_pop(scheduler->results))
-        take_result(scheduler, entry);
-    admission_take_revisits(scheduler);
+    Run *run = dispatcher->run;
+    for (TaskEntry *entry = first_result; entry; entry = g_async_queue_try_pop(dispatcher->results))
+        take_result(dispatcher, entry);
+    admission_take_revisits(dispatcher);
     if (is_tick) {
-        tick_services(scheduler, false);
-        admission_retry_deferred(scheduler);
+        tick_services(dispatcher, false);
+        admission_retry_deferred(dispatcher);
     }
-    fire_timers(scheduler);
-    route_serve_counters(scheduler);
-    admission_fill(scheduler);
-    if (scheduler_is_cancelled(scheduler))
-        wind_down(scheduler);
-    if (scheduler->active == 0)
-        tick_services(scheduler, true);
+    fire_timers(dispatcher);
+    route_serve_counters(dispatcher);
+    admission_fill(dispatcher);
+    if (dispatcher_is_cancelled(dispatcher))
+        wind_down(dispatcher);
+    if (dispatcher->active == 0)
+        tick_services(dispatcher, true);
     if (!run_commit(run))
-        wind_down(scheduler);
-    admission_unlock(scheduler);
+        wind_down(dispatcher);
+    admission_unlock(dispatcher);
     /* Undoing may need the same servers, so their calls are cut short only while interrupted steps run. */
-    g_atomic_int_set(&run->aborts_calls, scheduler_is_cancelled(scheduler) && scheduler->abortable);
-    dispatch(scheduler);
+    g_atomic_int_set(&run->aborts_calls, dispatcher_is_cancelled(dispatcher) && dispatcher->abortable);
+    dispatch(dispatcher);
 }
 
-static TaskEntry *await_result(Scheduler *scheduler, double next_tick)
+static TaskEntry *await_result(Dispatcher *dispatcher, double next_tick)
 {
-    double until = soonest(scheduler) ? MIN(soonest(scheduler)->wake_at, next_tick) : next_tick;
-    double seconds = admission_has_more(scheduler) ? 0 : MAX(until - clock_now(), 0);
-    TaskEntry *result = g_async_queue_timeout_pop(scheduler->results, (guint64)(seconds * G_USEC_PER_SEC));
+    double until = soonest(dispatcher) ? MIN(soonest(dispatcher)->wake_at, next_tick) : next_tick;
+    double seconds = admission_has_more(dispatcher) ? 0 : MAX(until - clock_now(), 0);
+    TaskEntry *result = g_async_queue_timeout_pop(dispatcher->results, (guint64)(seconds * G_USEC_PER_SEC));
     if (signals_await(0)) {
-        g_atomic_int_set(&scheduler->run->cancelled, true);
+        g_atomic_int_set(&dispatcher->run->cancelled, true);
         signals_hold(false);
     }
     return result;
 }
 
-static void play(Scheduler *scheduler, const Observer *observer, const Progress *rows, guint count)
+static void play(Dispatcher *dispatcher, const Observer *observer, const Progress *rows, guint count)
 {
     double next_tick = 0;
-    for (TaskEntry *result = NULL;; result = await_result(scheduler, next_tick)) {
+    for (TaskEntry *result = NULL;; result = await_result(dispatcher, next_tick)) {
         bool is_tick = clock_now() >= next_tick;
-        play_round(scheduler, result, is_tick);
-        if (scheduler->active == 0)
+        play_round(dispatcher, result, is_tick);
+        if (dispatcher->active == 0)
             return;
         if (is_tick)
             next_tick = clock_now() + TICK_SECONDS;
@@ -369,19 +369,19 @@ static GPtrArray *list_undoing(const Step *const *steps)
     return undoing;
 }
 
-static void add_entries(Scheduler *scheduler, Progress *rows)
+static void add_entries(Dispatcher *dispatcher, Progress *rows)
 {
-    FOR_EACH (Task, task, scheduler->run->tasks) {
+    FOR_EACH (Task, task, dispatcher->run->tasks) {
         rows[task_i] = (Progress){.host = task->host->name, .state = task->last_state};
-        TaskEntry *entry = entry_new(scheduler, task, &rows[task_i]);
+        TaskEntry *entry = entry_new(dispatcher, task, &rows[task_i]);
         if (task->is_settled)
             continue;
-        route_begin_leg(scheduler, entry, LEG_STEPS);
-        admission_enqueue(scheduler, entry);
+        route_begin_leg(dispatcher, entry, LEG_STEPS);
+        admission_enqueue(dispatcher, entry);
     }
 }
 
-bool scheduler_run(Run *run, const Procedure *procedure, const Observer *observer, GError **error)
+bool dispatcher_run(Run *run, const Procedure *procedure, const Observer *observer, GError **error)
 {
     static const Step *const none[] = {NULL};
     const Step *const *steps = procedure->steps ? procedure->steps : none;
@@ -392,7 +392,7 @@ bool scheduler_run(Run *run, const Procedure *procedure, const Observer *observe
     g_autoptr(GSequence) timers = g_sequence_new(NULL);
     guint count = run->tasks->len;
     g_autofree Progress *rows = g_new0(Progress, count + 1);
-    Scheduler scheduler = {
+    Dispatcher dispatcher = {
         .run = run,
         .procedure = procedure,
         .legs = {steps, (const Step *const *)undoing->pdata, procedure->closing ? procedure->closing : none},
@@ -403,13 +403,13 @@ bool scheduler_run(Run *run, const Procedure *procedure, const Observer *observe
         .results = results,
     };
     signals_hold(true); /* The workers inherit this. */
-    scheduler.workers = g_thread_pool_new(work, &scheduler, -1, FALSE, NULL);
+    dispatcher.workers = g_thread_pool_new(work, &dispatcher, -1, FALSE, NULL);
     ledger_watch(run->ledger, observer ? observer->event : NULL, observer ? observer->data : NULL);
-    add_entries(&scheduler, rows);
-    play(&scheduler, observer, rows, count);
-    g_thread_pool_free(scheduler.workers, FALSE, TRUE);
+    add_entries(&dispatcher, rows);
+    play(&dispatcher, observer, rows, count);
+    g_thread_pool_free(dispatcher.workers, FALSE, TRUE);
     signals_hold(false);
     ledger_watch(run->ledger, NULL, NULL);
-    spacing_free(scheduler.power_ons);
+    spacing_free(dispatcher.power_ons);
     return ledger_check(run->ledger, error);
 }

@@ -18,4 +18,4 @@ typedef struct {
 /* Settled tasks are skipped. `observer` may be NULL. SIGINT, SIGTERM or SIGHUP winds the run
  * down; a second one ends the process, which is as safe as any other crash. Fails only when the ledger does.
  */
-bool scheduler_run(Run *run, const Procedure *procedure, const Observer *observer, GError **error);
+bool dispatcher_run(Run *run, const Procedure *procedure, const Observer *observer, GError **error);

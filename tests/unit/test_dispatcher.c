@@ -1,6 +1,6 @@
-/* The scheduler, with steps that write down their calls and look at the ledger as another process would. */
+/* The dispatcher, with steps that write down their calls and look at the ledger as another process would. */
 
-#include "provision/engine/scheduler.h"
+#include "provision/engine/dispatcher.h"
 
 #include "tests/unit/unit.h"
 
@@ -62,7 +62,7 @@ static void play(guint hosts, const Procedure *procedure)
         ledger_enrol(ledger, host->name);
         run_add_task(run, host);
     }
-    assert_true(scheduler_run(run, procedure, NULL, NULL));
+    assert_true(dispatcher_run(run, procedure, NULL, NULL));
 }
 
 /* Locks and a ledger's connections belong to a process, so this program runs itself to stand for another run.
