@@ -135,6 +135,35 @@ typedef struct {
     double power_on_spacing;
 } Limits;
 
+typedef enum { SCHEDULER_NONE, SCHEDULER_SLURM, SCHEDULER_KUBERNETES, SCHEDULER_COMMANDS } SchedulerKind;
+
+typedef struct {
+    SchedulerKind kind;
+    struct {
+        const char *on; /* the host on which its programs are run, over SSH; NULL for this one */
+    } slurm;
+    struct {
+        const char *kubeconfig, *context;
+        const char *url, *ca_file; /* with `token`, in place of a kubeconfig */
+        Secret *token;
+    } kubernetes;
+    struct {
+        const char *drain, *idle, *resume, *directory;
+    } commands;
+} SchedulerSettings;
+
+/* A number of hosts, or a share of them. */
+typedef struct {
+    double amount;
+    bool is_percent;
+} HostCount;
+
+typedef struct {
+    HostCount max_unavailable;
+    int canary, halt_after;
+    double wait, poll;
+} RolloutSettings;
+
 #define HOOK_EVENT_NAMES "state", "repair-opened", "repair-closed"
 typedef enum { HOOK_STATE, HOOK_REPAIR_OPENED, HOOK_REPAIR_CLOSED } HookEvent;
 
@@ -160,6 +189,8 @@ typedef struct {
     InstallerKind installer;
     NetbootSettings netboot;
     MaasSettings maas;
+    SchedulerSettings scheduler;
+    RolloutSettings rollout;
     Timeouts timeouts;
     Limits limits;
     GPtrArray *networks, *hosts, *cables, *hooks;

@@ -4,6 +4,7 @@
 
 #include "base/net/ssh.h"
 #include "pool/ledger/machines.h"
+#include "pool/scheduler/scheduler.h"
 #include "provision/engine/run.h"
 #include "redfish/inventory/facts.h"
 
@@ -44,6 +45,7 @@ typedef struct Shared {
     char **authorized_keys;
     Machines *machines;
     struct Installer *installer; /* NULL for a site that has none */
+    Scheduler *scheduler;        /* likewise */
     struct Census *census;       /* NULL unless hosts may be probed */
     const struct Job *job;       /* Only jobs/ looks into this. */
 } Shared;
