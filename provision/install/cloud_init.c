@@ -2,10 +2,7 @@
 
 #include "base/net/public_key.h"
 #include "base/template.h"
-#include "inventory/link.h"
-#include "provision/install/user_data.h"
-
-#define SAMPLE_MAC "02:00:00:00:00:01"
+#include "provision/system/user_data.h"
 
 static bool read_keys(const char *path, GStrvBuilder *keys, GError **error)
 {
@@ -18,8 +15,8 @@ static bool read_keys(const char *path, GStrvBuilder *keys, GError **error)
 static char *sample_user_data(const Shared *shared, const Host *host, GError **error)
 {
     const char *templates = shared->site->templates;
-    g_autoptr(json_t) values = cloud_init_values(shared, host, "sample", SAMPLE_MAC);
-    cloud_init_add_link(values, host, WORDS(SAMPLE_MAC));
+    g_autoptr(json_t) values =
+        user_data_sample_values(shared->site, host, (const char *const *)shared->authorized_keys);
     g_autofree char *meta_data = template_render(templates, "meta-data.yaml", values, error),
                     *network =
                         meta_data ? template_render(templates, "network-config.yaml", values, error) : NULL;
@@ -64,37 +61,8 @@ char *cloud_init_preview(const Site *site, const Host *host, GError **error)
 json_t *cloud_init_values(const Shared *shared, const Host *host, const char *install_id,
                           const char *boot_mac)
 {
-    const Site *site = shared->site;
-    const Network *network = host->network;
-    g_autofree char *short_name = g_strndup(host->name, strcspn(host->name, "."));
-    return json_pack("{ss ss ss? ss? ss ss ss si ss? so so ss sb so ss? ss? sb}", "name", host->name,
-                     "short_name", short_name, "profile", host->profile, "rack", host->rack, "install_id",
-                     install_id, "mac", boot_mac, "address", host->address, "prefix", network->subnet.prefix,
-                     "gateway", network->gateway, "dns", json_from_words(network->dns), "ntp",
-                     json_from_words(network->ntp), "user", site->ssh.user, "disable_root",
-                     !same(site->ssh.user, "root"), "authorized_keys",
-                     json_from_words((const char *const *)shared->authorized_keys), "apt_mirror",
-                     site->apt.mirror, "apt_proxy", site->apt.proxy, "keep_apt_sources", !site->apt.mirror);
-}
-
-void cloud_init_add_link(json_t *values, const Host *host, const char *const *macs)
-{
-    const Link *link = link_of(host);
-    json_t *ports = json_array(), *ids = json_array();
-    for (int i = 0; macs[i]; i++) {
-        g_autofree char *id = link->ports[0] ? g_strdup_printf("port%d", i + 1) : g_strdup("boot");
-        json_array_append_new(ports, json_pack("{ss ss}", "id", id, "mac", macs[i]));
-        json_array_append_new(ids, json_string(id));
-    }
-    json_t *bond = link->bond ? json_pack("[{ss ss ss ss ss ss}]", "name", BOND_NAME, "mac", macs[0], "mode",
-                                          link->bond, "monitor_ms", BOND_MONITOR_MS, "lacp_rate",
-                                          BOND_LACP_RATE, "hash_policy", BOND_HASH_POLICY)
-                              : NULL;
-    json_object_update_new(
-        values, json_pack("{so so so? so? ss so? sb}", "ports", ports, "port_ids", ids, "bond", bond, "vlan",
-                          link->vlan ? json_integer(link->vlan) : NULL, "vlan_parent",
-                          link->bond ? BOND_NAME : json_string_value(json_array_get(ids, 0)), "mtu",
-                          link->mtu ? json_integer(link->mtu) : NULL, "stacked", link->bond || link->vlan));
+    return user_data_values(shared->site, host, (const char *const *)shared->authorized_keys, install_id,
+                            boot_mac);
 }
 
 /* One error lists every command of the module that failed. */

@@ -9,12 +9,9 @@ bool cloud_init_prepare(Shared *shared, const GPtrArray *hosts, GError **error);
 /* The user-data that an install would be given, with the id "sample", and ssh.key if that can be read. */
 char *cloud_init_preview(const Site *site, const Host *host, GError **error);
 
-/* The values that every per-host template may use. */
+/* user_data_values, with the run's authorized keys. */
 json_t *cloud_init_values(const Shared *shared, const Host *host, const char *install_id,
                           const char *boot_mac);
-
-/* Adds those of the host's link, for the NoCloud seed. `macs` are its ports', as link_macs gives them. */
-void cloud_init_add_link(json_t *values, const Host *host, const char *const *macs);
 
 /* The errors in cloud-init's result.json that count against the host. MAAS gives snapd a proxy whether or not
  * the image has snapd, so that one failure is left out of a system that it has deployed. */

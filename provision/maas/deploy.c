@@ -1,11 +1,11 @@
 /* Deploys the prepared machine. MAAS calls it Deployed before cloud-init has run, so `first-boot` follows. */
 #include "provision/install/cloud_init.h"
-#include "provision/install/user_data.h"
 #include "provision/maas/history.h"
 #include "provision/maas/release.h"
 #include "provision/maas/wait.h"
 #include "provision/steps/override.h"
 #include "provision/steps/steps.h"
+#include "provision/system/user_data.h"
 
 static Outcome start(Task *task)
 {

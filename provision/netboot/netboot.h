@@ -3,7 +3,7 @@
 
 #include "provision/install/install.h"
 #include "provision/netboot/boot_server.h"
-#include "provision/netboot/image.h"
+#include "provision/system/image.h"
 
 typedef struct {
     Installer installer;

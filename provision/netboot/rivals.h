@@ -6,7 +6,7 @@
 #pragma once
 
 #include "provision/install/install.h"
-#include "provision/netboot/image.h"
+#include "provision/system/image.h"
 
 typedef struct {
     const char *device; /* the kernel's name */

@@ -5,11 +5,11 @@
 #include "base/text.h"
 #include "inventory/link.h"
 #include "provision/install/cloud_init.h"
-#include "provision/install/user_data.h"
 #include "provision/netboot/netboot.h"
 #include "provision/netboot/ramdisk.h"
 #include "provision/netboot/rivals.h"
 #include "provision/steps/steps.h"
+#include "provision/system/user_data.h"
 #include "validate/parse/lsblk.h"
 
 #define MAX_WRITES 2 /* in one run */
@@ -153,7 +153,7 @@ static json_t *write_variables(Task *task, const Disk *disk, GError **error)
     if (!macs)
         return NULL;
     g_autoptr(json_t) values = cloud_init_values(task->shared, task->host, id, mac);
-    cloud_init_add_link(values, task->host, (const char *const *)macs);
+    user_data_add_link(values, task->host, (const char *const *)macs);
     g_autoptr(json_t) variables = json_pack(
         "{ss ss ss ss+ ss ss so so so}", "disk", disk->name, "disk_id", disk_id(disk), "install_id", id,
         "image_url", base, "/image", "unpack", image->unpack, "image_sum", image->checksum, "image_bytes",

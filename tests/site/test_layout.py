@@ -4,7 +4,17 @@ import re
 
 from harness import TOP
 
-LAYERS = [{"views"}, {"engine"}, {"install"}, {"access"}, {"services"}, {"steps"}, {"maas", "netboot"}, {"jobs"}]
+LAYERS = [
+    {"system"},
+    {"views"},
+    {"engine"},
+    {"install"},
+    {"access"},
+    {"services"},
+    {"steps"},
+    {"maas", "netboot"},
+    {"jobs"},
+]
 
 
 def test_includes_point_down_within_provision():

@@ -1,7 +1,7 @@
 /* Which disk an install may write: the rules that stand between a mistake and an erased disk. */
 #include "base/clock.h"
 #include "provision/install/install.h"
-#include "provision/netboot/image.h"
+#include "provision/system/image.h"
 
 #include "tests/unit/unit.h"
 

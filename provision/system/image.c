@@ -1,4 +1,4 @@
-#include "provision/netboot/image.h"
+#include "provision/system/image.h"
 
 #include "base/process.h"
 

@@ -1,11 +1,54 @@
-#include "provision/install/user_data.h"
+#include "provision/system/user_data.h"
 
 #include "base/node.h"
 #include "base/template.h"
 #include "base/text.h"
 #include "base/yaml_write.h"
+#include "inventory/link.h"
 
 #define ZFS_PACKAGE "zfsutils-linux"
+#define SAMPLE_MAC "02:00:00:00:00:01"
+
+json_t *user_data_values(const Site *site, const Host *host, const char *const *keys, const char *install_id,
+                         const char *boot_mac)
+{
+    const Network *network = host->network;
+    g_autofree char *short_name = g_strndup(host->name, strcspn(host->name, "."));
+    return json_pack("{ss ss ss? ss? ss ss ss si ss? so so ss sb so ss? ss? sb}", "name", host->name,
+                     "short_name", short_name, "profile", host->profile, "rack", host->rack, "install_id",
+                     install_id, "mac", boot_mac, "address", host->address, "prefix", network->subnet.prefix,
+                     "gateway", network->gateway, "dns", json_from_words(network->dns), "ntp",
+                     json_from_words(network->ntp), "user", site->ssh.user, "disable_root",
+                     !same(site->ssh.user, "root"), "authorized_keys", json_from_words(keys), "apt_mirror",
+                     site->apt.mirror, "apt_proxy", site->apt.proxy, "keep_apt_sources", !site->apt.mirror);
+}
+
+void user_data_add_link(json_t *values, const Host *host, const char *const *macs)
+{
+    const Link *link = link_of(host);
+    json_t *ports = json_array(), *ids = json_array();
+    for (int i = 0; macs[i]; i++) {
+        g_autofree char *id = link->ports[0] ? g_strdup_printf("port%d", i + 1) : g_strdup("boot");
+        json_array_append_new(ports, json_pack("{ss ss}", "id", id, "mac", macs[i]));
+        json_array_append_new(ids, json_string(id));
+    }
+    json_t *bond = link->bond ? json_pack("[{ss ss ss ss ss ss}]", "name", BOND_NAME, "mac", macs[0], "mode",
+                                          link->bond, "monitor_ms", BOND_MONITOR_MS, "lacp_rate",
+                                          BOND_LACP_RATE, "hash_policy", BOND_HASH_POLICY)
+                              : NULL;
+    json_object_update_new(
+        values, json_pack("{so so so? so? ss so? sb}", "ports", ports, "port_ids", ids, "bond", bond, "vlan",
+                          link->vlan ? json_integer(link->vlan) : NULL, "vlan_parent",
+                          link->bond ? BOND_NAME : json_string_value(json_array_get(ids, 0)), "mtu",
+                          link->mtu ? json_integer(link->mtu) : NULL, "stacked", link->bond || link->vlan));
+}
+
+json_t *user_data_sample_values(const Site *site, const Host *host, const char *const *keys)
+{
+    json_t *values = user_data_values(site, host, keys, "sample", SAMPLE_MAC);
+    user_data_add_link(values, host, WORDS(SAMPLE_MAC));
+    return values;
+}
 
 static json_t *call_make_pool(const json_t *values, const Operation *operation)
 {
