@@ -80,16 +80,21 @@ GPid process_start_piped(const char *const *argv, int fd, int errors_fd, GError 
     return start_apart(argv, NULL, (int[]){fd, fd, errors_fd}, error);
 }
 
+bool process_explain_exit(int status, GError **error)
+{
+    const char *meaning = "";
+    if (status == 126)
+        meaning = ", as a shell does for a file that is not executable";
+    if (status == 127)
+        meaning = ", as a shell does for a command that it cannot find";
+    return fail(error, ERR_SYSTEM, "it ended with status %d%s", status, meaning);
+}
+
 static bool explain_status(int status, GError **error)
 {
     if (WIFSIGNALED(status))
         return fail(error, ERR_SYSTEM, "it was ended by signal %d", WTERMSIG(status));
-    const char *meaning = "";
-    if (WEXITSTATUS(status) == 126)
-        meaning = ", as a shell does for a file that is not executable";
-    if (WEXITSTATUS(status) == 127)
-        meaning = ", as a shell does for a command that it cannot find";
-    return fail(error, ERR_SYSTEM, "it ended with status %d%s", WEXITSTATUS(status), meaning);
+    return process_explain_exit(WEXITSTATUS(status), error);
 }
 
 char *process_read(const char *const *argv, const char *directory, size_t limit, GError **error)
@@ -115,19 +120,24 @@ char *process_read(const char *const *argv, const char *directory, size_t limit,
                                                         : NULL;
 }
 
-static bool await_fed(GPid pid, double timeout, GError **error)
+/* The exit status, or -1. */
+static int await_exit(GPid pid, double timeout, GError **error)
 {
     int handle = pidfd_open(pid, 0), status = 0;
-    bool late =
-        handle >= 0 && poll(&(struct pollfd){.fd = handle, .events = POLLIN}, 1, (int)(timeout * 1000)) == 0;
+    struct pollfd end = {.fd = handle, .events = POLLIN};
+    bool late = handle >= 0 && TEMP_FAILURE_RETRY(poll(&end, 1, (int)MIN(timeout * 1000, G_MAXINT))) == 0;
     if (late)
         kill(-pid, SIGKILL);
-    waitpid(pid, &status, 0);
+    TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
     if (handle >= 0)
         close(handle);
     if (late)
-        return fail(error, ERR_SYSTEM, "it did not end within %gs", timeout);
-    return status == 0 || explain_status(status, error);
+        g_set_error(error, RW_ERROR, ERR_CONNECT, "it did not end within %gs", timeout);
+    else if (WIFSIGNALED(status))
+        explain_status(status, error);
+    else
+        return WEXITSTATUS(status);
+    return -1;
 }
 
 bool process_feed(const char *const *argv, const char *directory, const char *input, double timeout,
@@ -137,10 +147,39 @@ bool process_feed(const char *const *argv, const char *directory, const char *in
     bool ready = (in >= 0 && out >= 0 && pwrite(in, input, strlen(input), 0) == (ssize_t)strlen(input)) ||
                  fail(error, ERR_SYSTEM, "cannot hold its input: %s", g_strerror(errno));
     GPid pid = ready ? start_apart(argv, directory, (int[]){in, out, out}, error) : 0;
-    bool done = pid && await_fed(pid, timeout, error);
+    int status = pid ? await_exit(pid, timeout, error) : -1;
     close(in);
     close(out);
-    return done;
+    return status == 0 || (status > 0 && process_explain_exit(status, error));
+}
+
+static int open_output(bool is_kept)
+{
+    return is_kept ? memfd_create("output", MFD_CLOEXEC) : open("/dev/null", O_WRONLY | O_CLOEXEC);
+}
+
+static void close_output(int fd, char **text)
+{
+    g_autoptr(GString) output = g_string_new(NULL);
+    char block[4096];
+    for (ssize_t got; text && (got = pread(fd, block, sizeof block, (off_t)output->len)) > 0;)
+        g_string_append_len(output, block, got);
+    if (text)
+        *text = g_string_free(g_steal_pointer(&output), FALSE);
+    close(fd);
+}
+
+int process_capture(const char *const *argv, const char *directory, double timeout, char **out, char **err,
+                    GError **error)
+{
+    int fds[] = {-1, open_output(out), open_output(err)};
+    bool ready = (fds[1] >= 0 && fds[2] >= 0) ||
+                 fail(error, ERR_SYSTEM, "cannot hold its output: %s", g_strerror(errno));
+    GPid pid = ready ? start_apart(argv, directory, fds, error) : 0;
+    int status = pid ? await_exit(pid, timeout, error) : -1;
+    close_output(fds[1], out);
+    close_output(fds[2], err);
+    return status;
 }
 
 void process_stop(GPid pid)

@@ -26,6 +26,15 @@ GPid process_start_piped(const char *const *argv, int fd, int errors_fd, GError 
 bool process_feed(const char *const *argv, const char *directory, const char *input, double timeout,
                   GError **error);
 
+/* Runs a program with no input, and returns its exit status. `out` and `err` get what it printed, for g_free;
+ * with NULL that is dropped. The result is -1, with an error, if it did not start or did not exit. At the
+ * timeout it is killed with all that it has started, and the error is ERR_CONNECT. */
+int process_capture(const char *const *argv, const char *directory, double timeout, char **out, char **err,
+                    GError **error);
+
+/* Makes an error of an exit status, and is false. */
+bool process_explain_exit(int status, GError **error);
+
 /* Kills and reaps a started program. Accepts 0. */
 void process_stop(GPid pid);
 

@@ -127,7 +127,7 @@ typedef struct {
 
 typedef struct {
     double request, bmc, login_retry, login_rest, power, shutdown, boot, write, first_boot, ssh, probe,
-        settle, maas, commission, deploy, erase;
+        settle, scheduler, maas, commission, deploy, erase;
 } Timeouts;
 
 typedef struct {

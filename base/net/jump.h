@@ -4,6 +4,8 @@
 
 #include "base/common.h"
 
+#define JUMP_DESTINATION_FORM "^[A-Za-z0-9_\\[][][A-Za-z0-9_.@:-]*\\z"
+
 typedef struct Jump Jump;
 typedef struct Tunnel Tunnel;
 

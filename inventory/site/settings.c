@@ -2,8 +2,10 @@
  * its default. The tables are also the lists of valid keys, from which a misspelt key gets its hint. */
 #include "inventory/site/settings.h"
 
+#include "base/net/jump.h"
 #include "base/regex.h"
 #include "inventory/site/hooks.h"
+#include "inventory/site/scheduler.h"
 
 typedef struct Setting Setting;
 
@@ -127,6 +129,11 @@ static void read_hooks(const Reading *reading, const Node *node)
     hooks_read(reading->site, reading->problems, node);
 }
 
+static void read_scheduler(const Reading *reading, const Node *node)
+{
+    scheduler_settings_read(reading->site, reading->problems, node);
+}
+
 static const char **read_servers(Site *site, Problems *problems, const Node *list, bool allow_names)
 {
     const char **servers = site_own(site, g_new0(const char *, node_count(list) + 1), g_free);
@@ -178,7 +185,7 @@ static const Setting ssh_keys[] = {
     {"key", PATH(ssh.key)},
     {"authorized_keys", PATH(ssh.authorized_keys)},
     {"port", NUMBER(ssh.port, 1, 65535), .default_number = 22},
-    {"jump", .read = read_jump, AT(const char *, ssh.jump), .pattern = "^[A-Za-z0-9_\\[][][A-Za-z0-9_.@:-]*$",
+    {"jump", .read = read_jump, AT(const char *, ssh.jump), .pattern = JUMP_DESTINATION_FORM,
      .what = "a jump host such as ops@bastion:2222, or none"},
     {0},
 };
@@ -234,6 +241,7 @@ static const Setting timeout_keys[] = {
     {"ssh", TIMEOUT(timeouts.ssh), .default_number = 30},
     {"probe", TIMEOUT(timeouts.probe), .default_number = 120},
     {"settle", TIMEOUT(timeouts.settle), .default_number = 150},
+    {"scheduler", TIMEOUT(timeouts.scheduler), .default_number = 30},
     {"maas", TIMEOUT(timeouts.maas), .default_number = 15 * 60},
     {"commission", TIMEOUT(timeouts.commission), .default_number = 45 * 60},
     {"deploy", TIMEOUT(timeouts.deploy), .default_number = 60 * 60},
@@ -259,6 +267,7 @@ static const Setting top_keys[] = {
     {"apt", .section = apt_keys},
     {"networks", .read = read_networks},
     {"install", .read = choose_installer, .section = install_keys},
+    {"scheduler", .read = read_scheduler},
     {"timeouts", .section = timeout_keys},
     {"limits", .section = limit_keys},
     {"templates", PATH(templates)},

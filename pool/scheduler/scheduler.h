@@ -8,10 +8,16 @@
 
 typedef struct Scheduler Scheduler;
 
-/* Resolves its secrets and talks to nobody. The site must have a scheduler. */
-Scheduler *scheduler_new(const Site *site, GError **error);
+/* The site must have a scheduler. Its secrets are resolved by the first call that needs them. */
+Scheduler *scheduler_new(const Site *site);
 void scheduler_free(Scheduler *scheduler);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scheduler, scheduler_free)
+
+/* "Slurm", "Kubernetes" or "the scheduler". */
+const char *scheduler_name(const Scheduler *scheduler);
+
+/* A reason as the scheduler is given it: one short line that begins with "rackwake: ". For g_free. */
+char *scheduler_reason(const char *text);
 
 /* After true, no new job starts on the host. Those that run go on. Someone else's drain is left as it is. */
 bool scheduler_drain(Scheduler *scheduler, const char *host, const char *reason, GError **error);
@@ -25,3 +31,10 @@ json_t *scheduler_jobs(Scheduler *scheduler, const char *const *hosts, GError **
 
 /* For a drained host: asks whatever can move elsewhere without harm to do so. That is never a job. */
 bool scheduler_evict(Scheduler *scheduler, const char *host, GError **error);
+
+/* Whether it can be asked what it shows. Three commands cannot. */
+bool scheduler_can_show(const Scheduler *scheduler);
+
+/* True if a drain with this reason, or a resume for NULL, would change nothing. False if that is not known.
+ * One query serves all hosts, until its answer is `max_age` seconds old. */
+bool scheduler_shows(Scheduler *scheduler, const char *host, const char *reason, double max_age);

@@ -72,6 +72,8 @@ static void add_services(JobRun *job_run)
         shared->installer = run->site->installer == INSTALLER_MAAS ? maas_new(run) : netboot_new(run);
         run_add_service(run, &shared->installer->service);
     }
+    if (run->site->scheduler.kind != SCHEDULER_NONE)
+        shared->scheduler = scheduler_new(run->site);
     if (job->needs & NEED_LOGIN || job->options.judge_from)
         shared->census = census_start(run, !job->options.judge_from);
     if (job->dry)
@@ -160,6 +162,7 @@ void job_run_free(JobRun *job_run)
     if (!job_run)
         return;
     run_free(job_run->run);
+    scheduler_free(job_run->shared.scheduler);
     sshkey_free(job_run->shared.ssh_key);
     jump_free(job_run->shared.jump);
     g_strfreev(job_run->shared.authorized_keys);
