@@ -16,11 +16,12 @@ typedef struct Options {
 
     /* The command's flags. */
     bool reboot, erase_existing, erase_data, graceful, hard, remove_failed, clear_jobs;
-    bool replaced;    /* New parts are accepted. */
-    bool lights;      /* The LED goes on, not off. */
-    bool burn_in;     /* A burn-in is run, whatever the profile requires. */
-    int clean_rounds; /* how many passes in a row let a host back into the pool */
-    const char *drain_reason;
+    bool replaced;                   /* New parts are accepted. */
+    bool lights;                     /* The LED goes on, not off. */
+    bool burn_in;                    /* A burn-in is run, whatever the profile requires. */
+    int clean_rounds;                /* how many passes in a row let a host back into the pool */
+    const char *drain_reason;        /* of a new drain, or of the one to end */
+    const char *const *drain_owners; /* whose drains to end; may be NULL */
     const char *const *erase_disks, *const *only_checks;
     const char *save_to, *judge_from, *record_to;
     FactParts parts;

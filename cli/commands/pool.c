@@ -10,7 +10,7 @@
 #define HISTORY_EVENTS 10000
 
 typedef struct {
-    char *reason, *format;
+    char *reason, *owner, *format;
     int spares, port;
 } PoolFlags;
 
@@ -36,23 +36,37 @@ static int list(Cli *cli, G_GNUC_UNUSED const PoolFlags *options, GError **error
                 write_names, error);
 }
 
+static char *read_reason(const char *typed, GError **error)
+{
+    g_autofree char *reason = g_strstrip(g_utf8_make_valid(typed, -1));
+    if (*reason && strlen(reason) <= MAX_REASON)
+        return g_steal_pointer(&reason);
+    g_set_error(error, RW_ERROR, ERR_INPUT, "--reason takes from 1 to %d characters", MAX_REASON);
+    return NULL;
+}
+
 static int drain(Cli *cli, const PoolFlags *options, GError **error)
 {
-    g_autofree char *reason = options->reason ? g_strstrip(g_utf8_make_valid(options->reason, -1))
+    g_autofree char *reason = options->reason ? read_reason(options->reason, error)
                                               : g_strdup_printf("no reason given by %s", sharing_actor());
-    if (!*reason || strlen(reason) > MAX_REASON) {
-        g_set_error(error, RW_ERROR, ERR_INPUT, "--reason takes from 1 to %d characters", MAX_REASON);
+    if (!reason)
         return EXIT_NOT_STARTED;
-    }
-
     return launch(cli, &(Launch){.job = job_drain, .options.drain_reason = reason, .writer = write_states},
                   error);
 }
 
-static int resume(Cli *cli, G_GNUC_UNUSED const PoolFlags *options, GError **error)
+static int resume(Cli *cli, const PoolFlags *options, GError **error)
 {
-
-    return launch(cli, &(Launch){.job = job_resume, .writer = write_states}, error);
+    g_autofree char *reason = options->reason ? read_reason(options->reason, error) : NULL;
+    if (options->reason && !reason)
+        return EXIT_NOT_STARTED;
+    if (options->owner && !*options->owner) {
+        g_set_error(error, RW_ERROR, ERR_INPUT, "--owner takes one or more names, with commas between them");
+        return EXIT_NOT_STARTED;
+    }
+    g_auto(GStrv) owners = options->owner ? g_strsplit(options->owner, ",", -1) : NULL;
+    Options chosen = {.drain_reason = reason, .drain_owners = (const char *const *)owners};
+    return launch(cli, &(Launch){.job = job_resume, .options = chosen, .writer = write_states}, error);
 }
 
 static void write_histories(const json_t *result)
@@ -151,10 +165,13 @@ static int pool(Cli *cli, GError **error)
 {
     static int (*const verbs[])(Cli *, const PoolFlags *, GError **) = {list, drain, resume, history,
                                                                         rank, pick,  export};
-    g_autofree char *reason = NULL, *format = NULL;
+    g_autofree char *reason = NULL, *owner = NULL, *format = NULL;
     int spares = 0, port = 0;
     const GOptionEntry options[] = {
-        {"reason", 0, 0, G_OPTION_ARG_FILENAME, &reason, "drain: why, for the team and the hooks", "TEXT"},
+        {"reason", 0, 0, G_OPTION_ARG_FILENAME, &reason,
+         "drain: why, for the team and the hooks; resume: end only the drain with this reason", "TEXT"},
+        {"owner", 0, 0, G_OPTION_ARG_FILENAME, &owner,
+         "resume: end these people's drains in place of your own", "NAMES"},
         {"spares", 0, 0, G_OPTION_ARG_INT, &spares, "pick: choose this many more, as spares", "N"},
         {"format", 0, 0, G_OPTION_ARG_FILENAME, &format,
          "export: hosts (the default), ansible, known_hosts, prometheus-targets, prometheus-metrics, mpi, "
@@ -170,14 +187,20 @@ static int pool(Cli *cli, GError **error)
     if (verb < 0)
         return EXIT_NOT_STARTED;
     cli->needs_ledger = verbs[verb] != drain;
-    const char *stray = reason && verbs[verb] != drain  ? "--reason goes only with `pool drain`"
-                        : spares && verbs[verb] != pick ? "--spares goes only with `pool pick`"
-                        : (format || port) && verbs[verb] != export
-                            ? "--format and --port go only with `pool export`"
-                            : NULL;
-    if (stray)
+    const char *stray = NULL;
+    if (reason && verbs[verb] != drain && verbs[verb] != resume)
+        stray = "--reason goes only with `pool drain` and `pool resume`";
+    else if (owner && verbs[verb] != resume)
+        stray = "--owner goes only with `pool resume`";
+    else if (spares && verbs[verb] != pick)
+        stray = "--spares goes only with `pool pick`";
+    else if ((format || port) && verbs[verb] != export)
+        stray = "--format and --port go only with `pool export`";
+    if (stray) {
         g_set_error(error, RW_ERROR, ERR_INPUT, "%s", stray);
-    return stray ? EXIT_NOT_STARTED : verbs[verb](cli, &(PoolFlags){reason, format, spares, port}, error);
+        return EXIT_NOT_STARTED;
+    }
+    return verbs[verb](cli, &(PoolFlags){reason, owner, format, spares, port}, error);
 }
 
 const Command pool_command = {"pool",

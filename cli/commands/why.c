@@ -16,8 +16,10 @@ static void write_story(const json_t *result)
             since ? since : "", step ? ", at the step " : "", step ? step : "");
         if (label)
             say(stdout, "%s %s, rack %s", shown(host, "hardware/model"), label, shown(host, "rack"));
-        if (json_text(host, "drain_reason"))
-            say(stdout, "Drained for: %s", json_text(host, "drain_reason"));
+        JSON_EACH (drain, json_at(host, "drains")) {
+            g_autofree char *text = drain_to_text(drain);
+            say(stdout, "Drained for: %s", text);
+        }
         putchar('\n');
         json_array_foreach (json_at(host, "history"), j, event)
             say(stdout, "  %s  %s  %s", shown(event, "time"), shown(event, "actor"), shown(event, "text"));

@@ -150,8 +150,10 @@ void write_states(const json_t *result)
             say(stdout, "%s: %s", shown(host, "name"), json_string_value(change));
     write_state_ranges(result);
     JSON_EACH (host, json_at(result, "hosts"))
-        if (json_text(host, "drain_reason"))
-            say(stdout, "%s: drained for: %s", shown(host, "name"), shown(host, "drain_reason"));
+        JSON_EACH (drain, json_at(host, "drains")) {
+            g_autofree char *text = drain_to_text(drain);
+            say(stdout, "%s: drained for: %s", shown(host, "name"), text);
+        }
     write_findings(result);
 }
 

@@ -51,6 +51,8 @@ bool drains_note(Ledger *ledger, const Record *record, GError **error)
     json_put(entry, "bmc", host ? host->bmc.address : record->planned_bmc);
     json_put(entry, "address", host ? host->address : record->address);
     json_put(entry, "drain", record->drain);
+    if (record->drain)
+        json_object_set(entry, "drains", record->drains);
     g_autofree char *text = json_to_text(entry), *line = g_strconcat("\n", text, NULL);
     gint64 before = size_of(path);
     int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
@@ -118,22 +120,31 @@ static json_t *read_last_entries(Ledger *ledger, const char *text)
     return last;
 }
 
+/* Those of the entry's drains that the record lacks. A line of release 0.1.0 has one reason and no owner. */
+static json_t *lost_drains(const Record *record, const json_t *entry)
+{
+    g_autoptr(json_t) none = json_array(), listed = drain_list_with(none, json_at(entry, "drains"));
+    if (json_array_size(listed) == 0 && !record->drain)
+        json_array_append_new(listed, drain_new(DRAIN_OWNER_UNKNOWN, json_text(entry, "drain"), 0));
+    return drain_list_without(listed, record->drains);
+}
+
 static void restore(Ledger *ledger, const char *name, const json_t *entry)
 {
     const Host *host = site_find_host(ledger->site, name);
     if (!ledger_host_id(ledger, name))
         ledger_enrol(ledger, name);
     g_autoptr(Record) record = ledger_load(ledger, name);
-    if (record->drain || !ledger_host_id(ledger, name))
+    g_autoptr(json_t) lost = lost_drains(record, entry);
+    if (json_array_size(lost) == 0 || !ledger_host_id(ledger, name))
         return;
     if (!record->address && !record->planned_bmc) { /* so that it follows a rename */
         set_text(&record->address, host ? host->address : json_text(entry, "address"));
         set_text(&record->planned_bmc, host ? host->bmc.address : json_text(entry, "bmc"));
     }
-    set_text(&record->drain, json_text(entry, "drain"));
-    record_leave_pool(record);
-    g_autofree char *text =
-        g_strconcat("drained, as the journal of drains shows, for: ", record->drain, NULL);
+    record_add_drains(record, lost);
+    g_autofree char *reasons = drain_list_sum_up(lost),
+                    *text = g_strconcat("drained, as the journal of drains shows, for: ", reasons, NULL);
     ledger_add_event(ledger, name, "drain", text);
     ledger_save(ledger, record);
 }
@@ -164,7 +175,7 @@ static bool begin_journal(Ledger *ledger, GError **error)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     sqlite3_stmt *row =
-        database_query(ledger->database, "SELECT name FROM hosts WHERE state = 'drained'", "");
+        database_query(ledger->database, "SELECT name FROM hosts WHERE drain IS NOT NULL", "");
     while (database_next(ledger->database, row))
         g_ptr_array_add(names, g_strdup(column_text(row, 0)));
     if (bytes_taken_in(ledger))

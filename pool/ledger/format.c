@@ -41,6 +41,7 @@ static const char changed_tables[] =
     "CREATE TABLE hosts (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE COLLATE NOCASE,"
     "  stage TEXT NOT NULL DEFAULT 'new', state TEXT NOT NULL DEFAULT 'new', since REAL NOT NULL,"
     "  has_os INTEGER NOT NULL DEFAULT 0, operation_id TEXT, removed_at INTEGER NOT NULL DEFAULT 0,"
+    "  drains TEXT," /* as JSON; `drain` sums them up */
     "  drain TEXT, step TEXT, waiting TEXT, removed_by TEXT, serial TEXT, uuid TEXT, system_serial TEXT,"
     "  system_uuid TEXT, ssh_key TEXT, address TEXT, planned_bmc TEXT, bmc_address TEXT, os_id TEXT,"
     "  maas_id TEXT, manufacturer TEXT, model TEXT, seen_serial TEXT, service_tag TEXT, seen_uuid TEXT,"
@@ -128,6 +129,15 @@ static const char copy_events[] =
     "UPDATE events SET repair = CAST(substr(text, length('repair ') + 1) AS INTEGER),"
     "  action = substr(text, instr(text, ':') - length('opened'), length('opened'))"
     " WHERE kind IN ('repair', 'outage');";
+
+/* Format 3 has only the reason of a drain. The event that gave that reason says whose it is. */
+static const char list_drains[] =
+    "UPDATE hosts SET drains = ifnull("
+    "  (SELECT json_array(json_object('owner', actor, 'reason', drain,"
+    "     'time', strftime('%Y-%m-%dT%H:%M:%SZ', time, 'unixepoch')))"
+    "   FROM events WHERE host = hosts.id AND text = 'drained for: ' || drain ORDER BY events.id DESC),"
+    "  json_array(json_object('owner', '" DRAIN_OWNER_UNKNOWN "', 'reason', drain)))"
+    " WHERE drain IS NOT NULL;";
 
 /* Format 3 has an outage once for each of its hosts. Those of one second become one event of its subject. */
 static const char join_outages[] =
@@ -253,6 +263,7 @@ static void migrate(Ledger *ledger)
     database_script(database, copy_findings);
     split_waiver_notes(ledger);
     database_script(database, copy_events);
+    database_script(database, list_drains);
     move_outages(ledger);
     move_faults(ledger);
     database_script(database, "DROP TABLE old_hosts; DROP TABLE old_findings; DROP TABLE old_events");

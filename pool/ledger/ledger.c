@@ -233,7 +233,20 @@ void ledger_save_evidence(Ledger *ledger, const char *host, const json_t *eviden
 #define IN_IDENTITY(column, field) &record_identity(record)->field,
 #define TEXT_SLOTS RECORD_COLUMNS(IN_RECORD) IDENTITY_COLUMNS(IN_IDENTITY)
 
-enum { STAGE, SINCE, HAS_OS, OPERATION_ID, REMOVED_AT, FIRST_TEXT };
+enum { STAGE, SINCE, HAS_OS, OPERATION_ID, REMOVED_AT, DRAINS, FIRST_TEXT };
+
+static json_t *read_drains(Ledger *ledger, sqlite3_stmt *row, int column)
+{
+    g_autoptr(json_t) none = json_array(),
+                      stored = column_text(row, column) ? database_json(ledger->database, row, column) : NULL;
+    return drain_list_with(none, stored);
+}
+
+/* NULL when it has none. */
+static char *drains_as_stored(const Record *record)
+{
+    return json_array_size(record->drains) ? json_to_text(record->drains) : NULL;
+}
 
 static void read_columns(sqlite3_stmt *row, Record *record)
 {
@@ -254,13 +267,15 @@ static void read_columns(sqlite3_stmt *row, Record *record)
 /* A system may give any bytes as its serial, and results are JSON, so the texts are made valid UTF-8. */
 static void write_columns(Ledger *ledger, gint64 id, Record *record)
 {
-    enum { FIRST_TEXT_VALUE = 8 };
-    sqlite3_stmt *update = database_query(
-        ledger->database,
-        "UPDATE hosts SET stage = ?2, state = ?3, since = ?4, has_os = ?5, operation_id = ?6,"
-        " removed_at = ?7" TEXT_COLUMNS(AS_ASSIGNMENT) " WHERE id = ?1",
-        "ittriti", id, stage_name(record->stage), record_state(record), record->since, (gint64)record->has_os,
-        record->operation ? record->operation->id : NULL, (gint64)record->removed_at);
+    enum { FIRST_TEXT_VALUE = 9 };
+    g_autofree char *drains = drains_as_stored(record);
+    sqlite3_stmt *update =
+        database_query(ledger->database,
+                       "UPDATE hosts SET stage = ?2, state = ?3, since = ?4, has_os = ?5, operation_id = ?6,"
+                       " removed_at = ?7, drains = ?8" TEXT_COLUMNS(AS_ASSIGNMENT) " WHERE id = ?1",
+                       "ittritit", id, stage_name(record->stage), record_state(record), record->since,
+                       (gint64)record->has_os, record->operation ? record->operation->id : NULL,
+                       (gint64)record->removed_at, drains);
     char **slots[] = {TEXT_SLOTS};
     for (int i = 0; update && i < (int)G_N_ELEMENTS(slots); i++)
         sqlite3_bind_text(update, FIRST_TEXT_VALUE + i, *slots[i] ? g_utf8_make_valid(*slots[i], -1) : NULL,
@@ -301,14 +316,17 @@ Record *ledger_load_row(Ledger *ledger, gint64 id, const char *name, RecordSecti
 {
     Record *record = record_new(name);
     record->sections = parts;
-    sqlite3_stmt *row = database_query(ledger->database,
-                                       "SELECT stage, since, has_os, operation_id, removed_at" TEXT_COLUMNS(
-                                           AS_NAME) " FROM hosts WHERE id = ?",
-                                       "i", id);
+    sqlite3_stmt *row =
+        database_query(ledger->database,
+                       "SELECT stage, since, has_os, operation_id, removed_at, drains" TEXT_COLUMNS(
+                           AS_NAME) " FROM hosts WHERE id = ?",
+                       "i", id);
     while (database_next(ledger->database, row)) {
         if (!(parts & SECTION_COLUMNS))
             load_facts(ledger, id, parts, record);
         read_columns(row, record);
+        json_decref(record->drains);
+        record->drains = read_drains(ledger, row, DRAINS);
         g_ptr_array_unref(record->findings);
         record->findings = findings_load(ledger, id);
     }
@@ -330,14 +348,14 @@ Record *ledger_peek(Ledger *ledger, const char *host, RecordSection parts)
     return record;
 }
 
-char *ledger_stored_drain(Ledger *ledger, const char *host)
+json_t *ledger_stored_drains(Ledger *ledger, const char *host)
 {
-    char *reason = NULL;
-    sqlite3_stmt *row = database_query(ledger->database, "SELECT drain FROM hosts WHERE id = ?", "i",
+    json_t *drains = NULL;
+    sqlite3_stmt *row = database_query(ledger->database, "SELECT drains FROM hosts WHERE id = ?", "i",
                                        ledger_host_id(ledger, host));
     while (database_next(ledger->database, row))
-        set_text(&reason, column_text(row, 0));
-    return reason;
+        drains = read_drains(ledger, row, 0);
+    return drains ? drains : json_array();
 }
 
 static void add_identity(GString *lines, const char *kind, const char *value)
@@ -366,19 +384,23 @@ static void save_identities(Ledger *ledger, Record *record, gint64 id)
                      values[i], record->bmc_address);
 }
 
+/* The hooks also hear of a drain that begins or ends while the state stays. */
 static void note_new_state(Ledger *ledger, Record *record, gint64 id)
 {
     const char *state = record_state(record);
-    g_autofree char *previous = NULL;
+    g_autofree char *previous = NULL, *drains = drains_as_stored(record);
     sqlite3_stmt *row = database_query(
-        ledger->database, "SELECT state FROM hosts WHERE id = ? AND state != ?", "it", id, state);
+        ledger->database, "SELECT state FROM hosts WHERE id = ? AND (state != ? OR drains IS NOT ?)", "itt",
+        id, state, drains);
     while (database_next(ledger->database, row))
         set_text(&previous, column_text(row, 0));
     if (!previous)
         return;
-    record->since = clock_wall();
-    subject_add_event(ledger, (Subject){SUBJECT_HOST, record->name},
-                      &(Event){.kind = "state", .text = state, .state = state});
+    if (!same(previous, state)) {
+        record->since = clock_wall();
+        subject_add_event(ledger, (Subject){SUBJECT_HOST, record->name},
+                          &(Event){.kind = "state", .text = state, .state = state});
+    }
     outbox_post_state(ledger, record, previous);
 }
 

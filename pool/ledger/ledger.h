@@ -24,8 +24,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ledger, ledger_close)
 Record *ledger_load(Ledger *ledger, const char *host);
 /* The same with only some of its sections, for a reader. It must not be saved. */
 Record *ledger_peek(Ledger *ledger, const char *host, RecordSection parts);
-/* The reason of the host's drain as it is stored now, for g_free; NULL when it has none. */
-char *ledger_stored_drain(Ledger *ledger, const char *host);
+/* The list of the host's drains as it is stored now. */
+json_t *ledger_stored_drains(Ledger *ledger, const char *host);
 bool ledger_check(Ledger *ledger, GError **error);
 
 /* The calls that change something go between these two. */

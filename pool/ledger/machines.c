@@ -11,7 +11,7 @@ static void known_free(void *data)
 {
     KnownMachine *known = data;
     g_free(known->host);
-    g_free(known->drain);
+    json_decref(known->drains);
     g_free(known);
 }
 
@@ -25,7 +25,7 @@ static void add_id(Machines *machines, KnownMachine *known, const char *id)
     g_ptr_array_add(g_hash_table_lookup(machines->by_id, key), known);
 }
 
-enum { NAME, DRAIN, BMC_ADDRESS, IS_DOUBTED, SERIAL, UUID, SYSTEM_SERIAL, SYSTEM_UUID, SSH_KEY, ID };
+enum { NAME, DRAINS, BMC_ADDRESS, IS_DOUBTED, SERIAL, UUID, SYSTEM_SERIAL, SYSTEM_UUID, SSH_KEY, ID };
 
 /* The system's serial and UUID count only until the BMC's are bound, since a new board changes those first.
  */
@@ -36,7 +36,8 @@ static void add_row(Machines *machines, const Site *site, sqlite3_stmt *row)
         !same(host->bmc.address, column_text(row, BMC_ADDRESS)))
         return;
     KnownMachine *known = g_new(KnownMachine, 1);
-    *known = (KnownMachine){g_strdup(column_text(row, NAME)), g_strdup(column_text(row, DRAIN)), !host};
+    json_t *drains = column_text(row, DRAINS) ? json_loads(column_text(row, DRAINS), 0, NULL) : NULL;
+    *known = (KnownMachine){g_strdup(column_text(row, NAME)), drains, !host};
     g_ptr_array_add(machines->known, known);
     bool has_bmc = column_text(row, SERIAL) || column_text(row, UUID);
     add_id(machines, known, column_text(row, has_bmc ? SERIAL : SYSTEM_SERIAL));
@@ -53,7 +54,7 @@ Machines *machines_read(Ledger *ledger)
                    g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref)};
     sqlite3_stmt *row = database_query(
         ledger->database,
-        "SELECT name, drain, bmc_address, NOT has_os AND os_id IS NULL AND operation_id IS NULL AND EXISTS"
+        "SELECT name, drains, bmc_address, NOT has_os AND os_id IS NULL AND operation_id IS NULL AND EXISTS"
         "  (SELECT * FROM findings WHERE host = hosts.id AND closed IS NULL AND code IN (?, ?)),"
         " serial, uuid, system_serial, system_uuid, ssh_key, id FROM hosts",
         "tt", code_info(CODE_IDENTITY_DUPLICATE)->code, code_info(CODE_SSH_WRONG_MACHINE)->code);

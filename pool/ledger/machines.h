@@ -5,7 +5,7 @@
 
 typedef struct {
     char *host;
-    char *drain;     /* may be NULL */
+    json_t *drains;  /* may be NULL */
     bool is_dropped; /* the site file no longer has that name */
 } KnownMachine;
 

@@ -45,6 +45,7 @@ void outbox_post_state(Ledger *ledger, const Record *record, const char *previou
         json_put(fields, "reason", record->drain);
     else if (stopper)
         json_give(fields, "reason", g_strconcat(stopper->code, ": ", message, NULL));
+    json_object_set_new(fields, "drains", drain_list_describe(record->drains));
     FOR_EACH (const Finding, finding, record->findings)
         json_array_append_new(findings, finding_to_json(finding, record->name));
     outbox_post(ledger, HOOK_STATE, record->name, fields);

@@ -39,6 +39,7 @@ Record *record_new(const char *name)
     Record record = {.name = g_strdup(name),
                      .bulky = sections_new(),
                      .checks = json_object(),
+                     .drains = json_array(),
 
                      .traits = json_object(),
                      .asked = json_object(),
@@ -69,6 +70,7 @@ void record_free(Record *record)
     for (size_t i = 0; i < G_N_ELEMENTS(json_fields); i++)
         json_decref(G_STRUCT_MEMBER(json_t *, record, json_fields[i].offset));
     json_decref(record->traits);
+    json_decref(record->drains);
     g_ptr_array_unref(record->findings);
     g_free(record);
 }
@@ -87,6 +89,21 @@ void record_advance(Record *record, Stage stage)
 void record_leave_pool(Record *record)
 {
     record_advance(record, MIN(record->stage, STAGE_INSTALLED));
+}
+
+void record_set_drains(Record *record, json_t *drains)
+{
+    json_decref(record->drains);
+    record->drains = drains;
+    g_free(record->drain);
+    record->drain = drain_list_sum_up(drains);
+    if (record->drain)
+        record_leave_pool(record);
+}
+
+void record_add_drains(Record *record, const json_t *drains)
+{
+    record_set_drains(record, drain_list_with(record->drains, drains));
 }
 
 bool record_is_stopped(const Record *record)

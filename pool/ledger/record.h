@@ -4,6 +4,7 @@
 #include "inventory/finding.h"
 #include "inventory/hardware.h"
 #include "inventory/site.h"
+#include "pool/ledger/drain_list.h"
 #include "pool/ledger/operation.h"
 
 /* How far a host has come. Its public state is this, or "faulted" while a finding stops it. */
@@ -33,8 +34,8 @@ typedef enum {
     SECTION_ALL = 15,
     SECTION_NICS = 16,  /* of the hardware's lists, only its ports and their neighbours */
     SECTION_BRIEF = 32, /* also leave out the checks, traits, tally, durations and firmware */
-    /* Parse no JSON at all. That leaves the stage, `since`, `has_os`, `removed_at`, the RECORD_COLUMNS, the
-     * hardware's identity and power, the findings, and of an operation only its id. */
+    /* Parse no details at all. That leaves the stage, `since`, `has_os`, `removed_at`, the RECORD_COLUMNS,
+     * the hardware's identity and power, the drains, the findings, and of an operation only its id. */
     SECTION_COLUMNS = 64,
 } RecordSection;
 #define SECTION_NAMES "hardware", "ports", "counters", "parts"
@@ -79,7 +80,8 @@ typedef struct {
     json_t *traits; /* by name: texts that its peers should share, and throughputs */
     GPtrArray *findings; /* the open ones */
 
-    char *drain;          /* why an operator keeps it out of the pool */
+    json_t *drains;       /* see drain_list.h; only record_set_drains changes this and the next */
+    char *drain;          /* why they keep it out of the pool, in one text; NULL when it has none */
     bool resumed;         /* a drain has ended, and MAAS has yet to be told */
     json_t *passed_plan;  /* check name to a digest of what the site file asked when it last passed */
     char *removed_by;     /* the code of the fault at `removed_at` */
@@ -127,6 +129,11 @@ const char *record_state(const Record *record);
 void record_advance(Record *record, Stage stage);
 /* Takes a usable host back to `installed`, and leaves any other as it is. */
 void record_leave_pool(Record *record);
+
+/* Takes the list. A host that has a drain leaves the pool. */
+void record_set_drains(Record *record, json_t *drains);
+/* Adds those of the list that it lacks. */
+void record_add_drains(Record *record, const json_t *drains);
 
 /* Whether a finding stops the host: `fail` always, `unknown` once it has a system. */
 bool record_is_stopped(const Record *record);

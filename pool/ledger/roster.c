@@ -194,8 +194,7 @@ static void keep_drain(Ledger *ledger, const Move *move)
     if (!absorbed->drain)
         return;
     g_autoptr(Record) record = ledger_load(ledger, move->from);
-    set_text(&record->drain, absorbed->drain);
-    record_leave_pool(record);
+    record_add_drains(record, absorbed->drains);
     ledger_save(ledger, record);
 }
 

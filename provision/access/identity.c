@@ -146,8 +146,8 @@ static Outcome stop_for_owner(Task *task, const KnownMachine *owner, const char 
 /* A drain belongs to the machine, whatever it is called now. */
 static void inherit_drain(Task *task, const KnownMachine *former)
 {
-    if (former && former->is_dropped && former->drain && !task->record->drain)
-        task_drain(task, former->drain);
+    if (former && former->is_dropped)
+        task_add_drains(task, former->drains);
 }
 
 Outcome identity_check_first(Task *task, const Hardware *seen)

@@ -45,25 +45,33 @@ void commit_stop(Task *task)
     task_drop_findings(task);
 }
 
-static bool take_others_drain(Task *task)
+/* Only a process that holds the host ends a drain, so others can only have added some. */
+static bool take_others_drains(Task *task)
 {
     Record *record = task->record;
-    g_autofree char *stored = ledger_stored_drain(task->run->ledger, record->name);
-    if (!stored || same(stored, task->stored_drain))
+    g_autoptr(json_t) stored = ledger_stored_drains(task->run->ledger, record->name),
+                      added = drain_list_without(stored, task->stored_drains);
+    if (json_array_size(added) == 0)
         return false;
-    set_text(&record->drain, stored);
-    set_text(&task->stored_drain, stored);
+    g_autoptr(json_t) own = drain_list_without(record->drains, task->stored_drains),
+                      ended = drain_list_without(task->stored_drains, record->drains),
+                      left = drain_list_without(stored, ended);
+    if (!record->drain)
+        record->since = clock_wall();
+    record_set_drains(record, drain_list_with(left, own));
+    json_decref(task->stored_drains);
+    task->stored_drains = json_deep_copy(stored);
     record->resumed = false;
-    record->since = clock_wall();
     return true;
 }
 
-static void journal_own_drain(Task *task)
+static void journal_own_drains(Task *task)
 {
     Record *record = task->record;
-    if (g_strcmp0(record->drain, task->stored_drain) == 0)
+    if (json_equal(record->drains, task->stored_drains))
         return;
-    set_text(&task->stored_drain, record->drain);
+    json_decref(task->stored_drains);
+    task->stored_drains = json_deep_copy(record->drains);
     record->resumed = !record->drain;
     g_autoptr(GError) error = NULL;
     if (!drains_note(task->run->ledger, record, &error))
@@ -74,10 +82,8 @@ static bool store(Task *task)
 {
     Ledger *ledger = task->run->ledger;
     run_write(task->run);
-    bool was_drained = take_others_drain(task);
-    if (task->record->drain)
-        task_leave_pool(task);
-    journal_own_drain(task);
+    bool was_drained = take_others_drains(task);
+    journal_own_drains(task);
     JSON_EACH (event, task->events)
         ledger_add_event(ledger, task->host->name, json_text(event, "kind"), json_text(event, "text"));
     if (task->evidence)

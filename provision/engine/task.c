@@ -1,6 +1,7 @@
 #include "provision/engine/task.h"
 
 #include "base/clock.h"
+#include "pool/ledger/sharing.h"
 #include "provision/engine/run.h"
 
 #define LONGEST_POLL_SECONDS 14.5
@@ -50,7 +51,7 @@ void task_free(Task *task)
     g_ptr_array_unref(task->report_findings);
     g_free(task->request.intent);
     g_free(task->request.waiting);
-    g_free(task->stored_drain);
+    json_decref(task->stored_drains);
     g_free(task);
 }
 
@@ -58,7 +59,8 @@ void task_set_record(Task *task, Record *record)
 {
     record_free(task->record);
     task->record = record;
-    set_text(&task->stored_drain, record ? record->drain : NULL);
+    json_decref(task->stored_drains);
+    task->stored_drains = record ? json_deep_copy(record->drains) : NULL;
     if (record)
         task->last_state = record_state(record);
 }
@@ -188,9 +190,33 @@ void task_leave_pool(Task *task)
 
 void task_drain(Task *task, const char *reason)
 {
-    g_autofree char *text = g_strconcat("drained for: ", reason, NULL);
-    if (!same(task->record->drain, reason))
+    g_autoptr(json_t) drains = json_pack("[o]", drain_new(sharing_actor(), reason, clock_wall()));
+    task_add_drains(task, drains);
+}
+
+void task_add_drains(Task *task, const json_t *drains)
+{
+    g_autoptr(json_t) fresh = drain_list_without(drains, task->record->drains);
+    JSON_EACH (drain, fresh) {
+        g_autofree char *text = g_strconcat("drained for: ", json_text(drain, "reason"), NULL);
         task_add_event(task, "drain", text);
-    set_text(&task->record->drain, reason);
-    task_leave_pool(task);
+    }
+    record_add_drains(task->record, fresh);
+}
+
+void task_end_drains(Task *task, const json_t *drains)
+{
+    Record *record = task->record;
+    JSON_EACH (drain, drains) {
+        if (!drain_list_has(record->drains, drain))
+            continue;
+        g_autofree char *what = drain_to_text(drain),
+                        *text = g_strconcat("ended the drain for: ", what, NULL);
+        task_add_event(task, "drain", text);
+        json_append_to(task->report, "changes", text);
+    }
+    bool was_drained = record->drain;
+    record_set_drains(record, drain_list_without(record->drains, drains));
+    if (was_drained && !record->drain)
+        task_add_event(task, "drain", "resumed");
 }

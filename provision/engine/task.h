@@ -68,7 +68,7 @@ struct Task {
     GArray *states;
     const char *last_state; /* of the last record that it was given */
     const char *counter_for_call;
-    char *stored_drain; /* the drain as the ledger last had it */
+    json_t *stored_drains; /* as the ledger last had them */
     struct TaskEntry *entry;
 };
 
@@ -118,7 +118,11 @@ void task_add_event(Task *task, const char *kind, const char *text);
 /* A host that is about to lose power or its disk leaves the pool first. */
 void task_leave_pool(Task *task);
 
+/* Adds a drain that belongs to whoever runs the command, beside any that the host has. */
 void task_drain(Task *task, const char *reason);
+/* These take lists, as in pool/ledger/drain_list.h. */
+void task_add_drains(Task *task, const json_t *drains);
+void task_end_drains(Task *task, const json_t *drains);
 
 /* The rest is for the engine. */
 

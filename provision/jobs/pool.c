@@ -95,7 +95,7 @@ static bool is_drained(const Record *record)
 
 void job_resume(Job *job)
 {
-    static const Step *const steps[] = {&discover_optional_step, &validate_step, NULL};
+    static const Step *const steps[] = {&choose_drains_step, &discover_optional_step, &validate_step, NULL};
     job->options.parts = FACTS_ALL;
     job->options.resumes = true;
     job->steps = steps;

@@ -66,9 +66,12 @@ static bool is_due(const Task *task)
 static void take_drain(Task *task, const json_t *machine)
 {
     g_auto(GStrv) tags = json_to_words(json_at(machine, "tag_names"));
-    if (!task->record->drain && !task->stored_drain && !task->record->resumed &&
-        g_strv_contains((const char *const *)tags, DRAINED_TAG))
-        task_drain(task, "it is tagged " DRAINED_TAG " in MAAS; the ledger has lost the reason");
+    if (task->record->drain || json_array_size(task->stored_drains) || task->record->resumed ||
+        !g_strv_contains((const char *const *)tags, DRAINED_TAG))
+        return;
+    const char *reason = "it is tagged " DRAINED_TAG " in MAAS; the ledger has lost the reason";
+    g_autoptr(json_t) drains = json_pack("[o]", drain_new(DRAIN_OWNER_UNKNOWN, reason, 0));
+    task_add_drains(task, drains);
 }
 
 /* A MAAS that cannot be asked stops nothing here: the journal of drains has had its say. */

@@ -1,4 +1,5 @@
-/* Finds a drain that only the installer knows of. */
+/* Finds a drain that only the installer knows of, and chooses the drains that a resume ends. */
+#include "pool/ledger/sharing.h"
 #include "provision/steps/steps.h"
 
 static bool may_be_drained_elsewhere(const Task *task)
@@ -35,6 +36,38 @@ static Outcome leave_alone(Task *task, G_GNUC_UNUSED void *state)
                       "its machine is drained, which the ledger did not show at first");
 }
 
+static void clear_chosen(void *chosen)
+{
+    json_decref(*(json_t **)chosen);
+}
+
+static json_t **chosen_drains(const Task *task)
+{
+    static const StateKind kind = {.size = sizeof(json_t *), .clear = clear_chosen};
+    return task_state(task, &kind);
+}
+
+void drain_end_chosen(Task *task)
+{
+    task_end_drains(task, *chosen_drains(task));
+}
+
+/* A host that stays drained is not validated, since it may be off or open for the other drain. Whoever ends
+ * the last one validates it. */
+static Outcome choose_drains(Task *task, G_GNUC_UNUSED void *state)
+{
+    const Options *options = task->options;
+    const json_t *drains = task->record->drains;
+    json_t **chosen = chosen_drains(task);
+    json_decref(*chosen);
+    *chosen = drain_list_choose(drains, sharing_actor(), options->drain_owners, options->drain_reason);
+    if (json_array_size(*chosen) == json_array_size(drains))
+        return OUTCOME_DONE;
+    drain_end_chosen(task);
+    return task_spare(task, CODE_HOST_STILL_DRAINED, NULL, "it has a drain that this resume does not end");
+}
+
+const Step choose_drains_step = {.name = "drain", .run = choose_drains};
 const Step recall_drain_step = {
     .name = "drain",
     .applies = may_be_drained_elsewhere,

@@ -172,10 +172,8 @@ void results_promote(Task *task)
     if (!has_passed(task))
         return;
     replacements_settle(record);
-    if (record->drain && task->options->resumes) {
-        set_text(&record->drain, NULL);
-        task_add_event(task, "drain", "resumed");
-    }
+    if (task->options->resumes)
+        drain_end_chosen(task);
     if (record->drain)
         return;
     if (record->stage != STAGE_USABLE && ++record->clean_rounds < task->options->clean_rounds)

@@ -22,7 +22,9 @@ extern const Step clear_old_findings_step, claim_step;
 /* discover.c */
 extern const Step discover_step, discover_optional_step, triage_step;
 /* drain.c */
-extern const Step recall_drain_step, leave_drained_step;
+extern const Step recall_drain_step, leave_drained_step, choose_drains_step;
+/* Ends the drains that choose_drains_step chose, and none that has come since. */
+void drain_end_chosen(Task *task);
 /* first_boot.c */
 extern const Step first_boot_step;
 /* locate.c */

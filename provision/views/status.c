@@ -120,13 +120,20 @@ json_t *report_whole_host(Ledger *ledger, json_t *host)
     return whole;
 }
 
+static void put_drains(json_t *host, const Record *record)
+{
+    json_put(host, "drain_reason", record->drain);
+    if (record->drain)
+        json_object_set_new(host, "drains", drain_list_describe(record->drains));
+}
+
 static json_t *describe_host(Report *report, const Host *host, const Record *record, json_t *more_keys)
 {
     json_t *json = json_pack("{ss ss ss* ss* so* ss*}", "name", host->name, "state", record_state(record),
                              "profile", host->profile, "rack", host->rack, "unit",
                              host->unit ? json_integer(host->unit) : NULL, "address", host->address);
     json_give(json, "since", record->since ? text_from_time(record->since) : NULL);
-    json_put(json, "drain_reason", record->drain);
+    put_drains(json, record);
     json_object_set_new(json, "replaced", replacements_describe(record));
     json_put(json, "step", record->step);
     json_put(json, "maas_id", record->maas_id);
@@ -143,7 +150,7 @@ static json_t *describe_host(Report *report, const Host *host, const Record *rec
 static json_t *list_host(const Host *host, const Record *record, json_t *more_keys)
 {
     json_t *json = json_pack("{ss ss s[]}", "name", host->name, "state", record_state(record), "findings");
-    json_put(json, "drain_reason", record->drain);
+    put_drains(json, record);
     json_put(json, "step", record->step);
     json_object_update(json, more_keys);
     return json;

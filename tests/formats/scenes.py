@@ -37,6 +37,8 @@ def stop_clock(site, moment):
 def ask(site, question):
     """The JSON answer. Only `why` keeps the hardware, which the others would repeat."""
     answer = site(*question.split()).json
+    for host in answer.get("hosts", []):
+        host.pop("drains", None)  # 0.1.0 gave only `drain_reason`
     if not question.startswith("why"):
         for host in answer.get("hosts", []):
             host.pop("hardware", None)

@@ -72,6 +72,13 @@ def test_no_key_of_a_record_is_lost(site, commit):
         assert {key: new[key] for key in details} == details
 
 
+def test_a_drain_gets_its_owner_and_time_from_its_event(site):
+    restore_pool(site)
+    host = site("why", "n3").hosts["n3"]
+    (event,) = [event for event in host["history"] if event["kind"] == "drain"]
+    assert host["drains"] == [{"owner": event["actor"], "reason": host["drain_reason"], "time": event["time"]}]
+
+
 def test_the_migrated_tables_are_those_of_a_new_ledger(site):
     restore_pool(site)
     schema = "SELECT name, sql FROM sqlite_master ORDER BY name"

@@ -82,7 +82,7 @@ static int act_as_other(const char *act, const char *name)
     ledger_begin(own);
     g_autoptr(Record) record = ledger_load(own, name);
     if (same(act, "drain"))
-        set_text(&record->drain, "smoke");
+        record_set_drains(record, json_pack("[o]", drain_new("other", "smoke", 0)));
     else
         set_text(&record->waiting, NULL);
     ledger_save(own, record);
@@ -358,7 +358,8 @@ TEST(a_revisit_changes_a_released_host_and_closes_it_again)
     run_add_service(run, g_memdup2(&(Service){.tick = revisit_at_the_end}, sizeof(Service)));
     play(1, &(Procedure){.steps = STEPS(&first_step), .closing = STEPS(&close_step)});
     assert_string_equal(calls->str, "n1:first n1:close n1:close-drained ");
-    assert_owned_string(ledger_stored_drain(ledger, "n1"), "revisited");
+    g_autoptr(Record) record = ledger_load(ledger, "n1");
+    assert_string_equal(record->drain, "revisited");
 }
 
 static Outcome interrupt(Task *task, G_GNUC_UNUSED void *state)

@@ -152,15 +152,16 @@ TEST(hosts_that_differ_only_in_their_figures_share_a_set_until_none_has_it)
 TEST(the_columns_alone_give_the_state_and_such_a_record_cannot_be_saved)
 {
     g_autoptr(Record) record = ledger_load(ledger, "n1");
-    set_text(&record->drain, "fan");
+    record_set_drains(record, json_pack("[o]", drain_new("other", "fan", 0)));
     set_text(&record->system_serial, "A\xff");
     record_advance(record, STAGE_USABLE);
     assert_int_equal(record->stage, STAGE_INSTALLED);
     record->operation = operation_new(OPERATION_INSTALL);
     record->operation->id = g_strdup("i-1");
     ledger_save(ledger, record);
-    assert_owned_string(ledger_stored_drain(ledger, "n1"), "fan");
-    assert_null(ledger_stored_drain(ledger, "n2"));
+    g_autoptr(json_t) drains = ledger_stored_drains(ledger, "n1"), none = ledger_stored_drains(ledger, "n2");
+    assert_true(json_equal(drains, record->drains));
+    assert_int_equal(json_array_size(none), 0);
 
     g_autoptr(Record) listed = ledger_peek(ledger, "n1", SECTION_COLUMNS);
     assert_string_equal(record_state(listed), "installed");
