@@ -9,8 +9,8 @@ from hook_log import LOG, messages
 
 
 def start_as(site, person, *arguments):
-    """In the lab we are root, so sudo's variable says who acts."""
-    return site.spawn("env", f"SUDO_USER={person}", RACKWAKE, *arguments, "--json")
+    """As under sudo: the command is root, in a namespace of its own, and the variable names the person."""
+    return site.spawn("unshare", "--map-root-user", "env", f"SUDO_USER={person}", RACKWAKE, *arguments, "--json")
 
 
 def run_as(site, person, *arguments):
