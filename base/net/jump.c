@@ -256,7 +256,7 @@ static bool await_master(Jump *jump, double timeout, const gint *cancel, char **
     for (double began = clock_now();; clock_sleep(clock_backoff(clock_now() - began, 0.01, 0.2))) {
         g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&jump->mutex);
         if (cancel && g_atomic_int_get(cancel))
-            return no_way_through(jump, ERR_CANCELLED, "interrupted", error);
+            return fail(error, ERR_CANCELLED, "interrupted");
         tend_master(jump, timeout);
         if (jump->state == MASTER_UP || jump->state == MASTER_BORROWED) {
             *socket = g_strdup(jump->socket);
@@ -264,30 +264,49 @@ static bool await_master(Jump *jump, double timeout, const gint *cancel, char **
         }
         bool resting = jump->state == MASTER_NONE && jump->failures >= PATIENT_LOGINS;
         if (jump->state == MASTER_REFUSED || resting || clock_now() > began + timeout)
-            return no_way_through(jump, ERR_SYSTEM, jump->failures ? jump->trouble : "no login in time",
-                                  error);
+            return fail(error, ERR_SYSTEM, "%s", jump->failures ? jump->trouble : "no login in time");
     }
 }
 
-/* An `ssh` that finds no master logs in by itself. The ProxyCommand makes that fail at once. */
-static GPid start_channel(const Jump *jump, const char *socket, const char *target, int fd, int errors,
-                          GError **error)
+/* The command line of an `ssh` that uses the master, with these words before and after the destination. One
+ * that finds no master logs in by itself, and the ProxyCommand makes that fail at once. */
+static char **use_master(const Jump *jump, const char *socket, const char *const *options,
+                         const char *command)
 {
+    g_autoptr(GStrvBuilder) argv = g_strv_builder_new();
     if (socket)
-        return process_start_piped(
-            WORDS("ssh", "-F", "none", "-S", socket, "-oProxyCommand=false", "-W", target, jump->url), fd,
-            errors, error);
-    return process_start_piped(WORDS("ssh", "-oControlMaster=no", "-oForkAfterAuthentication=no",
-                                     "-oBatchMode=yes", "-oProxyCommand=false", "-W", target, jump->url),
-                               fd, errors, error);
+        g_strv_builder_add_many(argv, "ssh", "-F", "none", "-S", socket, NULL);
+    else
+        g_strv_builder_add_many(argv, "ssh", "-oControlMaster=no", "-oForkAfterAuthentication=no",
+                                "-oBatchMode=yes", NULL);
+    g_strv_builder_addv(argv, (const char **)options);
+    g_strv_builder_add_many(argv, "-oProxyCommand=false", jump->url, command, NULL);
+    return g_strv_builder_end(argv);
+}
+
+char **jump_command(Jump *jump, const char *const *argv, double timeout, GError **error)
+{
+    g_autofree char *socket = NULL;
+    g_autoptr(GError) trouble = NULL;
+    if (!await_master(jump, timeout, NULL, &socket, &trouble))
+        return fail_null(error, ERR_CONNECT, "no SSH to %s: %s", jump->destination, trouble->message);
+    g_autoptr(GString) command = g_string_new(NULL);
+    for (; *argv; argv++) {
+        g_autofree char *word = g_shell_quote(*argv);
+        g_string_append_printf(command, "%s ", word);
+    }
+    return use_master(jump, socket, WORDS("-T"), command->str);
 }
 
 Tunnel *tunnel_open(Jump *jump, const char *address, int port, double timeout, const gint *cancel, int *fd,
                     GError **error)
 {
     g_autofree char *socket = NULL, *target = g_strdup_printf("[%s]:%d", address, port);
-    if (!await_master(jump, timeout, cancel, &socket, error))
+    g_autoptr(GError) trouble = NULL;
+    if (!await_master(jump, timeout, cancel, &socket, &trouble)) {
+        no_way_through(jump, trouble->code, trouble->message, error);
         return NULL;
+    }
     int ends[2], errors[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return fail_null(error, ERR_SYSTEM, "cannot make a socket: %s", g_strerror(errno));
@@ -298,8 +317,8 @@ Tunnel *tunnel_open(Jump *jump, const char *address, int port, double timeout, c
         close(ends[1]);
         return NULL;
     }
-    g_autoptr(GError) trouble = NULL;
-    GPid pid = start_channel(jump, socket, target, ends[1], errors[1], &trouble);
+    g_auto(GStrv) argv = use_master(jump, socket, WORDS("-W", target), NULL);
+    GPid pid = process_start_piped((const char *const *)argv, ends[1], errors[1], &trouble);
     close(ends[1]);
     close(errors[1]);
     if (!pid) {

@@ -14,6 +14,10 @@ typedef struct Tunnel Tunnel;
 Jump *jump_new(const char *destination, const char *key);
 void jump_free(Jump *jump);
 
+/* A command line that runs a program on the jump host itself, within the shared login, for g_strfreev. It
+ * waits up to `timeout` for that login. */
+char **jump_command(Jump *jump, const char *const *argv, double timeout, GError **error);
+
 /* Sets *fd to a socket, the caller's, that leads to the port. It waits up to `timeout` for the login at the
  * jump host, and not for the far server. `cancel` may be NULL. The error is never ERR_CONNECT. */
 Tunnel *tunnel_open(Jump *jump, const char *address, int port, double timeout, const gint *cancel, int *fd,

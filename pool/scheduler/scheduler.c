@@ -13,7 +13,7 @@
 #define LONGEST_REASON 200 /* characters */
 
 static const SchedulerCalls *const kinds[] = {
-    [SCHEDULER_SLURM] = NULL,
+    [SCHEDULER_SLURM] = &slurm_calls,
     [SCHEDULER_KUBERNETES] = NULL,
     [SCHEDULER_COMMANDS] = &commands_calls,
 };
@@ -32,6 +32,7 @@ struct Scheduler {
 
     GMutex nodes_mutex; /* is held during the query, so that all who wait share its answer */
     json_t *nodes;
+    GError *unread; /* why there are none */
     double nodes_read_at;
 };
 
@@ -60,6 +61,7 @@ void scheduler_free(Scheduler *scheduler)
     g_clear_error(&scheduler->unopened);
     g_clear_error(&scheduler->silence);
     json_decref(scheduler->nodes);
+    g_clear_error(&scheduler->unread);
     g_cond_clear(&scheduler->has_room);
     g_mutex_clear(&scheduler->nodes_mutex);
     g_mutex_clear(&scheduler->mutex);
@@ -169,15 +171,16 @@ bool scheduler_evict(Scheduler *scheduler, const char *host, GError **error)
     return call_end(&call, error);
 }
 
-static bool read_nodes(Scheduler *scheduler, GError **error)
+static void read_nodes(Scheduler *scheduler)
 {
     g_clear_pointer(&scheduler->nodes, json_decref);
+    g_clear_error(&scheduler->unread);
     Call call;
-    if (!call_begin(&call, scheduler, error))
-        return false;
-    scheduler->nodes = scheduler->kind->nodes(scheduler->self, &call.error);
+    if (call_begin(&call, scheduler, &scheduler->unread)) {
+        scheduler->nodes = scheduler->kind->nodes(scheduler->self, &call.error);
+        call_end(&call, &scheduler->unread);
+    }
     scheduler->nodes_read_at = clock_now();
-    return call_end(&call, error);
 }
 
 bool scheduler_can_show(const Scheduler *scheduler)
@@ -185,17 +188,8 @@ bool scheduler_can_show(const Scheduler *scheduler)
     return scheduler->kind->nodes;
 }
 
-bool scheduler_shows(Scheduler *scheduler, const char *host, const char *reason, double max_age)
+static bool node_shows(const json_t *node, const char *reason)
 {
-    if (!scheduler_can_show(scheduler))
-        return false;
-    double oldest = clock_now() - max_age;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scheduler->nodes_mutex);
-    if (!scheduler->nodes_read_at || scheduler->nodes_read_at < oldest)
-        read_nodes(scheduler, NULL);
-    if (!scheduler->nodes)
-        return false;
-    const json_t *node = json_object_get(scheduler->nodes, host);
     const char *ours = json_text(node, "ours");
     if (!reason)
         return !ours;
@@ -203,4 +197,17 @@ bool scheduler_shows(Scheduler *scheduler, const char *host, const char *reason,
         return !node || json_is_true(json_at(node, "theirs"));
     g_autofree char *marked = scheduler_reason(reason);
     return same(ours, marked);
+}
+
+bool scheduler_shows(Scheduler *scheduler, const char *host, const char *reason, double max_age, bool *shows,
+                     GError **error)
+{
+    double oldest = clock_now() - max_age;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scheduler->nodes_mutex);
+    if (!scheduler->nodes_read_at || scheduler->nodes_read_at < oldest)
+        read_nodes(scheduler);
+    if (!scheduler->nodes)
+        return fail(error, scheduler->unread->code, "%s", scheduler->unread->message);
+    *shows = node_shows(json_object_get(scheduler->nodes, host), reason);
+    return true;
 }

@@ -35,6 +35,7 @@ bool scheduler_evict(Scheduler *scheduler, const char *host, GError **error);
 /* Whether it can be asked what it shows. Three commands cannot. */
 bool scheduler_can_show(const Scheduler *scheduler);
 
-/* True if a drain with this reason, or a resume for NULL, would change nothing. False if that is not known.
- * One query serves all hosts, until its answer is `max_age` seconds old. */
-bool scheduler_shows(Scheduler *scheduler, const char *host, const char *reason, double max_age);
+/* For one that can: whether a drain with this reason, or a resume for NULL, would change nothing. One query
+ * serves all hosts, until its answer or its failure is `max_age` seconds old. */
+bool scheduler_shows(Scheduler *scheduler, const char *host, const char *reason, double max_age, bool *shows,
+                     GError **error);
