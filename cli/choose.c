@@ -2,6 +2,8 @@
 
 #include "base/range.h"
 #include "base/text.h"
+#include "inventory/site/custom_checks.h"
+#include "provision/views/status.h"
 
 static bool report_unknown(const Site *site, const char *name, GError **error)
 {
@@ -66,7 +68,7 @@ static bool keep_by_field(Cli *cli, char **lists, const char *what, size_t offse
 
 bool choose_is_explicit(const Cli *cli)
 {
-    return *cli->arguments || cli->all || cli->racks || cli->profiles || cli->states;
+    return *cli->arguments || cli->all || cli->racks || cli->profiles || cli->states || cli->codes;
 }
 
 bool choose_by_plan(Cli *cli, GError **error)
@@ -75,7 +77,7 @@ bool choose_by_plan(Cli *cli, GError **error)
         return fail(error, ERR_INPUT, "give either hosts or --all");
     if (cli->needs_hosts && !cli->all && !*cli->arguments)
         return fail(error, ERR_INPUT,
-                    "name the hosts, or give --all (which --rack, --profile and --in narrow)");
+                    "name the hosts, or give --all (which --rack, --profile, --in and --finding narrow)");
     cli->hosts = g_ptr_array_copy(cli->site->hosts, NULL, NULL);
     return (!*cli->arguments || keep_named(cli, error)) &&
            (!cli->racks || keep_by_field(cli, cli->racks, "racks", offsetof(Host, rack), error)) &&
@@ -102,4 +104,58 @@ bool choose_by_state(Cli *cli, GError **error)
     }
     ledger_hold_view(cli->ledger, false);
     return ledger_check(cli->ledger, error);
+}
+
+/* A check that the site file no longer has may have left its finding open. */
+static bool is_own_code(const Cli *cli, const char *code)
+{
+    if (!own_check_may_raise(code))
+        return false;
+    g_autofree char *name = g_strndup(code, strcspn(code, "."));
+    FOR_EACH (const Host, host, cli->site->hosts)
+        if (own_check_find(host, name))
+            return true;
+    g_autoptr(GPtrArray) records = ledger_with_finding(cli->ledger, code);
+    return records->len;
+}
+
+static bool check_codes(const Cli *cli, GError **error)
+{
+    const char *known[CODE_COUNT + 1] = {0};
+    for (Code code = 0; code < CODE_COUNT; code++)
+        known[code] = code_info(code)->code;
+    if (!*cli->codes)
+        return fail(error, ERR_INPUT, "the list of findings is empty");
+    for (char **code = cli->codes; *code; code++)
+        if (!g_strv_contains(known, *code) && !is_own_code(cli, *code))
+            return fail(error, ERR_INPUT, "--finding: there is no code '%s'; did you mean '%s'?", *code,
+                        text_nearest(*code, known));
+    return true;
+}
+
+static bool has_finding(const json_t *host, char **codes)
+{
+    JSON_EACH (finding, json_at(host, "findings"))
+        if (g_strv_contains((const char *const *)codes, json_text(finding, "code")))
+            return true;
+    return false;
+}
+
+bool choose_by_finding(Cli *cli, GError **error)
+{
+    if (!cli->codes)
+        return true;
+    g_autofree char *list = g_strjoinv(",", cli->codes);
+    g_strfreev(cli->codes);
+    cli->codes = cli_split(list);
+    g_autoptr(json_t) status = check_codes(cli, error)
+                                   ? report_status(cli->site, cli->ledger, cli->hosts, SECTION_COLUMNS, error)
+                                   : NULL;
+    if (!status)
+        return false;
+    g_ptr_array_set_size(cli->hosts, 0);
+    JSON_EACH (host, json_at(status, "hosts"))
+        if (has_finding(host, cli->codes))
+            g_ptr_array_add(cli->hosts, site_find_host(cli->site, json_text(host, "name")));
+    return true;
 }

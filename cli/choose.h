@@ -11,3 +11,7 @@ bool choose_by_plan(Cli *cli, GError **error);
 
 /* Narrows them by --in, and leaves cli->states with a state in each word. */
 bool choose_by_state(Cli *cli, GError **error);
+
+/* Narrows them to those for which `status` shows a code of --finding, and leaves cli->codes with a code in
+ * each word. */
+bool choose_by_finding(Cli *cli, GError **error);

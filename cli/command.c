@@ -27,6 +27,8 @@ static void add_common_options(GOptionContext *context, Cli *cli)
         {"profile", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &cli->profiles, "Only hosts of these profiles",
          "NAMES"},
         {"in", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &cli->states, "Only hosts in these states", "STATES"},
+        {"finding", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &cli->codes, "Only hosts with one of these findings",
+         "CODES"},
         {0}};
     const GOptionEntry yes[] = {
         {"yes", 'y', 0, G_OPTION_ARG_NONE, &cli->yes, "Answer yes if there is a question", NULL}, {0}};
@@ -176,12 +178,12 @@ static bool check_ledger_is_there(const Cli *cli, GError **error)
 {
     if (cli->new_ledger || !is_missing(cli->ledger_path))
         return true;
-    if (cli->shows_new_site) {
+    if (cli->shows_new_site && !cli->codes) {
         say(stderr, "rackwake: there is no ledger at %s yet, so every host is shown as new",
             cli->ledger_path);
         return true;
     }
-    if (!cli->needs_ledger && !chooses_by_stored_state(cli))
+    if (!cli->needs_ledger && !cli->codes && !chooses_by_stored_state(cli))
         return true;
     return fail(
         error, ERR_INPUT,
@@ -215,7 +217,8 @@ bool cli_open(Cli *cli, bool writable, GError **error)
         return false;
     roster_apply_addresses(cli->ledger, cli->site);
     return roster_follow_renames(cli->ledger, writable, error) &&
-           drains_recall(cli->ledger, writable, error) && choose_by_state(cli, error);
+           drains_recall(cli->ledger, writable, error) && choose_by_state(cli, error) &&
+           choose_by_finding(cli, error);
 }
 
 void cli_close(Cli *cli)
@@ -233,6 +236,7 @@ void cli_clear(Cli *cli)
     g_strfreev(cli->racks);
     g_strfreev(cli->profiles);
     g_strfreev(cli->states);
+    g_strfreev(cli->codes);
     g_free(cli->state);
     g_free(cli->sound_ledger);
 }

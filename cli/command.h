@@ -15,7 +15,7 @@ typedef struct Command Command;
 typedef struct {
     const Command *command;
     char **arguments; /* what is left after the options; never NULL */
-    char **files, **racks, **profiles, **states;
+    char **files, **racks, **profiles, **states, **codes;
     char *state;
     gboolean json, all, yes, new_ledger;
     bool ledger_is_optional; /* the command only borrows facts from it */

@@ -77,6 +77,7 @@ json_t *launch_quietly(Cli *cli, Launch *launch, int *status, GError **error)
     if (!cli_open(cli, !job.dry, error) || (launch->check && !launch->check(cli, launch, error)))
         return NULL;
     job.options.states = (const char *const *)cli->states;
+    job.options.codes = (const char *const *)cli->codes;
     g_autoptr(JobRun) job_run =
         job_prepare(&job, cli->site, cli->ledger, cli->ledger_path, cli->hosts, error);
     if (!job_run || !confirm(cli, job_engine(job_run), error))

@@ -6,6 +6,7 @@
 #include "pool/ledger/machines.h"
 #include "pool/scheduler/scheduler.h"
 #include "provision/engine/run.h"
+#include "provision/system/drift.h"
 #include "redfish/inventory/facts.h"
 
 typedef struct Options {
@@ -13,6 +14,8 @@ typedef struct Options {
     bool named;                /* The command line names them. */
     bool selected;             /* It has names, a selector or --all. */
     const char *const *states; /* A host in any other state, once it is locked, is left out. May be NULL. */
+    const char *const *codes;  /* So is one that has none of these findings. May be NULL. */
+    bool outdated;             /* So is one whose system is not known to differ from its profile. */
 
     /* The command's flags. */
     bool reboot, erase_existing, erase_data, graceful, hard, remove_failed, clear_jobs;
@@ -45,6 +48,7 @@ typedef struct Shared {
     Jump *jump;
     char **authorized_keys;
     Machines *machines;
+    Drift *drift;
     struct Installer *installer; /* NULL for a site that has none */
     Scheduler *scheduler;        /* likewise */
     struct Census *census;       /* NULL unless hosts may be probed */

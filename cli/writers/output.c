@@ -143,6 +143,14 @@ static void write_state_ranges(const json_t *result)
             names);
 }
 
+void write_not_compared(const json_t *result)
+{
+    g_autofree char *names = range_of(json_at(result, "not_compared"));
+    if (*names)
+        say(stdout, "Not compared with the site file, since what they were installed with is not known: %s.",
+            names);
+}
+
 void write_states(const json_t *result)
 {
     JSON_EACH (host, json_at(result, "hosts"))
@@ -155,6 +163,7 @@ void write_states(const json_t *result)
             say(stdout, "%s: drained for: %s", shown(host, "name"), text);
         }
     write_findings(result);
+    write_not_compared(result);
 }
 
 void write_names(const json_t *result)
@@ -206,6 +215,7 @@ void write_changes(const json_t *result)
             say(stdout, "    %s", json_string_value(json_array_get(changes, i)));
     }
     write_findings(result);
+    write_not_compared(result);
 }
 
 GPtrArray *table_new(const char *const *headings)

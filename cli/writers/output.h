@@ -24,6 +24,8 @@ void write_findings(const json_t *result);
 
 /* What has changed, the hosts of each state as a range, the reasons for drains, and write_findings. */
 void write_states(const json_t *result);
+/* Names the hosts of which it cannot be said whether they are outdated. */
+void write_not_compared(const json_t *result);
 
 /* A host on each line. */
 void write_names(const json_t *result);

@@ -45,7 +45,7 @@ static const char changed_tables[] =
     "  drain TEXT, step TEXT, waiting TEXT, removed_by TEXT, serial TEXT, uuid TEXT, system_serial TEXT,"
     "  system_uuid TEXT, ssh_key TEXT, address TEXT, planned_bmc TEXT, bmc_address TEXT, os_id TEXT,"
     "  maas_id TEXT, manufacturer TEXT, model TEXT, seen_serial TEXT, service_tag TEXT, seen_uuid TEXT,"
-    "  power TEXT, peer_set INTEGER REFERENCES peer_sets, figures TEXT NOT NULL DEFAULT '');"
+    "  power TEXT, peer_set INTEGER REFERENCES peer_sets, figures TEXT NOT NULL DEFAULT '', installed TEXT);"
     "CREATE INDEX hosts_by_peer_set ON hosts (peer_set);"
     "CREATE TABLE peer_sets (id INTEGER PRIMARY KEY, value TEXT NOT NULL UNIQUE);"
     /* Links, switches and groups. A finding or an event is about one of these, or else about a host. */

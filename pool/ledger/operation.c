@@ -26,6 +26,7 @@ static const struct {
     {"had_os", FLAG, AT(install.had_os)},
     {"old_roots", WORD_LIST, AT(install.old_roots)},
     {"boot_mac", TEXT, AT(install.boot_mac)},
+    {"writes", TEXT, AT(install.writes)},
     {"booted", FLAG, AT(install.booted)},
     {"created", FLAG, AT(install.created)},
     {"maas_before", OBJECT, AT(install.maas_before)},

@@ -37,6 +37,7 @@ typedef struct {
     bool had_os;      /* The host had a system when the install began. */
     char **old_roots; /* the root disks on record when a reprovision began; may be NULL */
     char *boot_mac;   /* the port that it boots from */
+    char *writes;     /* what it has begun to write, which becomes the record's `installed` */
 
     bool booted;         /* The host has been network-booted for what MAAS is doing now. */
     bool created;        /* Its machine in MAAS is of our making. */

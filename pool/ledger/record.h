@@ -66,6 +66,7 @@ typedef struct {
     char *bmc_address;    /* where its hardware was read */
     bool has_os;          /* a finished or adopted system is on the root disk */
     char *os_id;          /* the last install that wrote to it */
+    char *installed;      /* what its last finished install wrote; see provision/system/drift.h */
     char **root_disks;    /* disk ids; may be NULL */
     Operation *operation; /* the open one; may be NULL */
     char *bmc_password;   /* which one is in force, as below; NULL when that is not known */
@@ -116,6 +117,7 @@ typedef struct {
     X(planned_bmc, planned_bmc)                                                                              \
     X(bmc_address, bmc_address)                                                                              \
     X(os_id, os_id)                                                                                          \
+    X(installed, installed)                                                                                  \
     X(maas_id, maas_id)
 
 Record *record_new(const char *name);

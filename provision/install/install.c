@@ -24,6 +24,7 @@ static void consent_to_reprovision(Task *task)
     set_text(&operation->consent.replaces,
              install_progress(task)->deployment ? install_progress(task)->deployment : record->os_id);
     g_clear_pointer(&operation->id, g_free);
+    g_clear_pointer(&operation->install.writes, g_free);
 }
 
 void install_begin(Task *task, bool system_runs)
@@ -75,6 +76,14 @@ void install_set_phase(Record *record, Phase phase, const char *disk)
     record->has_os = false;
     set_text(&record->os_id, operation->id);
     forget_system(record);
+}
+
+void install_begin_write(Task *task, const char *disk, const Image *image)
+{
+    Install *install = &task->record->operation->install;
+    install_set_phase(task->record, PHASE_WRITING, disk);
+    g_free(install->writes);
+    install->writes = drift_describe(task->shared->drift, task->host, image);
 }
 
 void install_end(Record *record)

@@ -11,6 +11,9 @@ void install_begin(Task *task, bool system_runs);
 /* From here on the old system is gone, or may be. `disk` is its id; NULL when that is not known. */
 void install_set_phase(Record *record, Phase phase, const char *disk);
 
+/* Moves to PHASE_WRITING, and notes what is about to be written. `image` is NULL for an install by MAAS. */
+void install_begin_write(Task *task, const char *disk, const Image *image);
+
 /* Closes the install, which either gave the host a system or touched no disk. */
 void install_end(Record *record);
 

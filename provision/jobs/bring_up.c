@@ -87,7 +87,7 @@ void job_reprovision(Job *job)
     bring_to_pool(job);
     job->options.reprovision = true;
     job->needs = NEED_BMC | NEED_SSH;
-    job->needs_selection = true;
+    job->needs_selection = !job->options.outdated || job->options.replaced;
     job->check = knows_data_disks;
     GString *warning = g_string_new("restart, and ERASE the root disk");
     if (job->options.erase_disks) {

@@ -110,12 +110,25 @@ static bool start_installer(JobRun *job_run, GError **error)
             g_ptr_array_add(hosts, (Host *)task->host);
     if (hosts->len == 0)
         return true;
-    if (!job_run->job->dry && !cloud_init_prepare(shared, hosts, error))
+    if (!job_run->job->dry &&
+        (!cloud_init_prepare(shared, hosts, error) || !drift_prepare_installs(shared->drift, error)))
         return false;
     signals_hold(true); /* The installer's threads inherit this. */
     bool started = shared->installer->start(shared->installer, hosts, error);
     signals_hold(false);
     return started;
+}
+
+/* An image or template that cannot be read stops only a job whose choice of hosts depends on it. */
+static bool read_images(const JobRun *job_run, const GPtrArray *hosts, GError **error)
+{
+    const Job *job = job_run->job;
+    bool chooses_by_it = job->options.outdated || selection_names_code(&job->options, CODE_INSTALL_OUTDATED);
+    if (chooses_by_it)
+        return drift_read_images(job_run->shared.drift, hosts, !job->dry, error);
+    if (job->options.installs)
+        drift_read_images(job_run->shared.drift, hosts, !job->dry, NULL);
+    return true;
 }
 
 static void enrol(Ledger *ledger, const GPtrArray *hosts)
@@ -141,6 +154,9 @@ JobRun *job_prepare(const Job *job, const Site *site, Ledger *ledger, const char
                     .shared = &job_run->shared,
                     .dry = job->dry};
     job_run->run = run_new(&settings, other_clients);
+    job_run->shared.drift = drift_new(site, ledger);
+    if (!read_images(job_run, hosts, error))
+        return NULL;
     add_counters(job_run->run);
     add_services(job_run);
     if (!job->dry)
@@ -167,6 +183,7 @@ void job_run_free(JobRun *job_run)
     jump_free(job_run->shared.jump);
     g_strfreev(job_run->shared.authorized_keys);
     machines_free(job_run->shared.machines);
+    drift_free(job_run->shared.drift);
     g_free(job_run);
 }
 
@@ -258,12 +275,22 @@ static bool has_gone_well(const Job *job, const Task *task, const Record *record
     return !job->to_pool || record->stage == STAGE_USABLE || (record->drain && !job->options.resumes);
 }
 
+static void list_unknown_systems(const Run *run, json_t *result)
+{
+    FOR_EACH (const Task, task, run->tasks) {
+        g_autoptr(Record) record = ledger_peek(run->ledger, task->host->name, SECTION_COLUMNS);
+        if (drift_is_unknown(run->shared->drift, task->host, record))
+            json_append_to(result, "not_compared", task->host->name);
+    }
+}
+
 /* Only a dry run has kept its records. The others are read again, as they are now. */
 json_t *job_report(const JobRun *job_run, RecordSection sections, bool *is_fine)
 {
     const Job *job = job_run->job;
     const Run *run = job_run->run;
-    g_autoptr(Report) report = report_new(run->site, job->options.judge_from ? NULL : run->ledger, sections);
+    g_autoptr(Report) report =
+        report_new(run->site, job->options.judge_from ? NULL : run->ledger, job_run->shared.drift, sections);
     *is_fine = run->alarms->len == 0;
     ledger_hold_view(run->ledger, true);
     FOR_EACH (const Task, task, run->tasks) {
@@ -279,6 +306,8 @@ json_t *job_report(const JobRun *job_run, RecordSection sections, bool *is_fine)
             *is_fine = false;
     }
     json_t *json = report_finish(report);
+    if (job->options.outdated || (job->dry && job->options.installs))
+        list_unknown_systems(run, json);
     ledger_hold_view(run->ledger, false);
     FOR_EACH (const char, alarm, run->alarms)
         json_append_to(json, "alarms", alarm);

@@ -10,6 +10,7 @@ typedef struct {
     bool is_taken, installs, uses_bmc;
     bool needs_factory_password, is_on_factory_password;
     bool switched_off;
+    bool has_closed_finding; /* The run's own steps have closed what the host was chosen for. */
     char *drain;
     char *system; /* see name_system */
 } FirstLook;
@@ -65,13 +66,62 @@ static bool is_in_states(const Task *task)
     return !states || g_strv_contains(states, state) || same(state, task->parked_in);
 }
 
+bool selection_names_code(const Options *options, Code code)
+{
+    return options->codes && g_strv_contains(options->codes, code_info(code)->code);
+}
+
+/* Some findings exist only in a result. A swap is stored as a wrong port, and a comparison with peers is not
+ * made again for each host. */
+static bool has_chosen_finding(const Task *task)
+{
+    const Options *options = task->options;
+    const Record *record = task->record;
+    FOR_EACH (const Finding, finding, record->findings)
+        if (g_strv_contains(options->codes, finding->code))
+            return true;
+    if (selection_names_code(options, CODE_CABLING_SWAPPED) &&
+        findings_find(record->findings, CODE_CABLING_WRONG_PORT))
+        return true;
+    if (selection_names_code(options, CODE_INSTALL_OUTDATED) &&
+        drift_is_outdated(task->shared->drift, task->host, record))
+        return true;
+    return selection_names_code(options, CODE_PEERS_ODD) || selection_names_code(options, CODE_PEERS_SLOW);
+}
+
+static void follow_findings(G_GNUC_UNUSED Service *service, Task *task)
+{
+    if (selection_is_taken(task))
+        first_look(task)->has_closed_finding = !has_chosen_finding(task);
+}
+
+static bool is_outdated(const Task *task)
+{
+    return drift_is_outdated(task->shared->drift, task->host, task->record) ||
+           drift_is_half_reinstalled(task->record);
+}
+
+/* What the host is now, if the selectors no longer fit it; or NULL. */
+static const char *find_misfit(const Task *task)
+{
+    const Options *options = task->options;
+    if (!is_in_states(task))
+        return record_state(task->record);
+    if (options->codes && !first_look(task)->has_closed_finding && !has_chosen_finding(task))
+        return "free of that finding";
+    if (options->outdated && !is_outdated(task))
+        return "current";
+    return NULL;
+}
+
 /* Whether the job leaves the host alone, in which case the task says so. */
 static bool leaves_alone(Task *task)
 {
     const Job *job = task->shared->job;
     const Record *record = task->record;
-    if (!is_in_states(task)) {
-        json_put(task->report, "became", record_state(record));
+    const char *misfit = find_misfit(task);
+    if (misfit) {
+        json_put(task->report, "became", selection_is_taken(task) ? misfit : NULL);
         task->left_out = true;
     } else if (job->takes && !job->takes(record)) {
         task->left_out = true;
@@ -143,6 +193,8 @@ void selection_make(Run *run, const GPtrArray *hosts)
 {
     if (run->options->installs && !run->dry)
         run_add_service(run, g_memdup2(&(Service){.task_ended = unmark}, sizeof(Service)));
+    if (run->options->codes)
+        run_add_service(run, g_memdup2(&(Service){.step_ended = follow_findings}, sizeof(Service)));
     ledger_hold_view(run->ledger, true);
     FOR_EACH (const Host, host, hosts) {
         Task *task = run_add_task(run, host);

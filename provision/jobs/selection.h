@@ -17,6 +17,9 @@ bool selection_is_to_be_installed(const Task *task);
 bool selection_uses_bmc(const Task *task);
 bool selection_is_drained(const Task *task);
 
+/* Whether --finding has this code. */
+bool selection_names_code(const Options *options, Code code);
+
 /* Fetches the passwords of the BMCs that will be used. */
 bool selection_prepare_logins(Run *run, GError **error);
 

@@ -26,7 +26,7 @@ static Outcome start(Task *task)
     g_autofree char *encoded = g_base64_encode((guchar *)marked, strlen(marked));
     maas_wait_begin(task);
     record->operation->install.maas_event = events_position(maas_of(task)->events);
-    install_set_phase(record, PHASE_WRITING, state->root_disk);
+    install_begin_write(task, state->root_disk, NULL);
     g_autofree char *intent =
         g_strdup_printf("deploying %s to the disk %s with MAAS", task->host->series, *record->root_disks);
     Outcome outcome = machine_change(task, intent, "POST", "machines/ID/?op=deploy",

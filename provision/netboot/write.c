@@ -187,7 +187,7 @@ static Outcome start_write(Task *task, Ramdisk *ramdisk, const Disk *disk, int *
     if (!variables)
         return task_stop(task, CODE_INSTALL_ERROR, NULL, "%s", error->message);
     g_autofree char *which = disk_describe(disk);
-    install_set_phase(task->record, PHASE_WRITING, disk_id(disk));
+    install_begin_write(task, disk_id(disk), image_of(task));
     if (!task_intend(task, "writing %s to the disk %s", task->host->image, which))
         return OUTCOME_INTENT;
     ++*writes;

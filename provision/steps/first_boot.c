@@ -47,6 +47,7 @@ static Outcome finish(Task *task, Ssh *ssh)
     connection_leave_ssh(task, ssh);
     Record *record = task->record;
     record->has_os = true;
+    set_text(&record->installed, record->operation->install.writes);
     install_end(record);
     boot_of(task)->just_started = true;
     discover_judge_again(task);

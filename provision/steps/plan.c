@@ -86,6 +86,8 @@ static Outcome plan(Task *task, G_GNUC_UNUSED void *state)
         would(task, "power on");
     if (task->record->stage != STAGE_USABLE)
         would(task, "validate, and add to the pool if it passes");
+    if (!install_is_needed(task) && drift_is_outdated(task->shared->drift, task->host, task->record))
+        would(task, "erase and install it again (only with `rackwake reprovision --outdated`)");
     return OUTCOME_DONE;
 }
 

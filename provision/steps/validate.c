@@ -163,6 +163,7 @@ static Outcome take_over(Task *task, Probing *probing)
         return outcome;
     task_note(task, "adopted as it is");
     record->has_os = true;
+    set_text(&record->installed, NULL); /* It may have been installed by other means since. */
     install_end(record);
     record_root_disks(record, snapshot);
     for (const char *const *check = WORDS(INSTALL_CHECKS); *check; check++)

@@ -2,6 +2,9 @@
 
 #include "base/process.h"
 
+#include <stdint.h>
+#include <sys/stat.h>
+
 #define MIB (1 << 20)
 #define RESERVED_MIB 10 /* the seed and the marker: see templates/netboot/ramdisk-disk.sh */
 #define HEAD_BYTES MIB  /* all that comes before the first partition */
@@ -21,6 +24,7 @@ void image_free(Image *image)
         return;
     g_free(image->path);
     g_free(image->checksum);
+    g_free(image->stamp);
     g_strfreev(image->names);
     g_free(image);
 }
@@ -121,12 +125,24 @@ static bool read_names(Image *image, const guchar *head, GError **error)
     return true;
 }
 
+/* A copy or a reproducible build may keep the size and the time of modification, but not the time of change.
+ */
+char *image_stamp(const char *path)
+{
+    struct stat info;
+    if (stat(path, &info) < 0 || !S_ISREG(info.st_mode))
+        return NULL;
+    return g_strdup_printf("%ju %jd %jd.%09ld", (uintmax_t)info.st_ino, (intmax_t)info.st_size,
+                           (intmax_t)info.st_ctim.tv_sec, info.st_ctim.tv_nsec);
+}
+
 Image *image_inspect(const char *path, GError **error)
 {
-    if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
+    char *stamp = image_stamp(path);
+    if (!stamp)
         return fail_null(error, ERR_INPUT, "there is no image at %s; `rackwake image` builds one", path);
     g_autoptr(Image) image = g_new(Image, 1);
-    *image = (Image){.path = g_strdup(path), .unpack = "cat"};
+    *image = (Image){.path = g_strdup(path), .unpack = "cat", .stamp = stamp};
     g_autofree guchar *packed = read_head(image, error);
     for (size_t i = 0; packed && i < G_N_ELEMENTS(compressions); i++)
         if (memcmp(packed, compressions[i].magic, strlen(compressions[i].magic)) == 0)

@@ -10,6 +10,7 @@
 struct Report {
     const Site *site;
     Ledger *ledger;
+    Drift *drift;
     RecordSection sections;
     json_t *hosts;
     GArray *findings;  /* HostFindings: one for each of `hosts`, and then those of hosts that are not shown */
@@ -23,10 +24,11 @@ static void clear_findings(void *data)
     g_ptr_array_unref(((HostFindings *)data)->findings);
 }
 
-Report *report_new(const Site *site, Ledger *ledger, RecordSection sections)
+Report *report_new(const Site *site, Ledger *ledger, Drift *drift, RecordSection sections)
 {
     Report report = {.site = site,
                      .ledger = ledger,
+                     .drift = drift,
                      .sections = sections,
                      .hosts = json_array(),
                      .findings = g_array_new(FALSE, FALSE, sizeof(HostFindings)),
@@ -56,6 +58,7 @@ static void add_findings(Report *report, const Host *host, const Record *record,
         g_ptr_array_add(entry.findings, finding_copy(finding));
     FOR_EACH (const Finding, finding, record->findings)
         g_ptr_array_add(entry.findings, finding_copy(finding));
+    drift_judge(report->drift, host, record, entry.findings);
     g_array_append_val(report->findings, entry);
 }
 
@@ -137,6 +140,7 @@ static json_t *describe_host(Report *report, const Host *host, const Record *rec
     json_object_set_new(json, "replaced", replacements_describe(record));
     json_put(json, "step", record->step);
     json_put(json, "maas_id", record->maas_id);
+    json_object_set_new(json, "installed", drift_show(record));
     add_hardware(report, json, record);
     if (record->root_disks && *record->root_disks)
         json_object_set_new(json, "root_disks", json_from_words((const char *const *)record->root_disks));
@@ -227,14 +231,19 @@ char *report_next_action(const json_t *host)
     }
     if (json_text(host, "drain_reason"))
         return g_strdup_printf("When it may go back to work, run `rackwake pool resume %s`.", name);
-    return same(json_text(host, "state"), "usable") ? g_strdup("Nothing: it is in the pool.")
-                                                    : g_strdup_printf("Run `rackwake up %s`.", name);
+    if (!same(json_text(host, "state"), "usable"))
+        return g_strdup_printf("Run `rackwake up %s`.", name);
+    JSON_EACH (warning, json_at(host, "findings"))
+        if (same(json_text(warning, "code"), code_info(CODE_INSTALL_OUTDATED)->code))
+            return g_strconcat("It is in the pool. ", json_text(warning, "remedy"), NULL);
+    return g_strdup("Nothing: it is in the pool.");
 }
 
 json_t *report_status(const Site *site, Ledger *ledger, const GPtrArray *hosts, RecordSection sections,
                       GError **error)
 {
-    g_autoptr(Report) report = report_new(site, ledger, sections);
+    g_autoptr(Drift) drift = drift_new(site, ledger);
+    g_autoptr(Report) report = report_new(site, ledger, drift, sections);
     bool is_in_use = ledger_any_holder(ledger);
     ledger_hold_view(ledger, true);
     FOR_EACH (const Host, host, hosts) {

@@ -2,7 +2,7 @@
  * cables, is worked out here from the stored findings, so it holds whichever host was checked first. */
 #pragma once
 
-#include "pool/ledger/ledger.h"
+#include "provision/system/drift.h"
 
 typedef struct Report Report;
 
@@ -10,7 +10,7 @@ typedef struct Report Report;
  *   SECTION_COLUMNS   for only each host's name, state, drain, step and findings;
  *   SECTION_NONE      for all but the hardware's lists;
  *   SECTION_HARDWARE  for everything. */
-Report *report_new(const Site *site, Ledger *ledger, RecordSection sections);
+Report *report_new(const Site *site, Ledger *ledger, Drift *drift, RecordSection sections);
 void report_free(Report *report);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_free)
 
