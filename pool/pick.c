@@ -11,13 +11,14 @@ static int largest_first(const void *a, const void *b)
     return one->size != other->size ? (int)other->size - (int)one->size : (int)one->id - (int)other->id;
 }
 
-static GArray *make_groups(const Candidate *candidates, guint count, guint wanted, bool with_all)
+static GArray *make_groups(const Candidate *candidates, guint count, guint wanted, Drawback drawback,
+                           const bool *chosen)
 {
     GArray *groups = g_array_new(FALSE, TRUE, sizeof(Group));
     g_array_set_size(groups, count);
     for (guint i = 0; i < count; i++) {
         Group *group = &g_array_index(groups, Group, candidates[i].group);
-        if (candidates[i].last_resort && !with_all)
+        if (candidates[i].drawback != drawback || chosen[candidates[i].group])
             continue;
         group->id = candidates[i].group;
         if (++group->size <= wanted)
@@ -44,29 +45,53 @@ static Group take_best(GArray *groups, guint wanted)
     return taken;
 }
 
-void pick_hosts(Candidate *candidates, guint count, guint wanted, guint spares)
+static guint count_with(const Candidate *candidates, guint count, Drawback drawback)
 {
-    guint sound = 0;
+    guint found = 0;
     for (guint i = 0; i < count; i++)
-        sound += !candidates[i].last_resort;
-    g_autoptr(GArray) groups = make_groups(candidates, count, wanted, sound < wanted);
-    g_autofree bool *chosen = g_new0(bool, count + 1);
-    for (guint missing = wanted; missing;) {
+        found += candidates[i].drawback == drawback;
+    return found;
+}
+
+/* Adds to the chosen groups as few as will let them hold `wanted` candidates with this drawback. */
+static void choose_groups(const Candidate *candidates, guint count, guint wanted, Drawback drawback,
+                          bool *chosen)
+{
+    guint missing = wanted;
+    for (guint i = 0; i < count && missing; i++)
+        missing -= candidates[i].drawback == drawback && chosen[candidates[i].group];
+    g_autoptr(GArray) groups = make_groups(candidates, count, missing, drawback, chosen);
+    while (missing) {
         Group group = take_best(groups, missing);
         chosen[group.id] = true;
         missing -= MIN(group.size, missing);
     }
-    for (int last_resorts = 0; last_resorts < 2; last_resorts++)
-        for (guint i = 0; i < count && wanted; i++)
-            if (chosen[candidates[i].group] && candidates[i].last_resort == last_resorts) {
-                candidates[i].picked = PICK_HOST;
-                wanted--;
-            }
-    for (int pass = 0; pass < 3; pass++)
-        for (guint i = 0; i < count && spares; i++)
-            if (!candidates[i].picked &&
-                (pass == 2 || (!candidates[i].last_resort && (pass == 1 || chosen[candidates[i].group])))) {
-                candidates[i].picked = PICK_SPARE;
-                spares--;
-            }
+}
+
+/* Marks up to `wanted` with this drawback, and gives how many. With no `chosen`, any group will do. */
+static guint mark(Candidate *candidates, guint count, guint wanted, Drawback drawback, const bool *chosen,
+                  Pick as)
+{
+    guint marked = 0;
+    for (guint i = 0; i < count && marked < wanted; i++)
+        if (!candidates[i].picked && candidates[i].drawback == drawback &&
+            (!chosen || chosen[candidates[i].group])) {
+            candidates[i].picked = as;
+            marked++;
+        }
+    return marked;
+}
+
+void pick_hosts(Candidate *candidates, guint count, guint wanted, guint spares)
+{
+    g_autofree bool *chosen = g_new0(bool, count + 1);
+    for (Drawback drawback = DRAWBACK_NONE; drawback < DRAWBACK_COUNT && wanted; drawback++) {
+        guint available = count_with(candidates, count, drawback);
+        choose_groups(candidates, count, MIN(wanted, available), drawback, chosen);
+        wanted -= mark(candidates, count, wanted, drawback, chosen, PICK_HOST);
+    }
+    for (Drawback drawback = DRAWBACK_NONE; drawback < DRAWBACK_COUNT; drawback++) {
+        spares -= mark(candidates, count, spares, drawback, chosen, PICK_SPARE);
+        spares -= mark(candidates, count, spares, drawback, NULL, PICK_SPARE);
+    }
 }

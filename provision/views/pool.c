@@ -5,7 +5,7 @@
 #include "pool/pick.h"
 #include "pool/reliability.h"
 #include "provision/views/cabling.h"
-#include "validate/cabling/switch_tree.h"
+#include "provision/views/drawbacks.h"
 
 static json_t *describe_place(const Host *host, const char *state)
 {
@@ -104,42 +104,52 @@ json_t *pool_view_ranking(Ledger *ledger, const GPtrArray *hosts)
     return json_pack("{so}", "hosts", list);
 }
 
-/* A usable host that has failed, and whose removal awaits confirmation, also goes into `doubted`. */
-static GPtrArray *find_usable(Ledger *ledger, const GPtrArray *hosts, GHashTable *doubted)
+static GPtrArray *find_usable(Ledger *ledger, const GPtrArray *hosts)
 {
     GPtrArray *usable = g_ptr_array_new();
     FOR_EACH (Host, host, hosts) {
         g_autoptr(Record) record = ledger_peek(ledger, host->name, SECTION_COLUMNS);
-        if (record->stage != STAGE_USABLE)
-            continue;
-        g_ptr_array_add(usable, host);
-        if (record_is_stopped(record))
-            g_hash_table_add(doubted, host);
+        if (record->stage == STAGE_USABLE)
+            g_ptr_array_add(usable, host);
     }
     return usable;
 }
 
-static Candidate *make_candidates(const GArray *ranking, const GPtrArray *branches, GHashTable *doubted)
+/* `reasons` gets an entry for each candidate, which is NULL for one without a drawback. */
+static Candidate *make_candidates(Ledger *ledger, const GArray *ranking, const GPtrArray *branches,
+                                  GPtrArray *reasons)
 {
     Candidate *candidates = g_new0(Candidate, ranking->len);
     g_autoptr(GHashTable) by_host = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < ranking->len; i++) {
-        const Reliability *service = &g_array_index(ranking, Reliability, i);
-        candidates[i].last_resort =
-            reliability_is_offender(service) || g_hash_table_contains(doubted, service->host);
-        g_hash_table_insert(by_host, (Host *)service->host, &candidates[i]);
-    }
+    for (guint i = 0; i < ranking->len; i++)
+        g_hash_table_insert(by_host, (Host *)g_array_index(ranking, Reliability, i).host, &candidates[i]);
     FOR_EACH (const Branch, branch, branches)
         FOR_EACH (const Host, host, branch->level == 1 ? branch->below : NULL)
             ((Candidate *)g_hash_table_lookup(by_host, host))->group = branch_i;
+    g_autoptr(Drawbacks) drawbacks = drawbacks_read(ledger, branches);
+    for (guint i = 0; i < ranking->len; i++) {
+        char *reason = NULL;
+        candidates[i].drawback = drawbacks_judge(drawbacks, &g_array_index(ranking, Reliability, i),
+                                                 branches->pdata[candidates[i].group], &reason);
+        g_ptr_array_add(reasons, reason);
+    }
     return candidates;
+}
+
+/* The list of the result that the host goes into, or NULL. */
+static const char *list_for(const Candidate *candidate)
+{
+    if (candidate->picked == PICK_HOST)
+        return "hosts";
+    if (candidate->picked == PICK_SPARE)
+        return "spares";
+    return candidate->drawback ? "avoided" : NULL;
 }
 
 json_t *pool_view_pick(const Site *site, Ledger *ledger, const GPtrArray *hosts, guint wanted, guint spares,
                        GError **error)
 {
-    g_autoptr(GHashTable) doubted = g_hash_table_new(NULL, NULL);
-    g_autoptr(GPtrArray) usable = find_usable(ledger, hosts, doubted);
+    g_autoptr(GPtrArray) usable = find_usable(ledger, hosts);
     g_autoptr(GArray) ranking = reliability_read(ledger, usable);
     g_autoptr(Wiring) wiring = cables_wiring(site, ledger, NULL, error);
     if (!wiring)
@@ -148,16 +158,18 @@ json_t *pool_view_pick(const Site *site, Ledger *ledger, const GPtrArray *hosts,
         return fail_null(error, ERR_MISSING, "%u hosts are wanted, and only %u are usable", wanted + spares,
                          usable->len);
     g_autoptr(GPtrArray) branches = branches_find(wiring, usable, true, &(Protocol){0});
-    g_autofree Candidate *candidates = make_candidates(ranking, branches, doubted);
+    g_autoptr(GPtrArray) reasons = g_ptr_array_new_with_free_func(g_free);
+    g_autofree Candidate *candidates = make_candidates(ledger, ranking, branches, reasons);
     pick_hosts(candidates, usable->len, wanted, spares);
-    json_t *result = json_pack("{s[] s[] s[]}", "hosts", "spares", "leaves");
+    json_t *result = json_pack("{s[] s[] s[] s[]}", "hosts", "spares", "avoided", "leaves");
     g_autoptr(GHashTable) spanned = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < usable->len; i++) {
         Branch *leaf = branches->pdata[candidates[i].group];
-        if (candidates[i].picked)
-            json_array_append_new(
-                json_at(result, candidates[i].picked == PICK_HOST ? "hosts" : "spares"),
-                describe_reliability(&g_array_index(ranking, Reliability, i), "usable", i + 1));
+        if (list_for(&candidates[i])) {
+            json_t *host = describe_reliability(&g_array_index(ranking, Reliability, i), "usable", i + 1);
+            json_put(host, "drawback", reasons->pdata[i]);
+            json_array_append_new(json_at(result, list_for(&candidates[i])), host);
+        }
         g_autoptr(GPtrArray) names =
             candidates[i].picked == PICK_HOST && g_hash_table_add(spanned, leaf) ? branch_names(leaf) : NULL;
         FOR_EACH (const char, name, names)

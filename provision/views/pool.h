@@ -12,7 +12,7 @@ bool pool_view_add_switches(const Site *site, Ledger *ledger, json_t *result, GE
 /* The hosts that have been in the pool, the most reliable first. */
 json_t *pool_view_ranking(Ledger *ledger, const GPtrArray *hosts);
 
-/* "hosts" and "spares", each the most reliable first, and the hosts' "leaves". ERR_MISSING when too few are
- * usable. */
+/* "hosts", "spares" and those "avoided" for a "drawback", each the most reliable first, and the hosts'
+ * "leaves". ERR_MISSING when too few are usable. */
 json_t *pool_view_pick(const Site *site, Ledger *ledger, const GPtrArray *hosts, guint wanted, guint spares,
                        GError **error);

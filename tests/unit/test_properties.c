@@ -127,6 +127,29 @@ TEST(a_pick_spans_as_few_groups_as_a_search_of_all_sets_finds)
     }
 }
 
+TEST(a_pick_takes_no_host_while_one_with_a_milder_drawback_is_left)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(4);
+    for (int round = 0; round < ROUNDS; round++) {
+        Candidate candidates[MAX_HOSTS] = {0};
+        int picked[3] = {0};
+        for (int i = 0; i < MAX_HOSTS; i++)
+            candidates[i] = (Candidate){.group = g_rand_int_range(random, 0, MAX_GROUPS),
+                                        .drawback = g_rand_int_range(random, 0, DRAWBACK_COUNT)};
+        int wanted = g_rand_int_range(random, 1, MAX_HOSTS + 1),
+            spares = g_rand_int_range(random, 0, MAX_HOSTS - wanted + 1);
+        pick_hosts(candidates, MAX_HOSTS, wanted, spares);
+        for (const Candidate *one = candidates; one < candidates + MAX_HOSTS; one++) {
+            picked[one->picked]++;
+            for (const Candidate *other = candidates; other < candidates + MAX_HOSTS; other++)
+                if (one->picked && other->drawback < one->drawback)
+                    assert_true(other->picked == PICK_HOST || other->picked == one->picked);
+        }
+        assert_int_equal(picked[PICK_HOST], wanted);
+        assert_int_equal(picked[PICK_SPARE], spares);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -135,6 +158,7 @@ int main(void)
         cmocka_unit_test(a_quoted_cell_reads_back_with_any_separator),
         cmocka_unit_test(a_stream_that_is_cut_anywhere_gives_no_file_that_is_cut),
         cmocka_unit_test(a_pick_spans_as_few_groups_as_a_search_of_all_sets_finds),
+        cmocka_unit_test(a_pick_takes_no_host_while_one_with_a_milder_drawback_is_left),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
