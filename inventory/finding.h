@@ -77,8 +77,8 @@ typedef struct {
     char *subject; /* the part concerned; may be NULL */
     char *message, *remedy;
     char *expected, *seen; /* may be NULL */
-    Result waived_from;    /* what a waiver has lowered the result from, or else RESULT_SKIPPED */
-    char *waiver_note;     /* what a waiver does to it, or that its waiver has ended; may be NULL */
+    Result waived_from; /* the check's result, if a waiver or a severity changed it; or RESULT_SKIPPED */
+    char *waiver_note; /* what either does to it, or that its waiver has ended; may be NULL */
 } Finding;
 
 /* An array that owns its findings. */
@@ -109,7 +109,7 @@ bool finding_may_settle(const Finding *finding);
 /* Whether a vendor may ask to see the host's state: it is about a GPU, or needs work on the hardware. */
 bool finding_needs_evidence(const Finding *finding);
 
-/* What the result would be without a waiver. */
+/* What the result would be if the site file did not lower it. */
 Result finding_bare_result(const Finding *finding);
 /* The message as people read it, with the waiver's note. */
 char *finding_message(const Finding *finding);

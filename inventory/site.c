@@ -2,6 +2,7 @@
 
 #include "inventory/cabling.h"
 #include "inventory/link.h"
+#include "inventory/severity.h"
 #include "inventory/site/hosts.h"
 #include "inventory/site/settings.h"
 #include "inventory/waiver.h"
@@ -132,6 +133,7 @@ Site *site_load(const char *const *paths, bool with_plan, Problems *problems)
     hosts_read(site, roots, problems);
     link_check_boot_addresses(site, problems);
     cabling_read(site, with_plan ? cabling : NULL, problems);
+    severity_read_sitewide(site, problems, roots);
     FOR_EACH (const Node, root, roots)
         waivers_read(site, problems, node_get(root, "waivers"));
     return problems_count(problems) ? NULL : g_steal_pointer(&site);

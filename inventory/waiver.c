@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/range.h"
 #include "base/text.h"
+#include "inventory/severity.h"
 #include "inventory/site/custom_checks.h"
 
 /* These say that a host cannot be reached, is the wrong one or is in use; no install could go on past them.
@@ -10,6 +11,11 @@
 #define NOT_WAIVABLE                                                                                         \
     "^(identity|ssh|host|bios|power|boot|install|maas|mirror)\\.|^bmc\\.(unreachable|tls|login|password-"    \
     "change|licence|error)$"
+
+bool waiver_may_cover(const char *code)
+{
+    return !text_matches(code, NOT_WAIVABLE);
+}
 
 /* It may be that of a check which the site file no longer has, and whose finding is still open. */
 static bool is_own_code(const char *code)
@@ -27,7 +33,7 @@ static void check_code(Problems *problems, const Node *node, const char *code, c
     if (!g_strv_contains(codes, code) && !own_check_may_raise(code))
         problems_add_first(problems, node->place, "%s can have no finding '%.60s'; did you mean '%s'?",
                            host->name, code, text_nearest(code, codes));
-    else if (text_matches(code, NOT_WAIVABLE))
+    else if (!waiver_may_cover(code))
         problems_add_first(problems, node->place, "%s cannot be waived: only the findings of checks can",
                            code);
 }
@@ -123,10 +129,19 @@ static char *describe(const Waiver *waiver, const Finding *finding)
     return g_strdup_printf("%s: %s", verb, waiver->reason);
 }
 
+/* A swap is judged as a wrong port, so either code's severity holds for both. */
+static Result set_by_site(const Host *host, const char *code, Result usual)
+{
+    if (!is_wrong_port(code))
+        return severity_of(host, code, usual);
+    return MIN(severity_of(host, code_info(CODE_CABLING_WRONG_PORT)->code, usual),
+               severity_of(host, code_info(CODE_CABLING_SWAPPED)->code, usual));
+}
+
 void waiver_apply(const Host *host, Finding *finding)
 {
-    finding->result = finding_bare_result(finding);
-    finding->waived_from = RESULT_SKIPPED;
+    Result usual = finding->waived_from ? finding->waived_from : finding->result;
+    finding->result = set_by_site(host, finding->code, usual);
     g_clear_pointer(&finding->waiver_note, g_free);
     const Waiver *waiver = waiver_find(host, finding->code), *ended = NULL;
     FOR_EACH (const Waiver, other, host->waivers)
@@ -134,12 +149,13 @@ void waiver_apply(const Host *host, Finding *finding)
             ended = other;
     if (waiver) {
         finding->waiver_note = describe(waiver, finding);
-        if (finding->result > RESULT_WARN)
-            finding->waived_from = finding->result;
         finding->result = RESULT_WARN;
+    } else if (finding->result != usual) {
+        finding->waiver_note = g_strdup_printf("the site file sets its severity to %s", result_name(finding->result));
     } else if (ended) {
         finding->waiver_note = g_strdup_printf("its waiver ended on %s", ended->until);
     }
+    finding->waived_from = finding->result == usual ? RESULT_SKIPPED : usual;
 }
 
 void waivers_apply(const Host *host, GPtrArray *findings)

@@ -8,9 +8,12 @@
 /* Call once the hosts are read. */
 void waivers_read(Site *site, Problems *problems, const Node *list);
 
+/* Whether the code is one of a check, and not of identity, access or an install. */
+bool waiver_may_cover(const char *code);
+
 /* The one that holds for this code now, or NULL. */
 const Waiver *waiver_find(const Host *host, const char *code);
 
-/* Takes off whatever a waiver did to the finding before, and applies the host's waivers as they are now. */
+/* Takes off whatever the site file did to the finding before, and applies the host's severities and then its waivers, as they are now. */
 void waiver_apply(const Host *host, Finding *finding);
 void waivers_apply(const Host *host, GPtrArray *findings);

@@ -24,7 +24,7 @@ static bool merges_by_key(Merge merge, const char *key)
 {
     if (merge == MERGE_DEEP)
         return !g_strv_contains(WORDS("password", "initial_password", "root_disk"), key);
-    return merge == MERGE_LAYERS && g_strv_contains(WORDS("bmc", "bios", "expect"), key);
+    return merge == MERGE_LAYERS && g_strv_contains(WORDS("bmc", "bios", "expect", "severity"), key);
 }
 
 static const Node *merge_nodes(Site *site, const Node *below, const Node *over, Merge merge)

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "inventory/link.h"
+#include "inventory/severity.h"
 #include "inventory/site/custom_checks.h"
 #include "inventory/site/expect.h"
 #include "inventory/site/setup.h"
@@ -181,6 +182,22 @@ static void merge_expect(Site *site, Layer *layer, Host *host)
     expect_merge(site, &host->expect, &layer->keys.expect);
 }
 
+static bool read_severity(ProfileReader *reader, const Node *node, Layer *layer)
+{
+    layer->keys.severity = severity_read(reader->site, reader->problems, node);
+    return layer->keys.severity;
+}
+
+static void merge_severity(Site *site, Layer *layer, Host *host)
+{
+    json_t *below = host->severity;
+    host->severity = layer->keys.severity;
+    if (!below)
+        return;
+    host->severity = own_json(site, json_copy(below));
+    json_object_update(host->severity, layer->keys.severity);
+}
+
 static bool read_checks(ProfileReader *reader, const Node *node, Layer *layer)
 {
     layer->keys.checks = own_checks_read(reader->site, reader->problems, node);
@@ -220,6 +237,7 @@ static const struct {
     {"link", .read = read_link, REPLACES(link)},
     {"root_disk", .read = read_root_disk, REPLACES(root_disk)},
     {"expect", .read = read_expect, .apply = merge_expect},
+    {"severity", .read = read_severity, .apply = merge_severity},
     {"checks", .read = read_checks, REPLACES(checks)},
     {"setup", .read = read_setup, REPLACES(setup)},
     {"image", .read = read_image, REPLACES(image)},

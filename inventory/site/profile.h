@@ -1,5 +1,5 @@
 /* The keys that a profile or a host entry may set. Each layer goes over what the host has so far:
- * bmc, bios and expect merge by key, and the rest replace. */
+ * bmc, bios, expect and severity merge by key, and the rest replace. */
 #pragma once
 
 #include "inventory/site.h"

@@ -274,6 +274,7 @@ static const Setting top_keys[] = {
     {.key = "profiles"},
     {.key = "hosts"},
     {.key = "waivers"},
+    {.key = "severity"},
     {"hooks", .read = read_hooks},
     {.key = "anchors"},
     {0},

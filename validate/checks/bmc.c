@@ -29,6 +29,16 @@ static void judge_health(const GPtrArray *parts, Code code, GPtrArray *findings)
     }
 }
 
+/* No set is more redundant than one with two feeds, which runs on half of its supplies. */
+static void judge_power_left(const GPtrArray *supplies, GPtrArray *findings)
+{
+    guint working = 0, fitted = array_length(supplies);
+    FOR_EACH (const Part, supply, supplies)
+        working += !same(supply->health, "critical");
+    if (2 * working < fitted)
+        findings_add(findings, CODE_BMC_POWER_SHORT, "power supplies", "%u of %u work", working, fitted);
+}
+
 static bool is_whole(const Hardware *hardware, const char *key, const GPtrArray *parts)
 {
     const char *why = json_text(hardware->unknown, key);
@@ -253,6 +263,7 @@ void bmc_check_judge(const BmcCheckInput *triage, GPtrArray *findings)
 {
     const Hardware *hardware = triage->hardware;
     judge_health(hardware->power_supplies, CODE_BMC_PSU, findings);
+    judge_power_left(hardware->power_supplies, findings);
     judge_health(hardware->fans, CODE_BMC_FAN, findings);
     judge_health(hardware->drives, CODE_BMC_DRIVE, findings);
     judge_health(hardware->lost_drives, CODE_BMC_DRIVE, findings);

@@ -21,8 +21,9 @@ static json_t *input_voltage(const View *view, int supply)
 
 static json_t *supply_fields(const View *view, int supply)
 {
+    const char *fault = supply == 1 ? "failed-psu" : "failed-first-psu";
     return json_pack("{so so}", "Name", json_sprintf("PSU%d", supply + 1), "Status",
-                     status_of(supply == 1 && machine_fault(view->machine, "failed-psu")));
+                     status_of(machine_fault(view->machine, fault)));
 }
 
 static json_t *fan_fields(const View *view, int fan, bool on)

@@ -107,6 +107,7 @@ const Fault machine_faults[] = {
     {"bmc-serial", "SERIAL",
      .meaning = "the BMC reports this serial and another UUID; the machine keeps its own"},
     {"failed-psu", .meaning = "the second power supply is critical"},
+    {"failed-first-psu", .meaning = "the first power supply is critical"},
     {"unplugged-psu", .meaning = "the second power supply is healthy, and has no input"},
     {"failed-fan", .meaning = "the last fan is critical"},
     {"full-speed-fans", .meaning = "every fan runs at 100%"},
