@@ -77,8 +77,8 @@ typedef struct {
     char *subject; /* the part concerned; may be NULL */
     char *message, *remedy;
     char *expected, *seen; /* may be NULL */
-    Result waived_from; /* the check's result, if a waiver or a severity changed it; or RESULT_SKIPPED */
-    char *waiver_note; /* what either does to it, or that its waiver has ended; may be NULL */
+    Result waived_from;    /* the check's result, if a waiver or a severity changed it; or RESULT_SKIPPED */
+    char *waiver_note;     /* what either does to it, or that its waiver has ended; may be NULL */
 } Finding;
 
 /* An array that owns its findings. */

@@ -45,7 +45,8 @@ json_t *severity_read(Site *site, Problems *problems, const Node *node)
     json_t *levels = site_own(site, json_object(), (GDestroyNotify)json_delete);
     for (guint i = 0; i < node->count; i++) {
         int level;
-        if (check_code(problems, node_key(node, i)) && node_choice(problems, node_value(node, i), LEVELS, &level))
+        if (check_code(problems, node_key(node, i)) &&
+            node_choice(problems, node_value(node, i), LEVELS, &level))
             json_put(levels, node_key(node, i)->text, LEVELS[level]);
     }
     return levels;

@@ -102,7 +102,7 @@ typedef struct {
     Expect expect;
     GPtrArray *checks;  /* OwnCheck */
     GPtrArray *waivers; /* Waiver */
-    json_t *severity; /* see inventory/severity.h */
+    json_t *severity;   /* see inventory/severity.h */
     const Setup *setup;
     const Network *network;
     GArray *plugs; /* Plug */

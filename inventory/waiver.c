@@ -151,7 +151,8 @@ void waiver_apply(const Host *host, Finding *finding)
         finding->waiver_note = describe(waiver, finding);
         finding->result = RESULT_WARN;
     } else if (finding->result != usual) {
-        finding->waiver_note = g_strdup_printf("the site file sets its severity to %s", result_name(finding->result));
+        finding->waiver_note =
+            g_strdup_printf("the site file sets its severity to %s", result_name(finding->result));
     } else if (ended) {
         finding->waiver_note = g_strdup_printf("its waiver ended on %s", ended->until);
     }

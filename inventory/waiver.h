@@ -14,6 +14,7 @@ bool waiver_may_cover(const char *code);
 /* The one that holds for this code now, or NULL. */
 const Waiver *waiver_find(const Host *host, const char *code);
 
-/* Takes off whatever the site file did to the finding before, and applies the host's severities and then its waivers, as they are now. */
+/* Takes off whatever the site file did to the finding before, and applies the host's severities and then its
+ * waivers, as they are now. */
 void waiver_apply(const Host *host, Finding *finding);
 void waivers_apply(const Host *host, GPtrArray *findings);

@@ -110,6 +110,21 @@ static int rank(Cli *cli, G_GNUC_UNUSED const PoolFlags *options, GError **error
                 write_ranking, error);
 }
 
+/* A line for each drawback, with the hosts that have it. */
+static void write_drawbacks(const json_t *hosts, const char *verb, const char *because)
+{
+    g_autoptr(json_t) by_drawback = json_object();
+    JSON_EACH (host, hosts)
+        if (json_text(host, "drawback"))
+            json_append_to(by_drawback, json_text(host, "drawback"), json_text(host, "name"));
+    const char *drawback;
+    json_t *names;
+    json_object_foreach (by_drawback, drawback, names) {
+        g_autofree char *range = range_of(names);
+        say(stderr, "%s %s%s: %s", verb, range, because, drawback);
+    }
+}
+
 static void write_picked(const json_t *result)
 {
     write_names(result);
@@ -119,6 +134,9 @@ static void write_picked(const json_t *result)
     fflush(stdout);
     if (*leaves)
         say(stderr, "Leaf switches: %s", leaves);
+    write_drawbacks(json_at(result, "avoided"), "Avoided", "");
+    write_drawbacks(json_at(result, "hosts"), "Picked", ", since the other hosts are too few");
+    write_drawbacks(json_at(result, "spares"), "Picked", " as spare, since the other hosts are too few");
 }
 
 static int pick(Cli *cli, const PoolFlags *options, GError **error)
@@ -203,15 +221,16 @@ static int pool(Cli *cli, GError **error)
     return verbs[verb](cli, &(PoolFlags){reason, owner, format, spares, port}, error);
 }
 
-const Command pool_command = {"pool",
-                              "list|drain|resume|history|rank|pick N|export [HOSTS]",
-                              "List, drain, resume, rank, pick and export the usable hosts.\n"
-                              "  list      one on a line\n"
-                              "  drain     take hosts out until `resume`, which validates them first\n"
-                              "  history   each host's states, faults, repairs and new parts\n"
-                              "  rank      by time in service without a fault, with repeat offenders last\n"
-                              "  pick N    the most reliable N that span the fewest leaf switches\n"
-                              "  export    for Ansible, SSH, Prometheus, MPI or Slurm",
-                              "rackwake pool drain gpu017 --reason 'fan noise'",
-                              TAKES_HOSTS | TAKES_YES,
-                              pool};
+const Command pool_command = {
+    "pool",
+    "list|drain|resume|history|rank|pick N|export [HOSTS]",
+    "List, drain, resume, rank, pick and export the usable hosts.\n"
+    "  list      one on a line\n"
+    "  drain     take hosts out until `resume`, which validates them first\n"
+    "  history   each host's states, faults, repairs and new parts\n"
+    "  rank      by time in service without a fault, with repeat offenders last\n"
+    "  pick N    the most reliable N on the fewest leaves, avoiding slow hosts and failing uplinks\n"
+    "  export    for Ansible, SSH, Prometheus, MPI or Slurm",
+    "rackwake pool drain gpu017 --reason 'fan noise'",
+    TAKES_HOSTS | TAKES_YES,
+    pool};

@@ -182,7 +182,9 @@ void record_renew_waivers(Record *record, const Host *host)
         record->waivers_changed = true;
         if (same(json_text(record->checks, check), result_name(check_before)))
             json_put(record->checks, check, result_name(record_worst_of(record, check)));
-        if (finding->result > before)
+        /* A raised code may be on every host, so the pool's guard is left to remove those. */
+        bool is_raised = finding->waived_from && finding->result > finding->waived_from;
+        if (finding->result > before && !is_raised)
             record_leave_pool(record);
     }
 }

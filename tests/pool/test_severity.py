@@ -73,7 +73,7 @@ def test_raising_a_code_that_every_host_has_does_not_empty_the_pool(site, pool):
 @pytest.mark.parametrize(
     ("code", "level", "complaint"),
     [
-        ("bmc.pus", "warn", "did you mean 'bmc.psu'?"),
+        ("bmc.psus", "warn", "did you mean 'bmc.psu'?"),
         ("bmc.psu", "wran", "warn"),
         ("bmc.psu", "pass", "fail"),
         ("bmc.power-short", "warn", "may lose power"),
