@@ -27,7 +27,7 @@ static json_t *describe(Machine *machine)
                               json_pack("{ss si sb ss* ss*}", "serial", drive->serial, "wipes", drive->wipes,
                                         "blank", !machine->is_vm && drive->holds == HOLDS_NOTHING, "path",
                                         machine->is_vm ? drive->path : NULL, "marker", drive->marker));
-    return json_pack(
+    json_t *state = json_pack(
         "{ss ss ss ss so so so* so so so s{ss ss} si si si si si si si si so so sb so ss?}", "name",
         machine->name, "bmc", machine->bmc_address, "serial", machine->serial, "power",
         machine_is_on(machine) ? "on" : "off", "ports", ports, "disks", disks, "console",
@@ -41,6 +41,9 @@ static json_t *describe(Machine *machine)
         "writes", json_deep_copy(machine->writes), "led", machine->led, "disk_writes",
         json_deep_copy(machine->disk_writes), "stalled_at",
         machine->netboot ? machine->netboot->stalled_at : NULL);
+    json_put(state, "bmc_password", machine->password);
+    json_put(state, "authorized_keys", machine->system ? machine->system->authorized_keys : NULL);
+    return state;
 }
 
 static void complain(Request *request, guint status, const char *message)

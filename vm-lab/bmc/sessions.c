@@ -155,10 +155,27 @@ bool sessions_answer(Exchange *exchange)
     return exchange_reply(exchange, 200, collection_new(exchange->path, "Session", members));
 }
 
+static size_t length_of_fault(const Machine *machine, const char *name)
+{
+    const char *value = machine_fault(machine, name);
+    return value ? g_ascii_strtoull(value, NULL, 10) : G_MAXSIZE;
+}
+
 json_t *accounts_service(const View *view)
 {
-    return with_links(json_pack("{si}", "MinPasswordLength", SHORTEST_PASSWORD), view->path,
-                      WORDS("Accounts"));
+    size_t longest = length_of_fault(view->machine, "longest-password");
+    return with_links(json_pack("{si so*}", "MinPasswordLength", SHORTEST_PASSWORD, "MaxPasswordLength",
+                                longest == G_MAXSIZE ? NULL : json_integer((json_int_t)longest)),
+                      view->path, WORDS("Accounts"));
+}
+
+static bool breaks_policy(const Machine *machine, const char *password)
+{
+    if (machine_fault(machine, "password-policy") && !strpbrk(password, "0123456789"))
+        return true;
+    if (machine_fault(machine, "password-history") && same(password, machine->factory_password))
+        return true;
+    return strlen(password) > length_of_fault(machine, "longest-password");
 }
 
 json_t *accounts_list(const View *view)
@@ -179,9 +196,16 @@ bool accounts_patch(Exchange *exchange)
     if (strlen(password) < SHORTEST_PASSWORD)
         return exchange_refuse(exchange, 400, "PropertyValueFormatError",
                                "The value %s for Password is too short.", password);
+    if (breaks_policy(machine, password))
+        return exchange_refuse(exchange, 400, "PropertyValueFormatError",
+                               "The value %s for Password does not meet the policy.", password);
     bool silent = machine_fault_strikes(machine, "password-reply", 1);
     if (!silent || same(fate, "lost")) {
-        set_text(&machine->password, password);
+        g_free(machine->password);
+        machine->password =
+            g_strndup(password, MIN(strlen(password), length_of_fault(machine, "cuts-password")));
+        if (machine_fault(machine, "ends-sessions"))
+            json_object_clear(machine->sessions);
         json_object_del(machine->faults, "password-change");
     }
     return exchange_reply(exchange, silent ? 0 : 204, NULL);

@@ -5,6 +5,7 @@
 #include "vm-lab/maas/monitor.h"
 #include "vm-lab/machine/machine.h"
 #include "vm-lab/network/racks.h"
+#include "vm-lab/tools/keys.h"
 
 static MaasNode *node_of(const Region *region, const Machine *machine)
 {
@@ -216,7 +217,7 @@ static void trace(const Region *region, const Machine *machine, const Interface 
         trace(region, machine, parent, wiring);
 }
 
-/* cloud-init makes the first user that the user data names, with any key that it holds. */
+/* cloud-init makes the first user that the user data names, with that user's keys. */
 static System *make_system(const Region *region, const MaasNode *node, const Machine *machine,
                            const Drive *root)
 {
@@ -231,7 +232,7 @@ static System *make_system(const Region *region, const MaasNode *node, const Mac
         g_regex_match(pattern, user_data, 0, &match) ? g_match_info_fetch(match, 1) : g_strdup("ubuntu");
     System system = {.address = g_strdup(address),
                      .user = user,
-                     .authorized_keys = g_strdup(user_data),
+                     .authorized_keys = keys_of_user_data(user_data),
                      .user_data = g_strdup(user_data),
                      .instance = g_strdup(node->id),
                      .root = root,

@@ -1,6 +1,7 @@
 #include "vm-lab/netboot/seed.h"
 
 #include "base/node.h"
+#include "vm-lab/tools/keys.h"
 
 #define MAX_LAYERS 3 /* a VLAN on a bond of ports */
 
@@ -18,14 +19,9 @@ static int number_at(const Node *map, const char *key)
 
 static void read_user_data(System *system, const Node *root)
 {
-    const Node *users = node_get(root, "users"), *user = node_count(users) ? node_at(users, 0) : NULL,
-               *keys = node_get(user, "ssh_authorized_keys");
-    GString *lines = g_string_new(NULL);
-    for (guint i = 0; i < node_count(keys); i++)
-        if (node_at(keys, i)->kind == NODE_SCALAR)
-            g_string_append_printf(lines, "%s\n", node_at(keys, i)->text);
+    const Node *users = node_get(root, "users"), *user = node_count(users) ? node_at(users, 0) : NULL;
     system->user = g_strdup(text_at(user, "name"));
-    system->authorized_keys = g_string_free(lines, FALSE);
+    system->authorized_keys = keys_of_user_data(system->user_data);
     system->has_time_server = node_count(node_get(node_get(root, "ntp"), "servers")) > 0;
 }
 

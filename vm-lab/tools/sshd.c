@@ -4,6 +4,7 @@
 #include "vm-lab/machine/machine.h"
 #include "vm-lab/netboot/ramdisk.h"
 #include "vm-lab/tools/answers.h"
+#include "vm-lab/tools/keys.h"
 
 #include <libssh/server.h>
 #include <netinet/tcp.h>
@@ -74,7 +75,7 @@ static bool is_authorized(const Visit *visit, const char *user, const char *key)
         return false;
     if (visit->target == TO_RAMDISK)
         return same(user, "root") && strstr(machine->netboot->authorized_keys, key);
-    return same(user, machine->system->user) && strstr(machine->system->authorized_keys, key);
+    return same(user, machine->system->user) && keys_admit(machine->system->authorized_keys, key);
 }
 
 /* A request without a signature asks whether the key would do (RFC 4252, section 7), as an agent's client
