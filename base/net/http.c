@@ -91,6 +91,12 @@ static int before_sending(void *data, G_GNUC_UNUSED char *peer, G_GNUC_UNUSED ch
     return http->rejected || (repeated && !http->reads) ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
 }
 
+static void set_pem(CURL *curl, CURLoption option, const char *pem)
+{
+    if (pem)
+        curl_easy_setopt(curl, option, &((struct curl_blob){(char *)pem, strlen(pem), CURL_BLOB_COPY}));
+}
+
 static void set_up_tls(Http *http, const HttpOptions *options)
 {
     CURL *curl = http->curl;
@@ -98,7 +104,10 @@ static void set_up_tls(Http *http, const HttpOptions *options)
         curl_easy_setopt(curl, CURLOPT_SSLVERSION, (long)(CURL_SSLVERSION_TLSv1_0 + options->tls_min - 10));
     if (options->tls_min && options->tls_min < 12) /* OpenSSL 3 allows their signatures at this level only */
         curl_easy_setopt(curl, CURLOPT_SSL_CIPHER_LIST, "DEFAULT:@SECLEVEL=0");
-    if (options->tls == TLS_CA && !options->ca_file)
+    set_pem(curl, CURLOPT_SSLCERT_BLOB, options->certificate);
+    set_pem(curl, CURLOPT_SSLKEY_BLOB, options->key);
+    set_pem(curl, CURLOPT_CAINFO_BLOB, options->ca);
+    if (options->tls == TLS_CA && !options->ca_file && !options->ca)
         return;
     /* Loading the system's authorities costs about 0.1 s of CPU for each handle. */
     curl_easy_setopt(curl, CURLOPT_CAINFO, options->ca_file);
@@ -171,6 +180,7 @@ static void explain(const Http *http, CURLcode code, GError **error)
     else if (code == CURLE_COULDNT_RESOLVE_HOST)
         g_set_error(error, RW_ERROR, ERR_DNS, "DNS failed: %s", detail);
     else if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE ||
+             code == CURLE_SSL_CERTPROBLEM ||
              (code == CURLE_SSL_CONNECT_ERROR && strstr(detail, "error:") &&
               !strstr(detail, "unexpected eof")))
         g_set_error(error, RW_ERROR, ERR_TLS, "TLS failed: %s", detail);

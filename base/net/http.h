@@ -18,7 +18,9 @@ typedef struct {
     const char *unix_socket;
     TlsMode tls;
     const char *ca_file;
-    int tls_min;    /* 10 to 13 for TLS 1.0 to 1.3; 0 for the library's own */
+    const char *ca;                /* the authorities as PEM text, in place of `ca_file` */
+    const char *certificate, *key; /* a client certificate and its key, as PEM text; may be NULL */
+    int tls_min;                   /* 10 to 13 for TLS 1.0 to 1.3; 0 for the library's own */
     bool *no_reuse; /* set once the server drops a kept connection; may be NULL, and shared with later clients
                      */
     const char *pin;        /* the expected fingerprint; NULL on first use */

@@ -31,4 +31,4 @@ typedef struct {
     json_t *(*nodes)(void *self, GError **error);
 } SchedulerCalls;
 
-extern const SchedulerCalls commands_calls, slurm_calls;
+extern const SchedulerCalls commands_calls, kubernetes_calls, slurm_calls;

@@ -14,7 +14,7 @@
 
 static const SchedulerCalls *const kinds[] = {
     [SCHEDULER_SLURM] = &slurm_calls,
-    [SCHEDULER_KUBERNETES] = NULL,
+    [SCHEDULER_KUBERNETES] = &kubernetes_calls,
     [SCHEDULER_COMMANDS] = &commands_calls,
 };
 
