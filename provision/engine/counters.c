@@ -32,7 +32,8 @@ const CounterRule *counter_rule(const Counter *counter)
 
 static bool take(Counter *counter)
 {
-    if (counter->taken >= counter->rule.places || counter_halted_by(counter))
+    guint places = counter->rule.tries_one_first && !counter->any_passed ? 1 : counter->rule.places;
+    if (counter->taken >= places || counter_halted_by(counter))
         return false;
     counter->taken++;
     return true;

@@ -12,7 +12,8 @@ typedef struct {
     guint places;
     const char *waiting; /* what a host in its queue is said to wait for */
 
-    guint halt_after; /* how many first failures halt it; 0 for never */
+    bool tries_one_first; /* It has a single place until a host has passed. */
+    guint halt_after;     /* how many first failures halt it; 0 for never */
     /* Adds the finding of a host that is turned away, and may raise an alarm. Needed with `halt_after`. */
     void (*turn_away)(Task *task, const char *common_failure);
 } CounterRule;
