@@ -91,10 +91,10 @@ Snapshot *snapshot_capture_here(const char *script, GError **error)
                                                                  : NULL;
 }
 
-Snapshot *snapshot_capture(Ssh *ssh, const char *script, double timeout, GError **error)
+static Snapshot *capture(Ssh *ssh, const char *shell, const char *script, double timeout, GError **error)
 {
     g_autofree char *boundary = g_uuid_string_random(), *input = with_prelude(script, boundary);
-    g_autoptr(SshResult) result = ssh_run(ssh, AS_ROOT, input, timeout, error);
+    g_autoptr(SshResult) result = ssh_run(ssh, shell, input, timeout, error);
     if (!result)
         return NULL;
     for (gsize i = 0; i < result->out->len; i++) /* a stray NUL must not hide the sections after it */
@@ -103,6 +103,16 @@ Snapshot *snapshot_capture(Ssh *ssh, const char *script, double timeout, GError 
         return snapshot_from_stream(result->out->str, boundary);
     g_autofree char *said = text_tail(result->err->len ? result->err->str : result->out->str, 2);
     return fail_null(error, ERR_CONNECT, "the host ran nothing of the script%s%s", *said ? ": " : "", said);
+}
+
+Snapshot *snapshot_capture(Ssh *ssh, const char *script, double timeout, GError **error)
+{
+    return capture(ssh, AS_ROOT, script, timeout, error);
+}
+
+Snapshot *snapshot_capture_as_user(Ssh *ssh, const char *script, double timeout, GError **error)
+{
+    return capture(ssh, "sh -s", script, timeout, error);
 }
 
 const char *snapshot_read(const Snapshot *snapshot, const char *name, GError **error)

@@ -17,6 +17,9 @@ void snapshot_put(Snapshot *snapshot, const char *name, const char *text, int st
  * allows. What arrived before a timeout is kept. */
 Snapshot *snapshot_capture(Ssh *ssh, const char *script, double timeout, GError **error);
 
+/* The same as the user who has logged in. */
+Snapshot *snapshot_capture_as_user(Ssh *ssh, const char *script, double timeout, GError **error);
+
 /* The same on this machine, as this user. The script must bound its own time. */
 Snapshot *snapshot_capture_here(const char *script, GError **error);
 

@@ -21,6 +21,14 @@ char *account_find(Bmc *bmc, GError **error)
                : NULL;
 }
 
+void account_read_limits(Bmc *bmc, int *least, int *most)
+{
+    g_autoptr(Tree) tree = tree_new(bmc);
+    const json_t *service = tree_follow(tree, tree_root(tree), "AccountService");
+    *least = (int)CLAMP(json_int(service, "MinPasswordLength"), 0, G_MAXINT);
+    *most = (int)CLAMP(json_int(service, "MaxPasswordLength"), 0, G_MAXINT);
+}
+
 bool account_set_password(Bmc *bmc, const char *uri, const char *password, GError **error)
 {
     g_autoptr(json_t) body = json_pack("{ss}", "Password", password);

@@ -9,4 +9,7 @@ char *account_demanded(const Bmc *bmc);
 /* Its URI, from the account service. */
 char *account_find(Bmc *bmc, GError **error);
 
+/* The lengths that a password may have. Each is 0 where the BMC does not say. */
+void account_read_limits(Bmc *bmc, int *least, int *most);
+
 bool account_set_password(Bmc *bmc, const char *uri, const char *password, GError **error);
