@@ -43,7 +43,7 @@
 typedef enum { MASTER_NONE, MASTER_LOGGING_IN, MASTER_UP, MASTER_REFUSED, MASTER_BORROWED } MasterState;
 
 struct Jump {
-    char *destination, *url, *key;
+    char *destination, *url, *key, *second_key;
     GMutex mutex;
     MasterState state;
     GPid pid;
@@ -81,6 +81,11 @@ Jump *jump_new(const char *destination, const char *key)
     return jump;
 }
 
+void jump_add_key(Jump *jump, const char *key)
+{
+    set_text(jump->key ? &jump->second_key : &jump->key, key);
+}
+
 static void stop_master(Jump *jump)
 {
     process_stop(jump->pid);
@@ -110,6 +115,7 @@ void jump_free(Jump *jump)
     g_free(jump->destination);
     g_free(jump->url);
     g_free(jump->key);
+    g_free(jump->second_key);
     g_free(jump->trouble);
     g_ptr_array_unref(jump->last_lines);
     g_hash_table_unref(jump->reasons_by_channel);
@@ -177,12 +183,12 @@ static bool start_master(Jump *jump, GError **error)
     jump->log = memfd_create("jump", MFD_CLOEXEC);
     if (jump->log < 0 || fcntl(jump->log, F_SETFL, O_APPEND) < 0)
         return fail(error, ERR_SYSTEM, "cannot hold the log of ssh: %s", g_strerror(errno));
-    jump->pid =
-        process_start(WORDS("ssh", "-N", "-T", "-S", jump->socket, "-oControlMaster=yes",
-                            "-oControlPersist=no", "-oForkAfterAuthentication=no", "-oBatchMode=yes",
-                            "-oClearAllForwardings=yes", "-oLogLevel=DEBUG1", "-oServerAliveInterval=15",
-                            "-oServerAliveCountMax=3", jump->url, jump->key ? "-i" : NULL, jump->key),
-                      NULL, jump->log, error);
+    jump->pid = process_start(
+        WORDS("ssh", "-N", "-T", "-S", jump->socket, "-oControlMaster=yes", "-oControlPersist=no",
+              "-oForkAfterAuthentication=no", "-oBatchMode=yes", "-oClearAllForwardings=yes",
+              "-oLogLevel=DEBUG1", "-oServerAliveInterval=15", "-oServerAliveCountMax=3", jump->url,
+              jump->key ? "-i" : NULL, jump->key, jump->second_key ? "-i" : NULL, jump->second_key),
+        NULL, jump->log, error);
     jump->started = clock_now();
     jump->next_try = jump->started + 1;
     jump->state = MASTER_LOGGING_IN;

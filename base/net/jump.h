@@ -12,6 +12,8 @@ typedef struct Tunnel Tunnel;
 /* `destination` is [user@]host[:port]. `key` is one more identity to offer, and may be NULL. Threads may
  * share it. The login waits for the first tunnel, and lasts until jump_free. */
 Jump *jump_new(const char *destination, const char *key);
+/* A second key to offer. Call it before the first tunnel. */
+void jump_add_key(Jump *jump, const char *key);
 void jump_free(Jump *jump);
 
 /* A command line that runs a program on the jump host itself, within the shared login, for g_strfreev. It
