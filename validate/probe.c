@@ -4,6 +4,7 @@
 #include "base/template.h"
 #include "validate/checks/burn_in/burn_in.h"
 #include "validate/checks/custom.h"
+#include "validate/checks/kernel_log/last_boot.h"
 
 #define GOOD_ROUND_TRIP 0.5
 #define START_PROBE "probe-start.sh"
@@ -138,6 +139,30 @@ Snapshot *probe_run(Ssh *ssh, const Site *site, const Host *host, const CheckSel
     if (snapshot)
         read_clock(ssh, site->timeouts.ssh, snapshot);
     return snapshot;
+}
+
+char *probe_last_boot_script(const Site *site, GError **error)
+{
+    g_autoptr(GString) script = g_string_new(NULL);
+    if (!append_template(script, site, kernel_log_check.probe, error) ||
+        !append_template(script, site, LAST_BOOT_SCRIPT, error))
+        return NULL;
+    return g_string_free(g_steal_pointer(&script), FALSE);
+}
+
+bool probe_last_boot(Ssh *ssh, const Site *site, Snapshot *snapshot, GError **error)
+{
+    g_autofree char *script = probe_last_boot_script(site, error);
+    g_autoptr(Snapshot) more = script ? snapshot_capture(ssh, script, site->timeouts.probe, error) : NULL;
+    if (!more)
+        return false;
+    g_autoptr(GPtrArray) names = snapshot_names(more, "last-boot*");
+    FOR_EACH (const char, name, names) {
+        int status;
+        const char *text = snapshot_output(more, name, &status);
+        snapshot_put(snapshot, name, text, status);
+    }
+    return true;
 }
 
 char *probe_load_script(const Site *site, const Host *host, const char *id, const char *action,

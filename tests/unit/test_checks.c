@@ -117,11 +117,13 @@ static char *script_for(const Site *site, const char *what, GError **error)
     const Host *host = site->hosts->pdata[0];
     if (same(what, "start") || same(what, "state"))
         return probe_load_script(site, host, "1", what, error);
+    if (same(what, "last-boot"))
+        return probe_last_boot_script(site, error);
     CheckSelection choice = {.load = same(what, "results"), .every_part = same(what, "profile")};
     return probe_script(site, host, &choice, &(double){0}, error);
 }
 
-/* `what` is "validate" or "profile", or the burn-in's "start", "state" or "results". */
+/* `what` is "validate", "profile" or "last-boot", or the burn-in's "start", "state" or "results". */
 static bool probe_here(const char *what, const char *directory, GError **error)
 {
     g_autoptr(Problems) problems = problems_new();

@@ -79,7 +79,7 @@ static void read_sign(Reading *reading, const Sign *sign)
         reading_note(reading, code, sign->part, sign->words, sign->repeats);
 }
 
-static void judge_lines(const CheckInput *evidence, const char *text, GPtrArray *findings)
+void kernel_log_judge_lines(const CheckInput *evidence, const char *text, GPtrArray *findings)
 {
     g_auto(GStrv) lines = lines_split(text);
     g_autoptr(GPtrArray) signs = signs_find(lines), banks = g_ptr_array_new();
@@ -108,7 +108,7 @@ static bool is_cut_short(const char *text)
 static bool judge(const CheckInput *evidence, GPtrArray *findings, GError **error)
 {
     int status;
-    judge_lines(evidence, snapshot_output(evidence->snapshot, LOG_FILE, &status), findings);
+    kernel_log_judge_lines(evidence, snapshot_output(evidence->snapshot, LOG_FILE, &status), findings);
     const char *text = snapshot_read(evidence->snapshot, LOG_FILE, error);
     g_autofree char *uid = snapshot_value(evidence->snapshot, "boot.txt", "uid");
     if (!text && uid && !same(uid, "0"))

@@ -19,6 +19,9 @@ void reading_note(Reading *reading, Code code, const char *subject, const char *
 void reading_forget(Reading *reading, Code code, const char *subject);
 void reading_report(const Reading *reading, GPtrArray *findings);
 
+/* kernel_log.c. Makes one reading of a log. */
+void kernel_log_judge_lines(const CheckInput *evidence, const char *text, GPtrArray *findings);
+
 typedef void SignReader(Reading *reading, const Sign *sign);
 
 /* xids.c */
