@@ -1,14 +1,14 @@
 """`pool pick`, and `pool export` as the programs that read it take it."""
 
 import json
-import os
 import re
 import subprocess
 
 import pytest
 
 from fabrics import Fabric, fat_tree, plan
-from harness import TOP, UNPACKED, host_entry, plan_cables, wait_for
+from harness import UNPACKED, host_entry, plan_cables
+from slurm import Controller
 
 ODD_RACK = 'r{{ 6*7 }} "\\é'
 LEAVES = ["a:Eth1", "a:Eth2", "b:Eth1", "b:Eth2", "b:Eth3", "b:Eth4", "c:Eth1", "c:Eth2"]
@@ -106,35 +106,15 @@ def test_promtool_accepts_the_metrics_and_the_targets(site, lab):
     subprocess.run([promtool, "check", "config", config], check=True)
 
 
-class Slurm:
-    """Debian's slurmctld, inside the lab, on the exported nodes and topology."""
-
-    def __init__(self, site):
-        self.site = site
-        (plugins,) = UNPACKED.glob("usr/lib/*/slurm-wlm")
-        user = site.finish(site.spawn("id", "-un")).out.strip()
-        settings = (
-            f"ClusterName=lab SlurmctldHost=localhost SlurmUser={user} AuthType=auth/none CredType=cred/none "
-            f"PluginDir={plugins} StateSaveLocation={site.directory} SlurmctldPidFile={site.directory}/slurm.pid "
-            "MailProg=/bin/true TopologyPlugin=topology/tree SelectType=select/cons_tres GresTypes=gpu SlurmdTimeout=0"
-        )
-        nodes = export(site, "slurm-nodes")
-        site.write("slurm.conf", settings.replace(" ", "\n") + f"\n{nodes}PartitionName=all Nodes=ALL\n")
-        site.write("topology.conf", export(site, "slurm-topology"))
-        path = f"{UNPACKED}/usr/bin:{UNPACKED}/usr/sbin:{os.environ['PATH']}"
-        site.prefix += ["env", f"PATH={path}", f"LD_LIBRARY_PATH={plugins}", f"SLURM_CONF={site.directory}/slurm.conf"]
-        with open(site.directory / "slurm.log", "w") as log:
-            site.spawn("slurmctld-wlm", "-D", stdout=log, stderr=log)
-        wait_for(lambda: "Running as primary" in (site.directory / "slurm.log").read_text())
-
-    def __call__(self, *arguments):
-        result = self.site.finish(self.site.spawn("scontrol", *arguments))
-        assert result.status == 0
-        return result.out
+def start_slurm(site):
+    """Debian's slurmctld on the exported nodes and topology."""
+    site.write("topology.conf", export(site, "slurm-topology"))
+    settings = "SlurmctldHost=localhost TopologyPlugin=topology/tree GresTypes=gpu SlurmdTimeout=0"
+    return Controller(site, export(site, "slurm-nodes"), settings)
 
 
-def test_slurm_takes_the_nodes_and_the_topology_and_the_hook_drains_and_resumes(site, lab):
-    scontrol = Slurm(site)
+def test_slurm_takes_the_nodes_and_the_topology(site, lab):
+    scontrol = start_slurm(site)
     shown = re.findall(r"SwitchName=(\S+) Level=(\d) .*?Nodes=(\S+)", scontrol("show", "topology"))
     assert shown == [
         ("leaf1", "0", "n[1-2]"),
@@ -146,14 +126,6 @@ def test_slurm_takes_the_nodes_and_the_topology_and_the_hook_drains_and_resumes(
     assert shown == ["64", "10.77.1.1", "2"]
     assert export(site, "slurm-nodes", "n1").endswith(" Gres=gpu:2\n")  # shown only once a slurmd has registered
 
-    site.edit(hooks=[{"name": "slurm", "command": f"{TOP}/examples/hooks/slurm.sh"}])
-    scontrol("update", "NodeName=n1", "State=DOWN", "Reason=Not responding")
-    scontrol("update", "NodeName=n2", "State=DRAIN", "Reason=mine")
-    assert site("pool", "drain", "n[1-2]", "--reason", "fan noise").status == 0
-    assert "Reason=rackwake: fan noise" in scontrol("show", "node", "n1")
-    assert site("pool", "resume", "--all").status == 0
-    assert "DRAIN" not in scontrol("show", "node", "n1") and "Reason=mine" in scontrol("show", "node", "n2")
-
 
 def test_a_rail_optimised_fat_tree_becomes_slurms_three_tiers(site, pool):
     pool(16)
@@ -162,6 +134,6 @@ def test_a_rail_optimised_fat_tree_becomes_slurms_three_tiers(site, pool):
     site.write("saved/ibnetdiscover.txt", Fabric(cables, described=True).text())
     site.edit(cabling="cabling.yaml")
     assert site("fabric", "--from", "saved").status == 0
-    shown = re.findall(r"Level=(\d) .*?Nodes=(\S+)", Slurm(site)("show", "topology"))
+    shown = re.findall(r"Level=(\d) .*?Nodes=(\S+)", start_slurm(site)("show", "topology"))
     assert shown == [("0", "n[1-8]"), ("0", "n[9-16]"), ("1", "n[1-8]"), ("1", "n[9-16]"), ("2", "n[1-16]")]
     assert len(site("pool", "pick", "8").json["leaves"]) == 8
