@@ -3,6 +3,7 @@
 # make sim        bring up a simulated site of 511 hosts through MAAS
 # make test       the fast tests (make test-fast), the slow scenarios and one VM install
 # make test-vm    the other tests with VMs
+# make test-kubernetes   the scheduler's tests against a real API server
 # make lint       clang-format, clang-tidy, shellcheck, ruff and mypy
 # make install    into DESTDIR and PREFIX; make deb gives Debian packages
 # make bench      the figures of docs/performance.md; make fuzz, tsan and seeds are in docs/testing.md
@@ -40,7 +41,7 @@ UNIT_TESTS = $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/te
 C_FILES = $(call under,base inventory pool redfish validate provision cli vm-lab tests,*.[ch])
 
 .PHONY: all packages sanitized unit-tests images demo sim seeds sim-seeds fuzz bench lint format docs clean
-.PHONY: test test-fast test-vm tsan tsan-fast tsan-build install install-rackwake install-lab deb
+.PHONY: test test-fast test-vm test-kubernetes tsan tsan-fast tsan-build install install-rackwake install-lab deb
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -83,7 +84,7 @@ install-rackwake: $(BUILD)/rackwake
 	install -Dm 644 -t $(ROOT)/share/doc/rackwake/docs docs/*
 	install -d $(ROOT)/share/rackwake/examples
 	cp -R templates $(ROOT)/share/rackwake
-	cp -R examples/ci examples/h100 examples/hooks examples/systemd $(ROOT)/share/rackwake/examples
+	cp -R examples/ci examples/h100 examples/hooks examples/kubernetes examples/systemd $(ROOT)/share/rackwake/examples
 	ln -sf ../../rackwake/examples ../../rackwake/templates $(ROOT)/share/doc/rackwake
 	sh packaging/man-pages.sh $< $(ROOT)/share/man/man1
 
@@ -157,7 +158,7 @@ tsan: tsan-fast
 test-fast:
 	$(NEED) $(FAST_TEST_PACKAGES)
 	@$(MAKE) -s sanitized
-	sh scripts/as-user.sh $(PYTEST) -n $(WORKERS) -m 'not (vm or root or slow or seeds)'
+	sh scripts/as-user.sh $(PYTEST) -n $(WORKERS) -m 'not (vm or root or slow or seeds or kubernetes)'
 
 # The VM takes a whole core, so it runs apart from the scenarios with short timeouts.
 test:
@@ -172,6 +173,12 @@ test-vm:
 	$(NEED) $(VM_PACKAGES) unit pytest burn-in
 	@$(MAKE) -s images
 	$(PYTEST) -n 3 --dist loadfile -m 'vm and not (gate or seeds)'
+
+# Debian has no kube-apiserver. docs/testing.md says how to get it.
+test-kubernetes:
+	$(NEED) build unit pytest lab
+	@$(MAKE) -s sanitized
+	$(PYTEST) -n 2 --no-skips -m kubernetes
 
 lint:
 	$(NEED) build unit lint
