@@ -20,6 +20,7 @@ typedef struct Options {
     /* The command's flags. */
     bool reboot, erase_existing, erase_data, graceful, hard, remove_failed, clear_jobs;
     bool replaced;                   /* New parts are accepted. */
+    bool wipe;                       /* Every drive is erased. */
     bool lights;                     /* The LED goes on, not off. */
     bool burn_in;                    /* A burn-in is run, whatever the profile requires. */
     int clean_rounds;                /* how many passes in a row let a host back into the pool */
@@ -38,6 +39,7 @@ typedef struct Options {
     bool gives_burn_in;       /* A host that owes a burn-in gets it in this run. */
     bool rechecks_installer;  /* The installer's view of each host is read, even if it should be right. */
     bool rests_after_refusal; /* A BMC that has lately refused a login is not asked. */
+    bool retires;             /* It is the only job that takes a retired host unnamed. */
     bool resumes;             /* A host that passes is drained no longer. */
 } Options;
 

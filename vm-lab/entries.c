@@ -59,8 +59,9 @@ static void read_drive(const Reader *reader, Machine *machine, const Node *node)
     Drive *drive = g_new(Drive, 1);
     *drive = (Drive){.bytes = 4LL << 30,
                      .path = g_strdup_printf("%s/%s.disk%u", reader->lab->directory, machine->name, number)};
-    int large = 0, holds = HOLDS_NOTHING;
-    node_map(reader->problems, node, WORDS("serial", "model", "wwn", "size", "sector_size", "holds"));
+    int large = 0, holds = HOLDS_NOTHING, bus = BUS_NVME, erasing = ERASING_PLAIN;
+    node_map(reader->problems, node,
+             WORDS("serial", "model", "wwn", "size", "sector_size", "holds", "bus", "erasing"));
     const char *model = DRIVE_MODEL, *wwn = NULL;
     if ((node_text(reader->problems, node_get(node, "model"), &model) +
          node_text(reader->problems, node_get(node, "wwn"), &wwn)) &&
@@ -74,7 +75,15 @@ static void read_drive(const Reader *reader, Machine *machine, const Node *node)
     node_choice(reader->problems, node_get(node, "sector_size"), WORDS("512", "4096"), &large);
     node_choice(reader->problems, node_get(node, "holds"),
                 WORDS("nothing", "partitions", "filesystem", "system", "data"), &holds);
+    node_choice(reader->problems, node_get(node, "bus"), WORDS("nvme", "virtio", "fc"), &bus);
+    node_choice(reader->problems, node_get(node, "erasing"),
+                WORDS("plain", "fakes-discard", "sanitizes", "keeps-data"), &erasing);
+    if (machine->is_vm && node && (bus == BUS_FC || erasing > ERASING_FAKES_DISCARD))
+        problems_add(reader->problems, node->place,
+                     "only a simulated disk takes fc, sanitizes or keeps-data");
     drive->holds = holds;
+    drive->bus = bus;
+    drive->erasing = erasing;
     drive->sector_size = large ? 4096 : 512;
     drive->bytes -= drive->bytes % 4096;
     g_ptr_array_add(machine->drives, drive);

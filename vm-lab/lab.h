@@ -26,6 +26,8 @@ typedef struct {
     char *wwn; /* may be NULL */
     gint64 bytes;
     int sector_size;
+    enum { BUS_NVME, BUS_VIRTIO, BUS_FC } bus;
+    enum { ERASING_PLAIN, ERASING_FAKES_DISCARD, ERASING_SANITIZES, ERASING_KEEPS_DATA } erasing;
     /* Simulated only. A system has an EFI partition with a boot loader. Data has no signature. */
     enum { HOLDS_NOTHING, HOLDS_PARTITIONS, HOLDS_FILESYSTEM, HOLDS_SYSTEM, HOLDS_DATA } holds;
     json_t *partitions; /* that a ramdisk wrote, as lsblk lists them; or NULL */

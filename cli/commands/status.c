@@ -20,6 +20,7 @@ static int status(Cli *cli, GError **error)
                                    : NULL;
     if (!result)
         return EXIT_NOT_STARTED;
+    report_drop_moot_findings(result);
     output(cli, result, write_status);
     return exit_status_of(result);
 }

@@ -1,4 +1,6 @@
+#include "cli/choose.h"
 #include "cli/writers/output.h"
+#include "pool/ledger/roster.h"
 #include "provision/views/status.h"
 
 #define HISTORY_EVENTS 200
@@ -29,6 +31,26 @@ static void write_story(const json_t *result)
     }
 }
 
+/* The name may be of a host that only the ledger still has, so it is looked up once that is open. */
+static json_t *report_named(Cli *cli, GError **error)
+{
+    char *first = g_steal_pointer(&cli->arguments[0]);
+    bool is_open = cli_open(cli, false, error);
+    cli->arguments[0] = first;
+    if (!is_open)
+        return NULL;
+    bool may_be_dropped = !cli->arguments[1] && !site_find_host(cli->site, first);
+    g_autoptr(GPtrArray) dropped = may_be_dropped ? roster_dropped(cli->ledger) : NULL;
+    FOR_EACH (const Record, record, dropped)
+        if (same_nocase(record->name, first))
+            return report_dropped_host(record);
+    g_clear_pointer(&cli->hosts, g_ptr_array_unref);
+    if (!choose_by_plan(cli, error))
+        return NULL;
+    return report_status(cli->site, cli->ledger, cli->hosts, cli->json ? SECTION_HARDWARE : SECTION_NONE,
+                         error);
+}
+
 static int why(Cli *cli, GError **error)
 {
     if (!cli_parse(cli, NULL, error))
@@ -38,10 +60,7 @@ static int why(Cli *cli, GError **error)
         return EXIT_NOT_STARTED;
     }
     cli->ignores_plan = cli->shows_new_site = true;
-    if (!cli_open(cli, false, error))
-        return EXIT_NOT_STARTED;
-    g_autoptr(json_t) result =
-        report_status(cli->site, cli->ledger, cli->hosts, cli->json ? SECTION_HARDWARE : SECTION_NONE, error);
+    g_autoptr(json_t) result = report_named(cli, error);
     if (!result)
         return EXIT_NOT_STARTED;
     size_t i;

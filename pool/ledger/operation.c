@@ -1,6 +1,6 @@
 #include "pool/ledger/operation.h"
 
-static const char *const kind_names[] = {[OPERATION_INSTALL] = "install"};
+static const char *const kind_names[] = {[OPERATION_INSTALL] = "install", [OPERATION_RETIRE] = "retire"};
 static const char *const phase_names[] = {
     [PHASE_PREPARING] = "preparing", [PHASE_WRITING] = "writing", [PHASE_WRITTEN] = "written"};
 

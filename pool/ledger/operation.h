@@ -7,7 +7,7 @@
 
 #include "base/json.h"
 
-typedef enum { OPERATION_INSTALL } OperationKind;
+typedef enum { OPERATION_INSTALL, OPERATION_RETIRE } OperationKind;
 
 typedef enum {
     PHASE_PREPARING, /* The disk is untouched. */
@@ -32,7 +32,7 @@ typedef struct {
     json_t *bios_before; /* the old values of the settings that were changed; may be NULL */
 } Undo;
 
-/* What only an install has. */
+/* What an install has. A retire uses those parts that its network boot and its release need. */
 typedef struct {
     bool had_os;      /* The host had a system when the install began. */
     char **old_roots; /* the root disks on record when a reprovision began; may be NULL */

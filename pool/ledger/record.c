@@ -106,6 +106,14 @@ void record_add_drains(Record *record, const json_t *drains)
     record_set_drains(record, drain_list_with(record->drains, drains));
 }
 
+bool record_is_retired(const Record *record)
+{
+    JSON_EACH (drain, record->drains)
+        if (same(json_text(drain, "reason"), RETIRED))
+            return true;
+    return false;
+}
+
 bool record_is_stopped(const Record *record)
 {
     return findings_worst(record->findings) >= (record->has_os ? RESULT_UNKNOWN : RESULT_FAIL);
@@ -123,7 +131,7 @@ const Finding *record_stopper(const Record *record)
 
 const char *record_state(const Record *record)
 {
-    if (record->drain && !record->operation)
+    if (record->drain && (!record->operation || record_is_retired(record)))
         return "drained";
     /* A usable host that a finding stops is one whose removal from the pool awaits confirmation. */
     return record->stage != STAGE_USABLE && record_is_stopped(record) ? "faulted" : stage_name(record->stage);

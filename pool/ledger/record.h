@@ -20,6 +20,8 @@ typedef enum {
 #define STATE_NAMES                                                                                          \
     "new", "discovered", "configured", "installing", "installed", "usable", "faulted", "drained"
 
+#define RETIRED "retired" /* the reason of the drain that `retire` adds */
+
 #define PASSWORD_FACTORY "factory"
 #define PASSWORD_CHANGING "changing"
 #define PASSWORD_OURS "ours"
@@ -136,6 +138,8 @@ void record_leave_pool(Record *record);
 void record_set_drains(Record *record, json_t *drains);
 /* Adds those of the list that it lacks. */
 void record_add_drains(Record *record, const json_t *drains);
+
+bool record_is_retired(const Record *record);
 
 /* Whether a finding stops the host: `fail` always, `unknown` once it has a system. */
 bool record_is_stopped(const Record *record);

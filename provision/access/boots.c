@@ -15,7 +15,7 @@ Boot *boot_of(const Task *task)
 void boots_begin(Task *task)
 {
     Record *record = task->record;
-    record->started_at = install_is_needed(task) ? clock_wall() : 0;
+    record->started_at = install_is_needed(task) || task->options->wipe ? clock_wall() : 0;
     record->boot_stamp = 0;
     record->switched_off = false;
     record->awaited_until = ceil(clock_wall() + task->site->timeouts.boot);

@@ -33,6 +33,7 @@ Operation *operation_open(Record *record, OperationKind kind, bool system_runs)
 {
     if (!record->operation)
         record->operation = operation_new(kind);
+    record->operation->kind = kind;
     Undo *undo = &record->operation->undo;
     if (system_runs)
         record->started_at = record->boot_stamp = 0;

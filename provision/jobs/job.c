@@ -108,9 +108,9 @@ static bool start_installer(JobRun *job_run, GError **error)
     FOR_EACH (const Task, task, job_run->run->tasks)
         if (selection_is_to_be_installed(task))
             g_ptr_array_add(hosts, (Host *)task->host);
-    if (hosts->len == 0)
+    if (hosts->len == 0 && !job_run->job->options.wipe)
         return true;
-    if (!job_run->job->dry &&
+    if (hosts->len && !job_run->job->dry &&
         (!cloud_init_prepare(shared, hosts, error) || !drift_prepare_installs(shared->drift, error)))
         return false;
     signals_hold(true); /* The installer's threads inherit this. */

@@ -13,6 +13,9 @@ void job_reprovision(Job *job);
 void job_adopt(Job *job);
 void job_trust(Job *job);
 
+/* retire.c */
+void job_retire(Job *job);
+
 /* bmc.c */
 void job_discover(Job *job);
 void job_power_status(Job *job);

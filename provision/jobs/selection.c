@@ -125,6 +125,10 @@ static bool leaves_alone(Task *task)
         task->left_out = true;
     } else if (job->takes && !job->takes(record)) {
         task->left_out = true;
+    } else if (record_is_retired(record) && !task->options->named && !task->options->retires) {
+        if (job->names_spared && !task->spared)
+            task_spare(task, CODE_HOST_DRAINED, NULL, "it is retired and was not named");
+        task->left_out = !job->names_spared;
     } else if (job->spares_drained && record->drain) {
         if (job->names_spared && !task->spared)
             task_spare(task, CODE_HOST_DRAINED, NULL, "it is drained and was not named");

@@ -57,6 +57,9 @@ Outcome enlist_restore(Task *task, const json_t *machine);
 /* Whether a deployment would write no disk of the machine but those that this install may write. */
 bool prepare_still_holds(Task *task, const json_t *machine);
 
+/* retire.c: the first refuses, with the host still in service, what the second would refuse. */
+extern const Step maas_check_release_step, maas_release_step;
+
 /* takeover.c: ends any commissioning, then deletes a machine that the install made, or restores one that it
  * took over. Safe to repeat, also after an interruption. */
 Outcome enlist_put_back(Task *task);

@@ -68,7 +68,7 @@ static Outcome prepare_erase(Task *task, const json_t *machine)
     return maas_owns_power(task) && connection_memory(task)->system ? settings_renew(task) : OUTCOME_DONE;
 }
 
-static Outcome report_failure(Task *task)
+Outcome release_report_failure(Task *task)
 {
     g_autoptr(json_t) events = NULL;
     Outcome outcome = machine_read_events(task, &events);
@@ -85,7 +85,7 @@ Outcome release_machine(Task *task, const json_t *machine)
     if (status == STATUS_RELEASING || status == STATUS_ERASING)
         return maas_wait_machine(task, machine);
     if (state->following == STATUS_RELEASING || state->following == STATUS_ERASING)
-        return report_failure(task);
+        return release_report_failure(task);
     /* This is read again once the intent is committed, straight before the request. */
     bool erases;
     Outcome outcome = erasing_read(task, &erases);

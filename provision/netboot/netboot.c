@@ -123,6 +123,7 @@ static const Step boot_step = {
     .state_size = sizeof(bool),
     .counter = INSTALLS,
 };
+const Step netboot_erase_boot_step = {.name = "network-boot", .run = boot, .state_size = sizeof(bool)};
 static const Step boot_disk_step = {
     .name = "boot-disk",
     .applies = install_is_needed,

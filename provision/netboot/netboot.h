@@ -8,7 +8,7 @@
 typedef struct {
     Installer installer;
     Run *run;
-    BootServer *server; /* NULL unless this run installs */
+    BootServer *server; /* NULL unless this run installs or wipes */
     GHashTable *images; /* Image, by path */
 } Netboot;
 
@@ -16,3 +16,6 @@ Installer *netboot_new(Run *run);
 
 /* write.c */
 extern const Step netboot_inspect_step, netboot_write_step;
+
+/* The steps of a wipe: the boot into the ramdisk, and erase.c. */
+extern const Step netboot_erase_boot_step, netboot_erase_step;

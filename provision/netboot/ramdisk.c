@@ -2,18 +2,35 @@
 
 #include "base/template.h"
 #include "inventory/link.h"
+#include "provision/install/install.h"
 
 /* Not 22, so that "SSH answers" always means an installed system. */
 #define RAMDISK_PORT 2222
+
+/* Only the ramdisk of a wipe is given the functions that erase whole drives. */
+static GString *read_functions(const Task *task, GError **error)
+{
+    static const char *const to_install[] = {"ramdisk-disk.sh", NULL}, *const to_erase[] = {
+                                                                           "probe-start.sh",
+                                                                           "ramdisk-disk.sh",
+                                                                           "ramdisk-erase.sh", NULL};
+    g_autoptr(GString) script = g_string_new(NULL);
+    for (const char *const *name = task->options->wipe ? to_erase : to_install; *name; name++) {
+        g_autofree char *functions = template_source(task->site->templates, *name, error);
+        if (!functions)
+            return NULL;
+        g_string_append(script, functions);
+    }
+    return g_steal_pointer(&script);
+}
 
 Snapshot *ramdisk_call(Ramdisk *ramdisk, const char *function, json_t *variables, GError **error)
 {
     const Site *site = ramdisk->task->site;
     g_autoptr(json_t) owned = variables;
-    g_autofree char *functions = template_source(site->templates, "ramdisk-disk.sh", error);
-    if (!functions)
+    g_autoptr(GString) script = read_functions(ramdisk->task, error);
+    if (!script)
         return NULL;
-    g_autoptr(GString) script = g_string_new(functions);
     const char *name;
     json_t *value;
     json_object_foreach (owned, name, value) {
@@ -39,6 +56,13 @@ Ramdisk *ramdisk_open(Task *task, GError **error)
                          address);
     ramdisk->write_state = snapshot_value(ramdisk->look, "ramdisk.txt", "write");
     return g_steal_pointer(&ramdisk);
+}
+
+Outcome ramdisk_check_machine(const Ramdisk *ramdisk)
+{
+    g_autofree char *serial = snapshot_value(ramdisk->look, "identity.txt", "serial"),
+                    *uuid = snapshot_value(ramdisk->look, "identity.txt", "uuid");
+    return install_check_machine(ramdisk->task, serial, uuid);
 }
 
 void ramdisk_close(Ramdisk *ramdisk)

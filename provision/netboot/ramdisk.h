@@ -1,4 +1,4 @@
-/* Driving the ramdisk over SSH, with the functions of templates/netboot/ramdisk-disk.sh.
+/* Driving the ramdisk over SSH, with the functions of the scripts in templates/netboot/.
  *
  * Its host key is new at each boot, so it is known by the install id on its kernel command line and by its
  * machine's serial and UUID. It is sent no secret. */
@@ -18,6 +18,9 @@ typedef struct {
 Ramdisk *ramdisk_open(Task *task, GError **error);
 void ramdisk_close(Ramdisk *ramdisk);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ramdisk, ramdisk_close)
+
+/* Stops the task unless the ramdisk runs on the machine behind the host's BMC. */
+Outcome ramdisk_check_machine(const Ramdisk *ramdisk);
 
 /* Sets a shell variable for each text in `variables`, which it takes, and calls the function. */
 Snapshot *ramdisk_call(Ramdisk *ramdisk, const char *function, json_t *variables, GError **error);

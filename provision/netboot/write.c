@@ -19,13 +19,6 @@ static const Image *image_of(const Task *task)
     return g_hash_table_lookup(((Netboot *)task->shared->installer)->images, task->host->image);
 }
 
-static Outcome check_machine(Task *task, const Snapshot *look)
-{
-    g_autofree char *serial = snapshot_value(look, "identity.txt", "serial"),
-                    *uuid = snapshot_value(look, "identity.txt", "uuid");
-    return install_check_machine(task, serial, uuid);
-}
-
 static Outcome lost_contact(Task *task, const GError *error)
 {
     if (error->code != ERR_LOGIN && !task_overdue(task, task->site->timeouts.write))
@@ -213,7 +206,7 @@ static Outcome visit(Task *task, int *writes)
     if (!disks)
         return task_stop(task, CODE_INSTALL_ERROR, NULL, "the ramdisk cannot list the disks: %s",
                          error->message);
-    const Disk *disk = check_machine(task, ramdisk->look) ? NULL : install_choose_disk(task, disks);
+    const Disk *disk = ramdisk_check_machine(ramdisk) ? NULL : install_choose_disk(task, disks);
     if (!disk)
         return OUTCOME_STOP;
     Outcome outcome = check_contents(task, ramdisk, disk);

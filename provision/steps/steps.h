@@ -7,7 +7,7 @@
 #include "provision/steps/bios_stage.h"
 
 /* The checks whose findings say why an install or a start did not happen. */
-#define INSTALL_CHECKS "host", "boot", "install", "maas", "power"
+#define INSTALL_CHECKS "host", "boot", "install", "maas", "power", "erase"
 
 /* await_boot.c */
 extern const Step await_boot_step;
@@ -39,6 +39,9 @@ extern const Step post_for_inventory_step;
 extern const Step power_on_step, power_off_step, power_cycle_step, power_back_step, leave_off_step, wake_step;
 /* replaced.c */
 extern const Step check_replaced_step, boot_entry_step;
+/* retire.c */
+extern const Step retire_check_step, retire_claim_step, retire_step, retire_shut_down_step,
+    retire_finish_step;
 /* trust.c */
 extern const Step trust_step, trust_replaced_step;
 /* undo.c; take_up_step settles what an interrupted run has left, before a new one goes on. */
@@ -81,6 +84,13 @@ void drain_remember(Task *task);
 /* Records the replacements that the hardware shows or, with a `source`, that these parts do; see
  * pool/repairs/replacements.h. */
 void replaced_see_parts(Task *task, const char *source, const char *part, json_t *listed);
+
+/* Opens the operation of `retire`, or carries on with it, with no consent as yet. */
+Operation *retire_open(Task *task, bool system_runs);
+/* From here on the host is retired, and its system is gone or may be. */
+void retire_give_up_system(Task *task);
+/* Leaves alone a host whose wipe or release has begun, and has not ended. */
+Outcome retire_refuse_unfinished(Task *task);
 
 /* Whether a burn-in has ended, so that validation judges it too. */
 bool *burn_in_ended(const Task *task);

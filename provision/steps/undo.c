@@ -1,4 +1,4 @@
-/* Tidies up after a task that stopped or was interrupted, and after a reprovision that crashed.
+/* Tidies up after a task that stopped or was interrupted, and after a reprovision or a wipe that crashed.
  *
  * Our boot override is always cleared. A consent to erase ends, unless the task was interrupted after the
  * write or the release had begun. While the disk is untouched, the host is put back as it was found if it
@@ -98,7 +98,8 @@ static Outcome leave_running(Task *task)
 
 static bool has_open_install(const Task *task)
 {
-    return install_is_needed(task) && task->record->operation && !task->spared;
+    bool is_at_work = install_is_needed(task) || (task->options->retires && install_progress(task)->claimed);
+    return is_at_work && task->record->operation && !task->spared;
 }
 
 static Outcome undo_install(Task *task, void *state)
@@ -162,9 +163,14 @@ static Outcome take_up(Task *task, void *undoing)
     Record *record = task->record;
     Operation *operation = record->operation;
     Outcome outcome = operation ? settle_release(task) : OUTCOME_DONE;
+    bool is_retiring = operation && operation->kind == OPERATION_RETIRE;
+    if (!outcome && is_retiring && operation_has_begun(operation))
+        return retire_refuse_unfinished(task);
     if (outcome || task->options->reprovision || operation_has_begun(operation))
         return outcome;
-    if (record->reprovision_owed || (operation && record->has_os))
+    if (is_retiring)
+        task_note(task, "not retired: an earlier retire was interrupted before anything was erased");
+    if (record->reprovision_owed || (operation && record->has_os && !is_retiring))
         report_not_reprovisioned(task, "an earlier reprovision was interrupted before anything was erased");
     if (operation)
         operation_withdraw_consent(operation);

@@ -13,7 +13,7 @@ static json_t *find_items(const Site *site, Ledger *ledger)
         g_hash_table_insert(by_host, site_find_host(site, record->name), record);
     FOR_EACH (const Host, host, site->hosts) {
         Record *record = g_hash_table_lookup(by_host, host);
-        if (!record)
+        if (!record || record_is_retired(record))
             continue;
         findings[records->len] = (HostFindings){host->name, record->findings};
         g_ptr_array_add(records, record);

@@ -128,6 +128,8 @@ static void put_drains(json_t *host, const Record *record)
     json_put(host, "drain_reason", record->drain);
     if (record->drain)
         json_object_set_new(host, "drains", drain_list_describe(record->drains));
+    if (record_is_retired(record))
+        json_object_set_new(host, "retired", json_true());
 }
 
 static json_t *describe_host(Report *report, const Host *host, const Record *record, json_t *more_keys)
@@ -214,21 +216,53 @@ json_t *report_finish(Report *report)
                      report->ledger ? describe_dropped(report->ledger) : NULL);
 }
 
+/* A retired host keeps its findings for the day that it comes back. Until then, only those of its wipe count.
+ */
+static bool is_moot(const json_t *host, const json_t *finding)
+{
+    return json_at(host, "retired") && !g_str_has_prefix(json_text(finding, "code"), "erase.");
+}
+
+void report_drop_moot_findings(json_t *result)
+{
+    JSON_EACH (host, json_at(result, "hosts")) {
+        json_t *findings = json_at(host, "findings");
+        for (size_t i = json_array_size(findings); i-- > 0;)
+            if (is_moot(host, json_array_get(findings, i)))
+                json_array_remove(findings, i);
+    }
+}
+
+json_t *report_dropped_host(const Record *record)
+{
+    json_t *host = json_pack("{ss ss sb so s[]}", "name", record->name, "state", record_state(record),
+                             "dropped", true, "hardware", record_brief_hardware(record), "findings");
+    put_drains(host, record);
+    return json_pack("{s[o]}", "hosts", host);
+}
+
 char *report_next_action(const json_t *host)
 {
     const char *name = json_text(host, "name"), *waiting = json_text(host, "waiting");
+    if (json_at(host, "dropped"))
+        return g_strdup_printf(
+            "Nothing: the site file no longer has it. `rackwake forget %s` deletes this history.", name);
     if (json_at(host, "process"))
         return g_strdup_printf("Nothing: a run is at work on it%s%s.", waiting ? ", waiting for " : "",
                                waiting ? waiting : "");
-    size_t i;
-    json_t *finding;
-    json_array_foreach (json_at(host, "findings"), i, finding) {
+    JSON_EACH (finding, json_at(host, "findings")) {
         const char *remedy = json_text(finding, "remedy");
+        if (is_moot(host, finding))
+            continue;
         if (result_from_name(json_text(finding, "result")) >= RESULT_UNKNOWN)
             return strstr(remedy, "`rackwake ")
                        ? g_strdup(remedy)
                        : g_strdup_printf("%s Then run `rackwake up %s`.", remedy, name);
     }
+    if (json_at(host, "retired"))
+        return g_strdup_printf("Nothing: it is retired. To bring it back, run `rackwake up %s` and then "
+                               "`rackwake pool resume %s`.",
+                               name, name);
     if (json_text(host, "drain_reason"))
         return g_strdup_printf("When it may go back to work, run `rackwake pool resume %s`.", name);
     if (!same(json_text(host, "state"), "usable"))
@@ -237,6 +271,19 @@ char *report_next_action(const json_t *host)
         if (same(json_text(warning, "code"), code_info(CODE_INSTALL_OUTDATED)->code))
             return g_strconcat("It is in the pool. ", json_text(warning, "remedy"), NULL);
     return g_strdup("Nothing: it is in the pool.");
+}
+
+/* A retire that was killed could store no finding. `record` may lack the details of its operation. */
+static GPtrArray *find_unfinished_retire(Ledger *ledger, const Record *record)
+{
+    if (!record->operation || !record_is_retired(record))
+        return NULL;
+    g_autoptr(Record) whole = ledger_peek(ledger, record->name, SECTION_BRIEF);
+    if (!whole->operation || whole->operation->kind != OPERATION_RETIRE)
+        return NULL;
+    GPtrArray *found = findings_new();
+    findings_add(found, CODE_ERASE_UNFINISHED, NULL, "`retire` has begun, and has not ended");
+    return found;
 }
 
 json_t *report_status(const Site *site, Ledger *ledger, const GPtrArray *hosts, RecordSection sections,
@@ -255,7 +302,8 @@ json_t *report_status(const Site *site, Ledger *ledger, const GPtrArray *hosts, 
             bool is_queued = !record->waiting && !ledger_is_locked(ledger, host->name);
             json_put(live, "waiting", is_queued ? "its turn" : record->waiting);
         }
-        report_add(report, host, record, NULL, live);
+        g_autoptr(GPtrArray) unfinished = holder ? NULL : find_unfinished_retire(ledger, record);
+        report_add(report, host, record, unfinished, live);
     }
     g_autoptr(json_t) json = report_finish(report);
     ledger_hold_view(ledger, false);

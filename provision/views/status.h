@@ -25,6 +25,12 @@ json_t *report_finish(Report *report);
 /* One host of a result, with any hardware that was left in the ledger. output() calls it for every host. */
 json_t *report_whole_host(Ledger *ledger, json_t *host);
 
+/* Takes out of a result the findings that do not matter while their hosts are retired. */
+void report_drop_moot_findings(json_t *result);
+
+/* A result with one host that the site file no longer has. */
+json_t *report_dropped_host(const Record *record);
+
 /* What an operator should do next, for one host of report_status. */
 char *report_next_action(const json_t *host);
 

@@ -30,7 +30,7 @@ take_program() {
 }
 
 for program in busybox dash dropbear dropbearkey udevadm ata_id scsi_id kmod lsblk wipefs sfdisk blockdev flock \
-    mkfs.fat efibootmgr dd cksum zstd xz; do
+    mkfs.fat efibootmgr dd cksum zstd xz nvme blkdiscard; do
     take_program $program
 done
 cp "$root/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2" lib64/

@@ -13,7 +13,7 @@ set -- --architectures=amd64 --components=main,non-free-firmware --format=null b
 
 if [ "$part" = ramdisk ]; then
     mmdebstrap --variant=extract \
-        --include="$kernel,busybox,dash,dropbear-bin,udev,kmod,util-linux,fdisk,dosfstools,efibootmgr,coreutils,zstd,xz-utils" \
+        --include="$kernel,busybox,dash,dropbear-bin,udev,kmod,util-linux,fdisk,dosfstools,efibootmgr,coreutils,zstd,xz-utils,nvme-cli" \
         --extract-hook='copy-in build-ramdisk.sh ramdisk-init.sh /' \
         --extract-hook="sh \"\$1/build-ramdisk.sh\" \"\$1\"" \
         --extract-hook='download /out/kernel kernel' --extract-hook='download /out/initrd initrd' "$@"

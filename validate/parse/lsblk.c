@@ -33,13 +33,22 @@ static bool holds_root(const json_t *device)
     return same(json_text(device, "mountpoint"), "/");
 }
 
+static bool read_flag(const json_t *device, const char *column)
+{
+    return json_is_true(json_at(device, column)) || same(json_text(device, column), "1");
+}
+
+/* A SATA port that allows hot-plugging may mark its disk removable. */
+static bool is_removable(const json_t *device)
+{
+    const char *transport = json_text(device, "tran");
+    return !same(json_text(device, "type"), "disk") || same(transport, "usb") ||
+           (read_flag(device, "rm") && !same(transport, "sata"));
+}
+
 static bool is_fixed_disk(const json_t *device, const char *name)
 {
-    bool removable = json_is_true(json_at(device, "rm")) || same(json_text(device, "rm"), "1");
-    const char *transport = json_text(device, "tran");
-    /* A SATA port that allows hot-plugging may mark its disk removable. */
-    return same(json_text(device, "type"), "disk") && read_number(device, "size") > 0 &&
-           !same(transport, "usb") && (!removable || same(transport, "sata")) &&
+    return !is_removable(device) && read_number(device, "size") > 0 &&
            !regex_finds("^(zram|zd|ram|nbd|rbd)[0-9]|^nvme[0-9]+c[0-9]", name, 0);
 }
 
@@ -60,7 +69,8 @@ static Disk *disk_of(const json_t *device)
     return g_memdup2(&disk, sizeof disk);
 }
 
-GPtrArray *lsblk_read(const Snapshot *snapshot, GError **error)
+static GPtrArray *read_devices(const Snapshot *snapshot, bool (*is_wanted)(const json_t *, const char *),
+                               GError **error)
 {
     g_autoptr(json_t) json = snapshot_read_json(snapshot, LSBLK_FILE, error);
     if (!json)
@@ -70,10 +80,25 @@ GPtrArray *lsblk_read(const Snapshot *snapshot, GError **error)
     GPtrArray *disks = g_ptr_array_new_with_free_func((GDestroyNotify)disk_free);
     JSON_EACH (device, json_at(json, "blockdevices")) {
         g_autofree char *name = name_of(device);
-        if (is_fixed_disk(device, name) || holds_root(device))
+        if (is_wanted(device, name) || holds_root(device))
             g_ptr_array_add(disks, disk_of(device));
     }
     return disks;
+}
+
+GPtrArray *lsblk_read(const Snapshot *snapshot, GError **error)
+{
+    return read_devices(snapshot, is_fixed_disk, error);
+}
+
+static bool is_real_device(G_GNUC_UNUSED const json_t *device, const char *name)
+{
+    return !regex_finds("^(zram|zd|ram|loop)[0-9]|^nvme[0-9]+c[0-9]", name, 0);
+}
+
+GPtrArray *lsblk_read_every(const Snapshot *snapshot, GError **error)
+{
+    return read_devices(snapshot, is_real_device, error);
 }
 
 static const json_t *find_device(const json_t *json, const Disk *disk)
@@ -182,6 +207,30 @@ static bool are_one_disk(const json_t *json, const Disk *one, const Disk *other)
         return false;
     g_autofree char *controller = lines_find(one->name, "^(nvme\\d+n)");
     return !controller || !g_str_has_prefix(other->name, controller);
+}
+
+static bool has_other_path(const Snapshot *snapshot, const json_t *json, const Disk *disk)
+{
+    g_autoptr(GPtrArray) all = lsblk_read(snapshot, NULL);
+    FOR_EACH (const Disk, other, all)
+        if (!same(other->name, disk->name) && are_one_disk(json, other, disk))
+            return true;
+    return multipath_over(find_device(json, disk));
+}
+
+DeviceKind lsblk_kind(const Snapshot *snapshot, const Disk *disk)
+{
+    g_autoptr(json_t) json = snapshot_read_json(snapshot, LSBLK_FILE, NULL);
+    const json_t *device = find_device(json, disk);
+    if (is_network_volume(snapshot, device))
+        return DEVICE_NETWORK;
+    if (is_removable(device))
+        return DEVICE_REMOVABLE;
+    if (has_other_path(snapshot, json, disk))
+        return DEVICE_MULTIPATH;
+    if (read_flag(device, "ro"))
+        return DEVICE_READ_ONLY;
+    return disk->bytes > 0 ? DEVICE_DRIVE : DEVICE_EMPTY;
 }
 
 static Disk *first_path(const json_t *json, const GPtrArray *disks, const Disk *disk)

@@ -15,6 +15,22 @@ GPtrArray *lsblk_read(const Snapshot *snapshot, GError **error);
  * a network volume only if that holds the root. */
 GPtrArray *lsblk_read_local(const Snapshot *snapshot, GError **error);
 
+/* The list for whatever must account for all that the kernel sees. It lacks only devices that live in memory.
+ */
+GPtrArray *lsblk_read_every(const Snapshot *snapshot, GError **error);
+
+typedef enum {
+    DEVICE_DRIVE, /* local, fixed and writable */
+    DEVICE_READ_ONLY,
+    DEVICE_EMPTY, /* a drive with no size, as when the kernel cannot use its sectors */
+    DEVICE_REMOVABLE,
+    DEVICE_NETWORK,
+    DEVICE_MULTIPATH,
+} DeviceKind;
+
+/* For a device of that list. It needs the column RO. */
+DeviceKind lsblk_kind(const Snapshot *snapshot, const Disk *disk);
+
 /* Whether a device, given by name or path, is a network volume or is built on such volumes alone. */
 bool lsblk_is_on_network(const Snapshot *snapshot, const char *path);
 bool lsblk_has_root_on_network(const Snapshot *snapshot);

@@ -107,7 +107,8 @@ json_t *hardware_drives(const View *view)
         return NULL;
     json_t *drives = json_array();
     FOR_EACH (const Drive, drive, machine->drives) {
-        if (!machine_has_drive(machine, drive) || machine_fault(machine, "simple-storage"))
+        if (!machine_has_drive(machine, drive) || drive->bus == BUS_FC ||
+            machine_fault(machine, "simple-storage"))
             continue;
         json_t *fields = drive_facts(machine, drive);
         json_object_update_new(fields, json_pack("{so ss++ ss ss}", "Id", json_sprintf("%u", drive_i),

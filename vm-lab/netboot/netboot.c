@@ -30,6 +30,7 @@ static void clear(void *data)
     g_free(netboot->authorized_keys);
     g_free(netboot->host_key);
     g_free(netboot->write_log);
+    json_decref(netboot->erases);
 }
 
 static void run_detached(void *data, G_GNUC_UNUSED void *unused)

@@ -18,7 +18,7 @@
 #define RAMDISK_PORT 2222
 
 /* Where the fault `stalls` can hold a boot. Each is the part that has not yet begun. */
-#define STALL_POINTS "dhcp|ipxe|kernel|ssh|image|seed|restart"
+#define STALL_POINTS "dhcp|ipxe|kernel|ssh|image|seed|restart|erase"
 
 typedef enum { NETBOOT_LOADING, NETBOOT_GAVE_UP, NETBOOT_IN_RAMDISK, NETBOOT_RESTARTING } NetbootState;
 
@@ -34,6 +34,7 @@ struct Netboot {
     char *authorized_keys, *host_key;
     const char *write_state; /* NULL, "running", "done" or "failed" */
     char *write_log;
+    json_t *erases; /* the files of /run/erase, by name; may be NULL */
 };
 
 /* The threads of all the network boots of a lab. */

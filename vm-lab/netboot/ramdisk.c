@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/regex.h"
 #include "vm-lab/machine/machine.h"
+#include "vm-lab/netboot/erase.h"
 #include "vm-lab/netboot/write.h"
 #include "vm-lab/tools/answers.h"
 
@@ -119,6 +120,27 @@ static void start_write(const Shell *shell)
     print_section(shell, "started.txt", "yes\n");
 }
 
+static void survey(const Shell *shell)
+{
+    g_autofree char *devices = answers_block_devices(shell->machine);
+    print_section(shell, "nvme.txt", "nvme version 2.3 (git 2.3)\n");
+    print_section(shell, "lsblk.json", devices);
+    print_section(shell, "network-volumes.txt", "");
+    const char *name;
+    json_t *state;
+    json_object_foreach (shell->netboot->erases, name, state) {
+        g_autofree char *file = g_strdup_printf("erase-%s.txt", name);
+        print_section(shell, file, json_string_value(state));
+    }
+    print_section(shell, "end.txt", "yes\n");
+}
+
+static void start_erase(const Shell *shell)
+{
+    erase_start(shell->netboot, shell->variables);
+    print_section(shell, "started.txt", "yes\n");
+}
+
 static void reboot_soon(Netboot *netboot, G_GNUC_UNUSED const json_t *data)
 {
     if (!netboot_sleep(netboot, RESTART_SECONDS) || !netboot_pass(netboot, "restart"))
@@ -137,9 +159,13 @@ static const struct {
     const char *name;
     void (*run)(const Shell *shell);
 } functions[] = {
-    {.name = "look", .run = look},       {.name = "examine", .run = examine},
-    {.name = "wipe", .run = wipe},       {.name = "start_write", .run = start_write},
+    {.name = "look", .run = look},
+    {.name = "examine", .run = examine},
+    {.name = "wipe", .run = wipe},
+    {.name = "start_write", .run = start_write},
     {.name = "restart", .run = restart},
+    {.name = "survey", .run = survey},
+    {.name = "start_erase", .run = start_erase},
 };
 
 /* Reads NAME=VALUE, where single quotes let the value span lines. Gives what follows it. */

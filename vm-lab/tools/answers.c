@@ -132,17 +132,19 @@ static json_t *partitions_of(const Machine *machine, const Drive *drive, guint n
 
 char *answers_block_devices(const Machine *machine)
 {
+    static const char *const transports[] = {[BUS_NVME] = "nvme", [BUS_VIRTIO] = NULL, [BUS_FC] = "fc"};
     json_t *devices = json_array();
     FOR_EACH (const Drive, drive, machine->drives) {
         if (!machine_has_drive(machine, drive))
             continue;
         guint number = machine_drive_number(machine, drive_i);
-        json_array_append_new(
-            devices, json_pack("{so ss sI ss ss ss si ss* ss? so*}", "name", json_sprintf("nvme%un1", number),
-                               "type", "disk", "size", (json_int_t)drive->bytes, "serial", drive->serial,
-                               "model", drive->model, "tran", "nvme", "log-sec", drive->sector_size, "wwn",
-                               drive->wwn, "fstype", drive->holds == HOLDS_FILESYSTEM ? "LVM2_member" : NULL,
-                               "children", partitions_of(machine, drive, number)));
+        json_array_append_new(devices, json_pack("{so ss sI ss ss ss? si ss* ss? so*}", "name",
+                                                 json_sprintf("nvme%un1", number), "type", "disk", "size",
+                                                 (json_int_t)drive->bytes, "serial", drive->serial, "model",
+                                                 drive->model, "tran", transports[drive->bus], "log-sec",
+                                                 drive->sector_size, "wwn", drive->wwn, "fstype",
+                                                 drive->holds == HOLDS_FILESYSTEM ? "LVM2_member" : NULL,
+                                                 "children", partitions_of(machine, drive, number)));
     }
     g_autoptr(json_t) json = json_pack("{so}", "blockdevices", devices);
     return json_to_text(json);

@@ -32,16 +32,19 @@ static void append_drive(GString *xml, const Drive *drive, guint index, guint po
                    "<qemu:arg value='-device'/><qemu:arg "
                    "value='pcie-root-port,id=slot%u,bus=pcie.0,addr=0x%x,chassis=%u'/>",
                    position, FIRST_DISK_SLOT + position, 100 + position);
-    append_escaped(
-        xml,
-        "<qemu:arg value='-drive'/><qemu:arg "
-        "value='file=%s,format=raw,if=none,cache=unsafe,detect-zeroes=unmap,discard=unmap,id=disk%u'/>",
-        drive->path, index);
+    append_escaped(xml,
+                   "<qemu:arg value='-drive'/><qemu:arg "
+                   "value='file=%s,format=raw,if=none,cache=unsafe,%s,id=disk%u'/>",
+                   drive->path,
+                   drive->erasing == ERASING_FAKES_DISCARD ? "discard=ignore"
+                                                           : "detect-zeroes=unmap,discard=unmap",
+                   index);
     append_escaped(xml,
                    "<qemu:arg value='-device'/><qemu:arg "
-                   "value='nvme,bus=slot%u,drive=disk%u,serial=%s,logical_block_size=%d,physical_block_size=%"
+                   "value='%s,bus=slot%u,drive=disk%u,serial=%s,logical_block_size=%d,physical_block_size=%"
                    "d,bootindex=%u'/>",
-                   position, index, drive->serial, drive->sector_size, drive->sector_size, 10 + position);
+                   drive->bus == BUS_VIRTIO ? "virtio-blk-pci" : "nvme", position, index, drive->serial,
+                   drive->sector_size, drive->sector_size, 10 + position);
 }
 
 char *domain_xml(const Machine *machine, bool kvm, Boot boot)
