@@ -9,7 +9,7 @@
 /* A host whose BMC is dead is still drained as retired, although it cannot be switched off. It leaves MAAS's
  * pool before it is released, so that nobody is handed it. */
 static const Step *const steps_to_retire[] = {
-    &discover_optional_step, &retire_check_step, &maas_check_release_step, &retire_step, &maas_sync_step,
+    &discover_optional_step, &retire_check_step, &maas_check_release_step, &retire_step, &maas_withdraw_step,
     &retire_shut_down_step,  &maas_release_step, &retire_finish_step,      NULL,
 };
 

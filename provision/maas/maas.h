@@ -66,6 +66,6 @@ Outcome enlist_put_back(Task *task);
 
 /* sync_pool.c: a usable host is in the configured pool; any other is outside it, tagged with what stops it.
  */
-extern const Step maas_leave_pool_step, maas_sync_step, maas_restore_step;
+extern const Step maas_leave_pool_step, maas_withdraw_step, maas_sync_step, maas_restore_step;
 bool sync_is_behind(const Record *record);
 Outcome sync_recall_drain(Task *task);

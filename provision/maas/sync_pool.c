@@ -252,6 +252,11 @@ static bool is_due_before_install(const Task *task)
     return install_is_needed(task) && is_due(task);
 }
 
+static bool is_due_before_retiring(const Task *task)
+{
+    return task->site->installer == INSTALLER_MAAS && is_due(task);
+}
+
 static bool needs_restoring(const Task *task)
 {
     return has_new_parts(task) && is_known(task->record) && !task->is_revisit;
@@ -272,6 +277,7 @@ static Outcome restore(Task *task, G_GNUC_UNUSED void *state)
 
 /* A machine leaves the pool before it is released, so that nobody is handed it. */
 const Step maas_leave_pool_step = {SYNC, .applies = is_due_before_install, .counter = INSTALLS};
+const Step maas_withdraw_step = {SYNC, .applies = is_due_before_retiring};
 const Step maas_sync_step = {SYNC, .applies = is_due};
 
 const Step maas_restore_step = {

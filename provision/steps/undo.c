@@ -168,8 +168,8 @@ static Outcome take_up(Task *task, void *undoing)
         return retire_refuse_unfinished(task);
     if (outcome || task->options->reprovision || operation_has_begun(operation))
         return outcome;
-    if (is_retiring)
-        task_note(task, "not retired: an earlier retire was interrupted before anything was erased");
+    if (is_retiring && operation_has_consent(operation))
+        task_note(task, "not wiped: an earlier retire was interrupted before anything was erased");
     if (record->reprovision_owed || (operation && record->has_os && !is_retiring))
         report_not_reprovisioned(task, "an earlier reprovision was interrupted before anything was erased");
     if (operation)
