@@ -158,7 +158,7 @@ static bool has_swallowed_secret(const Node *key, const Node *value)
     if (!value->text || value->style != STYLE_PLAIN || same(key->text, "command") ||
         !strchr(value->text, ' '))
         return false;
-    return text_matches(value->text, "\\s(password|initial_password|api_key|token):\\S");
+    return text_matches(value->text, "\\s((initial_|previous_)?password|api_key|token):\\S");
 }
 
 /* A secret that is typed without quotes, or without the comma or space around its key, strays into other

@@ -90,7 +90,7 @@ typedef struct {
         const char *mac;
         const char *username, *ca_file;
         const char *system; /* the Id of the host's System, where there is doubt */
-        Secret *password, *initial_password;
+        Secret *password, *previous_password, *initial_password;
         TlsMode tls;
         int tls_min;
     } bmc;
@@ -181,7 +181,7 @@ typedef struct {
     const char *second_state; /* no `state` was named, and another of the files has a ledger too */
     bool shares_state;        /* `state` was named, so it is the team's ledger */
     struct {
-        const char *user, *key, *authorized_keys, *jump;
+        const char *user, *key, *previous_key, *authorized_keys, *jump;
         int port;
     } ssh;
     struct {

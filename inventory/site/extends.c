@@ -23,7 +23,7 @@ typedef struct {
 static bool merges_by_key(Merge merge, const char *key)
 {
     if (merge == MERGE_DEEP)
-        return !g_strv_contains(WORDS("password", "initial_password", "root_disk"), key);
+        return !g_strv_contains(WORDS("password", "previous_password", "initial_password", "root_disk"), key);
     return merge == MERGE_LAYERS && g_strv_contains(WORDS("bmc", "bios", "expect", "severity"), key);
 }
 

@@ -64,12 +64,14 @@ static Secret *read_secret(ProfileReader *reader, const Node *node)
 
 static bool read_bmc(ProfileReader *reader, const Node *node, Layer *layer)
 {
-    if (node->kind != NODE_MAP || !node_map(reader->problems, node,
-                                            WORDS("address", "username", "mac", "password",
-                                                  "initial_password", "tls", "tls_min", "system")))
+    if (node->kind != NODE_MAP ||
+        !node_map(reader->problems, node,
+                  WORDS("address", "username", "mac", "password", "previous_password", "initial_password",
+                        "tls", "tls_min", "system")))
         return false;
     node_text(reader->problems, node_get(node, "username"), &layer->keys.bmc.username);
     layer->keys.bmc.password = read_secret(reader, node_get(node, "password"));
+    layer->keys.bmc.previous_password = read_secret(reader, node_get(node, "previous_password"));
     layer->keys.bmc.initial_password = read_secret(reader, node_get(node, "initial_password"));
     node_text(reader->problems, node_get(node, "system"), &layer->keys.bmc.system);
     int minor;
@@ -86,6 +88,7 @@ static void merge_bmc(G_GNUC_UNUSED Site *site, Layer *layer, Host *host)
 #define TAKE(field) (host->bmc.field = keys->bmc.field ? keys->bmc.field : host->bmc.field)
     TAKE(username);
     TAKE(password);
+    TAKE(previous_password);
     TAKE(initial_password);
     TAKE(system);
     TAKE(tls_min);
