@@ -30,6 +30,7 @@ typedef struct Options {
     const char *save_to, *judge_from, *record_to;
     FactParts parts;
     const struct FabricVerdict *fabric;
+    const struct RemoteCommand *command;
 
     /* The job's policy, which its file in jobs/ sets. */
     bool installs;            /* A host without a system gets one. */

@@ -5,6 +5,7 @@
 #include "base/text_file.h"
 
 #include <errno.h>
+#include <libssh/callbacks.h>
 #include <libssh/libssh.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
@@ -241,10 +242,15 @@ static bool drain(ssh_channel channel, int is_stderr, int wait_ms, GString *into
     return got != SSH_ERROR;
 }
 
+static SshResult *result_new(void)
+{
+    SshResult result = {.out = g_string_new(NULL), .err = g_string_new(NULL), .status = -1};
+    return g_memdup2(&result, sizeof result);
+}
+
 static SshResult *collect(const Ssh *ssh, ssh_channel channel, double deadline)
 {
-    SshResult *result = g_new(SshResult, 1);
-    *result = (SshResult){g_string_new(NULL), g_string_new(NULL), -1};
+    SshResult *result = result_new();
     while (drain(channel, 0, TICK_MS, result->out) && drain(channel, 1, 0, result->err)) {
         if (ssh_channel_is_eof(channel)) {
             result->status = ssh_channel_get_exit_status(channel);
@@ -277,11 +283,83 @@ SshResult *ssh_run(Ssh *ssh, const char *command, const char *input, double time
     return result;
 }
 
+typedef struct {
+    SshResult *result;
+    size_t max_bytes;
+} Listener;
+
+static int hear_data(G_GNUC_UNUSED ssh_session session, G_GNUC_UNUSED ssh_channel channel, void *bytes,
+                     uint32_t length, int is_stderr, void *data)
+{
+    Listener *listener = data;
+    GString *into = is_stderr ? listener->result->err : listener->result->out;
+    size_t kept = MIN(length, listener->max_bytes - into->len);
+    g_string_append_len(into, bytes, (gssize)kept);
+    listener->result->truncated |= kept < length;
+    return (int)length;
+}
+
+static void hear_status(G_GNUC_UNUSED ssh_session session, G_GNUC_UNUSED ssh_channel channel, int status,
+                        void *data)
+{
+    ((Listener *)data)->result->status = status;
+}
+
+static void hear_signal(G_GNUC_UNUSED ssh_session session, G_GNUC_UNUSED ssh_channel channel,
+                        const char *signal, G_GNUC_UNUSED int core, G_GNUC_UNUSED const char *message,
+                        G_GNUC_UNUSED const char *language, void *data)
+{
+    set_text(&((Listener *)data)->result->signal, signal);
+}
+
+/* A command may close its output long before it ends, and what it has started may print after it has. */
+static void await_end(const Ssh *ssh, ssh_channel channel, double deadline, SshResult *result)
+{
+    ssh_event event = ssh_event_new();
+    ssh_event_add_session(event, ssh->session);
+    while (!ssh_channel_is_closed(channel) && ssh_is_connected(ssh->session)) {
+        result->timed_out = clock_now() > deadline;
+        if (result->timed_out || cancelled(ssh)) {
+            ssh_channel_request_send_signal(channel, "TERM");
+            break;
+        }
+        if (ssh_event_dopoll(event, TICK_MS) == SSH_ERROR)
+            break;
+    }
+    ssh_event_remove_session(event, ssh->session);
+    ssh_event_free(event);
+}
+
+SshResult *ssh_run_bounded(Ssh *ssh, const char *command, double timeout, size_t max_bytes, GError **error)
+{
+    g_autoptr(SshResult) result = result_new();
+    struct ssh_channel_callbacks_struct callbacks = {.userdata = &(Listener){result, max_bytes},
+                                                     .channel_data_function = hear_data,
+                                                     .channel_exit_status_function = hear_status,
+                                                     .channel_exit_signal_function = hear_signal};
+    ssh_callbacks_init(&callbacks);
+    ssh_channel channel = ssh_channel_new(ssh->session);
+    bool started = channel && ssh_set_channel_callbacks(channel, &callbacks) == SSH_OK &&
+                   ssh_channel_open_session(channel) == SSH_OK &&
+                   ssh_channel_request_exec(channel, command) == SSH_OK;
+    if (started) {
+        ssh_channel_send_eof(channel);
+        await_end(ssh, channel, clock_now() + timeout, result);
+    } else {
+        give_up(ssh, ERR_CONNECT, "cannot run a command over SSH", error);
+    }
+    if (channel) /* The library may keep the channel until the server has closed it too. */
+        ssh_remove_channel_callbacks(channel, &callbacks);
+    ssh_channel_free(channel);
+    return started ? g_steal_pointer(&result) : NULL;
+}
+
 void ssh_result_free(SshResult *result)
 {
     if (!result)
         return;
     g_string_free(result->out, TRUE);
     g_string_free(result->err, TRUE);
+    g_free(result->signal);
     g_free(result);
 }

@@ -41,9 +41,18 @@ bool ssh_login(Ssh *ssh, const char *user, const SshKey *key, GError **error);
 typedef struct {
     GString *out, *err;
     int status; /* -1 when the command was cut off; what it had printed is kept */
+
+    /* Only ssh_run_bounded sets these. */
+    char *signal;   /* the one that ended the command, such as "KILL" */
+    bool timed_out; /* It was still running at the deadline. */
+    bool truncated; /* It printed more than was kept. */
 } SshResult;
 
 /* Runs a command with `input`, which may be NULL, on its stdin. NULL when it could not be started. */
 SshResult *ssh_run(Ssh *ssh, const char *command, const char *input, double timeout, GError **error);
+/* The same for a command that may do anything. It has no input. Of each stream, `max_bytes` are kept and the
+ * rest is read and dropped. At the deadline, or when the run is cancelled, the server is asked to send it
+ * SIGTERM, and the result has what it had printed. */
+SshResult *ssh_run_bounded(Ssh *ssh, const char *command, double timeout, size_t max_bytes, GError **error);
 void ssh_result_free(SshResult *result);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SshResult, ssh_result_free)

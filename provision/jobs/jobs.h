@@ -27,6 +27,7 @@ void job_locate(Job *job);
 /* pool.c */
 void job_validate(Job *job);
 void job_profile(Job *job);
+void job_exec(Job *job);
 void job_watch(Job *job);
 void job_drain(Job *job);
 void job_resume(Job *job);

@@ -1,5 +1,6 @@
 /* The jobs that keep the pool true. */
 #include "provision/jobs/jobs.h"
+#include "provision/steps/exec.h"
 #include "provision/steps/steps.h"
 
 static void validate_saved(Job *job)
@@ -55,6 +56,14 @@ void job_profile(Job *job)
     job->steps = steps;
     job->needs = job->options.judge_from ? 0 : NEED_SSH;
     job->dry = job->own_work_only = true;
+}
+
+void job_exec(Job *job)
+{
+    static const Step *const steps[] = {&exec_step, NULL};
+    job->steps = steps;
+    job->needs = NEED_SSH;
+    job->dry = job->needs_selection = true;
 }
 
 static bool is_watched(const Record *record)

@@ -10,7 +10,6 @@ typedef struct {
     bool is_taken, installs, uses_bmc;
     bool needs_factory_password, is_on_factory_password;
     bool switched_off;
-    bool has_closed_finding; /* The run's own steps have closed what the host was chosen for. */
     char *drain;
     char *system; /* see name_system */
 } FirstLook;
@@ -89,10 +88,11 @@ static bool has_chosen_finding(const Task *task)
     return selection_names_code(options, CODE_PEERS_ODD) || selection_names_code(options, CODE_PEERS_SLOW);
 }
 
-static void follow_findings(G_GNUC_UNUSED Service *service, Task *task)
+/* The run's own steps may have closed the finding before the host went to queue. Any other run that has
+ * worked on the host since then has changed what it waits for. */
+static bool is_as_parked(const Task *task)
 {
-    if (selection_is_taken(task))
-        first_look(task)->has_closed_finding = !has_chosen_finding(task);
+    return task->parked_in && task->record->waiting;
 }
 
 static bool is_outdated(const Task *task)
@@ -107,7 +107,7 @@ static const char *find_misfit(const Task *task)
     const Options *options = task->options;
     if (!is_in_states(task))
         return record_state(task->record);
-    if (options->codes && !first_look(task)->has_closed_finding && !has_chosen_finding(task))
+    if (options->codes && !is_as_parked(task) && !has_chosen_finding(task))
         return "free of that finding";
     if (options->outdated && !is_outdated(task))
         return "current";
@@ -197,8 +197,6 @@ void selection_make(Run *run, const GPtrArray *hosts)
 {
     if (run->options->installs && !run->dry)
         run_add_service(run, g_memdup2(&(Service){.task_ended = unmark}, sizeof(Service)));
-    if (run->options->codes)
-        run_add_service(run, g_memdup2(&(Service){.step_ended = follow_findings}, sizeof(Service)));
     ledger_hold_view(run->ledger, true);
     FOR_EACH (const Host, host, hosts) {
         Task *task = run_add_task(run, host);

@@ -16,7 +16,7 @@ up; status; why n[1-3]; discover --record recorded; validate --save saved --juni
 validate --long n1 --yes; profile n1; cabling; fabric --on n1; power status; power cycle n1 --yes; locate n1; trust n1
 up n1 --replaced; reprovision n2 --yes; adopt n1; pool drain n1; pool resume --all; pool list; pool history; pool rank
 pool pick 1; pool export --format ansible; pool export --format known_hosts; watch --once --report site.html
-report; repairs; repairs bundle n1; repairs bundle n3; hooks; hooks send; forget --all --yes
+report; repairs; repairs bundle n1; repairs bundle n3; hooks; hooks send; exec --all -- true; forget --all --yes
 """
 
 
@@ -68,7 +68,7 @@ def test_no_command_shows_a_secret(site, maas):
     assert {words[0] for words in commands} == set(re.findall(r"(?m)^  (\w+) ", site.text("--help").out))
     for words in commands:
         for style in ([], ["--json"]):
-            assert traced(site, *words, *style).wait() in (0, 1, 2)
+            assert traced(site, *style, *words).wait() in (0, 1, 2)
     assert site("status").states == {"n1": "usable", "n2": "usable", "n3": "faulted"}
     # MAAS answers a wrong secret with the right one, and this one is sent in every request.
     site.edit(install={"maas": {"api_key": f"admin:token:{API_KEY}"}})
