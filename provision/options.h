@@ -21,6 +21,8 @@ typedef struct Options {
     bool reboot, erase_existing, erase_data, graceful, hard, remove_failed, clear_jobs;
     bool replaced;                   /* New parts are accepted. */
     bool wipe;                       /* Every drive is erased. */
+    bool dry_run;                    /* It only says what it would do. */
+    bool remove_unlisted;            /* SSH keys that others have added are removed too. */
     bool lights;                     /* The LED goes on, not off. */
     bool burn_in;                    /* A burn-in is run, whatever the profile requires. */
     int clean_rounds;                /* how many passes in a row let a host back into the pool */
@@ -48,6 +50,8 @@ typedef struct Shared {
     const Site *site;
     const char *ledger_path;
     SshKey *ssh_key;
+    SshKey *previous_key; /* NULL unless the site file gives one */
+    char **team_keys;     /* for `rotate`; NULL unless the site file gives ssh.authorized_keys */
     Jump *jump;
     char **authorized_keys;
     Machines *machines;
