@@ -31,3 +31,7 @@ void job_exec(Job *job);
 void job_watch(Job *job);
 void job_drain(Job *job);
 void job_resume(Job *job);
+
+/* rotate.c */
+void job_rotate_password(Job *job);
+void job_rotate_keys(Job *job);
