@@ -46,6 +46,8 @@ struct Installer {
      * deployment. One that cannot be asked gives true, and stops the host by `check_free` and
      * `check_power_off`. */
     bool (*may_answer)(Task *task);
+    /* Stops the task when it logs in to the host's BMC as we do, and could not be given a new password. */
+    Outcome (*check_password_change)(Task *task);
     /* Drains a host that the installer shows as drained. */
     Outcome (*recall_drain)(Task *task);
     /* Takes `releasing` back if the old deployment still stands. */

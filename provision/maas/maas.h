@@ -44,6 +44,10 @@ Outcome ownership_settle_release(Task *task);
 bool ownership_may_answer(Task *task);
 Outcome ownership_find_failed_installer(Task *task, bool *was_left);
 
+/* bmc_login.c */
+extern const Step maas_bmc_login_step;
+Outcome bmc_login_check_change(Task *task);
+
 /* known_as.c */
 Outcome known_as_check(Task *task, const Hardware *hardware, bool is_new);
 
