@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/net/public_key.h"
+#include "base/process.h"
 #include "base/text_file.h"
 
 #include <errno.h>
@@ -18,6 +19,7 @@
 struct SshKey {
     ssh_key key; /* NULL when the agent holds it */
     char *public_key;
+    char *public_path; /* only for one that the agent holds */
 };
 
 struct Ssh {
@@ -51,7 +53,7 @@ static SshKey *leave_to_agent(const char *path, GError **error)
     if (g_strv_length(lines) != 1)
         return fail_null(error, ERR_INPUT, "%s must hold one public key; list others in ssh.authorized_keys",
                          public_path);
-    SshKey held = {NULL, public_key_bare(lines[0])};
+    SshKey held = {NULL, public_key_bare(lines[0]), g_steal_pointer(&public_path)};
     return g_memdup2(&held, sizeof held);
 }
 
@@ -68,7 +70,7 @@ SshKey *sshkey_load(const char *path, GError **error)
     if (ssh_pki_import_privkey_base64(text, "", NULL, NULL, &key) != SSH_OK)
         return leave_to_agent(path, error);
     SshKey *loaded = g_new(SshKey, 1);
-    *loaded = (SshKey){key, public_text(key)};
+    *loaded = (SshKey){key, public_text(key), NULL};
     return loaded;
 }
 
@@ -78,12 +80,24 @@ void sshkey_free(SshKey *key)
         return;
     ssh_key_free(key->key);
     g_free(key->public_key);
+    g_free(key->public_path);
     g_free(key);
 }
 
 const char *sshkey_public(const SshKey *key)
 {
     return key->public_key;
+}
+
+bool sshkey_check_agent(const SshKey *key, GError **error)
+{
+    if (!key->public_path)
+        return true;
+    g_autofree char *output = NULL;
+    if (process_run(WORDS("ssh-add", "-T", "--", key->public_path), &output, error))
+        return true;
+    g_prefix_error(error, "the agent cannot sign with the key of %s: ", key->public_path);
+    return false;
 }
 
 char *sshkey_fingerprint(const char *public_key)
@@ -206,6 +220,23 @@ void ssh_close(Ssh *ssh)
 const char *ssh_host_key(const Ssh *ssh)
 {
     return ssh->host_key;
+}
+
+bool ssh_offer_key(Ssh *ssh, const char *user, const SshKey *key, GError **error)
+{
+    g_auto(GStrv) parts = g_strsplit(key->public_key, " ", 2);
+    ssh_key offered = NULL;
+    if (ssh_pki_import_pubkey_base64(parts[1], ssh_key_type_from_name(parts[0]), &offered) != SSH_OK)
+        return fail(error, ERR_INPUT, "a key of the type %s cannot be offered", parts[0]);
+    double deadline = clock_now() + ssh->timeout;
+    int result;
+    while ((result = ssh_userauth_try_publickey(ssh->session, user, offered)) == SSH_AUTH_AGAIN &&
+           pause_for(ssh, POLLIN, deadline))
+        continue;
+    ssh_key_free(offered);
+    if (result == SSH_AUTH_DENIED)
+        return fail(error, ERR_LOGIN, "SSH refused the key for user '%s'", user);
+    return result == SSH_AUTH_SUCCESS || give_up(ssh, ERR_CONNECT, "the SSH login broke off", error);
 }
 
 bool ssh_login(Ssh *ssh, const char *user, const SshKey *key, GError **error)

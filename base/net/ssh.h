@@ -15,6 +15,8 @@ SshKey *sshkey_load(const char *path, GError **error);
 void sshkey_free(SshKey *key);
 /* As a line of authorized_keys. */
 const char *sshkey_public(const SshKey *key);
+/* Fails for a key that was left to the agent, unless the agent can sign with it. */
+bool sshkey_check_agent(const SshKey *key, GError **error);
 /* "SHA256:...", as OpenSSH prints it, of a key written as "TYPE BASE64". */
 char *sshkey_fingerprint(const char *public_key);
 
@@ -36,6 +38,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ssh, ssh_close)
 
 /* "TYPE BASE64". */
 const char *ssh_host_key(const Ssh *ssh);
+/* Asks whether the server would take the key, and does not log in. ERR_LOGIN means that it would not. */
+bool ssh_offer_key(Ssh *ssh, const char *user, const SshKey *key, GError **error);
+/* After ERR_LOGIN, another key may be tried. */
 bool ssh_login(Ssh *ssh, const char *user, const SshKey *key, GError **error);
 
 typedef struct {
