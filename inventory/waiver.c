@@ -14,7 +14,7 @@
 
 bool waiver_may_cover(const char *code)
 {
-    return !text_matches(code, NOT_WAIVABLE);
+    return same(code, code_info(CODE_HOST_RESTARTED)->code) || !text_matches(code, NOT_WAIVABLE);
 }
 
 /* It may be that of a check which the site file no longer has, and whose finding is still open. */

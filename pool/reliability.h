@@ -6,6 +6,9 @@
 #define OFFENDER_FAULTS 3
 #define OFFENDER_DAYS 90
 
+/* The kind of the event for a restart that nobody asked for. */
+#define RESTART_EVENT "restart"
+
 typedef struct {
     const Host *host;
     guint index; /* in the list that was asked for */
@@ -13,8 +16,8 @@ typedef struct {
     double service_seconds; /* in the pool, in all */
     double clean_seconds;   /* in the pool since its last fault */
     double last_fault;
-    /* A fault is a stay out of the pool for a cause of the host's own. A stop during bring-up is
-     * not one, and nor is a dead switch. */
+    /* A fault is a stay out of the pool for a cause of the host's own, or a restart that nobody asked for. A
+     * stop during bring-up is not one, and nor is a dead switch or a power cut. */
     int faults, recent_faults;
 } Reliability;
 

@@ -58,6 +58,8 @@ typedef struct {
     bool has_time_server; /* it corrects its clock when it starts */
     char *macs;           /* that its network is tied to; NULL when it takes any */
     bool lacks_snapd;     /* so the snap commands that MAAS gives to cloud-init fail */
+    char *last_log;       /* the kernel's, of its boot before this one; may be NULL */
+    bool was_shut_down;   /* that boot ended cleanly */
     const Drive *root;
     double configured_at; /* when cloud-init finishes */
     char *host_keys[2];   /* made on first use; the second is for the fault new-ssh-key */

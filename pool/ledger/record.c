@@ -24,8 +24,8 @@ static const Field text_fields[] = {
     FIELD(bmc_certificate), FIELD(bmc_password), FIELD(load_id),
     FIELD(checked_boot),    FIELD(bios_job),     FIELD(maas_mirrored),
 };
-static const Field time_fields[] = {FIELD(refused_at), FIELD(started_at), FIELD(boot_stamp),
-                                    FIELD(awaited_until)};
+static const Field time_fields[] = {FIELD(refused_at),    FIELD(started_at),     FIELD(boot_stamp),
+                                    FIELD(awaited_until), FIELD(may_stop_until), FIELD(restarted_at)};
 static const Field flag_fields[] = {FIELD(switched_off), FIELD(restarting), FIELD(resumed),
                                     FIELD(reprovision_owed)};
 static const Field json_fields[] = {
@@ -153,6 +153,8 @@ void record_set_findings(Record *record, const char *check, const GPtrArray *fou
             worst = MAX(worst, finding_bare_result(finding));
     for (guint i = record->findings->len; i-- > 0;) {
         const Finding *open = record->findings->pdata[i];
+        if (finding_is(open, CODE_HOST_RESTARTED) && !findings_have(found, open))
+            continue; /* It closes by its age. */
         bool unresolved = worst == RESULT_UNKNOWN && finding_bare_result(open) == RESULT_FAIL &&
                           !findings_have(found, open);
         if (finding_of_check(open, check) && !unresolved)

@@ -92,10 +92,25 @@ static bool store(Task *task)
     return was_drained;
 }
 
+/* An install restarts its host, and so do the people who work on a drained or broken one. Silence is no such
+ * reason, since it may be the crash itself. */
+static bool is_worked_on(const Record *record)
+{
+    if (record->operation || record->drain)
+        return true;
+    FOR_EACH (const Finding, finding, record->findings)
+        if (record->stage != STAGE_USABLE && finding->result == RESULT_FAIL &&
+            !finding_is_lost_contact(finding))
+            return true;
+    return false;
+}
+
 bool commit_store(Task *task)
 {
     if (record_is_stopped(task->record))
         task->record->clean_rounds = 0;
+    if (!task->record->may_stop_until && is_worked_on(task->record))
+        task->record->may_stop_until = clock_wall();
     bool was_drained = !task->dry && store(task);
     json_array_clear(task->events);
     g_clear_pointer(&task->evidence, json_delete);

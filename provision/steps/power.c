@@ -113,6 +113,7 @@ static Outcome ask_off(Task *task, const json_t *system, bool gently)
         return outcome;
     task_leave_pool(task);
     task->record->restarting = boot_of(task)->owes_power;
+    task->record->may_stop_until = clock_wall() + task->site->timeouts.shutdown;
     if (!task_intend(task, "%s", gently ? "shutting down" : "powering off"))
         return OUTCOME_INTENT;
     boot_of(task)->was_stopped = true;

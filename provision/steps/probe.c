@@ -2,6 +2,7 @@
 
 #include "provision/access/boots.h"
 #include "provision/access/connection.h"
+#include "provision/steps/restart.h"
 #include "provision/steps/steps.h"
 
 CheckSelection probe_selection(const Task *task)
@@ -45,6 +46,10 @@ Snapshot *probe_host_take(Task *task, const CheckSelection *choice, Outcome *out
     g_autoptr(Snapshot) snapshot = probe_run(ssh, task->site, task->host, choice, &error);
     if ((*outcome = snapshot ? connection_check_machine(task, snapshot) : no_answer(task, error)))
         return NULL;
+    if (restart_has_happened(task->record, snapshot) && !probe_last_boot(ssh, task->site, snapshot, &error)) {
+        *outcome = no_answer(task, error);
+        return NULL;
+    }
     task->record->awaited_until = 0;
     snapshot_add_earlier(snapshot, record_section(task->record, SECTION_COUNTERS));
     set_text(&task->record->ssh_key, ssh_host_key(ssh));

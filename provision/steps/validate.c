@@ -4,6 +4,7 @@
 #include "provision/services/census.h"
 #include "provision/steps/override.h"
 #include "provision/steps/probe.h"
+#include "provision/steps/restart.h"
 #include "provision/steps/results.h"
 #include "provision/steps/steps.h"
 #include "validate/cabling/observed.h"
@@ -107,6 +108,7 @@ static Outcome take_in(Task *task, Snapshot *snapshot)
     if (*burn_in_ended(task))
         set_text(&record->load_id, NULL);
     see_machine(task, snapshot);
+    restart_judge(task, snapshot);
     keep_evidence(task, snapshot);
     bool restarted = results_follow_boot(record, snapshot);
     Outcome outcome = results_keep(task, snapshot, results);

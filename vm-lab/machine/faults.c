@@ -131,6 +131,8 @@ const Fault machine_faults[] = {
     {"missing-drive", .meaning = "from the next boot, the last disk is gone"},
     {"narrow-link", NULL, "the first card's switch uplink loses lanes (simulated only)",
      .apply = simulated_only},
+    {"no-journal", NULL, "the system keeps no journal across boots (simulated only)",
+     .apply = simulated_only},
     {"new-ssh-key", NULL, "the system shows another host key (simulated only)", .apply = simulated_only},
     {"new-board", NULL, "it has another serial, UUID and MACs (simulated only)", .apply = replace_board},
     {"fails-commissioning", "[once]", "MAAS's commissioning fails on it (simulated only)",

@@ -17,6 +17,7 @@ void system_free(System *system)
     g_free(system->instance);
     g_free(system->user_data);
     g_free(system->macs);
+    g_free(system->last_log);
     g_free(system->host_keys[0]);
     g_free(system->host_keys[1]);
     g_free(system);

@@ -5,6 +5,7 @@
 #include "vm-lab/machine/machine.h"
 #include "vm-lab/netboot/netboot.h"
 #include "vm-lab/network/racks.h"
+#include "vm-lab/tools/journal.h"
 #include "vm-lab/tools/sshd.h"
 
 #define TICK_SECONDS 0.05
@@ -66,14 +67,22 @@ static void begin(Machine *machine, Activity activity, double seconds)
     update_port(machine, NULL);
 }
 
-static void stop(Machine *machine)
+static void end_boot(Machine *machine, bool cleanly)
 {
-    if (machine->backend_state)
+    const Running *running = machine->backend_state;
+    if (running && running->activity == IN_SYSTEM && machine->system)
+        journal_end_boot(machine, cleanly);
+    if (running)
         begin(machine, NOTHING_TO_BOOT, -1);
     netboot_end(machine);
     g_clear_pointer(&machine->ephemeral.address, g_free);
     g_clear_pointer(&machine->ephemeral.host_key, g_free);
     g_clear_pointer(&machine->backend_state, g_free);
+}
+
+static void stop(Machine *machine)
+{
+    end_boot(machine, false);
 }
 
 static void boot_disk(Machine *machine)
@@ -179,7 +188,7 @@ static void press_power_button(Machine *machine)
 {
     const Running *running = machine->backend_state;
     if (running && (running->activity == IN_SYSTEM || running->activity == WORKING_FOR_MAAS))
-        stop(machine);
+        end_boot(machine, true);
 }
 
 static bool is_running(Machine *machine)

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "vm-lab/machine/machine.h"
 #include "vm-lab/network/racks.h"
+#include "vm-lab/tools/journal.h"
 #include "vm-lab/tools/platform.h"
 
 static char *identity(const Machine *machine)
@@ -168,7 +169,7 @@ static char *run_tool(Machine *machine, const char *file, int *status)
         return output;
     }
     if ((output = answers_host(machine, file, status)) || (output = answers_gpu(machine, file, status)) ||
-        (output = answers_load(machine, file, status)))
+        (output = answers_load(machine, file, status)) || (output = answers_journal(machine, file, status)))
         return output;
     for (size_t i = 0; i < G_N_ELEMENTS(tools); i++)
         if (same(file, tools[i].file))

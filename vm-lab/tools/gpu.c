@@ -282,21 +282,6 @@ static char *amdgpu_files(const Machine *machine, G_GNUC_UNUSED const GArray *gp
     return g_string_free(g_string_append(text, "end\n"), FALSE);
 }
 
-static char *kernel_log(const Machine *machine, const GArray *gpus)
-{
-    const char *xid = machine_fault(machine, "xid");
-    GString *text =
-        g_string_new("rackwake: kernel log from dmesg\n[    0.000000] Linux version 5.15.0-91-generic\n"
-                     "[    4.310552] nvme nvme0: Shutdown timeout set to 8 seconds\n");
-    if (xid)
-        g_string_append_printf(
-            text, "[  212.004817] NVRM: Xid (PCI:0000:%02x:00): %s, pid=4242, name=python3, %s\n",
-            card_bus(gpus->len ? g_array_index(gpus, guint, gpus->len - 1) : 0), xid,
-            same(xid, "79") ? "GPU has fallen off the bus." : "Ch 00000010");
-    g_string_append_printf(text, "rackwake: end of %d lines\n", xid ? 3 : 2);
-    return g_string_free(text, FALSE);
-}
-
 static const struct {
     const char *file;
     char *(*print)(const Machine *machine, const GArray *gpus);
@@ -304,7 +289,7 @@ static const struct {
 } tools[] = {
     {"nvidia-smi.xml", full_report, true},      {"nvlink.txt", link_status, true},
     {"counters-nvlink.txt", link_errors, true}, {"fabric-manager.txt", fabric_manager, false},
-    {"dmesg.txt", kernel_log, false},           {"amdgpu.txt", amdgpu_files, false},
+    {"amdgpu.txt", amdgpu_files, false},
 };
 
 char *answers_gpu(const Machine *machine, const char *file, int *status)
