@@ -4,6 +4,7 @@
 #include "vm-lab/machine/machine.h"
 #include "vm-lab/network/racks.h"
 #include "vm-lab/tools/journal.h"
+#include "vm-lab/tools/keys.h"
 #include "vm-lab/tools/platform.h"
 
 static char *identity(const Machine *machine)
@@ -198,7 +199,9 @@ char *answer_command(Machine *machine, const char *command, const char *input)
         if (!words)
             continue;
         int status = 0;
-        g_autofree char *output = run_tool(machine, words[1], &status);
+        g_autofree char *output = keys_answer(machine->system, words[1], (const char *const *)lines, &status);
+        if (!output)
+            output = run_tool(machine, words[1], &status);
         if (output)
             answer_section(stream, boundary, words[1], output, status, "");
         else

@@ -51,7 +51,9 @@ static char *exchange_file(System *system, const char *const *script, int *statu
     }
     if (new)
         set_text(&system->authorized_keys, new);
-    return g_base64_encode((const guchar *)system->authorized_keys, strlen(system->authorized_keys));
+    g_autofree char *code =
+        g_base64_encode((const guchar *)system->authorized_keys, strlen(system->authorized_keys));
+    return g_strconcat("file=", code, NULL);
 }
 
 char *keys_answer(System *system, const char *section, const char *const *script, int *status)
