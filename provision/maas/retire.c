@@ -3,6 +3,7 @@
  * MAAS may be set to erase the disks of what it releases. That needs --erase-data, and it is MAAS's own work:
  * rackwake cannot see how it was done, so it says that the erase is not verified. */
 #include "provision/maas/erasing.h"
+#include "provision/maas/history.h"
 #include "provision/maas/release.h"
 #include "provision/maas/wait.h"
 #include "provision/steps/steps.h"
@@ -54,7 +55,7 @@ static Outcome check(Task *task, G_GNUC_UNUSED void *state)
 }
 
 typedef struct {
-    bool was_asked, saw_erase;
+    bool was_asked, saw_erase, has_booted;
 } Release;
 
 static Outcome ask(Task *task, const json_t *machine, Release *release)
@@ -77,9 +78,9 @@ static Outcome ask(Task *task, const json_t *machine, Release *release)
 static Outcome boot_into_erase(Task *task, const json_t *machine)
 {
     const Operation *open = task->record->operation;
-    bool is_off = same(record_identity(task->record)->power, "off");
-    if (maas_owns_power(task) || power_has_restarted(task) || (!is_off && !(open && open->undo.started)) ||
-        (!is_off && open->install.booted))
+    bool is_starting = open && open->undo.started && !open->install.booted;
+    bool is_running = !same(record_identity(task->record)->power, "off") && !is_starting;
+    if (maas_owns_power(task) || power_has_restarted(task) || is_running)
         return OUTCOME_DONE;
     if (!task->options->erase_data)
         return task_stop(task, CODE_MAAS_ERASING, "MAAS",
@@ -92,6 +93,23 @@ static Outcome boot_into_erase(Task *task, const json_t *machine)
     return outcome;
 }
 
+/* An erase may take days, but the boot into it may not. */
+static Outcome check_booted(Task *task, Release *release)
+{
+    if (release->has_booted || !task_overdue(task, task->site->timeouts.boot))
+        return OUTCOME_DONE;
+    g_autoptr(json_t) events = NULL;
+    Outcome outcome = machine_read_events(task, &events);
+    g_auto(History) history = history_of_erase(events);
+    release->has_booted = history.has_booted;
+    if (outcome || history.has_booted)
+        return outcome;
+    if (task->record->operation)
+        task->record->operation->install.booted = false; /* The next run starts it again. */
+    return task_stop(task, CODE_MAAS_ERASING, "MAAS",
+                     "MAAS is to erase its disks, but has seen no network boot");
+}
+
 static Outcome await_release(Task *task, const json_t *machine, Release *release)
 {
     const Timeouts *timeouts = &task->site->timeouts;
@@ -99,6 +117,8 @@ static Outcome await_release(Task *task, const json_t *machine, Release *release
     release->was_asked = true;
     release->saw_erase |= is_erasing;
     Outcome outcome = is_erasing ? boot_into_erase(task, machine) : OUTCOME_DONE;
+    if (!outcome && is_erasing)
+        outcome = check_booted(task, release);
     if (outcome)
         return outcome;
     if (!task_overdue(task, release->saw_erase ? timeouts->erase : timeouts->deploy))

@@ -25,13 +25,19 @@ static BootServer *boot_server_of(const Task *task)
     return ((Netboot *)task->shared->installer)->server;
 }
 
+static void show_installing(Task *task)
+{
+    if (install_is_needed(task))
+        record_advance(task->record, STAGE_INSTALLING);
+}
+
 static Outcome start_machine(Task *task)
 {
     Operation *operation = task->record->operation;
     if (power_has_restarted(task))
         return OUTCOME_DONE;
     operation->undo.started = true;
-    record_advance(task->record, STAGE_INSTALLING);
+    show_installing(task);
     return power_restart(task, boot_of(task)->os_answered, boot_target(task->host->boot_method));
 }
 
@@ -66,7 +72,7 @@ static Outcome boot(Task *task, void *state)
         !boot_of(task)->os_answered) {
         g_autoptr(Ramdisk) ramdisk = ramdisk_open(task, NULL);
         if (ramdisk) {
-            record_advance(task->record, STAGE_INSTALLING);
+            show_installing(task);
             return override_clear(task);
         }
     }

@@ -279,7 +279,10 @@ static GPtrArray *find_unfinished_retire(Ledger *ledger, const Record *record)
     if (!record->operation || !record_is_retired(record))
         return NULL;
     g_autoptr(Record) whole = ledger_peek(ledger, record->name, SECTION_BRIEF);
-    if (!whole->operation || whole->operation->kind != OPERATION_RETIRE)
+    const Operation *operation = whole->operation;
+    if (!operation || operation->kind != OPERATION_RETIRE)
+        return NULL;
+    if (operation->phase == PHASE_PREPARING && !operation->releasing)
         return NULL;
     GPtrArray *found = findings_new();
     findings_add(found, CODE_ERASE_UNFINISHED, NULL, "`retire` has begun, and has not ended");

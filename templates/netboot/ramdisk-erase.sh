@@ -13,7 +13,7 @@
 #   trouble            why the erase was given up, if no method is to blame
 #   ended              once nothing more will happen
 : "${disk=}" "${disk_id=}" "${whole_drive=}" "${now=}" "${bytes=}" "${marker_mib=}" "${MIB=}"
-MARKS=64
+MARKS=32
 MARK_BYTES=4096
 FORMAT_MILLISECONDS=86400000 # The kernel resets a drive whose command times out.
 
@@ -106,7 +106,7 @@ places() {
 }
 
 plant_marks() {
-    yes "$mark_text" | head -c $MARK_BYTES >"$scratch.mark"
+    yes "$mark_text" | tr '\n' ' ' | head -c $MARK_BYTES >"$scratch.mark"
     for place in $(places); do
         put if="$scratch.mark" bs=$MARK_BYTES seek="$place" oflag=direct || return
     done
@@ -114,13 +114,12 @@ plant_marks() {
 
 # Reads past every cache of the kernel's. It fails unless all the places can be read.
 count_marks() {
-    found=0
     for place in $(places); do
-        dd if="/dev/$disk" of="$scratch.read" bs=$MARK_BYTES skip="$place" count=1 iflag=direct status=none || return
-        [ -s "$scratch.read" ] || die "block $place is past the drive's end"
-        ! grep -qF "$mark_text" "$scratch.read" || found=$((found + 1))
-    done
-    echo "$found"
+        dd if="/dev/$disk" bs=$MARK_BYTES skip="$place" count=1 iflag=direct status=none || return
+        echo
+    done >"$scratch.read"
+    [ "$(wc -c <"$scratch.read")" = $((MARKS * (MARK_BYTES + 1))) ] || die "the drive has shrunk"
+    tr -d '\000' <"$scratch.read" | grep -acF "$mark_text" || true
 }
 
 # Fails unless the method is seen to remove every mark; the last line that it prints then says why. A drive that

@@ -14,7 +14,7 @@ from harness import TOP, wait_for
 
 SIZE = (9 << 20) + 512
 DATA = b"a tenant's data " * (SIZE // 16)
-MARKS_STAY = "the drive reported success, but 64 of 64 marks are still there"
+MARKS_STAY = "the drive reported success, but 32 of 32 marks are still there"
 CRYPTO, BLOCK, FORMAT, FORMAT_CRYPTO = {328: 1}, {328: 2}, {256: 2}, {256: 2, 524: 4}
 
 SANDBOX = """for node in null zero urandom; do : >dev/$node; mount --bind /dev/$node dev/$node; done
@@ -89,7 +89,7 @@ def erase(site):
 )
 def test_the_best_method_is_the_only_one_used_and_the_drive_ends_blank(erase, identify, method, call):
     record, content, calls = erase(identify)
-    assert (record, calls) == ({"method": method, "marks": "64"}, [call])
+    assert (record, calls) == ({"method": method, "marks": "32"}, [call])
     assert b"tenant" not in content and not (content[: 4 << 20] + content[7 << 20 :]).strip(b"\0")
 
 
@@ -100,10 +100,10 @@ def test_each_method_that_fails_or_pretends_falls_to_the_next(erase):
         "sanitize-crypto": "the drive's log does not say that it succeeded",
         "sanitize-block": MARKS_STAY,
         "format-crypto": "NVMe status: Invalid Format",
-        "format": "the drive reported success, but 32 of 64 marks are still there",
+        "format": "the drive reported success, but 16 of 32 marks are still there",
         "discard": MARKS_STAY,
         "method": "overwrite",
-        "marks": "64",
+        "marks": "32",
     }
     assert (calls[:3], content == bytes(SIZE)) == (["sanitize=4", "exit-failure", "sanitize=2"], True)
 

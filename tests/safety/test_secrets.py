@@ -70,6 +70,8 @@ def test_no_command_shows_a_secret(site, maas):
         for style in ([], ["--json"]):
             assert traced(site, *style, *words).wait() in (0, 1, 2)
     assert site("status").states == {"n1": "usable", "n2": "usable", "n3": "faulted"}
+    for style in ([], ["--json"]):
+        assert traced(site, *style, "retire", "n[2-3]", "--yes").wait() == 1
     # MAAS answers a wrong secret with the right one, and this one is sent in every request.
     site.edit(install={"maas": {"api_key": f"admin:token:{API_KEY}"}})
     assert traced(site, "reprovision", "n1", "--yes").wait() == 2

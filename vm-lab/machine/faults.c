@@ -139,7 +139,8 @@ const Fault machine_faults[] = {
      .apply = simulated_only},
     {"fails-deployment", "[once]", "MAAS's deployment fails on it (simulated only)", .apply = simulated_only},
     {"stalls", "POINT",
-     "a network boot waits before its dhcp, ipxe, kernel, ssh, image, seed or restart (simulated only)",
+     "a network boot waits before its dhcp, ipxe, kernel, ssh, image, seed, restart or erase (simulated "
+     "only)",
      .apply = simulated_only, .pattern = STALL_POINTS},
     {"bad-write", "[once]", "an image that the ramdisk writes reads back wrong (simulated only)",
      .apply = simulated_only, .pattern = "once"},

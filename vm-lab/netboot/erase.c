@@ -4,7 +4,7 @@
 #include "vm-lab/machine/machine.h"
 #include "vm-lab/netboot/write.h"
 
-#define MARKS_STAY "the drive reported success, but 64 of 64 marks are still there"
+#define MARKS_STAY "the drive reported success, but 32 of 32 marks are still there"
 
 static const char *const *methods_of(const Drive *drive)
 {
@@ -25,7 +25,7 @@ static void try_methods(Machine *machine, Drive *drive, GString *state)
             g_string_append(state, "discard=it removed the marks, but a discard need not erase\n");
         } else {
             machine_empty_drive(machine, drive);
-            g_string_append_printf(state, "method=%s\nmarks=64\n", *method);
+            g_string_append_printf(state, "method=%s\nmarks=32\n", *method);
             return;
         }
     }
