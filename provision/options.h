@@ -30,6 +30,7 @@ typedef struct Options {
     const char *const *drain_owners; /* whose drains to end; may be NULL */
     const char *const *erase_disks, *const *only_checks;
     const char *save_to, *judge_from, *record_to;
+    const GPtrArray *forgotten; /* the records of dropped hosts that are about to be deleted */
     FactParts parts;
     const struct FabricVerdict *fabric;
     const struct RemoteCommand *command;
@@ -41,6 +42,7 @@ typedef struct Options {
     bool waits_to_settle;     /* Every host gets time for LLDP, and not only one that has just started. */
     bool gives_burn_in;       /* A host that owes a burn-in gets it in this run. */
     bool rechecks_installer;  /* The installer's view of each host is read, even if it should be right. */
+    bool rechecks_scheduler;  /* So is the scheduler's, as it also is with the flag above. */
     bool rests_after_refusal; /* A BMC that has lately refused a login is not asked. */
     bool retires;             /* It is the only job that takes a retired host unnamed. */
     bool resumes;             /* A host that passes is drained no longer. */

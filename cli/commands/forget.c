@@ -1,3 +1,4 @@
+#include "provision/jobs/forget.h"
 #include "base/range.h"
 #include "cli/writers/output.h"
 #include "pool/ledger/roster.h"
@@ -52,21 +53,22 @@ static int forget(Cli *cli, GError **error)
     cli->arguments = g_new0(char *, 1);
     g_autoptr(GPtrArray) dropped = cli_open(cli, true, error) ? roster_dropped(cli->ledger) : NULL,
                          chosen = g_ptr_array_new();
-    if (!dropped || !choose_dropped(cli, lists, dropped, chosen, error) ||
-        !roster_forget(cli->ledger, chosen, error))
-        return EXIT_NOT_STARTED;
     g_autoptr(json_t) result = json_pack("{s[]}", "hosts");
+    if (!dropped || !choose_dropped(cli, lists, dropped, chosen, error) ||
+        !forget_hosts(cli->site, cli->ledger, cli->ledger_path, chosen, cli->yes, result, error))
+        return EXIT_NOT_STARTED;
     FOR_EACH (const Record, record, chosen)
         json_array_append_new(json_at(result, "hosts"),
                               json_pack("{ss sb}", "name", record->name, "forgotten", true));
     output(cli, result, write_forgotten);
-    return EXIT_FINE;
+    return json_at(result, "alarms") ? EXIT_NOT_FINE : EXIT_FINE;
 }
 
-const Command forget_command = {"forget",
-                                "HOSTS",
-                                "Remove from the ledger hosts that the site file no longer has.\nTheir "
-                                "history goes too. The machines are not touched.",
-                                "rackwake forget gpu017",
-                                TAKES_YES,
-                                forget};
+const Command forget_command = {
+    "forget",
+    "HOSTS",
+    "Remove from the ledger hosts that the site file no longer has.\nTheir "
+    "history goes too. They are first drained in the scheduler and leave MAAS's pool.",
+    "rackwake forget gpu017",
+    TAKES_YES,
+    forget};

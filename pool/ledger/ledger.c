@@ -427,6 +427,8 @@ void ledger_save(Ledger *ledger, Record *record)
     gint64 id = ledger_host_id(ledger, record->name);
     if (!id)
         return; /* the host has been forgotten */
+    if (ledger->site->scheduler.kind != SCHEDULER_NONE)
+        record_doubt_scheduler(record);
     findings_save(ledger, record->name, record->findings);
     note_new_state(ledger, record, id);
     save_facts(ledger, record, id);
@@ -452,6 +454,22 @@ GPtrArray *ledger_with_finding(Ledger *ledger, const char *glob)
                                        " (SELECT host FROM findings WHERE closed IS NULL AND code GLOB ?)",
                                        "t", glob);
     return peek_each(ledger, row, SECTION_COLUMNS);
+}
+
+GPtrArray *ledger_untold(Ledger *ledger)
+{
+    GPtrArray *hosts = g_ptr_array_new();
+    sqlite3_stmt *row =
+        database_query(ledger->database,
+                       "SELECT name FROM hosts JOIN facts ON host = id WHERE kind = 'details'"
+                       " AND (value ->> 'scheduler_drain' = ? OR value ->> 'former_names' NOT NULL)",
+                       "t", SCHEDULER_UNSURE);
+    while (database_next(ledger->database, row)) {
+        Host *host = site_find_host(ledger->site, column_text(row, 0));
+        if (host)
+            g_ptr_array_add(hosts, host);
+    }
+    return hosts;
 }
 
 GPtrArray *ledger_with_ended_waiver(Ledger *ledger)

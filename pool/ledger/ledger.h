@@ -80,6 +80,10 @@ GPtrArray *ledger_with_finding(Ledger *ledger, const char *glob);
  * waivers as they are now, so the caller need only load and save each. */
 GPtrArray *ledger_with_ended_waiver(Ledger *ledger);
 
+/* The site's hosts of which the scheduler may not know that they have left the pool, returned or been
+ * renamed. */
+GPtrArray *ledger_untold(Ledger *ledger);
+
 /* Each host's `tally`, by name. */
 json_t *ledger_tallies(Ledger *ledger);
 

@@ -28,26 +28,57 @@ void outbox_post(Ledger *ledger, HookEvent event, const char *topic, json_t *fie
                          "ttt", hook->name, topic, text);
 }
 
-void outbox_post_state(Ledger *ledger, const Record *record, const char *previous)
+static json_t *describe_state(const Host *host, const Record *record, const char *previous)
 {
-    const Host *host = site_find_host(ledger->site, record->name);
-    if (!host || ledger->site->hooks->len == 0)
-        return;
     json_t *findings = json_array(),
            *fields = json_pack("{ss ss ss ss* so* ss* so}", "host", record->name, "state",
                                record_state(record), "previous", previous, "rack", host->rack, "unit",
                                host->unit ? json_integer(host->unit) : NULL, "address", host->address,
                                "findings", findings);
-    const Finding *stopper = record_stopper(record);
     json_put(fields, "service_tag", hardware_label(record_identity(record)));
-    g_autofree char *message = stopper ? finding_message(stopper) : NULL;
-    if (record->drain)
-        json_put(fields, "reason", record->drain);
-    else if (stopper)
-        json_give(fields, "reason", g_strconcat(stopper->code, ": ", message, NULL));
+    json_give(fields, "reason", record_why_out(record));
     json_object_set_new(fields, "drains", drain_list_describe(record->drains));
     FOR_EACH (const Finding, finding, record->findings)
         json_array_append_new(findings, finding_to_json(finding, record->name));
+    return fields;
+}
+
+static json_t *describe_dropped(const char *name, const Record *record, const char *previous,
+                                const char *reason)
+{
+    json_t *fields = describe_state(&(Host){0}, record, previous);
+    json_put(fields, "host", name);
+    json_put(fields, "state", "dropped");
+    json_put(fields, "reason", reason);
+    return fields;
+}
+
+void outbox_post_state(Ledger *ledger, const Record *record, const char *previous)
+{
+    if (ledger->site->hooks->len == 0)
+        return;
+    const Host *host = site_find_host(ledger->site, record->name);
+    if (host)
+        outbox_post(ledger, HOOK_STATE, record->name, describe_state(host, record, previous));
+    else if (record->stage != STAGE_USABLE)
+        outbox_post(ledger, HOOK_STATE, record->name,
+                    describe_dropped(record->name, record, previous, DROPPED_REASON));
+}
+
+/* A former name that another host has taken gets that host's own messages. */
+void outbox_post_rename(Ledger *ledger, const Record *record, const char *former_name)
+{
+    const Host *host = site_find_host(ledger->site, record->name);
+    if (!host || ledger->site->hooks->len == 0)
+        return;
+    if (!site_find_host(ledger->site, former_name)) {
+        g_autofree char *reason = g_strconcat("renamed to ", record->name, NULL);
+        json_t *gone = describe_dropped(former_name, record, record_state(record), reason);
+        json_put(gone, "renamed_to", record->name);
+        outbox_post(ledger, HOOK_STATE, former_name, gone);
+    }
+    json_t *fields = describe_state(host, record, record_state(record));
+    json_put(fields, "renamed_from", former_name);
     outbox_post(ledger, HOOK_STATE, record->name, fields);
 }
 

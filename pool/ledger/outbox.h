@@ -7,6 +7,8 @@
 /* Within a transaction. They take `fields`. */
 void outbox_post(Ledger *ledger, HookEvent event, const char *topic, json_t *fields);
 void outbox_post_state(Ledger *ledger, const Record *record, const char *previous);
+/* Tells that the record's former name is out of service, and what state its new name has. */
+void outbox_post_rename(Ledger *ledger, const Record *record, const char *former_name);
 
 /* For each hook that has messages: {name, waiting, error}. */
 json_t *outbox_summary(Ledger *ledger);

@@ -21,12 +21,12 @@ typedef struct {
     }
 
 static const Field text_fields[] = {
-    FIELD(bmc_certificate), FIELD(bmc_password), FIELD(load_id),
-    FIELD(checked_boot),    FIELD(bios_job),     FIELD(maas_mirrored),
+    FIELD(bmc_certificate), FIELD(bmc_password),  FIELD(load_id),         FIELD(checked_boot),
+    FIELD(bios_job),        FIELD(maas_mirrored), FIELD(scheduler_drain), FIELD(former_names),
 };
 static const Field time_fields[] = {FIELD(refused_at),    FIELD(started_at),     FIELD(boot_stamp),
                                     FIELD(awaited_until), FIELD(may_stop_until), FIELD(restarted_at)};
-static const Field flag_fields[] = {FIELD(switched_off), FIELD(restarting), FIELD(resumed),
+static const Field flag_fields[] = {FIELD(switched_off), FIELD(restarting), FIELD(resumed), FIELD(renamed),
                                     FIELD(reprovision_owed)};
 static const Field json_fields[] = {
     FIELD(checks), FIELD(asked), FIELD(tally), FIELD(passed_plan), FIELD(durations), FIELD(replacements),
@@ -135,6 +135,22 @@ const char *record_state(const Record *record)
         return "drained";
     /* A usable host that a finding stops is one whose removal from the pool awaits confirmation. */
     return record->stage != STAGE_USABLE && record_is_stopped(record) ? "faulted" : stage_name(record->stage);
+}
+
+char *record_why_out(const Record *record)
+{
+    const Finding *stopper = record_stopper(record);
+    if (record->drain || !stopper)
+        return g_strdup(record->drain);
+    g_autofree char *message = finding_message(stopper);
+    return g_strconcat(stopper->code, ": ", message, NULL);
+}
+
+void record_doubt_scheduler(Record *record)
+{
+    bool was_drained = record->scheduler_drain;
+    if (was_drained == (record->stage == STAGE_USABLE))
+        set_text(&record->scheduler_drain, SCHEDULER_UNSURE);
 }
 
 bool record_has_failure(const Record *record, const char *check)

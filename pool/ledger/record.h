@@ -22,6 +22,9 @@ typedef enum {
 
 #define RETIRED "retired" /* the reason of the drain that `retire` adds */
 
+#define SCHEDULER_UNSURE "?"
+#define DROPPED_REASON "no longer in the site file"
+
 #define PASSWORD_FACTORY "factory"
 #define PASSWORD_CHANGING "changing"
 #define PASSWORD_OURS "ours"
@@ -97,6 +100,11 @@ typedef struct {
     Shape shape;
     json_t *durations; /* the milliseconds that each step of its last install took */
 
+    /* The reason of our drain in the scheduler: NULL when it has none, or SCHEDULER_UNSURE. */
+    char *scheduler_drain;
+    char *former_names; /* those that the scheduler has yet to drain, joined by spaces; may be NULL */
+    bool renamed;       /* MAAS has yet to be given the new name */
+
     Sections *bulky; /* see record_hardware and record_section */
 
     /* Not stored. */
@@ -148,6 +156,13 @@ bool record_is_stopped(const Record *record);
 
 /* The first of the gravest findings that stop the host, or NULL. */
 const Finding *record_stopper(const Record *record);
+
+/* Its drain's reason, or else "CODE: MESSAGE" of its stopper, for g_free. NULL when it has neither. */
+char *record_why_out(const Record *record);
+
+/* For a record that is being stored. A host that has left the pool is about to be drained in the scheduler,
+ * and one that has returned is about to be resumed. After a crash, nobody knows whether that was done. */
+void record_doubt_scheduler(Record *record);
 
 /* Whether one check has an open finding that is a failure. */
 bool record_has_failure(const Record *record, const char *check);

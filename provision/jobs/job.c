@@ -11,7 +11,10 @@
 #include "provision/netboot/netboot.h"
 #include "provision/services/census.h"
 #include "provision/services/hooks.h"
+#include "provision/services/scheduler_alarm.h"
 #include "provision/services/sitewide.h"
+#include "provision/services/strays.h"
+#include "provision/steps/steps.h"
 #include "provision/views/repairs.h"
 #include "provision/views/status.h"
 
@@ -82,6 +85,8 @@ static void add_services(JobRun *job_run)
                                         job->how_to_confirm ? job->how_to_confirm : USUAL_CONFIRMATION));
     run_add_service(run, twins_new(run));
     run_add_service(run, lapses_new(run));
+    run_add_service(run, strays_new(run));
+    run_add_service(run, scheduler_alarm_new(run));
 }
 
 static bool load_keys(JobRun *job_run, GError **error)
@@ -214,28 +219,47 @@ static bool amend_records(const JobRun *job_run)
     return run_commit(run);
 }
 
+/* A host may leave the pool in any step, and must not go on taking jobs until its task has ended. */
+static void add_step(GPtrArray *steps, const Step *step)
+{
+    g_ptr_array_add(steps, (Step *)&keep_jobs_away_step);
+    g_ptr_array_add(steps, (Step *)step);
+}
+
 static GPtrArray *list_steps(const JobRun *job_run)
 {
     const Installer *installer = job_run->shared.installer;
     GPtrArray *steps = g_ptr_array_new_null_terminated(1, NULL, TRUE);
     for (const Step *const *step = job_run->job->steps; step && *step; step++) {
         if (*step != &installer_steps)
-            g_ptr_array_add(steps, (Step *)*step);
+            add_step(steps, *step);
         else if (installer)
             for (const Step *const *own = installer->steps; *own; own++)
-                g_ptr_array_add(steps, (Step *)*own);
+                add_step(steps, *own);
     }
+    return steps;
+}
+
+/* A slow MAAS must not delay a drain. A resume waits for it, as it may show a drain that the ledger has lost.
+ */
+static GPtrArray *list_closing_steps(const JobRun *job_run)
+{
+    const Installer *installer = job_run->shared.installer;
+    GPtrArray *steps = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    g_ptr_array_add(steps, (Step *)&keep_jobs_away_step);
+    for (const Step *const *own = installer ? installer->closing : NULL; own && *own; own++)
+        g_ptr_array_add(steps, (Step *)*own);
+    g_ptr_array_add(steps, (Step *)&tell_scheduler_step);
     return steps;
 }
 
 static bool run_steps(JobRun *job_run, const Observer *observer, GError **error)
 {
     const Job *job = job_run->job;
-    const Installer *installer = job_run->shared.installer;
-    g_autoptr(GPtrArray) steps = list_steps(job_run);
+    g_autoptr(GPtrArray) steps = list_steps(job_run), closing = list_closing_steps(job_run);
     Procedure procedure = {
         .steps = (const Step *const *)steps->pdata,
-        .closing = installer && !job->dry ? installer->closing : NULL,
+        .closing = job->dry ? NULL : (const Step *const *)closing->pdata,
         .admit = job->steps ? selection_admit : NULL,
         .gate = identity_confirm,
         .is_timed = install_is_needed,

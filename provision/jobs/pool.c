@@ -75,7 +75,7 @@ void job_watch(Job *job)
 {
     static const Step *const steps[] = {&discover_optional_step, &await_boot_step, &validate_step, NULL};
     job->options.parts = FACTS_ALL;
-    job->options.rests_after_refusal = true;
+    job->options.rests_after_refusal = job->options.rechecks_scheduler = true;
     job->steps = steps;
     job->needs = NEED_BMC_IF_ANY | NEED_SSH;
     job->takes = is_watched;

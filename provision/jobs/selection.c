@@ -175,7 +175,7 @@ void selection_settle(Task *task)
 {
     const Installer *installer = task->shared->installer;
     bool is_behind = installer && installer->is_behind && installer->is_behind(task->record);
-    task->is_settled = task->dry || !is_behind;
+    task->is_settled = task->dry || !(is_behind || scheduler_needs_telling(task));
 }
 
 static void look_at(Task *task)

@@ -50,11 +50,11 @@ typedef struct {
     bool has_looked;
 } Lapses;
 
-/* A record is loaded with the waivers as they are now, so storing it is all that is left to do. */
-static void leave_as_loaded(G_GNUC_UNUSED Task *task, G_GNUC_UNUSED void *data)
+void revisit_as_loaded(G_GNUC_UNUSED Task *task, G_GNUC_UNUSED void *data)
 {
 }
 
+/* A record is loaded with the waivers as they are now, so storing it is all that is left to do. */
 static void store_lapses(Service *service, bool is_last)
 {
     Lapses *lapses = (Lapses *)service;
@@ -63,7 +63,7 @@ static void store_lapses(Service *service, bool is_last)
     lapses->has_looked = true;
     g_autoptr(GPtrArray) hosts = ledger_with_ended_waiver(lapses->run->ledger);
     FOR_EACH (const Host, host, hosts)
-        run_revisit(lapses->run, host, leave_as_loaded, NULL);
+        run_revisit(lapses->run, host, revisit_as_loaded, NULL);
 }
 
 Service *lapses_new(Run *run)

@@ -11,3 +11,6 @@ Service *twins_new(Run *run);
  * the end of a run this stores it for the whole site, so that the history, the hooks and the installer hear
  * of it. */
 Service *lapses_new(Run *run);
+
+/* A revisit that only stores the record, and has the closing steps run. */
+void revisit_as_loaded(Task *task, void *data);

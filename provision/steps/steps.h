@@ -42,6 +42,8 @@ extern const Step check_replaced_step, boot_entry_step;
 /* retire.c */
 extern const Step retire_check_step, retire_claim_step, retire_step, retire_shut_down_step,
     retire_finish_step;
+/* tell_scheduler.c; the first is a closing step, and the second goes before every other step. */
+extern const Step tell_scheduler_step, keep_jobs_away_step;
 /* trust.c */
 extern const Step trust_step, trust_replaced_step;
 /* undo.c; take_up_step settles what an interrupted run has left, before a new one goes on. */
@@ -116,3 +118,12 @@ Outcome claim_boot_port(Task *task);
 
 /* Whether the system behind this connection came from the task's own install. */
 bool first_boot_is_ours(Task *task, Ssh *ssh);
+
+/* Whether the scheduler has yet to be told what the record says. False for a site that has none. */
+bool scheduler_is_behind(const Task *task);
+/* The same, but in a job that rechecks it also asks the scheduler, once for all hosts. */
+bool scheduler_needs_telling(Task *task);
+
+/* Drains the host in the scheduler, if there is one. The host must already be stored as out of the pool. A
+ * repeated call restores a drain that somebody has ended, and otherwise shares one query with all hosts. */
+bool tell_scheduler_drain(Task *task, const char *reason, GError **error);

@@ -1,4 +1,4 @@
-"""Debian's slurmctld and slurmd, inside a lab. Each node has namespaces of its own, and a veth pair to the controller."""
+"""Debian's slurmctld and slurmd, inside a lab. Each node has its own namespaces, and a link to the controller."""
 
 import os
 import re
