@@ -6,6 +6,9 @@
 
 #include "inventory/site.h"
 
+/* The reason on the node that has a host's former name, before the new name. */
+#define SCHEDULER_RENAMED_TO "renamed to "
+
 typedef struct Scheduler Scheduler;
 
 /* The site must have a scheduler. Its secrets are resolved by the first call that needs them. */

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "pool/scheduler/kind.h"
 
+#define RENAMED SCHEDULER_MARK SCHEDULER_RENAMED_TO
 #define SSH_FAILED 255
 #define NO_ANSWER "Unable to contact slurm controller|Socket timed out|Zero Bytes were transmitted"
 #define OWN_REASONS "(Not responding|Node unexpectedly rebooted)"
@@ -168,7 +169,10 @@ static bool add_jobs(Slurm *slurm, json_t *nodes, GError **error)
 static const Host *host_of(const Site *site, GHashTable *by_address, const char *name, const json_t *node)
 {
     const char *hostname = json_text(node, "hostname"), *address = json_text(node, "address");
+    const char *ours = json_text(node, "ours");
     const Host *host = site_find_host(site, name);
+    if (!host && ours && g_str_has_prefix(ours, RENAMED))
+        host = site_find_host(site, ours + strlen(RENAMED));
     if (!host && hostname)
         host = site_find_host(site, hostname);
     if (!host && address)

@@ -17,7 +17,7 @@ static bool is_named(const Host *host, const char *hostname)
     return hostname && strlen(hostname) == length && g_ascii_strncasecmp(host->name, hostname, length) == 0;
 }
 
-static bool names_other_host(const Task *task, const char *hostname)
+bool known_as_other_host(const Task *task, const char *hostname)
 {
     FOR_EACH (const Host, host, task->site->hosts)
         if (host != task->host && is_named(host, hostname))
@@ -34,7 +34,7 @@ static bool is_another_host(const Task *task, const json_t *machine)
     if (machine_has_address(machine, task->host))
         return false;
     return machine_holds_system(machine) || machine_status(machine) == STATUS_ALLOCATED ||
-           names_other_host(task, hostname);
+           known_as_other_host(task, hostname);
 }
 
 Outcome known_as_check(Task *task, const Hardware *hardware, bool is_new)

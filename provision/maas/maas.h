@@ -49,6 +49,8 @@ extern const Step maas_bmc_login_step;
 Outcome bmc_login_check_change(Task *task);
 
 /* known_as.c */
+/* Whether this name in MAAS is that of another host of the site. */
+bool known_as_other_host(const Task *task, const char *hostname);
 Outcome known_as_check(Task *task, const Hardware *hardware, bool is_new);
 
 /* enlist.c, commission.c, prepare.c and deploy.c */

@@ -1,7 +1,8 @@
-/* Makes MAAS's pool and tags say what the ledger says. It never releases or powers a machine, and its own
- * failure is only a warning. */
+/* Makes MAAS's pool, tags and names say what the ledger says. It never releases or powers a machine, and its
+ * own failure is only a warning. */
 #include "provision/access/connection.h"
 #include "provision/maas/machine.h"
+#include "provision/maas/settings.h"
 
 #define TAG_PREFIX "rackwake-"
 #define DRAINED_TAG TAG_PREFIX "drained"
@@ -31,7 +32,8 @@ static char *summary(const Record *record)
 bool sync_is_behind(const Record *record)
 {
     g_autofree char *wanted = summary(record);
-    return (record->maas_id || record->has_os) && (record->resumed || !same(wanted, record->maas_mirrored));
+    return (record->maas_id || record->has_os) &&
+           (record->resumed || record->renamed || !same(wanted, record->maas_mirrored));
 }
 
 static bool is_known(const Record *record)
@@ -195,6 +197,35 @@ static Outcome tag_locked(Task *task, const json_t *machine)
                      json_text(machine, "pool/name"));
 }
 
+static bool has_old_name(const Task *task, const json_t *machine)
+{
+    g_autofree char *hostname = settings_hostname(task->host);
+    return task->record->renamed && !task->dry && !same(json_text(machine, "hostname"), hostname);
+}
+
+/* Hosts may exchange names, and MAAS allows no two alike. So a machine whose name is taken gives up its old
+ * one, if another host needs that, and the first to try again gets its new one. */
+static Outcome set_name(Task *task, const json_t *machine)
+{
+    g_autofree char *hostname = settings_hostname(task->host),
+                    *aside = g_strconcat(hostname, "-", task->record->maas_id, NULL);
+    bool is_in_the_way = known_as_other_host(task, json_text(machine, "hostname"));
+    g_autoptr(GError) error = NULL;
+    g_autoptr(json_t) holders = machine_list(task, WORDS("hostname", hostname), &error);
+    if (!holders)
+        return machine_failed(task, error);
+    if (json_array_size(holders) == 0)
+        return machine_call(task, "PUT", "machines/ID/", WORDS("hostname", hostname), NULL);
+    Outcome outcome = is_in_the_way
+                          ? machine_call(task, "PUT", "machines/ID/", WORDS("hostname", aside), NULL)
+                          : OUTCOME_DONE;
+    if (outcome)
+        return outcome;
+    if (is_in_the_way)
+        return task_sleep(task, 1, "its new name to be free in MAAS");
+    return task_stop(task, CODE_MAAS_ERROR, NULL, "another machine in MAAS has its new name, %s", hostname);
+}
+
 static Outcome update(Task *task, bool *has_intended)
 {
     const json_t *machine;
@@ -203,12 +234,16 @@ static Outcome update(Task *task, bool *has_intended)
         return outcome;
     set_text(&task->record->maas_id, json_text(machine, "system_id"));
     take_drain(task, machine);
-    if (!shows(machine, task) && !intend_changes(task, has_intended))
+    if ((!shows(machine, task) || has_old_name(task, machine)) && !intend_changes(task, has_intended))
         return OUTCOME_INTENT;
     if (json_is_true(json_at(machine, "locked")) && !is_in_right_pool(task, machine))
         return tag_locked(task, machine);
     outcome = set_pool(task, machine);
-    return outcome ? outcome : set_tags(task, machine_state(task)->machine);
+    if (!outcome)
+        outcome = set_tags(task, machine_state(task)->machine);
+    if (outcome || !has_old_name(task, machine_state(task)->machine))
+        return outcome;
+    return set_name(task, machine_state(task)->machine);
 }
 
 /* Turns a stop into the warning `mirror.stale`. */
@@ -241,7 +276,7 @@ static Outcome sync_machine(Task *task, void *has_intended)
     if (outcome == OUTCOME_DONE) {
         g_free(record->maas_mirrored);
         record->maas_mirrored = summary(record);
-        record->resumed = false;
+        record->resumed = record->renamed = false;
     }
     machine_state(task)->mirrored = true;
     return warn_if_stopped(task, outcome);

@@ -126,7 +126,7 @@ static bool drain_former_names(Task *task, GError **error)
 {
     Record *record = task->record;
     g_auto(GStrv) names = g_strsplit(record->former_names ? record->former_names : "", " ", -1);
-    g_autofree char *reason = g_strconcat("renamed to ", record->name, NULL);
+    g_autofree char *reason = g_strconcat(SCHEDULER_RENAMED_TO, record->name, NULL);
     for (char **name = names; *name; name++)
         if (!site_find_host(task->site, *name) &&
             !scheduler_drain(task->shared->scheduler, *name, reason, error))
