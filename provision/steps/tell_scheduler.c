@@ -127,10 +127,14 @@ static bool drain_former_names(Task *task, GError **error)
     Record *record = task->record;
     g_auto(GStrv) names = g_strsplit(record->former_names ? record->former_names : "", " ", -1);
     g_autofree char *reason = g_strconcat(SCHEDULER_RENAMED_TO, record->name, NULL);
-    for (char **name = names; *name; name++)
-        if (!site_find_host(task->site, *name) &&
-            !scheduler_drain(task->shared->scheduler, *name, reason, error))
+    Scheduler *scheduler = task->shared->scheduler;
+    for (char **name = names; *name; name++) {
+        if (site_find_host(task->site, *name))
+            continue;
+        if (!scheduler_drain(scheduler, *name, reason, error))
             return false;
+        task_note(task, "told %s to give its former name, %s, no jobs", scheduler_name(scheduler), *name);
+    }
     set_text(&record->former_names, NULL);
     return true;
 }
@@ -138,11 +142,10 @@ static bool drain_former_names(Task *task, GError **error)
 static bool tell(Task *task, GError **error)
 {
     g_autofree char *wanted = wanted_reason(task);
-    if (!drain_former_names(task, error))
+    bool is_told = g_strcmp0(wanted, task->record->scheduler_drain) == 0;
+    if (!is_told && !(wanted ? drain(task, wanted, error) : resume(task, error)))
         return false;
-    if (g_strcmp0(wanted, task->record->scheduler_drain) == 0)
-        return true;
-    return wanted ? drain(task, wanted, error) : resume(task, error);
+    return drain_former_names(task, error);
 }
 
 /* Without the lock, only an operator's drain is sure to be still true. */
