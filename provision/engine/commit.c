@@ -92,8 +92,8 @@ static bool store(Task *task)
     return was_drained;
 }
 
-/* An install restarts its host, and so do the people who work on a drained or broken one. Silence is no such
- * reason, since it may be the crash itself. */
+/* An operation restarts its host, and so do the people who work on a drained or broken one. Silence is no
+ * such reason, since it may be the crash itself. */
 static bool is_worked_on(const Record *record)
 {
     if (record->operation || record->drain)
