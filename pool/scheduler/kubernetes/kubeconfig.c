@@ -64,27 +64,39 @@ static const Node *follow(Problems *problems, const Node *root, const Node *cont
     return find_entry(problems, root, noun, name);
 }
 
-/* PEM text, from KEY-data in base64, or else from the file that KEY names. */
+/* No message repeats the path, since the secret itself may have been put in its place. */
+static char *read_file(Problems *problems, const Node *node)
+{
+    g_autofree char *path = node_path(problems, node);
+    char *text = path ? text_file_read(path, NULL) : NULL;
+    if (path && !text)
+        problems_add(problems, node->place, "this is not the path of a text file that can be read");
+    return text;
+}
+
+static char *read_base64(Problems *problems, const Node *node)
+{
+    const char *base64;
+    if (!node_text(problems, node, &base64))
+        return NULL;
+    gsize length;
+    g_autofree guchar *bytes = g_base64_decode(base64, &length);
+    return g_strndup((char *)bytes, length);
+}
+
+/* PEM text, from KEY-data, or else from the file that KEY names. */
 static char *read_pem(Problems *problems, const Node *map, const char *key)
 {
     g_autofree char *data_key = g_strconcat(key, "-data", NULL);
-    const Node *data = setting(map, data_key), *file = setting(map, key);
-    const char *base64;
-    g_autofree char *pem = NULL;
-    if (node_text(problems, data, &base64)) {
-        gsize length;
-        g_autofree guchar *bytes = g_base64_decode(base64, &length);
-        pem = g_strndup((char *)bytes, length);
-    } else if (file && file->text && strstr(file->text, "-----BEGIN ")) {
-        problems_add(problems, file->place, "'%s' takes a path, and '%s' the text in base64", key, data_key);
-    } else {
-        pem = node_read_file(problems, file);
-    }
+    const Node *data = setting(map, data_key), *source = data ? data : setting(map, key);
+    if (!source)
+        return NULL;
+    char *pem = data ? read_base64(problems, source) : read_file(problems, source);
     if (pem && !strstr(pem, "-----BEGIN "))
-        problems_add(problems, (data ? data : file)->place, "this does not hold PEM text");
-    else if (pem && text_matches(pem, "BEGIN ENCRYPTED|Proc-Type: 4,ENCRYPTED"))
-        problems_add(problems, (data ? data : file)->place, "a key with a passphrase cannot be used");
-    return g_steal_pointer(&pem);
+        problems_add(problems, source->place, "this does not hold PEM text");
+    else if (text_matches(pem, "BEGIN ENCRYPTED|Proc-Type: 4,ENCRYPTED"))
+        problems_add(problems, source->place, "a key with a passphrase cannot be used");
+    return pem;
 }
 
 static void read_cluster(Problems *problems, const Node *cluster, Kubeconfig *config)
@@ -107,7 +119,7 @@ static void read_user(Problems *problems, const Node *user, Kubeconfig *config)
     config->certificate = read_pem(problems, user, "client-certificate");
     config->key = read_pem(problems, user, "client-key");
     const char *token;
-    config->token = node_read_file(problems, setting(user, "tokenFile"));
+    config->token = read_file(problems, setting(user, "tokenFile"));
     if (!config->token && node_text(problems, setting(user, "token"), &token))
         config->token = g_strdup(token);
     if (config->token)

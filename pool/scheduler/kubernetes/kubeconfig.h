@@ -1,7 +1,7 @@
 /* Where a Kubernetes API server is and how to log in to it, from a kubeconfig file.
  *
  * What the file asks for and we cannot do is an error, since ignoring it would reach another server or act as
- * another user. No error repeats a value of the file, apart from names and paths. */
+ * another user. No error repeats a value of the file, apart from names. */
 #pragma once
 
 #include "base/common.h"
