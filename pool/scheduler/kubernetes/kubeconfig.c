@@ -2,6 +2,7 @@
 
 #include "base/node.h"
 #include "base/text.h"
+#include "base/text_file.h"
 
 #define USE_A_TOKEN "give it a service account's token or a client certificate"
 
