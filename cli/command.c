@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/choose.h"
+#include "cli/rollout_flags.h"
 #include "cli/writers/output.h"
 #include "pool/ledger/drains.h"
 #include "pool/ledger/roster.h"
@@ -34,6 +35,8 @@ static void add_common_options(GOptionContext *context, Cli *cli)
         {"yes", 'y', 0, G_OPTION_ARG_NONE, &cli->yes, "Answer yes if there is a question", NULL}, {0}};
     const GOptionEntry json[] = {
         {"json", 0, 0, G_OPTION_ARG_NONE, &cli->json, "Print the result as JSON", NULL}, {0}};
+    if (cli->command->takes & TAKES_ROLLOUT)
+        rollout_flags_add(context, &cli->rollout);
     if (cli->command->takes & TAKES_YES)
         g_option_context_add_main_entries(context, yes, NULL);
     if (cli->command->takes & TAKES_HOSTS)
@@ -237,6 +240,7 @@ void cli_clear(Cli *cli)
     g_strfreev(cli->profiles);
     g_strfreev(cli->states);
     g_strfreev(cli->codes);
+    rollout_flags_clear(&cli->rollout);
     g_free(cli->state);
     g_free(cli->sound_ledger);
 }

@@ -8,7 +8,14 @@ enum { EXIT_FINE = 0, EXIT_NOT_FINE = 1, EXIT_NOT_STARTED = 2 };
 typedef enum {
     TAKES_HOSTS = 1,
     TAKES_YES = 2,
+    TAKES_ROLLOUT = 4,
 } Takes;
+
+/* As they were typed; see rollout_flags.h. */
+typedef struct {
+    gboolean dry_run, now, afresh;
+    char *max_unavailable, *canary, *halt_after, *wait;
+} RolloutFlags;
 
 typedef struct Command Command;
 
@@ -18,6 +25,7 @@ typedef struct {
     char **files, **racks, **profiles, **states, **codes;
     char *state;
     gboolean json, all, yes, new_ledger;
+    RolloutFlags rollout;
     bool ledger_is_optional; /* the command only borrows facts from it */
     bool needs_ledger;       /* its result is what the ledger holds, so it has none without one */
     bool shows_new_site;     /* without a ledger it says so, and goes on */

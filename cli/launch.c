@@ -1,25 +1,45 @@
 #include "cli/launch.h"
 
 #include "cli/choose.h"
+#include "cli/rollout_flags.h"
 #include "cli/writers/junit.h"
 #include "cli/writers/progress.h"
+#include "cli/writers/rollouts.h"
 #include "provision/jobs/question.h"
 
 #include <unistd.h>
 
+static const struct {
+    const char *key, *heading;
+} columns[] = {{"name", "HOST"},   {"machine", "SERVICE TAG"}, {"bmc", "BMC"},
+               {"state", "STATE"}, {"disks", "ROOT DISK"},     {"jobs", "JOBS"}};
+
+static bool has_column(const json_t *hosts, const char *key)
+{
+    JSON_EACH (host, hosts)
+        if (json_text(host, key))
+            return true;
+    return false;
+}
+
 static void show_question(const json_t *question)
 {
     const json_t *hosts = json_at(question, "hosts");
-    bool has_disks = json_text(json_array_get(hosts, 0), "disks");
-    g_autoptr(GPtrArray) table =
-        table_new(WORDS(" ", "HOST", "SERVICE TAG", "BMC", "STATE", has_disks ? "ROOT DISK" : NULL));
-    JSON_EACH (host, hosts)
-        table_add(table, WORDS(" ", shown(host, "name"), shown(host, "machine"), shown(host, "bmc"),
-                               shown(host, "state"), json_text(host, "disks")));
+    const char *keys[G_N_ELEMENTS(columns)], *cells[G_N_ELEMENTS(columns) + 2] = {" "};
+    size_t count = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
+        if (has_column(hosts, columns[i].key)) {
+            keys[count++] = columns[i].key;
+            cells[count] = columns[i].heading;
+        }
+    g_autoptr(GPtrArray) table = table_new(cells);
+    JSON_EACH (host, hosts) {
+        for (size_t i = 0; i < count; i++)
+            cells[i + 1] = shown(host, keys[i]);
+        table_add(table, cells);
+    }
     say(stderr, "This will %s:", json_text(question, "action"));
     table_write(table, stderr);
-    if (json_text(question, "note"))
-        say(stderr, "%s", json_text(question, "note"));
 }
 
 /* Safety rule 1. It fails when the operator does not agree, or cannot be asked. */
@@ -27,10 +47,13 @@ static bool confirm(const Cli *cli, Run *run, GError **error)
 {
     g_autoptr(json_t) question = question_make(run, error);
     size_t count = json_array_size(json_at(question, "hosts"));
-    if (count == 0)
+    if (!question || run->dry)
         return question;
-    show_question(question);
-    if (cli->yes)
+    if (count)
+        show_question(question);
+    JSON_EACH (note, json_at(question, "notes"))
+        say(stderr, "%s", json_string_value(note));
+    if (count == 0 || cli->yes)
         return true;
     if (!isatty(STDIN_FILENO))
         return fail(error, ERR_INPUT, "there is no terminal to ask on; give --yes to go ahead");
@@ -73,11 +96,17 @@ json_t *launch_quietly(Cli *cli, Launch *launch, int *status, GError **error)
     job.options.named = *cli->arguments;
     job.options.selected = choose_is_explicit(cli);
     launch->job(&job);
+    if (cli->rollout.dry_run && job.options.rolls)
+        job_only_show_order(&job);
     cli->needs_hosts = job.needs_selection;
     if (!cli_open(cli, !job.dry, error) || (launch->check && !launch->check(cli, launch, error)))
         return NULL;
     job.options.states = (const char *const *)cli->states;
     job.options.codes = (const char *const *)cli->codes;
+    if (!rollout_flags_apply(cli, &job.options, error))
+        return NULL;
+    g_autofree char *command = job.options.rolls ? rollout_flags_name_command(cli, &job.options) : NULL;
+    job.options.as_typed = command;
     g_autoptr(JobRun) job_run =
         job_prepare(&job, cli->site, cli->ledger, cli->ledger_path, cli->hosts, error);
     if (!job_run || !confirm(cli, job_engine(job_run), error))
@@ -99,6 +128,6 @@ int launch(Cli *cli, Launch *launch, GError **error)
     int status;
     g_autoptr(json_t) result = launch_quietly(cli, launch, &status, error);
     if (result)
-        output(cli, result, launch->writer);
+        output(cli, result, cli->rollout.dry_run ? write_rollout_order : launch->writer);
     return result && launch->junit && !junit_write(result, launch->junit, error) ? EXIT_NOT_FINE : status;
 }

@@ -35,6 +35,16 @@ typedef struct Options {
     const struct FabricVerdict *fabric;
     const struct RemoteCommand *command;
 
+    /* Rollouts. */
+    RolloutSettings rollout; /* the site's, with the flags over them */
+    bool now;                /* Jobs are not waited for. */
+    bool afresh;             /* What an unfinished run of the command has done is done again. */
+    const char *action;      /* such as "power cycle" */
+    const char *as_typed;    /* the same with what chooses the hosts, by which an unfinished run is known */
+    bool rolls;              /* The job is one. */
+    bool acts_on_all;        /* It disturbs every host, and not only those that a step finds due. */
+    bool stays_out;          /* It leaves its hosts out of the pool. */
+
     /* The job's policy, which its file in jobs/ sets. */
     bool installs;            /* A host without a system gets one. */
     bool reprovision;         /* So does a host that has one. */
@@ -61,6 +71,8 @@ typedef struct Shared {
     struct Installer *installer; /* NULL for a site that has none */
     Scheduler *scheduler;        /* likewise */
     struct Census *census;       /* NULL unless hosts may be probed */
+    GHashTable *turns;           /* see services/turn.h */
+    struct Rollout *rollout;     /* NULL unless the job is one; only jobs/ looks into this */
     const struct Job *job;       /* Only jobs/ looks into this. */
 } Shared;
 

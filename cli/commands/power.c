@@ -38,8 +38,8 @@ const Command power_command = {
     "power",
     "status|on|off|cycle [HOSTS]",
     "Read or change power, and confirm it by reading it back.\n"
-    "A running system is shut down first, and has timeouts.shutdown for that.\nA host that loses "
-    "power leaves the pool until it passes validation again.",
+    "A running system is shut down first, and has timeouts.shutdown for that.\n"
+    "`off` and `cycle` are rollouts, which wait for jobs. A host of the pool is validated after a cycle.",
     "rackwake power cycle gpu017",
-    TAKES_HOSTS | TAKES_YES,
+    TAKES_HOSTS | TAKES_YES | TAKES_ROLLOUT,
     power};

@@ -45,5 +45,5 @@ const Command reprovision_command = {
     "Erase hosts' root disks and bring them up again.\n"
     "It erases the root disk that the ledger records, or a blank one. Any other needs --erase-disk.",
     "rackwake reprovision gpu017",
-    TAKES_HOSTS | TAKES_YES,
+    TAKES_HOSTS | TAKES_YES | TAKES_ROLLOUT,
     reprovision};

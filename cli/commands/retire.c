@@ -59,5 +59,5 @@ const Command retire_command = {
     "It drains them, releases them in MAAS and powers them off. Other commands then leave them alone unless\n"
     "they are named. With --wipe it also erases every drive.",
     "rackwake retire gpu017 --wipe",
-    TAKES_HOSTS | TAKES_YES,
+    TAKES_HOSTS | TAKES_YES | TAKES_ROLLOUT,
     retire};

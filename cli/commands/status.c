@@ -1,14 +1,11 @@
 #include "provision/views/status.h"
-#include "cli/writers/output.h"
+#include "cli/writers/rollouts.h"
+#include "provision/views/rollouts.h"
 
 static void write_status(const json_t *result)
 {
     write_states(result);
-    size_t i;
-    json_t *host;
-    json_array_foreach (json_at(result, "hosts"), i, host)
-        if (json_text(host, "waiting"))
-            say(stdout, "%s: waiting for %s", shown(host, "name"), shown(host, "waiting"));
+    write_waits(result);
 }
 
 static int status(Cli *cli, GError **error)
@@ -21,6 +18,7 @@ static int status(Cli *cli, GError **error)
     if (!result)
         return EXIT_NOT_STARTED;
     report_drop_moot_findings(result);
+    json_object_set_new(result, "rollouts", rollouts_describe(cli->ledger));
     output(cli, result, write_status);
     return exit_status_of(result);
 }

@@ -33,5 +33,5 @@ const Command up_command = {
     "By itself it writes only blank disks, and restarts no boot that it did not start.\n"
     "It starts an installed host that is off only if that host is named.",
     "rackwake up 'gpu[001-016]'",
-    TAKES_HOSTS | TAKES_YES,
+    TAKES_HOSTS | TAKES_YES | TAKES_ROLLOUT,
     up};

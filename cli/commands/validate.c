@@ -113,5 +113,5 @@ const Command validate_command = {"validate",
                                   "Probe hosts over SSH and judge them.\nAn installed host that passes joins "
                                   "the pool, and one that fails leaves it.",
                                   "rackwake validate gpu017 --only pcie,cabling --save snapshots",
-                                  TAKES_HOSTS | TAKES_YES,
+                                  TAKES_HOSTS | TAKES_YES | TAKES_ROLLOUT,
                                   validate};

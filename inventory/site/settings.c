@@ -90,6 +90,21 @@ static void read_switch(const Reading *reading, const Node *node)
         *(bool *)reading->field = choice == 1;
 }
 
+bool settings_parse_host_count(const char *text, HostCount *count)
+{
+    if (!regex_finds("^([0-9]{1,9}|[0-9]{1,3}(\\.[0-9]+)? ?%)$", text, G_REGEX_DOLLAR_ENDONLY))
+        return false;
+    *count = (HostCount){g_ascii_strtod(text, NULL), g_str_has_suffix(text, "%")};
+    return count->amount > 0 && (!count->is_percent || count->amount <= 100);
+}
+
+static void read_host_count(const Reading *reading, const Node *node)
+{
+    const char *text;
+    if (node_text(reading->problems, node, &text) && !settings_parse_host_count(text, reading->field))
+        problems_add(reading->problems, node->place, "expected " HOST_COUNT_FORM ", not '%s'", text);
+}
+
 static void read_version(const Reading *reading, const Node *node)
 {
     const char *text;
@@ -257,6 +272,17 @@ static const Setting limit_keys[] = {
     {0},
 };
 
+static const Setting rollout_keys[] = {
+    {"max_unavailable", .read = read_host_count, AT(HostCount, rollout.max_unavailable),
+     .default_text = "10%"},
+    {"canary", NUMBER(rollout.canary, 0, SITE_MAX_HOSTS), .default_number = 1},
+    {"halt_after", NUMBER(rollout.halt_after, 0, SITE_MAX_HOSTS), .default_number = 2},
+    {"wait", SECONDS(rollout.wait), .default_number = 48 * 60 * 60},
+    {"poll", SECONDS(rollout.poll), .default_number = 15, .least = 0.05,
+     .what = "the least time between polls is 50ms"},
+    {0},
+};
+
 /* site_load reads the keys that have only a name here, once it has all the files. `anchors` is never read. */
 static const Setting top_keys[] = {
     {"version", .read = read_version},
@@ -270,6 +296,7 @@ static const Setting top_keys[] = {
     {"scheduler", .read = read_scheduler},
     {"timeouts", .section = timeout_keys},
     {"limits", .section = limit_keys},
+    {"rollout", .section = rollout_keys},
     {"templates", PATH(templates)},
     {.key = "profiles"},
     {.key = "hosts"},
@@ -285,6 +312,8 @@ static void set_defaults(Site *site, const Setting *section)
     for (const Setting *setting = section; setting->key; setting++) {
         if (setting->section)
             set_defaults(site, setting->section);
+        else if (setting->read == read_host_count)
+            settings_parse_host_count(setting->default_text, G_STRUCT_MEMBER_P(site, setting->offset));
         else if (setting->default_text)
             G_STRUCT_MEMBER(const char *, site, setting->offset) = setting->default_text;
         else if (setting->read == read_number)

@@ -3,6 +3,10 @@
 
 #include "inventory/site.h"
 
+#define HOST_COUNT_FORM "a number from 1, or a share such as 10%%" /* for a format */
+
+bool settings_parse_host_count(const char *text, HostCount *count);
+
 void settings_set_defaults(Site *site);
 
 /* Reads one file's settings over those that the site has so far. False if the root is not a mapping. */

@@ -69,6 +69,14 @@ static const char changed_tables[] =
     "CREATE TABLE event_hosts (host INTEGER NOT NULL REFERENCES hosts, event INTEGER NOT NULL REFERENCES "
     "events,"
     "  PRIMARY KEY (host, event)) WITHOUT ROWID;"
+    /* See rollouts.h. */
+    "CREATE TABLE rollouts (id INTEGER PRIMARY KEY AUTOINCREMENT, command TEXT NOT NULL, consent TEXT NOT "
+    "NULL,"
+    "  actor TEXT NOT NULL, halted TEXT, began REAL NOT NULL, changed REAL NOT NULL);"
+    "CREATE TABLE turns (rollout INTEGER NOT NULL REFERENCES rollouts, host INTEGER NOT NULL REFERENCES "
+    "hosts,"
+    "  state TEXT NOT NULL, is_out INTEGER NOT NULL, system TEXT, PRIMARY KEY (rollout, host)) WITHOUT ROWID;"
+    "CREATE INDEX turns_out ON turns (host) WHERE is_out;"
     "CREATE VIEW host_histories (host, event) AS"
     "  SELECT host, id FROM events UNION ALL SELECT host, event FROM event_hosts;";
 

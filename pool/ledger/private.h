@@ -7,6 +7,7 @@
 
 /* Each lock is one byte of the file LEDGER-locks. A host's is at its row id, and the others are beyond. */
 #define QUEUE_LOCKS (1LL << 38)   /* plus a host's row id */
+#define ROLLOUT_LOCKS (1LL << 37) /* plus a row id of `rollouts` */
 #define SUBJECT_LOCKS (1LL << 39) /* plus a row id of `subjects` */
 #define PASSING_LOCKS (1LL << 40) /* plus a process id */
 #define HOOK_LOCKS (1LL << 41)    /* plus the hash of a hook's name */

@@ -26,8 +26,8 @@ static const Field text_fields[] = {
 };
 static const Field time_fields[] = {FIELD(refused_at),    FIELD(started_at),     FIELD(boot_stamp),
                                     FIELD(awaited_until), FIELD(may_stop_until), FIELD(restarted_at)};
-static const Field flag_fields[] = {FIELD(switched_off), FIELD(restarting), FIELD(resumed), FIELD(renamed),
-                                    FIELD(reprovision_owed)};
+static const Field flag_fields[] = {FIELD(switched_off), FIELD(restarting),       FIELD(resumed),
+                                    FIELD(renamed),      FIELD(reprovision_owed), FIELD(is_set_aside)};
 static const Field json_fields[] = {
     FIELD(checks), FIELD(asked), FIELD(tally), FIELD(passed_plan), FIELD(durations), FIELD(replacements),
 };
@@ -89,6 +89,7 @@ void record_advance(Record *record, Stage stage)
 void record_leave_pool(Record *record)
 {
     record_advance(record, MIN(record->stage, STAGE_INSTALLED));
+    record->is_set_aside = false;
 }
 
 void record_set_drains(Record *record, json_t *drains)

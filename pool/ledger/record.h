@@ -90,6 +90,7 @@ typedef struct {
 
     json_t *drains;       /* see drain_list.h; only record_set_drains changes this and the next */
     char *drain;          /* why they keep it out of the pool, in one text; NULL when it has none */
+    bool is_set_aside;    /* It has left the pool only for a rollout, which has yet to touch it. */
     bool resumed;         /* a drain has ended, and MAAS has yet to be told */
     json_t *passed_plan;  /* check name to a digest of what the site file asked when it last passed */
     char *removed_by;     /* the code of the fault at `removed_at` */

@@ -176,7 +176,8 @@ static void delete_row(Ledger *ledger, gint64 id)
     static const char *const statements[] = {
         "DELETE FROM events WHERE host = ?",      "DELETE FROM findings WHERE host = ?",
         "DELETE FROM identities WHERE host = ?",  "DELETE FROM facts WHERE host = ?",
-        "DELETE FROM event_hosts WHERE host = ?", "DELETE FROM hosts WHERE id = ?"};
+        "DELETE FROM event_hosts WHERE host = ?", "DELETE FROM turns WHERE host = ?",
+        "DELETE FROM hosts WHERE id = ?"};
     peer_sets_store(ledger, id, NULL, NULL, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(statements); i++)
         database_run(ledger->database, statements[i], "i", id);

@@ -60,7 +60,7 @@ void admission_park(Dispatcher *dispatcher, TaskEntry *entry)
         route_proceed(dispatcher, entry);
         return;
     }
-    const char *waiting = counter_rule(entry->queues_for)->waiting;
+    const char *waiting = entry->queues_for ? counter_rule(entry->queues_for)->waiting : entry->held_for;
     if (entry->leg == LEG_STEPS) {
         entry->parked_at = entry->step;
         set_text(&entry->parked_with, waiting);
@@ -72,7 +72,17 @@ void admission_park(Dispatcher *dispatcher, TaskEntry *entry)
     g_autofree char *doing = g_strconcat("waiting for ", waiting, NULL);
     entry_show(entry, doing);
     unload(dispatcher, entry);
-    counter_queue(entry->queues_for, entry);
+    if (entry->queues_for)
+        counter_queue(entry->queues_for, entry);
+    else
+        task->is_held = true;
+}
+
+void admission_end_hold(Dispatcher *dispatcher, TaskEntry *entry)
+{
+    entry->task->is_held = false;
+    set_text(&entry->parked_with, NULL);
+    admission_enqueue(dispatcher, entry);
 }
 
 static void revive(Dispatcher *dispatcher, TaskEntry *entry)
@@ -193,6 +203,14 @@ static bool load(Dispatcher *dispatcher, TaskEntry *entry)
     return true;
 }
 
+static void ask_job(Dispatcher *dispatcher, TaskEntry *entry)
+{
+    const Procedure *procedure = dispatcher->procedure;
+    entry->task->was_taken = !procedure->admit || procedure->admit(entry->task) == ADMIT_WORK;
+    if (!entry->task->was_taken)
+        route_end_work(dispatcher, entry);
+}
+
 /* Every run that works on a host changes what its record says that it waits for. */
 static void check_selection(Dispatcher *dispatcher, TaskEntry *entry)
 {
@@ -200,12 +218,18 @@ static void check_selection(Dispatcher *dispatcher, TaskEntry *entry)
     if (!entry->parked_at || !same(task->record->waiting, entry->parked_with)) {
         entry->step = dispatcher->legs[LEG_STEPS];
         task->was_stopped = record_is_stopped(task->record);
-        task->was_usable = task->record->stage == STAGE_USABLE;
+        task->was_usable = task->record->stage == STAGE_USABLE || task->record->is_set_aside;
     }
-    const Procedure *procedure = dispatcher->procedure;
-    task->was_taken = !procedure->admit || procedure->admit(task) == ADMIT_WORK;
-    if (!task->was_taken)
-        route_end_work(dispatcher, entry);
+    ask_job(dispatcher, entry);
+}
+
+/* Storing the record takes in a drain that another run has made. */
+void admission_start_over(Dispatcher *dispatcher, TaskEntry *entry)
+{
+    entry->task->parked_in = record_state(entry->task->record);
+    entry_store(entry);
+    entry->step = dispatcher->legs[LEG_STEPS];
+    ask_job(dispatcher, entry);
 }
 
 void admission_admit(Dispatcher *dispatcher, TaskEntry *entry)

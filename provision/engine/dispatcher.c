@@ -154,8 +154,13 @@ static void tell_step_ended(Dispatcher *dispatcher, TaskEntry *entry)
 
 static void go_on(Dispatcher *dispatcher, TaskEntry *entry)
 {
+    NextStep next = entry->task->request.next;
     route_end_step(entry);
     entry->step++;
+    if (next == NEXT_IS_FIRST)
+        admission_start_over(dispatcher, entry);
+    else if (next == NEXT_IS_NONE)
+        route_end_work(dispatcher, entry);
     route_proceed(dispatcher, entry);
 }
 
@@ -245,6 +250,9 @@ static void wake(Dispatcher *dispatcher, TaskEntry *entry)
 
 static void fire_timers(Dispatcher *dispatcher)
 {
+    for (Task *task; (task = g_queue_pop_head(&dispatcher->run->ended_holds));)
+        if (task->is_held)
+            admission_end_hold(dispatcher, task->entry);
     for (Task *task; (task = g_async_queue_try_pop(dispatcher->run->wakeups));) {
         TaskEntry *entry = task->entry;
         if (entry->timer && !entry->booked)

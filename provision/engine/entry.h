@@ -10,6 +10,7 @@
  *   `admissions`       no      no    no          Its turn has not come.
  *   `deferred`         no      no    no          Another process has the host for a moment.
  *   a counter, parked  no      no    no          It queues before a step, and holds no other counter.
+ *   held               no      no    no          A step's `hold` has it wait for a service.
  *   a counter          yes     yes   no          It queues within a step.
  *   `timers`           yes     yes   no          Its step waits.
  *   `ready`            yes     yes   perhaps     It runs once this round is committed.
@@ -48,7 +49,8 @@ struct TaskEntry {
 
     Counter *counter, *call_counter; /* in which it has a place */
     bool has_used_counter;           /* A step has begun under `counter`. */
-    Counter *queues_for;
+    Counter *queues_for;             /* NULL while it is held */
+    const char *held_for;
     const Step *const *parked_at; /* where it last gave up its record; NULL if it never has */
     char *parked_with;            /* what the record then said that it waits for */
     double deferred_since;
@@ -95,8 +97,11 @@ bool admission_has_more(const Dispatcher *dispatcher);
 void admission_fill(Dispatcher *dispatcher);
 void admission_retry_deferred(Dispatcher *dispatcher);
 void admission_admit(Dispatcher *dispatcher, TaskEntry *entry);
-/* Puts the entry in the queue of `queues_for`, and gives up its record and lock meanwhile. */
+/* Puts the entry in the queue of `queues_for` or holds it, and gives up its record and lock meanwhile. */
 void admission_park(Dispatcher *dispatcher, TaskEntry *entry);
+void admission_end_hold(Dispatcher *dispatcher, TaskEntry *entry);
+/* For an entry that has its record: checks the selection again, and goes back to the first step. */
+void admission_start_over(Dispatcher *dispatcher, TaskEntry *entry);
 void admission_release(Dispatcher *dispatcher, TaskEntry *entry);
 /* After the round's commit. */
 void admission_unlock(Dispatcher *dispatcher);
@@ -118,7 +123,7 @@ void route_call(Dispatcher *dispatcher, TaskEntry *entry);
 void route_leave_call_counter(TaskEntry *entry);
 /* Gives the counters' free places to those that queue, and empties the queues of halted ones. */
 void route_serve_counters(Dispatcher *dispatcher);
-/* After an interruption: takes the entries that have steps left out of the counters' queues. */
+/* After an interruption: takes the entries that have steps left out of their queues and holds. */
 void route_dismiss_queued(Dispatcher *dispatcher);
 
 /* dispatcher.c */

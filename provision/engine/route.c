@@ -41,6 +41,7 @@ void route_end_step(TaskEntry *entry)
     entry->booked = false;
     entry->task->request.counter = NULL;
     entry->task->request.is_granted = false;
+    entry->task->request.next = NEXT_IN_ORDER;
     task_forget_states(entry->task, false);
 }
 
@@ -97,6 +98,15 @@ static void end_closing(Dispatcher *dispatcher, TaskEntry *entry)
         route_begin_leg(dispatcher, entry, LEG_CLOSING);
     else
         entry->leg = LEG_ENDED;
+    FOR_EACH (Service, service, entry->leg == LEG_ENDED ? dispatcher_services(dispatcher) : NULL)
+        if (service->task_closed)
+            service->task_closed(service, entry->task);
+}
+
+static bool is_held(TaskEntry *entry, const Step *step)
+{
+    entry->held_for = step->hold ? step->hold(entry->task) : NULL;
+    return entry->held_for;
 }
 
 /* Moves the entry on to the next step that has work to do; NULL when the task has ended. */
@@ -115,7 +125,7 @@ static const Step *find_step(Dispatcher *dispatcher, TaskEntry *entry)
             entry->step++;
         } else if (entry->leg == LEG_STEPS && dispatcher_is_cancelled(dispatcher)) {
             route_give_up(dispatcher, entry, NULL);
-        } else if (!step->run) {
+        } else if (!is_held(entry, step) && !step->run) {
             commit_add_findings(entry->task, step->closes);
             entry->is_dirty = true;
             entry->step++;
@@ -180,6 +190,11 @@ void route_proceed(Dispatcher *dispatcher, TaskEntry *entry)
     if (entry->call_counter != call_counter)
         route_leave_call_counter(entry);
 
+    if (entry->held_for) {
+        entry->queues_for = NULL;
+        dispatcher_when_hung_up(dispatcher, entry, admission_park);
+        return;
+    }
     if (counter && !entry->counter && counter_halted_by(counter)) {
         counter_rule(counter)->turn_away(entry->task, counter_halted_by(counter));
         g_autofree char *cause = g_strdup(commit_cause(entry->task));
@@ -258,6 +273,9 @@ void route_serve_counters(Dispatcher *dispatcher)
 
 void route_dismiss_queued(Dispatcher *dispatcher)
 {
+    FOR_EACH (TaskEntry, entry, dispatcher->entries)
+        if (entry->task->is_held)
+            admission_end_hold(dispatcher, entry);
     FOR_EACH (Counter, counter, dispatcher->run->counters) {
         g_autoptr(GPtrArray) staying = g_ptr_array_new();
         for (TaskEntry *entry; (entry = counter_dismiss(counter));) {

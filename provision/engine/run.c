@@ -53,6 +53,7 @@ void run_free(Run *run)
     g_hash_table_unref(run->by_host);
     g_ptr_array_unref(run->counters);
     g_async_queue_unref(run->wakeups);
+    g_queue_clear(&run->ended_holds);
     g_array_unref(run->revisits);
     g_free(run);
 }
@@ -99,6 +100,11 @@ void run_alarm(Run *run, char *text)
 void run_wake(Run *run, Task *task)
 {
     g_async_queue_push(run->wakeups, task);
+}
+
+void run_end_hold(Run *run, Task *task)
+{
+    g_queue_push_tail(&run->ended_holds, task);
 }
 
 void run_revisit(Run *run, const Host *host, Revisit visit, void *data)

@@ -25,6 +25,9 @@ struct Service {
      * have no record. */
     void (*task_ended)(Service *service, Task *task);
 
+    /* After the closing steps, while the task still has its record. It may only read that. */
+    void (*task_closed)(Service *service, Task *task);
+
     /* Several times a second, and with `is_last` once no task is left. Both may ask for revisits. */
     void (*tick)(Service *service, bool is_last);
 
@@ -57,6 +60,7 @@ struct Run {
     GHashTable *by_host;
     GPtrArray *services, *counters;
     GAsyncQueue *wakeups;
+    GQueue ended_holds;
     GArray *revisits;
     bool is_writing;
 };
@@ -88,6 +92,9 @@ void run_alarm(Run *run, char *text);
 
 /* Ends the task's wait early. Any thread may call it. */
 void run_wake(Run *run, Task *task);
+
+/* Has a task that `is_held` admitted again. */
+void run_end_hold(Run *run, Task *task);
 
 /* Has `visit` change the host's record once the host's own task has ended, or at once if it has none. The
  * host is locked for that, and then goes through the closing steps. If another process holds it, the revisit

@@ -25,6 +25,11 @@ struct Step {
      */
     bool (*applies)(const Task *task);
 
+    /* What the host must wait for before this step, or NULL. It runs where `applies` does. A host that is
+     * held gives up its lock, and starts again from its first step once a service calls run_end_hold. May be
+     * NULL. */
+    const char *(*hold)(const Task *task);
+
     /* It runs on a worker. `state` is `state_size` bytes, which are zero at the first call and last until the
      * step ends. A step whose only work is `closes` has no `run`. */
     Outcome (*run)(Task *task, void *state);

@@ -20,6 +20,9 @@ typedef struct {
     void (*hang_up)(void *state);
 } StateKind;
 
+/* Where a task goes after a step that is done. With NEXT_IS_FIRST, the selection is checked again. */
+typedef enum { NEXT_IN_ORDER, NEXT_IS_FIRST, NEXT_IS_NONE } NextStep;
+
 /* What a step has asked of the dispatcher. */
 typedef struct {
     char *intent;
@@ -30,6 +33,8 @@ typedef struct {
     char *waiting;       /* what it waits for */
     double delay;        /* how long, unless it is woken */
     const char *counter; /* the counter that it waits for, in place of a time */
+
+    NextStep next;
 } StepRequest;
 
 struct Task {
@@ -55,6 +60,7 @@ struct Task {
 
     bool dry;                     /* The host is not locked, and nothing is stored. */
     bool is_settled;              /* Nothing is to be done, so the host is not admitted. */
+    bool is_held;                 /* It has no record, and waits for run_end_hold. */
     bool was_taken;               /* The host was admitted for the steps. */
     bool was_stopped, was_usable; /* at that time */
     const char *parked_in;        /* the state in which this run last left the host to queue; may be NULL */

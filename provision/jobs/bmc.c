@@ -42,15 +42,22 @@ void job_power_on(Job *job)
 
 void job_power_off(Job *job)
 {
-    static const Step *const steps[] = {&discover_step, &power_off_step, NULL};
+    static const Step *const steps[] = {&discover_step, &await_turn_step, &vacate_step, &power_off_step,
+                                        NULL};
     switch_power(job, steps, "power OFF");
-    job->only_stops = true;
+    job_roll(job, "power off");
+    job->only_stops = job->options.stays_out = true;
 }
 
+/* Only a host that was in the pool is waited for, and brought back into it. */
 void job_power_cycle(Job *job)
 {
-    static const Step *const steps[] = {&discover_step, &power_cycle_step, NULL};
+    static const Step *const steps[] = {&discover_step,    &await_turn_step,       &vacate_step,
+                                        &power_cycle_step, &end_without_turn_step, &validate_step,
+                                        &burn_in_step,     &judge_burn_in_step,    NULL};
     switch_power(job, steps, "power off, then on");
+    job_roll(job, "power cycle");
+    job->options.gives_burn_in = true;
 }
 
 /* It stores nothing, so it works on a host that another run holds. */

@@ -15,6 +15,10 @@ static const Step *const steps_to_pool[] = {
     &clear_old_findings_step,
     &check_replaced_step,
     &triage_step,
+    &look_for_drift_step,
+    &check_root_early_step,
+    &await_turn_step,
+    &vacate_step,
     &check_root_step,
     &claim_step,
     &post_for_inventory_step,
@@ -25,6 +29,7 @@ static const Step *const steps_to_pool[] = {
     &wake_step,
     &boot_entry_step,
     &validate_step,
+    &vacate_for_burn_in_step,
     &burn_in_step,
     &judge_burn_in_step,
     NULL,
@@ -52,12 +57,16 @@ static const char *warning_of_up(const Options *options)
 
 void job_up(Job *job)
 {
+    static const Step *const dry_steps[] = {&discover_step, &look_for_drift_step, NULL};
     bring_to_pool(job);
     job->needs = NEED_BMC_IF_ANY | NEED_SSH;
     job->warning = g_strdup(warning_of_up(&job->options));
     job->needs_selection = job->options.replaced || (job->warning && !job->options.selected);
     job->spares_drained = !job->options.named;
     job->starts_hosts = true;
+    job->options.action = job->options.reboot ? "up --reboot" : "up";
+    job->options.rolls = job->options.reboot;
+    job->dry_steps = dry_steps;
 }
 
 void job_plan(Job *job)
@@ -85,6 +94,7 @@ static bool knows_data_disks(const Job *job, const Site *site, const GPtrArray *
 void job_reprovision(Job *job)
 {
     bring_to_pool(job);
+    job_roll(job, "reprovision");
     job->options.reprovision = true;
     job->needs = NEED_BMC | NEED_SSH;
     job->needs_selection = !job->options.outdated || job->options.replaced;

@@ -6,7 +6,9 @@
 #include "provision/engine/pool_guard.h"
 #include "provision/install/cloud_init.h"
 #include "provision/jobs/requirements.h"
+#include "provision/jobs/rollout.h"
 #include "provision/jobs/selection.h"
+#include "provision/jobs/turns.h"
 #include "provision/maas/maas.h"
 #include "provision/netboot/netboot.h"
 #include "provision/services/census.h"
@@ -14,6 +16,7 @@
 #include "provision/services/scheduler_alarm.h"
 #include "provision/services/sitewide.h"
 #include "provision/services/strays.h"
+#include "provision/services/turn.h"
 #include "provision/steps/steps.h"
 #include "provision/views/repairs.h"
 #include "provision/views/status.h"
@@ -29,6 +32,19 @@ struct JobRun {
 };
 
 const Step installer_steps = {0};
+
+void job_roll(Job *job, const char *action)
+{
+    job->options.action = action;
+    job->options.rolls = job->options.acts_on_all = true;
+}
+
+void job_only_show_order(Job *job)
+{
+    job->steps = job->dry_steps;
+    job->dry = job->own_work_only = true;
+    job->to_pool = false;
+}
 
 void job_clear(Job *job)
 {
@@ -66,6 +82,20 @@ static void add_counters(Run *run)
             run_add_counter(run, &rules[i]);
 }
 
+static bool validates_after(const Job *job)
+{
+    return job->options.rolls && !job->options.stays_out;
+}
+
+/* Bringing a host back into the pool takes a login. */
+static Needs needs_of(const JobRun *job_run)
+{
+    const Job *job = job_run->job;
+    if (validates_after(job) && rollout_touches_pool(job_run->shared.rollout))
+        return job->needs | NEED_LOGIN;
+    return job->needs;
+}
+
 static void add_services(JobRun *job_run)
 {
     const Job *job = job_run->job;
@@ -77,7 +107,7 @@ static void add_services(JobRun *job_run)
     }
     if (run->site->scheduler.kind != SCHEDULER_NONE)
         shared->scheduler = scheduler_new(run->site);
-    if (job->needs & NEED_LOGIN || job->options.judge_from)
+    if (job->needs & NEED_LOGIN || job->options.judge_from || validates_after(job))
         shared->census = census_start(run, !job->options.judge_from);
     if (job->dry)
         return;
@@ -85,6 +115,7 @@ static void add_services(JobRun *job_run)
                                         job->how_to_confirm ? job->how_to_confirm : USUAL_CONFIRMATION));
     run_add_service(run, twins_new(run));
     run_add_service(run, lapses_new(run));
+    run_add_service(run, turns_new(run));
     run_add_service(run, strays_new(run));
     run_add_service(run, scheduler_alarm_new(run));
 }
@@ -96,7 +127,7 @@ static bool load_keys(JobRun *job_run, GError **error)
     const Site *site = shared->site;
     if (site->ssh.jump)
         shared->jump = jump_new(site->ssh.jump, site->ssh.key);
-    if (job->needs & NEED_LOGIN) {
+    if (needs_of(job_run) & NEED_LOGIN) {
         shared->ssh_key = sshkey_load(site->ssh.key, error);
         return shared->ssh_key;
     }
@@ -145,10 +176,8 @@ static void enrol(Ledger *ledger, const GPtrArray *hosts)
 }
 
 JobRun *job_prepare(const Job *job, const Site *site, Ledger *ledger, const char *ledger_path,
-                    const GPtrArray *hosts, GError **error)
+                    const GPtrArray *chosen, GError **error)
 {
-    if (job->check && !job->check(job, site, hosts, error))
-        return NULL;
     g_autoptr(JobRun) job_run = g_new(JobRun, 1);
     *job_run = (JobRun){.job = job, .shared = {.site = site, .ledger_path = ledger_path, .job = job}};
     guint other_clients =
@@ -160,10 +189,15 @@ JobRun *job_prepare(const Job *job, const Site *site, Ledger *ledger, const char
                     .dry = job->dry};
     job_run->run = run_new(&settings, other_clients);
     job_run->shared.drift = drift_new(site, ledger);
-    if (!read_images(job_run, hosts, error))
-        return NULL;
+    job_run->shared.turns = turn_table_new();
     add_counters(job_run->run);
     add_services(job_run);
+    g_autoptr(GPtrArray) hosts = g_ptr_array_new();
+    g_ptr_array_extend(hosts, (GPtrArray *)chosen, NULL, NULL);
+    if (job->options.rolls)
+        job_run->shared.rollout = rollout_new(job_run->run, hosts);
+    if ((job->check && !job->check(job, site, hosts, error)) || !read_images(job_run, hosts, error))
+        return NULL;
     if (!job->dry)
         enrol(ledger, hosts);
     if (job->is_passing)
@@ -171,7 +205,7 @@ JobRun *job_prepare(const Job *job, const Site *site, Ledger *ledger, const char
     selection_make(job_run->run, hosts);
     if (job->needs)
         job_run->shared.machines = machines_read(ledger);
-    if (!ledger_check(ledger, error) || !requirements_check(job_run->run, error) ||
+    if (!ledger_check(ledger, error) || !requirements_check(job_run->run, needs_of(job_run), error) ||
         !selection_prepare_logins(job_run->run, error) || !load_keys(job_run, error) ||
         !start_installer(job_run, error))
         return NULL;
@@ -189,6 +223,7 @@ void job_run_free(JobRun *job_run)
     g_strfreev(job_run->shared.authorized_keys);
     machines_free(job_run->shared.machines);
     drift_free(job_run->shared.drift);
+    g_hash_table_unref(job_run->shared.turns);
     g_free(job_run);
 }
 
@@ -275,9 +310,13 @@ bool job_play(JobRun *job_run, const Observer *observer, GError **error)
     signals_hold(true); /* The hooks' threads inherit this. */
     g_autoptr(Hooks) hooks = job->dry ? NULL : hooks_start(run->site, run->ledger);
     ledger_watch(run->ledger, observer ? observer->event : NULL, observer ? observer->data : NULL);
+    if (job_run->shared.rollout && !job->dry)
+        rollout_begin(job_run->shared.rollout);
+    if (!job->dry)
+        turns_give_back_abandoned(run);
     if (job->amend)
         amend_records(job_run);
-    if (job->options.reprovision)
+    if (job->options.reprovision && !job->dry)
         selection_note_reprovisions(run);
     if (!run_steps(job_run, observer, error))
         return false;
@@ -294,7 +333,8 @@ static bool has_gone_well(const Job *job, const Task *task, const Record *record
 {
     if (json_at(task->report, "error") || (task->giving_up && !task->spared))
         return false;
-    if (findings_find(record->findings, CODE_IDENTITY_DUPLICATE))
+    if (findings_worst(task->report_findings) == RESULT_FAIL ||
+        findings_find(record->findings, CODE_IDENTITY_DUPLICATE))
         return false;
     return !job->to_pool || record->stage == STAGE_USABLE || (record->drain && !job->options.resumes);
 }
@@ -333,6 +373,8 @@ json_t *job_report(const JobRun *job_run, RecordSection sections, bool *is_fine)
     if (job->options.outdated || (job->dry && job->options.installs))
         list_unknown_systems(run, json);
     ledger_hold_view(run->ledger, false);
+    if (job->dry && job_run->shared.rollout)
+        json_object_set_new(json, "rollout", rollout_order(job_run->shared.rollout));
     FOR_EACH (const char, alarm, run->alarms)
         json_append_to(json, "alarms", alarm);
     return json;

@@ -19,7 +19,8 @@ typedef enum {
 typedef struct Job Job;
 struct Job {
     Options options;
-    const Step *const *steps; /* The installer's own go in the place of `installer_steps`. */
+    const Step *const *steps;     /* The installer's own go in the place of `installer_steps`. */
+    const Step *const *dry_steps; /* For --dry-run: those that find out whether it would act. May be NULL. */
     Needs needs;
     bool dry;    /* It takes no lock, and stores nothing. */
     bool writes; /* It may change a machine, so it needs all that the identity gate asks. */
@@ -52,6 +53,13 @@ struct Job {
 
 extern const Step installer_steps;
 
+/* Makes the job a rollout that acts on each of its hosts. Its steps must have await_turn_step and vacate_step
+ * before any that disturbs a host. `action` is the command's name. */
+void job_roll(Job *job, const char *action);
+
+/* Makes a rollout's job one that changes nothing, and whose result has the order of the hosts. */
+void job_only_show_order(Job *job);
+
 void job_clear(Job *job);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Job, job_clear)
 
@@ -60,7 +68,7 @@ typedef struct JobRun JobRun;
 /* Fails, with no host touched, when the site file lacks what the job needs, or a secret or key cannot be had.
  * `job` must outlive the result. */
 JobRun *job_prepare(const Job *job, const Site *site, Ledger *ledger, const char *ledger_path,
-                    const GPtrArray *hosts, GError **error);
+                    const GPtrArray *chosen, GError **error);
 void job_run_free(JobRun *job_run);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JobRun, job_run_free)
 

@@ -12,7 +12,9 @@ static void validate_saved(Job *job)
 
 static void validate_under_load(Job *job)
 {
-    static const Step *const steps[] = {&burn_in_step, &judge_burn_in_step, NULL};
+    static const Step *const steps[] = {&await_turn_step, &vacate_step, &burn_in_step, &judge_burn_in_step,
+                                        NULL};
+    job_roll(job, "validate --long");
     job->options.gives_burn_in = true;
     job->steps = steps;
     job->needs = NEED_SSH;
@@ -68,7 +70,7 @@ void job_exec(Job *job)
 
 static bool is_watched(const Record *record)
 {
-    return record->has_os && !record->operation && !record->drain;
+    return record->has_os && !record->operation && !record->drain && !record->is_set_aside;
 }
 
 void job_watch(Job *job)

@@ -1,9 +1,13 @@
 #include "provision/jobs/question.h"
 
+#include "base/clock.h"
 #include "provision/access/connection.h"
+#include "provision/access/gpu_processes.h"
 #include "provision/access/identity.h"
 #include "provision/install/installer.h"
+#include "provision/jobs/rollout.h"
 #include "provision/jobs/selection.h"
+#include "provision/services/turn.h"
 
 #define ROW "question"
 
@@ -32,7 +36,21 @@ static json_t *describe_host(const Task *task, const char *label)
         json_give(row, "disks",
                   record->root_disks && *record->root_disks ? g_strjoinv(",", record->root_disks)
                                                             : g_strdup("(only a blank one)"));
+    const Turn *turn = turn_of(task);
+    if (turn && turn->no_answer && turn->was_in_pool)
+        json_put(row, "jobs", "(not known)");
+    else if (turn)
+        json_put(row, "jobs", turn->jobs);
     return row;
+}
+
+static void look_at_gpus(Task *task, Turn *turn)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(json_t) processes = gpu_processes_list(task, &error);
+    turn->jobs = turn_describe_jobs(processes);
+    turn->no_answer = error ? g_strdup(error->message) : NULL;
+    turn->looked_at = clock_now();
 }
 
 static bool may_be_listed(const Task *task)
@@ -50,6 +68,8 @@ static Outcome look(Task *task, G_GNUC_UNUSED void *state)
     if (system)
         facts_read_identity(system, seen);
     identity_hold_to(task, hardware_label(seen));
+    if (task->options->rolls && !task->shared->scheduler && !task->options->now && !same(seen->power, "off"))
+        look_at_gpus(task, turn_of(task));
     if (task->shared->job->warning || selection_is_to_be_installed(task) || !same(seen->power, "on"))
         json_object_set_new(task->report, ROW, describe_host(task, hardware_label(seen)));
     return OUTCOME_DONE;
@@ -68,6 +88,9 @@ json_t *question_make(Run *run, GError **error)
 {
     static const Step look_step = {.name = "look", .applies = may_be_listed, .run = look};
     const Job *job = run->shared->job;
+    Rollout *rollout = run->shared->rollout;
+    if (rollout && !rollout_survey(rollout, error))
+        return NULL;
     if (has_candidates(run) &&
         !dispatcher_run(run, &(Procedure){.steps = STEPS(&look_step), .is_preview = true}, NULL, error))
         return NULL;
@@ -79,7 +102,9 @@ json_t *question_make(Run *run, GError **error)
         json_object_del(task->report, ROW);
     }
     const Installer *installer = run->shared->installer;
-    const char *note = job->options.reprovision && installer ? installer->release_warning : NULL;
-    return json_pack("{ss so ss*}", "action", job->warning ? job->warning : "power on these drained hosts",
-                     "hosts", hosts, "note", note);
+    json_t *notes = rollout ? rollout_explain(rollout) : json_array();
+    if (job->options.reprovision && installer && installer->release_warning && json_array_size(hosts))
+        json_array_insert_new(notes, 0, json_string(installer->release_warning));
+    return json_pack("{ss so so}", "action", job->warning ? job->warning : "power on these drained hosts",
+                     "hosts", hosts, "notes", notes);
 }

@@ -57,14 +57,13 @@ static const char *installer(const Task *task, G_GNUC_UNUSED Needs needs)
     return task->shared->installer->lacks(task->site, task->host);
 }
 
-bool requirements_check(const Run *run, GError **error)
+bool requirements_check(const Run *run, Needs needs, GError **error)
 {
     static const Requirement requirements[] = {bmc_address, bmc_login_keys, address, key, network, installer};
     g_autoptr(json_t) lacking = json_object();
     for (size_t i = 0; i < G_N_ELEMENTS(requirements); i++)
         FOR_EACH (const Task, task, run->tasks) {
-            const char *missing =
-                selection_is_taken(task) ? requirements[i](task, run->shared->job->needs) : NULL;
+            const char *missing = selection_is_taken(task) ? requirements[i](task, needs) : NULL;
             if (missing)
                 json_append_to(lacking, missing, task->host->name);
         }

@@ -4,4 +4,4 @@
 #include "provision/jobs/job.h"
 
 /* The error names every missing key, with the hosts that lack it. */
-bool requirements_check(const Run *run, GError **error);
+bool requirements_check(const Run *run, Needs needs, GError **error);

@@ -9,13 +9,22 @@
 /* A host whose BMC is dead is still drained as retired, although it cannot be switched off. It leaves MAAS's
  * pool before it is released, so that nobody is handed it. */
 static const Step *const steps_to_retire[] = {
-    &discover_optional_step, &retire_check_step, &maas_check_release_step, &retire_step, &maas_withdraw_step,
-    &retire_shut_down_step,  &maas_release_step, &retire_finish_step,      NULL,
+    &discover_optional_step,
+    &retire_check_step,
+    &maas_check_release_step,
+    &await_turn_step,
+    &vacate_step,
+    &retire_step,
+    &maas_withdraw_step,
+    &retire_shut_down_step,
+    &maas_release_step,
+    &retire_finish_step,
+    NULL,
 };
 
 static const Step *const steps_to_wipe[] = {
-    &discover_step,      &retire_check_step, &retire_claim_step,  &netboot_erase_boot_step,
-    &netboot_erase_step, &retire_step,       &retire_finish_step, NULL,
+    &discover_step,           &retire_check_step,  &await_turn_step, &vacate_step,        &retire_claim_step,
+    &netboot_erase_boot_step, &netboot_erase_step, &retire_step,     &retire_finish_step, NULL,
 };
 
 static bool can_wipe(const Site *site, const GPtrArray *hosts, GError **error)
@@ -58,7 +67,8 @@ void job_retire(Job *job)
 {
     Options *options = &job->options;
     options->parts = FACTS_ALL;
-    options->retires = true;
+    options->retires = options->stays_out = true;
+    job_roll(job, options->wipe ? "retire --wipe" : "retire");
     job->steps = options->wipe ? steps_to_wipe : steps_to_retire;
     job->needs = options->wipe ? NEED_BMC | NEED_SSH : NEED_BMC;
     job->check = check;

@@ -3,6 +3,7 @@
 #include "pool/repairs/replacements.h"
 #include "provision/access/identity.h"
 #include "provision/engine/commit.h"
+#include "provision/services/turn.h"
 #include "provision/steps/steps.h"
 
 /* What the first look saw of a host. */
@@ -53,9 +54,11 @@ static char *name_system(const Record *record)
     return g_strconcat(record->os_id ? record->os_id : "", " ", disks, NULL);
 }
 
-static bool needs_install(const Options *options, const Record *record)
+static bool needs_install(const Task *task)
 {
-    return options->installs && (options->reprovision || !record->has_os || record->operation);
+    const Turn *turn = turn_of(task);
+    bool replaces_system = task->options->reprovision && !(turn && turn->is_reinstalled);
+    return task->options->installs && (replaces_system || !task->record->has_os || task->record->operation);
 }
 
 /* The run's own steps may have changed the state before the host went to queue. */
@@ -105,6 +108,11 @@ static bool is_outdated(const Task *task)
 static const char *find_misfit(const Task *task)
 {
     const Options *options = task->options;
+    const Turn *turn = turn_of(task);
+    if (turn && turn->is_inherited)
+        return NULL;
+    if (turn && turn->was_done && !(options->reprovision && is_outdated(task)))
+        return "done";
     if (!is_in_states(task))
         return record_state(task->record);
     if (options->codes && !is_as_parked(task) && !has_chosen_finding(task))
@@ -156,7 +164,7 @@ static void take(Task *task)
     const Record *record = task->record;
     FirstLook *look = first_look(task);
     look->is_taken = true;
-    look->installs = needs_install(task->options, record);
+    look->installs = needs_install(task);
     look->uses_bmc =
         job->needs & NEED_BMC || look->installs || (job->needs & NEED_BMC_IF_ANY && task->host->bmc.address);
     /* Once it has been changed, the factory password need not be kept, until the BMC is reset or replaced. */
@@ -232,7 +240,7 @@ void selection_note_reprovisions(Run *run)
     g_autoptr(GPtrArray) locked = g_ptr_array_new();
     run_write(run);
     FOR_EACH (Task, task, run->tasks) {
-        if (!selection_is_taken(task) || !ledger_lock(run->ledger, task->host->name))
+        if (!selection_is_to_be_installed(task) || !ledger_lock(run->ledger, task->host->name))
             continue;
         g_ptr_array_add(locked, task);
         g_autoptr(Record) record = ledger_load(run->ledger, task->host->name);
@@ -260,7 +268,7 @@ static const char *find_change(const Task *task)
     g_autofree char *system = name_system(record);
     if (job->warning && task->options->installs && !same(system, look->system))
         return "given another system";
-    if (needs_install(task->options, record) && !look->installs)
+    if (needs_install(task) && !look->installs)
         return "left with an unfinished install";
     return NULL;
 }
@@ -276,13 +284,23 @@ static bool has_changed(Task *task)
     return true;
 }
 
+static bool is_turned_away(Task *task)
+{
+    const Turn *turn = turn_of(task);
+    if (!turn || !turn->is_turned_away)
+        return false;
+    task_spare(task, CODE_HOST_NOT_REACHED, NULL, "the rollout halted before it");
+    return true;
+}
+
 Admission selection_admit(Task *task)
 {
     Record *record = task->record;
-    bool is_taken = selection_is_taken(task) && !leaves_alone(task) && !has_changed(task);
-    install_progress(task)->is_needed = is_taken && needs_install(task->options, record);
+    bool is_taken =
+        selection_is_taken(task) && !leaves_alone(task) && !has_changed(task) && !is_turned_away(task);
+    install_progress(task)->is_needed = is_taken && needs_install(task);
     if (task->options->reprovision)
-        record->reprovision_owed = is_taken;
+        record->reprovision_owed = install_is_needed(task);
     if (!is_taken)
         return ADMIT_CLOSE;
     set_text(&record->address, task->host->address);

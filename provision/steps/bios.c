@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "pool/repairs/replacements.h"
 #include "provision/access/connection.h"
+#include "provision/services/turn.h"
 #include "provision/steps/override.h"
 #include "provision/steps/steps.h"
 #include "redfish/actions/boot.h"
@@ -144,6 +145,20 @@ static Outcome warn_of_drift(Task *task)
     return OUTCOME_STOP;
 }
 
+static bool may_restart_for_drift(const Task *task)
+{
+    return task->options->reboot && task->host->bmc.address && !install_is_needed(task);
+}
+
+/* Only a host whose settings differ, and can be changed, is worth draining. */
+static Outcome look_for_drift(Task *task, G_GNUC_UNUSED void *state)
+{
+    Outcome outcome;
+    g_autoptr(BiosDiff) diff = bios_read_diff(task, task->host->bios, false, &outcome);
+    turn_of(task)->is_due = diff && json_object_size(diff->changes);
+    return turn_of(task)->is_due ? bios_check_changes(task, diff, false) : outcome;
+}
+
 static Outcome drift(Task *task, void *state)
 {
     bool *is_staged = state;
@@ -151,7 +166,8 @@ static Outcome drift(Task *task, void *state)
         return OUTCOME_DONE;
     bool ours_to_start =
         task->options->replaced && (*is_staged || same(record_identity(task->record)->power, "off"));
-    if (!task->options->reboot && !ours_to_start)
+    bool may_restart = task->options->reboot && (install_is_needed(task) || turn_of(task)->is_vacated);
+    if (!may_restart && !ours_to_start)
         return warn_of_drift(task);
     Outcome outcome = *is_staged ? OUTCOME_DONE : bios_converge(task, task->host->bios, false);
     if (outcome || !boot_of(task)->needs_restart)
@@ -180,6 +196,7 @@ const Step confirm_bios_step = {
     .counter = INSTALLS,
     .call_counter = INSTALLER_CALLS,
 };
+const Step look_for_drift_step = {.name = "bios", .applies = may_restart_for_drift, .run = look_for_drift};
 const Step bios_drift_step = {
     .name = "bios",
     .run = drift,

@@ -111,7 +111,12 @@ static Snapshot *look(Task *task, Ssh *ssh, GError **error)
 
 static bool would_erase_system(const Task *task)
 {
-    return task->options->reprovision && task->record->has_os;
+    return task->options->reprovision && install_is_needed(task) && task->record->has_os;
+}
+
+static bool would_be_drained_for_it(const Task *task)
+{
+    return would_erase_system(task) && turn_is_awaited(task);
 }
 
 static Outcome check_root(Task *task, G_GNUC_UNUSED void *state)
@@ -141,5 +146,12 @@ const Step check_root_step = {
     .applies = would_erase_system,
     .run = check_root,
     .counter = INSTALLS,
+    .call_counter = INSTALLER_CALLS,
+};
+/* The same look, before the host waits for its turn and its jobs. */
+const Step check_root_early_step = {
+    .name = "check-root",
+    .applies = would_be_drained_for_it,
+    .run = check_root,
     .call_counter = INSTALLER_CALLS,
 };

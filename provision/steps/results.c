@@ -179,6 +179,7 @@ void results_promote(Task *task)
     if (record->stage != STAGE_USABLE && ++record->clean_rounds < task->options->clean_rounds)
         return;
     record_advance(record, STAGE_USABLE);
+    record->is_set_aside = false;
     record->clean_rounds = 0;
     record->removed_at = 0;
 }

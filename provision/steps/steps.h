@@ -12,11 +12,11 @@
 /* await_boot.c */
 extern const Step await_boot_step;
 /* bios.c */
-extern const Step configure_step, confirm_bios_step, bios_drift_step;
+extern const Step configure_step, confirm_bios_step, look_for_drift_step, bios_drift_step;
 /* burn_in.c; judge_burn_in_step must follow it. */
 extern const Step burn_in_step;
 /* check_root.c */
-extern const Step check_root_step;
+extern const Step check_root_early_step, check_root_step;
 /* claim.c */
 extern const Step clear_old_findings_step, claim_step;
 /* discover.c */
@@ -48,6 +48,8 @@ extern const Step tell_scheduler_step, keep_jobs_away_step;
 extern const Step trust_step, trust_replaced_step;
 /* undo.c; take_up_step settles what an interrupted run has left, before a new one goes on. */
 extern const Step undo_install_step, take_up_step;
+/* vacate.c */
+extern const Step await_turn_step, vacate_step, vacate_for_burn_in_step, end_without_turn_step;
 /* validate.c */
 extern const Step validate_step, adopt_step, judge_saved_step, judge_burn_in_step, learn_step;
 
@@ -93,6 +95,9 @@ Operation *retire_open(Task *task, bool system_runs);
 void retire_give_up_system(Task *task);
 /* Leaves alone a host whose wipe or release has begun, and has not ended. */
 Outcome retire_refuse_unfinished(Task *task);
+
+/* Whether the host is due, is in the pool, and has yet to be given its turn. */
+bool turn_is_awaited(const Task *task);
 
 /* Whether a burn-in has ended, so that validation judges it too. */
 bool *burn_in_ended(const Task *task);

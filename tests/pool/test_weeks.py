@@ -7,8 +7,8 @@ import random
 import pytest
 import yaml
 
-from harness import ENVIRONMENT, FakeClock, plan_cables
-from simulated_site import CODES, start
+from harness import ENVIRONMENT, FakeClock
+from simulated_site import CODES, keep_racks, start
 
 WEEKS = 8
 # When the repeat offenders fail. Their last faults are not the site's last, so that age alone does not rank them.
@@ -26,16 +26,6 @@ FAULTS = {
     "lost-memory": None,
     "dead-service": None,
 }
-
-
-def keep_racks(site, count):
-    """Cuts the site down to its first racks. The lab's other machines stay off."""
-    site.edit(hosts=site.content["hosts"][:count])
-    cables = [
-        (f"gpu[001-{16 * count:03}]:NIC.{port}", f"leaf[01-{count:02}]{side}:Ethernet1/[1-16]")
-        for port, side in ((1, "a"), (2, "b"))
-    ]
-    plan_cables(site, *cables)
 
 
 @pytest.mark.slow

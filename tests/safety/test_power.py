@@ -28,7 +28,7 @@ def test_a_machine_with_no_system_is_switched_off_at_once(site, rack):
 def test_a_system_that_only_this_side_cannot_reach_is_still_shut_down(site, pool):
     lab = pool(1)
     site.edit(ssh={"port": 2})
-    assert (site("power", "off", "n1", "--yes").status, lab.writes("n1")) == (0, ["GracefulShutdown"])
+    assert (site("power", "off", "n1", "--yes", "--now").status, lab.writes("n1")) == (0, ["GracefulShutdown"])
 
 
 def test_a_refusal_cuts_no_shutdown_short(site, pool):
@@ -99,7 +99,8 @@ def test_a_boot_that_rackwake_started_is_waited_for(site, rack, command):
     rack(1, installed=True, lab={"timing": {"post": "3s"}})
     wait_for(lambda: site("adopt", "n1").status == 0)
     site.edit(timeouts={"boot": "60s"})
-    site("power", "cycle", "n1", "--yes")
+    site("power", "off", "n1", "--yes")
+    site("power", "on", "n1")
     result = site(*command)
     assert result.states == {"n1": "usable"}
     assert "waiting for the host to answer SSH" in result.err and "ssh.unreachable" not in result.err

@@ -42,19 +42,19 @@ def test_a_drain_needs_no_lock_reaches_maas_and_outlasts_the_holder(site, maas):
 
 @pytest.fixture
 def queued(site, maas):
-    """A reprovision of two hosts with one slot. Gives the lab, the run, the host that installs and the other."""
+    """A reprovision of two hosts, one at a time. Gives the lab, the run, the host that installs and the other."""
     lab = maas(2)
     site("up")
-    site.edit(timeouts=LONG, limits={"installs": 1})
+    site.edit(timeouts=LONG)
     lab("fault", "n[1-2]", "stuck-in-post")
     run = site.start("reprovision", "--all", "--yes")
 
     def sorted_by_wait():
         waits = {host.get("waiting"): name for name, host in site("status").hosts.items()}
-        return {"MAAS to commission it", "an install slot"} <= set(waits) and waits
+        return {"MAAS to commission it", "its turn in the rollout"} <= set(waits) and waits
 
     waits = wait_for(sorted_by_wait)
-    return lab, run, waits["MAAS to commission it"], waits["an install slot"]
+    return lab, run, waits["MAAS to commission it"], waits["its turn in the rollout"]
 
 
 def let_go(site, lab, installing):

@@ -5,7 +5,7 @@ import re
 import shutil
 import subprocess
 
-from harness import TOP, Lab
+from harness import TOP, Lab, plan_cables
 
 CODES = {
     "dead-bmc": "bmc.unreachable",
@@ -56,3 +56,13 @@ def start(site, seed=1, quick=False, faults=True):
     finally:
         site.close()
         lab.close()
+
+
+def keep_racks(site, count):
+    """Cuts the site down to its first racks. The lab's other machines stay off."""
+    site.edit(hosts=site.content["hosts"][:count])
+    cables = [
+        (f"gpu[001-{16 * count:03}]:NIC.{port}", f"leaf[01-{count:02}]{side}:Ethernet1/[1-16]")
+        for port, side in ((1, "a"), (2, "b"))
+    ]
+    plan_cables(site, *cables)

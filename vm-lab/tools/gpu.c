@@ -29,6 +29,7 @@ const Fault gpu_faults[] = {
      .apply = simulated_only},
     {"gpu-power-capped", NULL, "the last GPU's power limit is 200 W (simulated only)",
      .apply = simulated_only},
+    {"gpu-busy", NULL, "a process computes on every GPU (simulated only)", .apply = simulated_only},
     {"gpu-driver", NULL, "the NVIDIA driver is of another version (simulated only)", .apply = simulated_only},
     {"nvlink-down", NULL, "the last GPU's first NVLink is inactive (simulated only)",
      .apply = simulated_only},
@@ -282,13 +283,24 @@ static char *amdgpu_files(const Machine *machine, G_GNUC_UNUSED const GArray *gp
     return g_string_free(g_string_append(text, "end\n"), FALSE);
 }
 
+static char *processes(const Machine *machine, const GArray *gpus)
+{
+    GString *text = g_string_new(NULL);
+    for (guint i = 0; machine_fault(machine, "gpu-busy") && i < gpus->len; i++)
+        g_string_append(text, "4242, /usr/bin/python3\n");
+    return g_string_free(text, FALSE);
+}
+
 static const struct {
     const char *file;
     char *(*print)(const Machine *machine, const GArray *gpus);
     bool needs_gpu;
 } tools[] = {
-    {"nvidia-smi.xml", full_report, true},      {"nvlink.txt", link_status, true},
-    {"counters-nvlink.txt", link_errors, true}, {"fabric-manager.txt", fabric_manager, false},
+    {"gpu-processes.txt", processes, false},
+    {"nvidia-smi.xml", full_report, true},
+    {"nvlink.txt", link_status, true},
+    {"counters-nvlink.txt", link_errors, true},
+    {"fabric-manager.txt", fabric_manager, false},
     {"amdgpu.txt", amdgpu_files, false},
 };
 
