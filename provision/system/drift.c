@@ -149,9 +149,15 @@ const char *drift_difference(Drift *drift, const Host *host, const char *install
     return json_text(verdict_on(drift, host, installed), "difference");
 }
 
+/* A retired host is to get no new system, whatever the site file says. */
+static bool is_compared(const Record *record)
+{
+    return record->has_os && !record_is_retired(record);
+}
+
 bool drift_is_outdated(Drift *drift, const Host *host, const Record *record)
 {
-    return record->has_os && drift_difference(drift, host, record->installed);
+    return is_compared(record) && drift_difference(drift, host, record->installed);
 }
 
 void drift_judge(Drift *drift, const Host *host, const Record *record, GPtrArray *findings)
@@ -163,7 +169,7 @@ void drift_judge(Drift *drift, const Host *host, const Record *record, GPtrArray
 
 bool drift_is_unknown(Drift *drift, const Host *host, const Record *record)
 {
-    if (!record->has_os || drift->site->installer == INSTALLER_NONE)
+    if (!is_compared(record) || drift->site->installer == INSTALLER_NONE)
         return false;
     return !record->installed ||
            json_is_true(json_at(verdict_on(drift, host, record->installed), "is_unknown"));
@@ -172,7 +178,7 @@ bool drift_is_unknown(Drift *drift, const Host *host, const Record *record)
 bool drift_is_half_reinstalled(const Record *record)
 {
     const Operation *operation = record->operation;
-    if (record->has_os || !operation || operation->kind != OPERATION_INSTALL)
+    if (record->has_os || !operation || operation->kind != OPERATION_INSTALL || record_is_retired(record))
         return false;
     return record->installed || (operation->install.old_roots && *operation->install.old_roots);
 }

@@ -6,7 +6,7 @@
  * written since the install counts as a difference.
  *
  * What is not known is no difference: a host that was adopted, or installed by release 0.1.0, is never
- * outdated. The functions that take a host may be called from any thread. */
+ * outdated, and nor is one that is retired. The functions that take a host may be called from any thread. */
 #pragma once
 
 #include "pool/ledger/ledger.h"

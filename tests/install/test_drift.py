@@ -127,7 +127,7 @@ def test_the_digest_depends_on_a_key_that_the_ledger_lacks_and_a_lost_key_erases
     site("up")
     key, first = site.directory / "site.db-key", stored_digest(site)
     assert key.stat().st_mode & 0o007 == 0
-    assert not any(key.read_bytes() in (site.directory / name).read_bytes() for name in site.directory.glob("site.db"))
+    assert key.read_bytes() not in (site.directory / "site.db").read_bytes()
     key.unlink()
     result = site("reprovision", "--outdated", "--yes")
     assert (result.hosts, result.json["not_compared"], installs(lab)) == ({}, ["n1"], [1])
@@ -202,6 +202,16 @@ def test_the_same_command_after_a_crash_ends_with_every_host_current(site, netbo
     result = site("reprovision", "--outdated", "--yes")
     assert (result.states, result.codes) == (dict.fromkeys(points, "usable"), {})
     assert site("reprovision", "--outdated").hosts == {}
+
+
+def test_a_drained_host_stays_drained_and_a_retired_one_is_not_outdated(site, netbooted):
+    lab = netbooted(2)
+    site("pool", "drain", "n1", "--reason", "kept for a test")
+    assert site("retire", "n2", "--yes").status == 0
+    site.write(IMAGE, small_image(site.directory))
+    assert site("status").codes == {"n1": OUTDATED}
+    assert site("reprovision", "n[1-2]", "--outdated", "--yes").states == {"n1": "drained"}
+    assert (images_written(lab), lab["n2"]["power"]) == ([2, 1], "off")
 
 
 def test_a_host_that_a_bad_image_broke_is_taken_up_once_the_old_one_is_back(site, maas):
