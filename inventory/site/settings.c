@@ -198,6 +198,7 @@ static const Setting ssh_keys[] = {
     {"user", TEXT(ssh.user), .default_text = "rackwake", .pattern = "^[A-Za-z_][A-Za-z0-9_.-]*$",
      .what = "a user name"},
     {"key", PATH(ssh.key)},
+    {"previous_key", PATH(ssh.previous_key)},
     {"authorized_keys", PATH(ssh.authorized_keys)},
     {"port", NUMBER(ssh.port, 1, 65535), .default_number = 22},
     {"jump", .read = read_jump, AT(const char *, ssh.jump), .pattern = JUMP_DESTINATION_FORM,

@@ -31,7 +31,10 @@ typedef struct {
 static void *slurm_open(const Site *site, G_GNUC_UNUSED GError **error)
 {
     const char *on = site->scheduler.slurm.on;
-    return g_memdup2(&(Slurm){site, on ? jump_new(on, site->ssh.key) : NULL}, sizeof(Slurm));
+    Jump *jump = on ? jump_new(on, site->ssh.key) : NULL;
+    if (jump && site->ssh.previous_key)
+        jump_add_key(jump, site->ssh.previous_key);
+    return g_memdup2(&(Slurm){site, jump}, sizeof(Slurm));
 }
 
 static void slurm_close(void *self)

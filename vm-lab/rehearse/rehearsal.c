@@ -68,10 +68,10 @@ static const json_t *network_of(const json_t *host, const json_t *networks)
  * the site's own checks. */
 static json_t *overlay_entry(const json_t *host, const char *bmc_address, json_t *address)
 {
-    json_t *bmc =
-        json_pack("{ss ss ss ss* ss ss ss}", "address", bmc_address, "username", "root", "password", PASSWORD,
-                  "initial_password", json_at(host, "bmc/has_initial_password") ? FACTORY_PASSWORD : NULL,
-                  "tls", "pin", "tls_min", "1.2", "system", "1");
+    json_t *bmc = json_pack("{ss ss ss ss ss* ss ss ss}", "address", bmc_address, "username", "root",
+                            "password", PASSWORD, "previous_password", PASSWORD, "initial_password",
+                            json_at(host, "bmc/has_initial_password") ? FACTORY_PASSWORD : NULL, "tls", "pin",
+                            "tls_min", "1.2", "system", "1");
     return json_pack("{ss so ss s[] so*}", "name", json_text(host, "name"), "bmc", bmc, "series", "jammy",
                      "checks", "address", address);
 }
@@ -133,9 +133,10 @@ static json_t *overlay_settings(const json_t *site, const char *ledger, const ch
     const char *name = json_text(site, "name");
     json_t *maas = json_pack("{ss ss ss ss ss}", "url", "http://127.0.0.1:5240/MAAS", "api_key",
                              "admin:token:secret", "series", "jammy", "power", "manual", "poll", "200ms");
-    return json_pack("{ss+ ss s{ss si ss} s{so} s{si} so s[] s[]}", "name", name ? name : "site",
-                     "-rehearsal", "state", ledger, "ssh", "key", key, "port", 22, "jump", "none", "install",
-                     "maas", maas, "limits", "power_on_spacing", 0, "networks", networks, "hooks", "hosts");
+    return json_pack("{ss+ ss s{ss ss si ss} s{so} s{si} so s[] s[]}", "name", name ? name : "site",
+                     "-rehearsal", "state", ledger, "ssh", "key", key, "previous_key", key, "port", 22,
+                     "jump", "none", "install", "maas", maas, "limits", "power_on_spacing", 0, "networks",
+                     networks, "hooks", "hosts");
 }
 
 static bool write_yaml(const char *path, const json_t *content, GError **error)
