@@ -28,6 +28,9 @@ struct Job {
     /* Checks the options against the site and the hosts, before anything is done. May be NULL. */
     bool (*check)(const Job *job, const Site *site, const GPtrArray *hosts, GError **error);
 
+    /* Makes ready what only this job needs, once the secrets and keys have been fetched. May be NULL. */
+    bool (*prepare)(Run *run, GError **error);
+
     /* Changes each record before the steps, at once and without its lock. May be NULL. */
     void (*amend)(Task *task);
 
