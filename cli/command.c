@@ -108,6 +108,15 @@ char **cli_words(const char *option, const char *list, const char *const *valid,
     return cli_check_words(option, (const char *const *)words, valid, error) ? g_steal_pointer(&words) : NULL;
 }
 
+char *cli_read_text(const char *option, const char *typed, GError **error)
+{
+    enum { MOST_CHARACTERS = 500 };
+    g_autofree char *text = g_strstrip(g_utf8_make_valid(typed, -1));
+    if (!*text || g_utf8_strlen(text, -1) > MOST_CHARACTERS)
+        return fail_null(error, ERR_INPUT, "%s takes from 1 to %d characters", option, MOST_CHARACTERS);
+    return g_steal_pointer(&text);
+}
+
 bool cli_make_directory(const char *option, const char *path, GError **error)
 {
     return (g_mkdir_with_parents(path, 0777) == 0 && access(path, W_OK) == 0) ||

@@ -69,6 +69,9 @@ char **cli_words(const char *option, const char *list, const char *const *valid,
 char **cli_split(const char *list);
 bool cli_check_words(const char *option, const char *const *words, const char *const *valid, GError **error);
 
+/* For an option that takes a person's own words. Gives them trimmed, and as valid UTF-8. */
+char *cli_read_text(const char *option, const char *typed, GError **error);
+
 /* For an option that names a directory to write in. */
 bool cli_make_directory(const char *option, const char *path, GError **error);
 

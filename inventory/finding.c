@@ -98,6 +98,7 @@ Finding *finding_copy(const Finding *finding)
                     .expected = g_strdup(finding->expected),
                     .seen = g_strdup(finding->seen),
                     .waived_from = finding->waived_from,
+                    .is_quiet = finding->is_quiet,
                     .waiver_note = g_strdup(finding->waiver_note)};
     return g_memdup2(&copy, sizeof copy);
 }
@@ -154,6 +155,16 @@ bool finding_may_settle(const Finding *finding)
     return code_find(finding->code)->flags & MAY_SETTLE;
 }
 
+bool finding_is_intermittent(const Finding *finding)
+{
+    return code_find(finding->code)->flags & IS_INTERMITTENT;
+}
+
+bool finding_is_by_hand(const Finding *finding)
+{
+    return code_find(finding->code)->flags & IS_BY_HAND;
+}
+
 bool finding_needs_evidence(const Finding *finding)
 {
     const CodeInfo *info = code_find(finding->code);
@@ -167,9 +178,10 @@ Result finding_bare_result(const Finding *finding)
 
 char *finding_message(const Finding *finding)
 {
+    const char *when = finding->is_quiet ? "quiet now, but earlier: " : "";
     if (!finding->waiver_note)
-        return g_strdup(finding->message);
-    return g_strdup_printf("%s [%s]", finding->message, finding->waiver_note);
+        return g_strconcat(when, finding->message, NULL);
+    return g_strdup_printf("%s%s [%s]", when, finding->message, finding->waiver_note);
 }
 
 /* Site files and ledgers have remedies with HOST. A shell's variable, such as $HOST or ${host}, is left
@@ -191,5 +203,7 @@ json_t *finding_to_json(const Finding *finding, const char *host)
     json_put(json, "expected", finding->expected);
     json_put(json, "seen", finding->seen);
     json_give(json, "remedy", finding_remedy(finding, host));
+    if (finding->is_quiet)
+        json_object_set_new(json, "quiet", json_true());
     return json;
 }

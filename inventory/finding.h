@@ -51,6 +51,9 @@ typedef enum {
     MAY_BE_OURS = 1 << 1,     /* our network, credentials, clock or installer could be the cause */
     IS_MISMATCH = 1 << 2,     /* the host differs from a key that its check DEMANDS */
     MAY_SETTLE = 1 << 3,      /* time alone may close it, as on a host that has just started */
+    IS_INTERMITTENT = 1 << 4, /* a reading without it does not close it; see provision/steps/intermittent.h */
+    STAYS_OUT = 1 << 5,       /* and it keeps its host out even then, since nothing has mended it */
+    IS_BY_HAND = 1 << 6,      /* a person opens and closes it; see pool/repairs/by_hand.h */
 } CodeFlags;
 
 /* A row of inventory/codes/. */
@@ -79,6 +82,7 @@ typedef struct {
     char *expected, *seen; /* may be NULL */
     Result waived_from;    /* the check's result, if a waiver or a severity changed it; or RESULT_SKIPPED */
     char *waiver_note;     /* what either does to it, or that its waiver has ended; may be NULL */
+    bool is_quiet;         /* it is intermittent, and the last reading did not show it */
 } Finding;
 
 /* An array that owns its findings. */
@@ -106,6 +110,8 @@ bool finding_is_lost_contact(const Finding *finding);
 bool finding_could_be_ours(const Finding *finding);
 /* Whether time alone may close it, as on a host that has just started. */
 bool finding_may_settle(const Finding *finding);
+bool finding_is_intermittent(const Finding *finding);
+bool finding_is_by_hand(const Finding *finding);
 /* Whether a vendor may ask to see the host's state: it is about a GPU, or needs work on the hardware. */
 bool finding_needs_evidence(const Finding *finding);
 

@@ -165,8 +165,8 @@ typedef struct {
     double wait, poll;
 } RolloutSettings;
 
-#define HOOK_EVENT_NAMES "state", "repair-opened", "repair-closed"
-typedef enum { HOOK_STATE, HOOK_REPAIR_OPENED, HOOK_REPAIR_CLOSED } HookEvent;
+#define HOOK_EVENT_NAMES "state", "repair-opened", "repair-closed", "repair-noted"
+typedef enum { HOOK_STATE, HOOK_REPAIR_OPENED, HOOK_REPAIR_CLOSED, HOOK_REPAIR_NOTED } HookEvent;
 
 /* A command, or else a URL, that is told of events. */
 typedef struct {

@@ -26,6 +26,13 @@ SubjectFinding *subject_findings_add(GPtrArray *list, Subject about, const Findi
     return entry;
 }
 
+SubjectFinding *subject_findings_add_copy(GPtrArray *list, const SubjectFinding *entry)
+{
+    SubjectFinding *copy = subject_findings_add(list, entry->about, entry->finding, entry->more);
+    subject_finding_set_devices(copy, entry->device, entry->far_device);
+    return copy;
+}
+
 void subject_finding_set_devices(SubjectFinding *entry, const char *device, const char *far_device)
 {
     set_text(&entry->device, device);

@@ -23,6 +23,7 @@ typedef struct {
 GPtrArray *subject_findings_new(void);
 /* Copies the name and the finding, shares `more`, and lends the entry. */
 SubjectFinding *subject_findings_add(GPtrArray *list, Subject about, const Finding *finding, json_t *more);
+SubjectFinding *subject_findings_add_copy(GPtrArray *list, const SubjectFinding *entry);
 void subject_finding_set_devices(SubjectFinding *entry, const char *device, const char *far_device);
 
 json_t *subject_finding_to_json(const SubjectFinding *entry);

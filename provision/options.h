@@ -28,6 +28,7 @@ typedef struct Options {
     int clean_rounds;                /* how many passes in a row let a host back into the pool */
     const char *drain_reason;        /* of a new drain, or of the one to end */
     const char *const *drain_owners; /* whose drains to end; may be NULL */
+    const json_t *mended;            /* the findings of the repairs that are said to be done */
     const char *const *erase_disks, *const *only_checks;
     const char *save_to, *judge_from, *record_to;
     const GPtrArray *forgotten; /* the records of dropped hosts that are about to be deleted */

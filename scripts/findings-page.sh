@@ -6,7 +6,7 @@ cat <<'END'
 
 A finding has a stable code, the part concerned, what was expected and seen, and a remedy. `fail` stops a host.
 `unknown` keeps an installed host out of the pool. `warn` is only shown. [Validation](validation.md) gives the
-rules of the checks.
+rules of the checks. [An intermittent fault](repairs.md#intermittent-faults) is quiet when the last reading did not show it.
 
 `make docs` writes this page from `inventory/codes/`.
 
@@ -14,5 +14,10 @@ rules of the checks.
 |---|---|---|---|
 END
 echo '#include "inventory/codes/all.def"' | cc -E -P -I. \
-    -D'CODE(name, code, result, part, trade, follows, flags, meaning, remedy)=code@result@meaning@remedy' - |
-    awk -F@ 'NF == 4 { gsub(/"/, ""); gsub(/[{]host[}]/, "HOST"); printf "| `%s` | %s | %s | %s |\n", $1, tolower($2), $3, $4 }'
+    -D'CODE(name, code, result, part, trade, follows, flags, meaning, remedy)=code@result@meaning@remedy@flags' - |
+    awk -F@ 'NF == 5 {
+        gsub(/"/, ""); gsub(/[{]host[}]/, "HOST")
+        if ($2 == "FAIL" && $5 ~ /STAYS_OUT/) $3 = $3 " Once it is quiet, the host stays out."
+        else if ($2 == "FAIL" && $5 ~ /IS_INTERMITTENT/) $3 = $3 " Once it is quiet, its repair stays open."
+        printf "| `%s` | %s | %s | %s |\n", $1, tolower($2), $3, $4
+    }'

@@ -6,7 +6,6 @@
 #include "pool/ledger/sharing.h"
 #include "provision/views/status.h"
 
-#define MAX_REASON 500
 #define HISTORY_EVENTS 10000
 
 typedef struct {
@@ -36,18 +35,9 @@ static int list(Cli *cli, G_GNUC_UNUSED const PoolFlags *options, GError **error
                 write_names, error);
 }
 
-static char *read_reason(const char *typed, GError **error)
-{
-    g_autofree char *reason = g_strstrip(g_utf8_make_valid(typed, -1));
-    if (*reason && strlen(reason) <= MAX_REASON)
-        return g_steal_pointer(&reason);
-    g_set_error(error, RW_ERROR, ERR_INPUT, "--reason takes from 1 to %d characters", MAX_REASON);
-    return NULL;
-}
-
 static int drain(Cli *cli, const PoolFlags *options, GError **error)
 {
-    g_autofree char *reason = options->reason ? read_reason(options->reason, error)
+    g_autofree char *reason = options->reason ? cli_read_text("--reason", options->reason, error)
                                               : g_strdup_printf("no reason given by %s", sharing_actor());
     if (!reason)
         return EXIT_NOT_STARTED;
@@ -57,7 +47,7 @@ static int drain(Cli *cli, const PoolFlags *options, GError **error)
 
 static int resume(Cli *cli, const PoolFlags *options, GError **error)
 {
-    g_autofree char *reason = options->reason ? read_reason(options->reason, error) : NULL;
+    g_autofree char *reason = options->reason ? cli_read_text("--reason", options->reason, error) : NULL;
     if (options->reason && !reason)
         return EXIT_NOT_STARTED;
     if (options->owner && !*options->owner) {

@@ -1,115 +1,59 @@
-#include "provision/views/repairs.h"
+#include "cli/writers/repairs.h"
+#include "base/range.h"
 #include "base/text.h"
+#include "cli/choose.h"
 #include "cli/writers/output.h"
 #include "cli/writers/progress.h"
 #include "provision/jobs/bundle.h"
+#include "provision/jobs/repairs.h"
+#include "provision/views/repairs.h"
 
-static bool starts_group(const json_t *repairs, size_t index)
+typedef struct {
+    char *format, *who, *path, *part, *reason, *text, *did;
+    gboolean closed;
+} RepairFlags;
+
+static void clear_flags(RepairFlags *flags)
 {
-    const json_t *item = json_array_get(repairs, index),
-                 *before = index ? json_array_get(repairs, index - 1) : NULL;
-    return !before || !same(shown(item, "rack"), shown(before, "rack")) ||
-           !same(shown(item, "who"), shown(before, "who"));
+    char *texts[] = {flags->format, flags->who,  flags->path, flags->part,
+                     flags->reason, flags->text, flags->did};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        g_free(texts[i]);
 }
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RepairFlags, clear_flags)
 
-static char *heading_of(const json_t *item)
-{
-    return g_strdup_printf("%s%s: for the %s", json_text(item, "rack") ? "Rack " : "No rack",
-                           json_text(item, "rack") ? shown(item, "rack") : "", shown(item, "who"));
-}
+/* A verb that records something, and the flag that has its text. */
+typedef struct {
+    const char *name, *flag, *text;
+    RepairAction act;
+} Verb;
 
-static char *number_at(const json_t *item, const char *key, const char *prefix)
+static int list(Cli *cli, const RepairFlags *flags, GError **error)
 {
-    return json_at(item, key) ? g_strdup_printf("%s%" G_GINT64_FORMAT, prefix, json_int(item, key))
-                              : g_strdup("-");
-}
-
-static void write_text(const json_t *result)
-{
-    const json_t *repairs = json_at(result, "repairs");
-    JSON_EACH (item, repairs) {
-        g_autofree char *heading = heading_of(item), *id = number_at(item, "id", "#"),
-                        *unit = number_at(item, "unit", "");
-        if (starts_group(repairs, item_i))
-            say(stdout, "%s", heading);
-        say(stdout, "  %s %s: %s (unit %s, service tag %s)", id, shown(item, "device"), shown(item, "part"),
-            unit, shown(item, "service_tag"));
-        say(stdout, "      %s", shown(item, "evidence"));
-        say(stdout, "      -> %s", shown(item, "remedy"));
-    }
-    if (json_array_size(repairs) == 0)
-        say(stdout, "No repair is open.");
-}
-
-static void append_markdown(GString *line, const char *text)
-{
-    for (; *text; text++)
-        g_string_append_printf(line, strchr("\\`*_[]<>|&~!$#@", *text) ? "\\%c" : "%c", *text);
-}
-
-static void write_markdown(const json_t *result)
-{
-    const json_t *repairs = json_at(result, "repairs");
-    printf("# Repairs\n%s", json_array_size(repairs) ? "" : "\nNo repair is open.\n");
-    JSON_EACH (item, repairs) {
-        g_autofree char *heading = heading_of(item), *id = number_at(item, "id", ""),
-                        *unit = number_at(item, "unit", "");
-        g_autoptr(GString) line = g_string_new(NULL);
-        if (starts_group(repairs, item_i)) {
-            append_markdown(line, heading);
-            putchar('\n');
-            say(stdout, "## %s", line->str);
-            puts("\n| Repair | Device | Unit | Service tag | Part | Evidence | Remedy "
-                 "|\n|---|---|---|---|---|---|---|");
-        }
-        g_string_assign(line, "|");
-        for (const char *const *cell =
-                 WORDS(id, shown(item, "device"), unit, shown(item, "service_tag"), shown(item, "part"),
-                       shown(item, "evidence"), shown(item, "remedy"));
-             *cell; cell++) {
-            append_markdown(g_string_append_c(line, ' '), *cell);
-            g_string_append(line, " |");
-        }
-        say(stdout, "%s", line->str);
-    }
-}
-
-static void write_sheet(const json_t *result)
-{
-    const char *const *keys = WORDS("id", "rack", "who", "unit", "device", "service_tag", "model", "part",
-                                    "hosts", "evidence", "remedy", "opened");
-    g_autofree char *header = g_strjoinv(",", (char **)keys);
-    puts(header);
-    JSON_EACH (item, json_at(result, "repairs")) {
-        g_autoptr(GString) row = g_string_new(NULL);
-        g_autofree char *range = range_of(json_at(item, "hosts"));
-        g_autoptr(json_t) hosts = json_string(range);
-        for (const char *const *key = keys; *key; key++)
-            append_cell(row, same(*key, "hosts") ? hosts : json_at(item, *key));
-        say(stdout, "%s", row->str + 1);
-    }
-}
-
-static int list(Cli *cli, const char *format, const char *who, GError **error)
-{
-    g_auto(GStrv) formats =
-        cli_words("--format", format ? format : "text", WORDS("text", "markdown", "csv", "json"), error);
+    const char *who = flags->who;
+    g_auto(GStrv) formats = cli_words("--format", flags->format ? flags->format : "text",
+                                      WORDS("text", "markdown", "csv", "json"), error);
     g_auto(GStrv) trades = formats && who ? cli_words("--who", who, WORDS(TRADE_NAMES), error) : NULL;
     if (!formats || (who && !trades) || !cli_open(cli, false, error))
         return EXIT_NOT_STARTED;
-    g_autoptr(json_t) all = repairs_view(cli->site, cli->ledger, cli->hosts),
-                      result = json_pack("{s[]}", "repairs");
+    g_autoptr(json_t) all = flags->closed ? repairs_view_closed(cli->site, cli->ledger, cli->hosts)
+                                          : repairs_view(cli->site, cli->ledger, cli->hosts);
     if (!ledger_check(cli->ledger, error))
         return EXIT_NOT_STARTED;
+    g_autoptr(json_t) result = json_pack("{s[]}", "repairs");
+    if (flags->closed)
+        json_object_set_new(result, "closed", json_true());
     JSON_EACH (item, all)
         if (!trades || g_strv_contains((const char *const *)trades, json_text(item, "who")))
             json_array_append(json_at(result, "repairs"), item);
     cli->json |= same(*formats, "json");
-    output(cli, result,
-           same(*formats, "markdown") ? write_markdown
-           : same(*formats, "csv")    ? write_sheet
-                                      : write_text);
-    return json_array_size(json_at(result, "repairs")) ? EXIT_NOT_FINE : EXIT_FINE;
+    TextWriter writer = write_repairs;
+    if (same(*formats, "markdown"))
+        writer = write_repairs_markdown;
+    else if (same(*formats, "csv"))
+        writer = write_repairs_sheet;
+    output(cli, result, writer);
+    return json_array_size(json_at(result, "repairs")) && !flags->closed ? EXIT_NOT_FINE : EXIT_FINE;
 }
 
 static void write_bundle(const json_t *result)
@@ -141,35 +85,145 @@ static int bundle(Cli *cli, const char *path, GError **error)
     return result ? EXIT_FINE : EXIT_NOT_STARTED;
 }
 
+static void write_outcome(const json_t *result)
+{
+    if (json_array_size(json_at(result, "hosts")))
+        write_states(result);
+    write_repairs(result);
+}
+
+static void write_closing(const json_t *result)
+{
+    write_outcome(result);
+    JSON_EACH (item, json_at(result, "repairs"))
+        if (!json_at(item, "closed"))
+            say(stdout,
+                "Repair %" G_GINT64_FORMAT " stays open until its check passes. What was done is on record.",
+                json_int(item, "id"));
+}
+
+/* The names may be those of switches, links and repairs, so they are kept from cli_open. */
+static GPtrArray *open_with_names(Cli *cli, const Verb *verb, GError **error)
+{
+    g_autofree char *typed = *cli->arguments ? g_strjoinv(",", cli->arguments) : NULL;
+    while (*cli->arguments)
+        cli_shift(cli);
+    if ((typed != NULL) == choose_is_explicit(cli))
+        return fail_null(error, ERR_INPUT, "`repairs %s` takes either names or a selector such as --rack",
+                         verb->name);
+    g_autoptr(GPtrArray) names = typed ? range_expand_list(typed, error) : g_ptr_array_new();
+    if (!names || !cli_open(cli, true, error))
+        return NULL;
+    FOR_EACH (const Host, host, typed ? NULL : cli->hosts)
+        g_ptr_array_add(names, (char *)host->name);
+    return names->len ? g_steal_pointer(&names) : fail_null(error, ERR_INPUT, "the list of hosts is empty");
+}
+
+static int record(Cli *cli, const Verb *verb, const char *part, GError **error)
+{
+    bool is_named = *cli->arguments;
+    g_autofree char *text = cli_read_text(verb->flag, verb->text, error);
+    g_autoptr(GPtrArray) names = text ? open_with_names(cli, verb, error) : NULL;
+    if (!names)
+        return EXIT_NOT_STARTED;
+    Display display;
+    Observer observer = progress_begin(&display);
+    RepairRequest request = {cli->site, cli->ledger, cli->ledger_path, &observer, names, !is_named,
+                             part,      text};
+    bool is_fine = false;
+    g_autoptr(json_t) result = verb->act(&request, &is_fine, error);
+    progress_end(&display);
+    if (!result)
+        return EXIT_NOT_STARTED;
+    bool closes = verb->act == repairs_close;
+    output(cli, result, closes ? write_closing : write_outcome);
+    if (!is_fine)
+        return EXIT_NOT_FINE;
+    return closes ? exit_status_of(result) : EXIT_FINE;
+}
+
+/* A verb without its text may be the name of a host. */
+static bool is_host(const Cli *cli, const char *name)
+{
+    g_autoptr(Problems) problems = problems_new();
+    g_autoptr(Site) site = site_load(cli_site_files(cli), false, problems);
+    return site && site_find_host(site, name);
+}
+
+static const char *find_stray_flag(const RepairFlags *flags, bool bundles, bool records)
+{
+    if (flags->path && !bundles)
+        return "-o goes only with `repairs bundle`";
+    if ((flags->format || flags->who || flags->closed) && (bundles || records))
+        return "--format, --who and --closed go only with the list of repairs";
+    if (flags->part && !records)
+        return "--part goes only with `repairs open`, `note` and `close`";
+    return NULL;
+}
+
+static bool choose_verb(const Cli *cli, const Verb *verbs, const Verb **chosen, GError **error)
+{
+    for (const Verb *verb = verbs; verb->name; verb++) {
+        bool is_typed = same(*cli->arguments, verb->name);
+        if (verb->text && !is_typed)
+            return fail(error, ERR_INPUT, "%s goes only with `repairs %s`", verb->flag, verb->name);
+        if (verb->text)
+            *chosen = verb;
+        else if (is_typed && !is_host(cli, verb->name))
+            return fail(error, ERR_INPUT, "usage: rackwake repairs %s NAMES %s TEXT", verb->name, verb->flag);
+    }
+    return true;
+}
+
 static int repairs(Cli *cli, GError **error)
 {
-    g_autofree char *format = NULL, *who = NULL, *path = NULL;
+    g_auto(RepairFlags) flags = {0};
     const GOptionEntry options[] = {
-        {"format", 0, 0, G_OPTION_ARG_FILENAME, &format, "text (the default), markdown, csv or json", "NAME"},
-        {"who", 0, 0, G_OPTION_ARG_FILENAME, &who, "Only work for the technician, vendor or operator",
+        {"format", 0, 0, G_OPTION_ARG_FILENAME, &flags.format, "text (the default), markdown, csv or json",
+         "NAME"},
+        {"who", 0, 0, G_OPTION_ARG_FILENAME, &flags.who, "Only work for the technician, vendor or operator",
          "TRADES"},
-        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &path, "bundle: the file to write (default: HOST.tar.gz)",
-         "FILE"},
+        {"closed", 0, 0, G_OPTION_ARG_NONE, &flags.closed, "List the closed repairs, with what was done",
+         NULL},
+        {"reason", 0, 0, G_OPTION_ARG_FILENAME, &flags.reason, "open: what is wrong", "TEXT"},
+        {"text", 0, 0, G_OPTION_ARG_FILENAME, &flags.text, "note: what to record, such as a ticket number",
+         "TEXT"},
+        {"did", 0, 0, G_OPTION_ARG_FILENAME, &flags.did, "close: what was done", "TEXT"},
+        {"part", 0, 0, G_OPTION_ARG_FILENAME, &flags.part,
+         "open, note, close: the host's part, such as GPU or drive", "PART"},
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &flags.path,
+         "bundle: the file to write (default: HOST.tar.gz)", "FILE"},
         {0}};
     if (!cli_parse(cli, options, error))
         return EXIT_NOT_STARTED;
     cli->needs_ledger = true;
+    const Verb verbs[] = {{"open", "--reason", flags.reason, repairs_open},
+                          {"note", "--text", flags.text, repairs_note},
+                          {"close", "--did", flags.did, repairs_close},
+                          {0}},
+               *verb = NULL;
+    if (!choose_verb(cli, verbs, &verb, error))
+        return EXIT_NOT_STARTED;
     bool bundles = same(*cli->arguments, "bundle");
-    if (bundles ? format || who : path != NULL) {
-        g_set_error(error, RW_ERROR, ERR_INPUT,
-                    "-o goes only with `repairs bundle`, and --format and --who only without it");
+    const char *stray = find_stray_flag(&flags, bundles, verb);
+    if (stray) {
+        g_set_error(error, RW_ERROR, ERR_INPUT, "%s", stray);
         return EXIT_NOT_STARTED;
     }
-    if (bundles)
-        cli_shift(cli);
-    return bundles ? bundle(cli, path, error) : list(cli, format, who, error);
+    if (!bundles && !verb)
+        return list(cli, &flags, error);
+    cli_shift(cli);
+    return verb ? record(cli, verb, flags.part, error) : bundle(cli, flags.path, error);
 }
 
 const Command repairs_command = {
     "repairs",
-    "[HOSTS] | bundle HOST",
-    "List the open repairs, by rack and by who can do them.\n"
-    "`repairs bundle HOST` packs a host's inventory, BMC log, snapshot and timeline for its vendor.",
-    "rackwake repairs --who technician --format csv >work.csv",
+    "[HOSTS] | open|note|close NAMES | bundle HOST",
+    "List the open repairs, by rack and by who can do them, and record what people know.\n"
+    "  open     a repair of hosts, a switch or the link at SWITCH:PORT; a host stays out until it is closed\n"
+    "  note     add to a repair, named in the same way or by its number\n"
+    "  close    say what was done, and validate the hosts; what a check still finds stays open\n"
+    "  bundle   pack a host's inventory, BMC log, snapshot and timeline for its vendor",
+    "rackwake repairs close gpu017 --did 'new optic in mlx5_3'",
     TAKES_HOSTS,
     repairs};

@@ -8,7 +8,8 @@ ticket=$(jq -c 'select(.repair) | {
     status: (if .event == "repair-closed" then "closed" else "open" end),
     queue: .repair.who,
     title: "\(.repair.device): \(.repair.part)",
-    body: (.repair | "Rack \(.rack // "-"), unit \(.unit // "-"), service tag \(.service_tag // "-")\n\n\(.evidence)\n\n\(.remedy)")
+    body: (.repair | "Rack \(.rack // "-"), unit \(.unit // "-"), service tag \(.service_tag // "-")\n\n\(.evidence)\n\n\(.remedy)"
+        + ([.notes[]? | "\n\n\(.time) \(.actor), \(.kind): \(.text)"] | join("")))
 }')
 [ -n "$ticket" ] || exit 0
 printf %s "$ticket" | curl --silent --show-error --fail --output /dev/null --header "@${TICKET_HEADERS:-/dev/null}" \

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "pool/ledger/private.h"
 
-#define FINDING_COLUMNS "code, result, part, message, remedy, expected, seen, waived_from, waiver_note"
+#define FINDING_COLUMNS "code, result, part, message, remedy, expected, seen, waived_from, waiver_note, quiet"
 enum {
     CODE,
     RESULT,
@@ -15,6 +15,7 @@ enum {
     SEEN,
     WAIVED_FROM,
     WAIVER_NOTE,
+    QUIET,
     MORE,
     DEVICE,
     FAR_DEVICE,
@@ -34,13 +35,14 @@ static Finding borrow_finding(sqlite3_stmt *row)
                      .expected = (char *)column_text(row, EXPECTED),
                      .seen = (char *)column_text(row, SEEN),
                      .waived_from = waived_from ? result_from_name(waived_from) : RESULT_SKIPPED,
-                     .waiver_note = (char *)column_text(row, WAIVER_NOTE)};
+                     .waiver_note = (char *)column_text(row, WAIVER_NOTE),
+                     .is_quiet = sqlite3_column_int(row, QUIET)};
 }
 
 static void add_event(Ledger *ledger, Subject about, const Finding *finding, EventAction action)
 {
     const char *part = finding->subject;
-    g_autofree char *news = action == EVENT_OPENED ? finding_message(finding) : g_strdup("closed");
+    g_autofree char *news = action == EVENT_CLOSED ? g_strdup("closed") : finding_message(finding);
     g_autofree char *text =
         g_strdup_printf("%s%s%s: %s", finding->code, part ? " " : "", part ? part : "", news);
     subject_add_event(
@@ -67,7 +69,14 @@ static void close_finding(Ledger *ledger, Subject about, const Finding *finding,
     add_event(ledger, about, finding, EVENT_CLOSED);
 }
 
-/* Opens the finding, or brings its texts up to date. */
+static bool is_stored_as_quiet(Ledger *ledger, gint64 id)
+{
+    return database_number(
+        ledger->database,
+        database_query(ledger->database, "SELECT quiet FROM findings WHERE id = ?", "i", id));
+}
+
+/* Opens the finding, or brings its texts up to date. The history tells when it goes quiet or comes back. */
 static void store_finding(Ledger *ledger, const SubjectFinding *entry, gint64 skip)
 {
     const Finding *finding = entry->finding;
@@ -82,15 +91,17 @@ static void store_finding(Ledger *ledger, const SubjectFinding *entry, gint64 sk
                                             "iittr", row.host, row.subject, finding->code, finding->subject,
                                             clock_wall()));
         add_event(ledger, entry->about, finding, EVENT_OPENED);
+    } else if (finding_is_intermittent(finding) && finding->is_quiet != is_stored_as_quiet(ledger, id)) {
+        add_event(ledger, entry->about, finding, EVENT_PLAIN);
     }
     g_autofree char *more_text = entry->more ? json_to_text(entry->more) : NULL;
     const char *waived_from = finding->waived_from ? result_name(finding->waived_from) : NULL;
     database_run(database,
                  "UPDATE findings SET result = ?, waived_from = ?, waiver_note = ?, message = ?, remedy = ?,"
-                 " expected = ?, seen = ?, more = ?, device = ?, far_device = ? WHERE id = ?",
-                 "tttttttttti", result_name(finding->result), waived_from, finding->waiver_note,
+                 " expected = ?, seen = ?, more = ?, device = ?, far_device = ?, quiet = ? WHERE id = ?",
+                 "ttttttttttii", result_name(finding->result), waived_from, finding->waiver_note,
                  finding->message, finding->remedy, finding->expected, finding->seen, more_text,
-                 entry->device, entry->far_device, id);
+                 entry->device, entry->far_device, (gint64)finding->is_quiet, id);
 }
 
 GPtrArray *findings_load(Ledger *ledger, gint64 host)
@@ -115,6 +126,25 @@ void findings_save(Ledger *ledger, const char *host, const GPtrArray *findings)
             close_finding(ledger, about, old, 0);
     FOR_EACH (Finding, finding, findings)
         store_finding(ledger, &(SubjectFinding){.about = about, .finding = finding}, 0);
+}
+
+bool ledger_take_hand_repairs(Ledger *ledger, Record *record)
+{
+    g_autoptr(GPtrArray) stored = findings_load(ledger, ledger_host_id(ledger, record->name));
+    bool has_changed = false;
+    for (guint i = record->findings->len; i-- > 0;)
+        if (finding_is_by_hand(record->findings->pdata[i]) &&
+            !findings_have(stored, record->findings->pdata[i])) {
+            g_ptr_array_remove_index(record->findings, i);
+            has_changed = true;
+        }
+    FOR_EACH (const Finding, finding, stored)
+        if (finding_is_by_hand(finding) && !findings_have(record->findings, finding)) {
+            g_ptr_array_add(record->findings, finding_copy(finding));
+            record_leave_pool(record);
+            has_changed = true;
+        }
+    return has_changed;
 }
 
 GPtrArray *subject_findings_load(Ledger *ledger, const char *check)

@@ -56,7 +56,7 @@ static const char changed_tables[] =
     "  subject INTEGER REFERENCES subjects, code TEXT NOT NULL, part TEXT, result TEXT NOT NULL DEFAULT '',"
     "  waived_from TEXT, waiver_note TEXT, message TEXT NOT NULL DEFAULT '', remedy TEXT NOT NULL DEFAULT '',"
     "  expected TEXT, seen TEXT, more TEXT, device TEXT, far_device TEXT, opened REAL NOT NULL, closed REAL,"
-    "  CHECK ((host IS NULL) != (subject IS NULL)));"
+    "  quiet INTEGER NOT NULL DEFAULT 0, CHECK ((host IS NULL) != (subject IS NULL)));"
     "CREATE INDEX open_findings ON findings (host) WHERE closed IS NULL;"
     "CREATE INDEX findings_by_subject ON findings (subject) WHERE subject IS NOT NULL;"
     /* The columns after `text` are the fields of Event. */
@@ -77,6 +77,10 @@ static const char changed_tables[] =
     "hosts,"
     "  state TEXT NOT NULL, is_out INTEGER NOT NULL, system TEXT, PRIMARY KEY (rollout, host)) WITHOUT ROWID;"
     "CREATE INDEX turns_out ON turns (host) WHERE is_out;"
+    /* What people have said of a repair. `kind` is "note" or "did". */
+    "CREATE TABLE repair_notes (id INTEGER PRIMARY KEY, repair INTEGER NOT NULL REFERENCES repairs,"
+    "  time REAL NOT NULL, actor TEXT NOT NULL, kind TEXT NOT NULL, text TEXT NOT NULL);"
+    "CREATE INDEX notes_by_repair ON repair_notes (repair);"
     "CREATE VIEW host_histories (host, event) AS"
     "  SELECT host, id FROM events UNION ALL SELECT host, event FROM event_hosts;";
 

@@ -1,5 +1,6 @@
 /* The ledger: each host's record, findings and history. One thread uses it. Any number of processes may;
- * each changes only the hosts that it has locked, except to drain one. */
+ * each changes only the hosts that it has locked, except to drain one or to open or close a repair by hand.
+ */
 #pragma once
 
 #include "inventory/site.h"
@@ -26,6 +27,8 @@ Record *ledger_load(Ledger *ledger, const char *host);
 Record *ledger_peek(Ledger *ledger, const char *host, RecordSection parts);
 /* The list of the host's drains as it is stored now. */
 json_t *ledger_stored_drains(Ledger *ledger, const char *host);
+/* Gives the record just the repairs opened by hand that are stored now. True if that changes it. */
+bool ledger_take_hand_repairs(Ledger *ledger, Record *record);
 bool ledger_check(Ledger *ledger, GError **error);
 
 /* The calls that change something go between these two. */

@@ -29,7 +29,8 @@ static const Field time_fields[] = {FIELD(refused_at),    FIELD(started_at),    
 static const Field flag_fields[] = {FIELD(switched_off), FIELD(restarting),       FIELD(resumed),
                                     FIELD(renamed),      FIELD(reprovision_owed), FIELD(is_set_aside)};
 static const Field json_fields[] = {
-    FIELD(checks), FIELD(asked), FIELD(tally), FIELD(passed_plan), FIELD(durations), FIELD(replacements),
+    FIELD(checks),    FIELD(asked),        FIELD(tally),  FIELD(passed_plan),
+    FIELD(durations), FIELD(replacements), FIELD(mended),
 };
 /* It is stored apart from the details, with those of the host's peers. */
 static const Field traits_field = FIELD(traits);
@@ -47,6 +48,7 @@ Record *record_new(const char *name)
                      .passed_plan = json_object(),
 
                      .replacements = json_array(),
+                     .mended = json_array(),
 
                      .durations = json_object(),
                      .findings = findings_new()};
@@ -174,7 +176,8 @@ void record_set_findings(Record *record, const char *check, const GPtrArray *fou
             continue; /* It closes by its age. */
         bool unresolved = worst == RESULT_UNKNOWN && finding_bare_result(open) == RESULT_FAIL &&
                           !findings_have(found, open);
-        if (finding_of_check(open, check) && !unresolved)
+        bool outlasts = (open->is_quiet || finding_is_by_hand(open)) && !findings_have(found, open);
+        if (finding_of_check(open, check) && !unresolved && !outlasts)
             g_ptr_array_remove_index(record->findings, i);
     }
     FOR_EACH (const Finding, finding, found)

@@ -98,6 +98,7 @@ typedef struct {
     double removed_at;    /* when a fault last took it out of the pool, unless an operator confirmed that */
     double refused_at;    /* when its BMC last refused a login; 0 once one has worked */
     json_t *replacements; /* see pool/repairs/replacements.h */
+    json_t *mended;       /* the findings that were closed since the last validation showed them */
     Shape shape;
     json_t *durations; /* the milliseconds that each step of its last install took */
 
@@ -176,7 +177,8 @@ Result record_worst_of(const Record *record, const char *check);
 void record_renew_waivers(Record *record, const Host *host);
 
 /* Replaces the open findings of one check with those of `found`, which may be NULL and may hold others.
- * A check that ended `unknown` has not passed, so it closes no failure. */
+ * A check that ended `unknown` has not passed, so it closes no failure. No check closes a quiet finding, or
+ * one that was opened by hand. */
 void record_set_findings(Record *record, const char *check, const GPtrArray *found);
 
 /* Closes the open findings of one code. */

@@ -1,5 +1,5 @@
-/* Sorts the findings that stop hosts into repair items, so that one cause is one item. Each such finding is a
- * clue, and the first of these passes that claims a clue keeps it:
+/* Sorts the findings that stop hosts, and the quiet ones, into repair items, so that one cause is one item.
+ * Each such finding is a clue, and the first of these passes that claims a clue keeps it:
  *
  * 1. Our side: one code that an operator mends, or silence, on much of the site.
  * 2. A switch or a rack, when most of the hosts behind it are dark. The fabric's faults between switches are
@@ -24,6 +24,7 @@ typedef struct {
     const Record *record;
     const Finding *finding;
     const CodeInfo *info;
+    const char *part;
     json_t *item;
 } Clue;
 
@@ -178,8 +179,11 @@ static void blame_switch(const Site *site, json_t *items, const char *cause, con
         attach(clue, item);
 }
 
+/* Quiet findings gather over months, so many of them show no common cause. */
 static char *common_code(const Clue *clue)
 {
+    if (clue->finding->is_quiet)
+        return NULL;
     return is_silence(clue) || clue->info->who == TRADE_OPERATOR ? g_strdup(clue->finding->code) : NULL;
 }
 
@@ -228,13 +232,13 @@ static char *own_cause(const Clue *clue)
         return g_strjoin(" ", "ports", in_order ? finding->expected : finding->seen,
                          in_order ? finding->seen : finding->expected, NULL);
     }
-    return g_strjoin(" ", "host", clue->host->name, clue->info->part, NULL);
+    return g_strjoin(" ", "host", clue->host->name, clue->part, NULL);
 }
 
 static bool explains(const Clue *other, const Clue *clue)
 {
     if (clue->info->follows == FOLLOWS_CARD)
-        return g_strv_contains(WORDS(PART_GPU, PART_NIC, PART_DRIVE), other->info->part);
+        return g_strv_contains(WORDS(PART_GPU, PART_NIC, PART_DRIVE), other->part);
     return clue->info->follows == FOLLOWS_ANY;
 }
 
@@ -253,8 +257,7 @@ static json_t *own_item(json_t *items, const Clue *clue)
     const Host *host = clue->host;
     const char *label = hardware_label(record_identity(clue->record));
     g_autofree char *cause = own_cause(clue), *remedy = finding_remedy(clue->finding, host->name);
-    json_t *item =
-        item_new(host->name, clue->info->part, clue->info->who, (Spot){host->rack, host->unit}, remedy);
+    json_t *item = item_new(host->name, clue->part, clue->info->who, (Spot){host->rack, host->unit}, remedy);
     json_put(item, "service_tag", label ? label : host->serial);
     json_put(item, "model", record_identity(clue->record)->model);
     return json_ensure(items, cause, item);
@@ -294,8 +297,10 @@ static void add_fabric_fault(const Site *site, json_t *items, const SubjectFindi
     const CodeInfo *info = code_find(finding->code);
     g_autofree char *cause = g_strjoin(" ", fault->about.kind == SUBJECT_SWITCH ? "switch" : finding->code,
                                        finding->subject, NULL);
-    json_t *item = json_ensure(
-        items, cause, item_new(device, info->part, info->who, cabling_spot(site, device), finding->remedy));
+    g_autofree char *remedy = finding_remedy(finding, finding->subject);
+    const char *part = fault->about.kind == SUBJECT_SWITCH ? PART_SWITCH : info->part;
+    json_t *item =
+        json_ensure(items, cause, item_new(device, part, info->who, cabling_spot(site, device), remedy));
     json_array_append_new(json_at(item, "findings"), subject_finding_to_json(fault));
 }
 
@@ -346,12 +351,13 @@ static GPtrArray *collect_clues(const Site *site, const GPtrArray *records)
     GPtrArray *clues = g_ptr_array_new_with_free_func(g_free);
     FOR_EACH (const Record, record, records)
         FOR_EACH (const Finding, finding, record->findings) {
-            if (finding->result < (record->has_os ? RESULT_UNKNOWN : RESULT_FAIL))
+            if (finding->result < (record->has_os ? RESULT_UNKNOWN : RESULT_FAIL) && !finding->is_quiet)
                 continue;
             Clue clue = {.host = site_find_host(site, record->name),
                          .record = record,
                          .finding = finding,
                          .info = code_find(finding->code)};
+            clue.part = finding_is_by_hand(finding) ? finding->subject : clue.info->part;
             g_ptr_array_add(clues, g_memdup2(&clue, sizeof clue));
         }
     return clues;

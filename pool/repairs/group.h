@@ -11,5 +11,6 @@
 #define MANY_SHARE 0.2
 
 /* The items by their causes, which stay the same for as long as the fault does. `records` are those with
- * findings, in the site's order and with swaps named; `faults` are the fabric's open SubjectFindings. */
+ * findings, in the site's order and with swaps named; `faults` are the open SubjectFindings of links and
+ * switches. */
 json_t *repairs_group(const Site *site, const GPtrArray *records, const GPtrArray *faults);

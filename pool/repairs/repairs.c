@@ -4,11 +4,64 @@
 #include "base/text.h"
 #include "pool/ledger/outbox.h"
 #include "pool/ledger/private.h"
+#include "pool/ledger/sharing.h"
 
 static void stamp(json_t *item, gint64 id, double opened)
 {
     json_object_set_new(item, "id", json_integer(id));
     json_give(item, "opened", text_from_time(opened));
+}
+
+/* The notes are kept apart from the stored item, and added to it for whoever reads it. */
+static void add_notes(Ledger *ledger, json_t *item)
+{
+    json_object_del(item, "notes");
+    sqlite3_stmt *row = database_query(
+        ledger->database, "SELECT time, actor, kind, text FROM repair_notes WHERE repair = ? ORDER BY id",
+        "i", json_int(item, "id"));
+    while (database_next(ledger->database, row)) {
+        json_t *note = json_object();
+        json_give(note, "time", text_from_time(sqlite3_column_double(row, 0)));
+        json_put(note, "actor", column_text(row, 1));
+        json_put(note, "kind", column_text(row, 2));
+        json_put(note, "text", column_text(row, 3));
+        json_array_append_new(json_ensure(item, "notes", json_array()), note);
+    }
+}
+
+/* The row has the id, the item, and when it opened and closed. */
+static json_t *read_repair(Ledger *ledger, sqlite3_stmt *row)
+{
+    json_t *item = database_json(ledger->database, row, 1);
+    if (!item)
+        return NULL;
+    stamp(item, sqlite3_column_int64(row, 0), sqlite3_column_double(row, 2));
+    json_give(item, "closed", column_text(row, 3) ? text_from_time(sqlite3_column_double(row, 3)) : NULL);
+    add_notes(ledger, item);
+    return item;
+}
+
+json_t *repairs_load(Ledger *ledger, gint64 id)
+{
+    json_t *item = NULL;
+    sqlite3_stmt *row = database_query(ledger->database,
+                                       "SELECT id, item, opened, closed FROM repairs WHERE id = ?", "i", id);
+    while (database_next(ledger->database, row))
+        item = read_repair(ledger, row);
+    return item;
+}
+
+json_t *repairs_load_closed(Ledger *ledger)
+{
+    json_t *items = json_object();
+    sqlite3_stmt *row = database_query(
+        ledger->database, "SELECT id, item, opened, closed FROM repairs WHERE closed IS NOT NULL ORDER BY id",
+        "");
+    while (database_next(ledger->database, row)) {
+        json_t *item = read_repair(ledger, row);
+        json_object_set_new(items, column_text(row, 0), item);
+    }
+    return items;
 }
 
 static json_t *load_open(Ledger *ledger)
@@ -35,8 +88,10 @@ void repairs_recall(Ledger *ledger, json_t *items)
     g_autoptr(json_t) open = load_open(ledger);
     const char *cause;
     json_t *item;
-    json_object_foreach (items, cause, item)
+    json_object_foreach (items, cause, item) {
         copy_stamp(item, json_object_get(open, cause));
+        add_notes(ledger, item);
+    }
 }
 
 /* A run drops a host's old findings before the host queues for its install, so a repair stays open meanwhile.
@@ -79,25 +134,18 @@ char *repairs_subject(const json_t *item, SubjectKind *kind)
     return g_strdup(device);
 }
 
-/* Tells the hosts that `before`, which may be NULL, does not name. A host's own repair is a "repair" event of
- * each host that it names, and counts against them. Any other is one "outage" of its subject, and does not.
- */
-static void add_events(Ledger *ledger, const json_t *item, const json_t *before, EventAction action)
+/* Tells the hosts that `before`, which may be NULL, does not name. A host's own repair is an event of each
+ * host that it names. Any other is one event of its subject. */
+static void add_event(Ledger *ledger, const json_t *item, const json_t *before, Event event)
 {
     SubjectKind kind;
     g_autofree char *name = repairs_subject(item, &kind);
-    bool own = kind == SUBJECT_HOST;
-    g_autofree char *text =
-        g_strdup_printf("repair %" G_GINT64_FORMAT " %s: %s%s%s", json_int(item, "id"),
-                        action == EVENT_OPENED ? "opened" : "closed", json_text(item, "part"), own ? "" : " ",
-                        own ? "" : json_text(item, "device"));
-    Event event = {
-        .kind = own ? "repair" : "outage", .text = text, .repair = json_int(item, "id"), .action = action};
     g_autoptr(GPtrArray) hosts = g_ptr_array_new();
     JSON_EACH (host, json_at(item, "hosts"))
         if (!names_host(before, host))
             g_ptr_array_add(hosts, (char *)json_string_value(host));
-    if (own) {
+    event.repair = json_int(item, "id");
+    if (kind == SUBJECT_HOST) {
         FOR_EACH (const char, host, hosts)
             subject_add_event(ledger, (Subject){SUBJECT_HOST, host}, &event);
     } else if (!before || hosts->len) {
@@ -107,10 +155,40 @@ static void add_events(Ledger *ledger, const json_t *item, const json_t *before,
     }
 }
 
+/* A host's own repair is a "repair" event, and counts against it. Any other is an "outage", and does not. */
+static void add_events(Ledger *ledger, const json_t *item, const json_t *before, EventAction action)
+{
+    SubjectKind kind;
+    g_free(repairs_subject(item, &kind));
+    bool own = kind == SUBJECT_HOST;
+    g_autofree char *text =
+        g_strdup_printf("repair %" G_GINT64_FORMAT " %s: %s%s%s", json_int(item, "id"),
+                        action == EVENT_OPENED ? "opened" : "closed", json_text(item, "part"), own ? "" : " ",
+                        own ? "" : json_text(item, "device"));
+    add_event(ledger, item, before,
+              (Event){.kind = own ? "repair" : "outage", .text = text, .action = action});
+}
+
 static void tell_hooks(Ledger *ledger, HookEvent event, json_t *item)
 {
     g_autofree char *topic = g_strdup_printf("repair %" G_GINT64_FORMAT, json_int(item, "id"));
+    add_notes(ledger, item);
     outbox_post(ledger, event, topic, json_pack("{sO}", "repair", item));
+}
+
+/* A hook that takes any other message for an open repair is not misled by a note on a closed one. */
+void repairs_add_note(Ledger *ledger, gint64 id, NoteKind kind, const char *text)
+{
+    g_autoptr(json_t) item = repairs_load(ledger, id);
+    if (!item)
+        return;
+    const char *word = kind == NOTE_DID ? "did" : "note";
+    database_run(ledger->database,
+                 "INSERT INTO repair_notes (repair, time, actor, kind, text) VALUES (?, ?, ?, ?, ?)", "irttt",
+                 id, clock_wall(), sharing_actor(), word, text);
+    g_autofree char *line = g_strdup_printf("repair %" G_GINT64_FORMAT ", %s: %s", id, word, text);
+    add_event(ledger, item, NULL, (Event){.kind = "repair-note", .text = line});
+    tell_hooks(ledger, json_at(item, "closed") ? HOOK_REPAIR_CLOSED : HOOK_REPAIR_NOTED, item);
 }
 
 static void open_repair(Ledger *ledger, const char *cause, json_t *item)
@@ -144,6 +222,14 @@ static void close_repair(Ledger *ledger, json_t *item)
     tell_hooks(ledger, HOOK_REPAIR_CLOSED, item);
 }
 
+bool repairs_is_by_hand(const json_t *item)
+{
+    JSON_EACH (finding, json_at(item, "findings"))
+        if (code_find(json_text(finding, "code"))->flags & IS_BY_HAND)
+            return true;
+    return false;
+}
+
 void repairs_store(Ledger *ledger, json_t *items)
 {
     g_autoptr(json_t) open = load_open(ledger);
@@ -155,7 +241,7 @@ void repairs_store(Ledger *ledger, json_t *items)
     json_object_foreach (items, cause, item)
         if (json_object_get(open, cause))
             update_repair(ledger, item, json_object_get(open, cause));
-        else if (!is_in_other_hands(ledger, item, false))
+        else if (!is_in_other_hands(ledger, item, false) || repairs_is_by_hand(item))
             open_repair(ledger, cause, item);
 }
 

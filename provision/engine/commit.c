@@ -82,14 +82,15 @@ static bool store(Task *task)
 {
     Ledger *ledger = task->run->ledger;
     run_write(task->run);
-    bool was_drained = take_others_drains(task);
+    bool has_news = take_others_drains(task);
+    has_news |= ledger_take_hand_repairs(ledger, task->record);
     journal_own_drains(task);
     JSON_EACH (event, task->events)
         ledger_add_event(ledger, task->host->name, json_text(event, "kind"), json_text(event, "text"));
     if (task->evidence)
         ledger_save_evidence(ledger, task->host->name, task->evidence);
     ledger_save(ledger, task->record);
-    return was_drained;
+    return has_news;
 }
 
 /* An operation restarts its host, and so do the people who work on a drained or broken one. Silence is no
@@ -111,8 +112,8 @@ bool commit_store(Task *task)
         task->record->clean_rounds = 0;
     if (!task->record->may_stop_until && is_worked_on(task->record))
         task->record->may_stop_until = clock_wall();
-    bool was_drained = !task->dry && store(task);
+    bool has_news = !task->dry && store(task);
     json_array_clear(task->events);
     g_clear_pointer(&task->evidence, json_delete);
-    return was_drained;
+    return has_news;
 }

@@ -15,6 +15,6 @@ void commit_stop(Task *task);
 
 /* Stores the record, with the task's events. It stores nothing for a dry task.
  *
- * A drain needs no lock, so another process may have stored one since the record was loaded. That drain is
- * taken into the record first, and then the result is true. */
+ * A drain needs no lock, and nor does a repair that is opened by hand, so another process may have stored one
+ * since the record was loaded. It is taken into the record first, and then the result is true. */
 bool commit_store(Task *task);

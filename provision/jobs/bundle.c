@@ -88,7 +88,9 @@ static void add_history(json_t *files, Ledger *ledger, const Host *host)
                       evidence = ledger_load_evidence(ledger, host->name);
     GString *timeline = g_string_new(NULL);
     JSON_EACH (event, history)
-        add_line(timeline, event, WORDS("time", "text"));
+        add_line(timeline, event,
+                 same(json_text(event, "kind"), "repair-note") ? WORDS("time", "actor", "text")
+                                                               : WORDS("time", "text"));
     json_give(files, "timeline.txt", g_string_free(timeline, FALSE));
     g_autofree char *time = text_from_time(json_quantity(evidence, "time")),
                     *directory = g_strdup_printf("snapshot-at-fault-%.10s", time);

@@ -6,6 +6,7 @@
 #include "inventory/waiver.h"
 #include "pool/ledger/readings.h"
 #include "pool/ledger/subjects.h"
+#include "provision/steps/intermittent.h"
 #include "provision/steps/probe.h"
 #include "provision/views/cabling.h"
 
@@ -87,8 +88,9 @@ static Outcome take_findings(Task *task, G_GNUC_UNUSED void *state)
             g_ptr_array_add(task->found, finding_copy(finding));
     waivers_apply(task->host, task->found);
     FOR_EACH (const Finding, open, verdict->has_counters ? NULL : record->findings)
-        if (finding_is(open, CODE_FABRIC_ERRORS) || finding_is(open, CODE_FABRIC_FLAPPING))
+        if (finding_of_check(open, "fabric") && finding_is_intermittent(open))
             g_ptr_array_add(task->found, finding_copy(open));
+    intermittent_keep(task, "fabric", true);
     record_set_findings(task->record, "fabric", task->found);
     demands_note_passes(task->host, record->passed_plan, WORDS("fabric"), task->found);
     return findings_worst(task->found) >= RESULT_UNKNOWN ? OUTCOME_STOP : OUTCOME_DONE;

@@ -71,11 +71,9 @@ static double age_of(const char *id)
 static Outcome prepare(Task *task, BurnIn *burn_in)
 {
     Record *record = task->record;
-    Outcome outcome;
-    g_autoptr(Snapshot) before = probe_host_take(task, &(CheckSelection){0}, &outcome);
-    if (!before)
+    Outcome outcome = probe_keep_counters(task);
+    if (outcome)
         return outcome;
-    json_object_update_new(record_edit(record, SECTION_COUNTERS), snapshot_counters(before));
     g_free(record->load_id);
     record->load_id = g_strdup_printf("%.6f", clock_wall());
     burn_in->phase = PREPARED;

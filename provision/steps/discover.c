@@ -4,6 +4,7 @@
 #include "inventory/waiver.h"
 #include "provision/access/connection.h"
 #include "provision/engine/commit.h"
+#include "provision/steps/intermittent.h"
 #include "provision/steps/steps.h"
 #include "provision/steps/unasked.h"
 #include "redfish/client/recording.h"
@@ -48,6 +49,7 @@ static void judge_facts(Task *task, FactParts parts)
     FOR_EACH (const Finding, open, parts != FACTS_ALL ? record->findings : NULL)
         if (finding_is(open, CODE_BMC_NO_LINK) || finding_is(open, CODE_BMC_FANS_FULL))
             g_ptr_array_add(task->found, finding_copy(open));
+    intermittent_keep(task, "bmc", record->has_os); /* Without a system it had no load that could go away. */
     record_set_findings(record, "bmc", NULL);
     if (parts == FACTS_ALL || json_at(record->checks, "bmc"))
         json_put(record->checks, "bmc", result_name(findings_worst(task->found)));

@@ -56,3 +56,13 @@ Snapshot *probe_host_take(Task *task, const CheckSelection *choice, Outcome *out
     record_set_findings(task->record, "ssh", NULL);
     return g_steal_pointer(&snapshot);
 }
+
+Outcome probe_keep_counters(Task *task)
+{
+    Outcome outcome;
+    g_autoptr(Snapshot) snapshot = probe_host_take(task, &(CheckSelection){0}, &outcome);
+    if (!snapshot)
+        return outcome;
+    json_object_update_new(record_edit(task->record, SECTION_COUNTERS), snapshot_counters(snapshot));
+    return OUTCOME_DONE;
+}

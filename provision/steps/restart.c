@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "inventory/waiver.h"
 #include "pool/reliability.h"
+#include "provision/steps/intermittent.h"
 #include "provision/steps/results.h"
 #include "validate/checks/kernel_log/last_boot.h"
 
@@ -32,7 +33,7 @@ static void report(Task *task, Ending ending, const char *words)
     task->record->restarted_at = clock_wall();
 }
 
-static void judge_new_boot(Task *task, const Snapshot *snapshot)
+static void judge_new_boot(Task *task, const Snapshot *snapshot, const GPtrArray *reported)
 {
     g_autofree char *words = NULL;
     Ending ending = last_boot_ending(snapshot, &words);
@@ -42,7 +43,7 @@ static void judge_new_boot(Task *task, const Snapshot *snapshot)
     CheckInput evidence = results_input(task, snapshot);
     /* A host that had hung is restarted on purpose too, and its log may say why it hung. */
     if (!was_expected || ending != ENDING_CLEAN)
-        last_boot_judge(&evidence, task->record->findings, task->found);
+        last_boot_judge(&evidence, reported, task->found);
     /* A host that now fails has its stay out of the pool counted against it instead. */
     if (!was_expected && findings_worst(task->found) < RESULT_UNKNOWN)
         task_add_event(task, RESTART_EVENT, "restarted unasked");
@@ -56,8 +57,9 @@ void restart_judge(Task *task, const Snapshot *snapshot)
         record->restarted_at = 0;
     }
     g_autofree char *boot = snapshot_value(snapshot, "boot.txt", "id");
+    g_autoptr(GPtrArray) reported = intermittent_take_reported(record);
     if (restart_has_happened(record, snapshot))
-        judge_new_boot(task, snapshot);
+        judge_new_boot(task, snapshot, reported);
     /* In the same boot, a shutdown that was asked for may still be under way. */
     if (!same(boot, record->checked_boot) || clock_wall() >= record->may_stop_until)
         record->may_stop_until = 0;

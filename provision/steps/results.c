@@ -3,6 +3,7 @@
 #include "inventory/demands.h"
 #include "inventory/site/custom_checks.h"
 #include "pool/repairs/replacements.h"
+#include "provision/steps/intermittent.h"
 #include "provision/steps/probe.h"
 #include "provision/steps/steps.h"
 #include "provision/steps/unasked.h"
@@ -24,6 +25,7 @@ static void keep_result(Task *task, const CheckInput *evidence, const char *name
 {
     Record *record = task->record;
     unasked_keep(task, evidence, name, ran);
+    intermittent_keep(task, name, ran);
     Result worst = ran ? RESULT_PASS : RESULT_SKIPPED;
     FOR_EACH (const Finding, finding, task->found)
         if (finding_of_check(finding, name))

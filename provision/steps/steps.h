@@ -21,6 +21,11 @@ extern const Step check_root_early_step, check_root_step;
 extern const Step clear_old_findings_step, claim_step;
 /* discover.c */
 extern const Step discover_step, discover_optional_step, triage_step;
+/* close_repair.c */
+extern const Step close_repair_step, read_counters_step, validate_system_step;
+/* Whether the host has a system that this run can look at. */
+bool repair_has_system(const Task *task);
+
 /* drain.c */
 extern const Step recall_drain_step, leave_drained_step, choose_drains_step;
 /* Ends the drains that choose_drains_step chose, and none that has come since. */

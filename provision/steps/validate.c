@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "provision/install/install.h"
 #include "provision/services/census.h"
+#include "provision/steps/intermittent.h"
 #include "provision/steps/override.h"
 #include "provision/steps/probe.h"
 #include "provision/steps/restart.h"
@@ -64,6 +65,7 @@ static void see_machine(Task *task, const Snapshot *snapshot)
     json_t *guid;
     json_object_foreach (json_at(record_section(task->record, SECTION_PORTS), "guids"), name, guid)
         json_put(adapters, json_string_value(guid), name);
+    intermittent_see_gpus(task, gpus);
     replaced_see_parts(task, "system_disks", "drive", disks);
     replaced_see_parts(task, "system_gpus", "GPU", gpus);
     replaced_see_parts(task, "system_adapters", "InfiniBand adapter", adapters);
@@ -112,6 +114,8 @@ static Outcome take_in(Task *task, Snapshot *snapshot)
     keep_evidence(task, snapshot);
     bool restarted = results_follow_boot(record, snapshot);
     Outcome outcome = results_keep(task, snapshot, results);
+    if (*burn_in_ended(task))
+        intermittent_pass_load(task, snapshot);
     results_note_passes(task, results);
     results_report_not_judged(task, snapshot);
     results_report_owed(task, restarted);
@@ -232,6 +236,8 @@ static Outcome learn(Task *task, G_GNUC_UNUSED void *state)
 #define PROBING .state_size = sizeof(Probing), .clear = clear_probing
 
 const Step validate_step = {.name = "validate", .run = validate, PROBING};
+const Step validate_system_step = {
+    .name = "validate", .applies = repair_has_system, .run = validate, PROBING};
 const Step judge_burn_in_step = {
     .name = "validate", .applies = has_burn_in_to_judge, .run = validate, PROBING};
 const Step adopt_step = {.name = "adopt", .run = adopt, PROBING};

@@ -1,5 +1,6 @@
 #include "provision/views/repairs.h"
 
+#include "pool/repairs/by_hand.h"
 #include "pool/repairs/group.h"
 #include "pool/repairs/repairs.h"
 #include "validate/cabling/swaps.h"
@@ -20,14 +21,20 @@ static json_t *find_items(const Site *site, Ledger *ledger)
     }
     swaps_name(findings, records->len);
     g_autoptr(GPtrArray) faults = subject_findings_load(ledger, "fabric");
+    g_ptr_array_extend_and_steal(faults, subject_findings_load(ledger, BY_HAND_CHECK));
     return repairs_group(site, records, faults);
+}
+
+void repairs_match_findings(const Site *site, Ledger *ledger)
+{
+    g_autoptr(json_t) items = find_items(site, ledger);
+    repairs_store(ledger, items);
 }
 
 bool repairs_update(const Site *site, Ledger *ledger, GError **error)
 {
     ledger_begin(ledger);
-    g_autoptr(json_t) items = find_items(site, ledger);
-    repairs_store(ledger, items);
+    repairs_match_findings(site, ledger);
     return ledger_commit(ledger, error);
 }
 
@@ -57,9 +64,9 @@ static bool concerns(const json_t *item, GHashTable *names, GHashTable *racks)
            g_hash_table_contains(racks, json_text(item, "rack"));
 }
 
-json_t *repairs_view(const Site *site, Ledger *ledger, const GPtrArray *hosts)
+/* `items` is an object, whose keys do not matter. */
+static json_t *list_for(const Site *site, json_t *items, const GPtrArray *hosts)
 {
-    g_autoptr(json_t) items = find_items(site, ledger);
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal),
                           racks = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) chosen = g_ptr_array_new();
@@ -67,14 +74,26 @@ json_t *repairs_view(const Site *site, Ledger *ledger, const GPtrArray *hosts)
         g_hash_table_add(names, (char *)host->name);
         g_hash_table_add(racks, (char *)(host->rack ? host->rack : ""));
     }
-    repairs_recall(ledger, items);
-    const char *cause;
+    const char *key;
     json_t *item, *list = json_array();
-    json_object_foreach (items, cause, item)
+    json_object_foreach (items, key, item)
         if (!hosts || hosts->len == site->hosts->len || concerns(item, names, racks))
             g_ptr_array_add(chosen, item);
     g_ptr_array_sort(chosen, in_walking_order);
     FOR_EACH (json_t, one, chosen)
         json_array_append(list, one);
     return list;
+}
+
+json_t *repairs_view(const Site *site, Ledger *ledger, const GPtrArray *hosts)
+{
+    g_autoptr(json_t) items = find_items(site, ledger);
+    repairs_recall(ledger, items);
+    return list_for(site, items, hosts);
+}
+
+json_t *repairs_view_closed(const Site *site, Ledger *ledger, const GPtrArray *hosts)
+{
+    g_autoptr(json_t) items = repairs_load_closed(ledger);
+    return list_for(site, items, hosts);
 }

@@ -35,7 +35,7 @@ infiniband_counters() {
         esac
         [ "${expect_infiniband_roce-}" = true ] || grep -qsx InfiniBand "$adapter"/ports/*/link_layer || continue
         for counter in link_downed local_link_integrity_errors excessive_buffer_overrun_errors symbol_error \
-            link_error_recovery port_rcv_errors port_xmit_discards; do
+            link_error_recovery port_rcv_errors port_xmit_discards port_xmit_data; do
             set -- "$@" "$adapter"/ports/*/counters/"$counter"
         done
     done

@@ -165,7 +165,7 @@ def life_of(site, code):
     """Whether each finding of this code is open, and the events that they had."""
     code = f"fabric.{code}"
     findings = rows(site, "SELECT closed IS NULL FROM findings WHERE subject AND code = ? ORDER BY id", code)
-    events = rows(site, "SELECT action FROM events WHERE subject AND code = ? ORDER BY id", code)
+    events = rows(site, "SELECT action FROM events WHERE subject AND code = ? AND action NOTNULL ORDER BY id", code)
     return [bool(is_open) for (is_open,) in findings], [action for (action,) in events]
 
 
@@ -228,14 +228,14 @@ def test_a_links_fault_outlasts_a_reading_that_does_not_show_it_mended(site, cod
     assert (life_of(site, code), repairs(site)) == (CLOSED, {})
 
 
-def test_errors_close_only_on_counters_that_have_stopped_growing(site):
+def test_errors_stay_open_until_someone_closes_them(site):
     errors = {UPLINK[1]: {"SymbolErrorCounter": 500}}
     check(site, without(), counters={})
     check(site, without(), counters=errors)
-    for counters in (None, "cut short"):
+    for counters in (None, "cut short", errors, errors):
         check(site, without(), counters=counters)
         assert (life_of(site, "errors"), repairs(site)[1]) == (OPEN, ["errors"])
-    check(site, without(), counters=errors)
+    assert site("repairs", "close", "leaf0:5", "--did", "new optic").status == 0
     assert (life_of(site, "errors"), repairs(site)) == (CLOSED, {})
 
 

@@ -6,6 +6,8 @@ import pytest
 
 from simulated_site import CODES, start
 
+INTERMITTENT = {"gpu.ecc", "gpu.throttled", "kernel-log.xid"}
+
 
 def pool(lab):
     return {name for name, machine in lab.machines.items() if machine["pool"] == "usable"}
@@ -28,7 +30,9 @@ def play(site, seed, quick):
         print(f"seed {seed}: {took:.1f} s, {maas['requests'] / 511:.1f} MAAS requests a host")
 
         lab("repair", "gpu[001-511]", "all")
-        assert site("up", *([",".join(faults)] if quick else [])).codes == {}
+        quiet = {name: codes for name, codes in faults.items() if INTERMITTENT & set(codes)}
+        assert site("up", *([",".join(faults)] if quick else [])).codes == quiet
+        assert site("repairs", "close", ",".join(quiet), "--did", "mended").codes == {}
         assert len(site("pool", "list").hosts) == len(pool(lab)) == 511
         assert not any(machine["tags"] for machine in lab.machines.values())
         assert {host["installs"] for host in lab.hosts.values()} == {1}

@@ -85,12 +85,6 @@ static json_t *read_counters(const Survey *survey)
     return counters;
 }
 
-static void add_copy(GPtrArray *list, const SubjectFinding *fault)
-{
-    subject_finding_set_devices(subject_findings_add(list, fault->about, fault->finding, fault->more),
-                                fault->device, fault->far_device);
-}
-
 static char *key_of(const SubjectFinding *fault)
 {
     g_autofree char *name = g_ascii_strdown(fault->about.name, -1);
@@ -103,12 +97,12 @@ static void list_open(FabricVerdict *verdict, const GPtrArray *unjudged)
     g_autoptr(GHashTable) found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     FOR_EACH (const SubjectFinding, fault, verdict->faults) {
         g_hash_table_add(found, key_of(fault));
-        add_copy(verdict->open, fault);
+        subject_findings_add_copy(verdict->open, fault);
     }
     FOR_EACH (const SubjectFinding, fault, unjudged) {
         g_autofree char *key = key_of(fault);
         if (!g_hash_table_contains(found, key))
-            add_copy(verdict->open, fault);
+            subject_findings_add_copy(verdict->open, fault);
     }
 }
 
@@ -135,6 +129,8 @@ static void judge_topology(Survey *survey, const char *text)
     list_open(verdict, unjudged);
     verdict->reading = json_pack("{so sO*}", "topology", json_from_text(text), "counters",
                                  json_at(evidence->earlier, "counters"));
+    if (!counters && json_at(evidence->earlier, "mended"))
+        json_object_set(verdict->reading, "mended", json_at(evidence->earlier, "mended"));
     if (counters)
         json_object_set_new(verdict->reading, "counters",
                             json_pack("{sf sO}", "time", evidence->time, "ports", counters));

@@ -9,9 +9,11 @@ typedef struct {
     const Site *site;
     const Snapshot *snapshot;
     double time;
-    json_t *guids;         /* by host, and then by adapter */
-    json_t *changed;       /* by host: when its state last did, which may have meant a restart */
-    const json_t *earlier; /* the `reading` of the verdict before; may be NULL */
+    json_t *guids;   /* by host, and then by adapter */
+    json_t *changed; /* by host: when its state last did, which may have meant a restart */
+    /* The `reading` of the verdict before; may be NULL. Its `mended` has, in lower case, the hosts, switches
+     * and links whose repairs have been closed since. */
+    const json_t *earlier;
     const GPtrArray *open; /* and its `open`; may be NULL */
 } FabricEvidence;
 

@@ -105,15 +105,25 @@ static void judge_rate(const Links *links, IbPort *link, const Host *host)
         report(links, link, CODE_FABRIC_SLOW_LINK, what);
 }
 
-/* A link that was not there before has been plugged in since, which counts as drops and errors. */
+static bool is_mended(const Links *links, IbPort *port)
+{
+    const json_t *mended = json_at(links->survey->evidence->earlier, "mended");
+    const CableEnd *end = &naming_socket(links->survey->naming, port)->end;
+    g_autofree char *text = cable_end_text(end), *link = g_ascii_strdown(text, -1),
+                    *device = g_ascii_strdown(end->device, -1);
+    return json_object_get(mended, link) || json_object_get(mended, device);
+}
+
+/* A link that was not there before, or has been mended, has been plugged in since, which counts as drops and
+ * errors. */
 static void judge_wear(const Links *links, IbPort *link, const Host *host)
 {
     const FabricEvidence *evidence = links->survey->evidence;
     const IbPort *old =
         links->earlier ? topology_port(topology_node(links->earlier, link->node->guid), link->number) : NULL;
-    const json_t *before = old && old->peer->node->guid == link->peer->node->guid
-                               ? json_at(evidence->earlier, "counters/ports")
-                               : NULL;
+    bool is_untouched = old && old->peer->node->guid == link->peer->node->guid && !is_mended(links, link) &&
+                        !is_mended(links, link->peer);
+    const json_t *before = is_untouched ? json_at(evidence->earlier, "counters/ports") : NULL;
     double then = json_quantity(evidence->earlier, "counters/time");
     bool restarted = host && json_number_value(json_object_get(evidence->changed, host->name)) > then;
     g_autoptr(GString) found = g_string_new(NULL);

@@ -1,5 +1,8 @@
 /* Which open faults a reading says nothing about. Silence is not health, so those stay open.
  *
+ * So do the intermittent faults of a link between switches, which a quiet reading does not close. They are
+ * marked as quiet. A host keeps those of its own links among its own findings.
+ *
  * What is gone from both the fabric and the plan can never be seen again, so its faults do close. */
 #include "inventory/cabling.h"
 #include "validate/fabric/survey.h"
@@ -18,8 +21,7 @@ static bool is_missing(const Survey *survey, const Sight *sight, const char *dev
 
 static bool is_from_counters(const Finding *finding)
 {
-    return finding_is(finding, CODE_FABRIC_ERRORS) || finding_is(finding, CODE_FABRIC_FLAPPING) ||
-           finding_is(finding, CODE_FABRIC_OLD_ERRORS);
+    return finding_is_intermittent(finding) || finding_is(finding, CODE_FABRIC_OLD_ERRORS);
 }
 
 static bool link_is_unjudged(const Survey *survey, const Sight *sight, const SubjectFinding *fault)
@@ -56,6 +58,24 @@ static bool is_unjudged(const Survey *survey, const Sight *sight, const SubjectF
     return finding_is(fault->finding, CODE_FABRIC_NO_MANAGER) && !shows_manager(survey);
 }
 
+static bool has_gone_quiet(const Survey *survey, const Sight *sight, const SubjectFinding *fault)
+{
+    const Site *site = survey->evidence->site;
+    if (!finding_is_intermittent(fault->finding) || site_find_host(site, fault->device) ||
+        site_find_host(site, fault->far_device))
+        return false;
+    g_autofree char *name = g_ascii_strdown(fault->about.name, -1);
+    return g_hash_table_contains(sight->sockets, name);
+}
+
+static void make_quiet(Finding *finding)
+{
+    g_free(finding->remedy);
+    finding->remedy = g_strconcat(code_find(finding->code)->remedy,
+                                  " Then run `rackwake repairs close {host} --did TEXT`.", NULL);
+    finding->is_quiet = true;
+}
+
 GPtrArray *survey_unjudged(const Survey *survey)
 {
     g_autoptr(GHashTable) missing = g_hash_table_new(g_str_hash, g_str_equal),
@@ -68,9 +88,13 @@ GPtrArray *survey_unjudged(const Survey *survey)
         if (survey_is_on_missing_switch(survey, socket))
             g_hash_table_add(missing, (char *)socket->end.device);
     }
-    GPtrArray *unjudged = g_ptr_array_new();
-    FOR_EACH (SubjectFinding, fault, survey->evidence->open)
-        if (is_unjudged(survey, &(Sight){missing, sockets}, fault))
-            g_ptr_array_add(unjudged, fault);
+    GPtrArray *unjudged = subject_findings_new();
+    Sight sight = {missing, sockets};
+    FOR_EACH (SubjectFinding, fault, survey->evidence->open) {
+        if (is_unjudged(survey, &sight, fault))
+            subject_findings_add_copy(unjudged, fault);
+        else if (has_gone_quiet(survey, &sight, fault))
+            make_quiet(subject_findings_add_copy(unjudged, fault)->finding);
+    }
     return unjudged;
 }

@@ -43,6 +43,8 @@ const Fault gpu_faults[] = {
      .apply = simulated_only},
     {"ib-errors", NULL, "the last InfiniBand port gathers symbol errors (simulated only)",
      .apply = simulated_only},
+    {"ib-busy", NULL, "the InfiniBand ports send at 400 Gb/s, as under a load (simulated only)",
+     .apply = simulated_only},
     {"no-peermem", NULL, "nvidia_peermem is not loaded (simulated only)", .apply = simulated_only},
     {"no-dcgm", NULL, "DCGM is not installed (simulated only)", .apply = simulated_only},
     {"gpu-fails-under-load", NULL, "the last GPU fails DCGM's diagnostics (simulated only)",

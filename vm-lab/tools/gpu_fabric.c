@@ -71,6 +71,8 @@ static void add_counters(GString *text, const Machine *machine, const char *path
 {
     g_string_append_printf(text, "%s/ports/1/counters/link_downed:1\n%s/ports/1/counters/symbol_error:%.0f\n",
                            path, path, last && machine_fault(machine, "ib-errors") ? 10000 * clock_now() : 0);
+    g_string_append_printf(text, "%s/ports/1/counters/port_xmit_data:%.0f\n", path, /* in words of 32 bits */
+                           machine_fault(machine, "ib-busy") ? 400e9 / 32 * clock_now() : 0);
     for (const char *const *counter = WORDS("local_link_integrity_errors", "excessive_buffer_overrun_errors",
                                             "link_error_recovery", "port_rcv_errors", "port_xmit_discards");
          *counter; counter++)

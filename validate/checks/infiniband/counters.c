@@ -5,6 +5,8 @@
 #include "validate/parse/ib_ports.h"
 
 #define COUNTERS_FILE "counters-infiniband.txt"
+#define BUSY_BYTES 1e10
+#define BYTES_PER_COUNT 4 /* of port_xmit_data */
 
 /* The rates are NVSentinel's. Readings closer than `shortest` count as that far apart, so that one stray
  * error is no rate. A narrow counter stops at `top`. */
@@ -82,4 +84,16 @@ bool ib_judge_counters(const Snapshot *snapshot, json_t *ports, bool planned, GP
         judge_growth(name, counters, json_at(json_object_get(earlier, name), "counters"), seconds, findings);
     }
     return true;
+}
+
+bool ib_port_was_busy(const Snapshot *snapshot, const char *port)
+{
+    double seconds;
+    const char *before = snapshot_earlier(snapshot, COUNTERS_FILE, &seconds),
+               *sent = "counters/port_xmit_data";
+    g_autoptr(json_t) now = read_counters(snapshot, NULL),
+                      earlier = before ? ib_ports_parse(before, COUNTERS_FILE, NULL) : NULL;
+    const json_t *is = json_object_get(now, port), *was = json_object_get(earlier, port);
+    return json_at(was, sent) &&
+           (json_quantity(is, sent) - json_quantity(was, sent)) * BYTES_PER_COUNT >= BUSY_BYTES;
 }
