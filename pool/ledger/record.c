@@ -21,13 +21,15 @@ typedef struct {
     }
 
 static const Field text_fields[] = {
-    FIELD(bmc_certificate), FIELD(bmc_password),  FIELD(load_id),         FIELD(checked_boot),
-    FIELD(bios_job),        FIELD(maas_mirrored), FIELD(scheduler_drain), FIELD(former_names),
+    FIELD(bmc_certificate), FIELD(bmc_password), FIELD(rotation), FIELD(removed_key),
+    FIELD(load_id),         FIELD(checked_boot), FIELD(bios_job), FIELD(maas_mirrored),
+    FIELD(scheduler_drain), FIELD(former_names),
 };
 static const Field time_fields[] = {FIELD(refused_at),    FIELD(started_at),     FIELD(boot_stamp),
                                     FIELD(awaited_until), FIELD(may_stop_until), FIELD(restarted_at)};
-static const Field flag_fields[] = {FIELD(switched_off), FIELD(restarting),       FIELD(resumed),
-                                    FIELD(renamed),      FIELD(reprovision_owed), FIELD(is_set_aside)};
+static const Field flag_fields[] = {FIELD(switched_off), FIELD(restarting), FIELD(password_unshared),
+                                    FIELD(resumed),      FIELD(renamed),    FIELD(reprovision_owed),
+                                    FIELD(is_set_aside)};
 static const Field json_fields[] = {
     FIELD(checks),    FIELD(asked),        FIELD(tally),  FIELD(passed_plan),
     FIELD(durations), FIELD(replacements), FIELD(mended),
@@ -240,6 +242,8 @@ json_t *record_details(const Record *record)
         if (json_object_size(value) || json_array_size(value))
             json_object_set(details, json_fields[i].key, value);
     }
+    if (record->password_changes)
+        json_object_set_new(details, "password_changes", json_integer(record->password_changes));
     return details;
 }
 
@@ -265,6 +269,7 @@ void record_set_details(Record *record, const json_t *details)
         take_json(record, &json_fields[i], details);
     take_json(record, &traits_field, details);
     record->shape = shape_from_json(json_at(details, "shape"));
+    record->password_changes = (int)json_int(details, "password_changes");
     record->clean_rounds = (int)json_int(details, "clean_rounds");
     for (size_t i = 0; i < G_N_ELEMENTS(time_fields); i++)
         G_STRUCT_MEMBER(double, record, time_fields[i].offset) =

@@ -29,6 +29,10 @@ typedef enum {
 #define PASSWORD_CHANGING "changing"
 #define PASSWORD_OURS "ours"
 
+#define ROTATION_DUE "previous"
+#define ROTATION_CHANGING "changing"
+#define ROTATION_DONE "new"
+
 /* How much of a record to read. Even SECTION_NONE has all but the four bulky sections. */
 typedef enum {
     SECTION_NONE = 0,
@@ -106,6 +110,12 @@ typedef struct {
     char *scheduler_drain;
     char *former_names; /* those that the scheduler has yet to drain, joined by spaces; may be NULL */
     bool renamed;       /* MAAS has yet to be given the new name */
+
+    /* See provision/access/passwords.h. */
+    char *rotation;         /* which password is in force; NULL when the site file gives no previous one */
+    int password_changes;   /* how often `rotate` has set out to change it */
+    bool password_unshared; /* the installer may hold another than the one in force */
+    char *removed_key;      /* the fingerprint of the last ssh.previous_key that was taken off its system */
 
     Sections *bulky; /* see record_hardware and record_section */
 
