@@ -58,15 +58,23 @@ typedef struct {
     bool was_asked, saw_erase, has_booted;
 } Release;
 
+/* ownership_settle_release takes this back if the deployment turns out to stand. */
+static Operation *open_release(Task *task)
+{
+    Operation *operation = retire_open(task, false);
+    operation->releasing = true;
+    task->record->has_os = false;
+    return operation;
+}
+
 static Outcome ask(Task *task, const json_t *machine, Release *release)
 {
     Outcome outcome = judge(task, machine);
     if (outcome)
         return outcome;
-    Operation *operation = retire_open(task, false);
+    Operation *operation = open_release(task);
     g_free(operation->consent.replaces);
     operation->consent.replaces = ownership_deployment(machine);
-    operation->releasing = true;
     operation->install.booted = false;
     outcome = machine_change(task, "releasing it in MAAS", "POST", "machines/ID/?op=release",
                              WORDS("comment", "rackwake retire"));
@@ -86,8 +94,8 @@ static Outcome boot_into_erase(Task *task, const json_t *machine)
         return task_stop(task, CODE_MAAS_ERASING, "MAAS",
                          "it is %s, and waits for a boot that only `rackwake retire --erase-data` gives it",
                          json_text(machine, "status_name"));
-    Operation *operation = retire_open(task, false);
-    operation->releasing = operation->undo.started = true;
+    Operation *operation = open_release(task);
+    operation->undo.started = true;
     Outcome outcome = power_restart(task, false, boot_target(task->host->boot_method));
     operation->install.booted = !outcome;
     return outcome;
