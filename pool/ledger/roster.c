@@ -1,6 +1,7 @@
 #include "pool/ledger/roster.h"
 
 #include "pool/ledger/drains.h"
+#include "pool/ledger/outbox.h"
 #include "pool/ledger/private.h"
 
 /* A row that is to have another name. */
@@ -199,6 +200,24 @@ static void keep_drain(Ledger *ledger, const Move *move)
     ledger_save(ledger, record);
 }
 
+/* Whatever the scheduler has under the new name was meant for another record. A name that a record was set
+ * aside under has never been in the scheduler, and its old one now belongs to the spare. */
+static void owe_new_name(Ledger *ledger, const Move *move)
+{
+    g_autoptr(Record) record = ledger_load(ledger, move->to);
+    record->renamed = record->maas_id != NULL;
+    if (!site_find_host(ledger->site, move->to)) {
+        record_leave_pool(record);
+        set_text(&record->scheduler_drain, DROPPED_REASON);
+    } else if (ledger->site->scheduler.kind != SCHEDULER_NONE) {
+        g_autofree char *names = g_strjoin(" ", move->from, record->former_names, NULL);
+        set_text(&record->former_names, names);
+        set_text(&record->scheduler_drain, SCHEDULER_UNSURE);
+    }
+    ledger_save(ledger, record);
+    outbox_post_rename(ledger, record, move->from);
+}
+
 static bool store_moves(Ledger *ledger, const GPtrArray *moves, GError **error)
 {
     Database *database = ledger->database;
@@ -219,6 +238,7 @@ static bool store_moves(Ledger *ledger, const GPtrArray *moves, GError **error)
         g_autofree char *text = g_strdup_printf("renamed from %s", move->from);
         database_run(database, "UPDATE hosts SET name = ? WHERE id = ?", "ti", move->to, move->id);
         ledger_add_event(ledger, move->to, "note", text);
+        owe_new_name(ledger, move);
     }
     return true;
 }

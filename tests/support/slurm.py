@@ -43,7 +43,11 @@ class Controller:
     def start(self):
         with open(self.site.directory / "slurm.log", "w") as log:
             self.process = self.site.spawn("slurmctld-wlm", "-D", stdout=log, stderr=log)
-        wait_for(lambda: "Running as primary" in (self.site.directory / "slurm.log").read_text())
+        wait_for(lambda: "Running as primary" in self.log)
+
+    @property
+    def log(self):
+        return (self.site.directory / "slurm.log").read_text()
 
     def run(self, *argv):
         result = self.site.finish(self.site.spawn(*argv))
