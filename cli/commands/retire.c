@@ -33,6 +33,9 @@ static void write_retired(const json_t *result)
         if (json_at(host, "erasure"))
             write_erasure(host);
     write_states(result);
+    JSON_EACH (host, json_at(result, "hosts"))
+        if (!json_at(host, "retired"))
+            say(stdout, "%s: NOT retired", shown(host, "name"));
 }
 
 static int retire(Cli *cli, GError **error)

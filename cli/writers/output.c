@@ -9,7 +9,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
-#define MAX_COLUMNS 8
+#define MAX_COLUMNS 10
 
 void say(FILE *to, const char *format, ...)
 {

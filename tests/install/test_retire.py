@@ -98,6 +98,7 @@ def test_a_wipe_erases_every_local_drive_and_its_record_outlives_the_site_file(s
     assert (lab.writes("n1"), lab.writes("n2")) == (["GracefulShutdown", "boot:Pxe", "On", "ForceOff"], [])
     rows = {line.split()[0]: " ".join(line.split()) for line in result.out.splitlines() if line.strip()}
     assert "erased sanitize-block Purge" in rows["GOOD"] and "erased format Clear" in rows["DATA"]
+    assert rows["DATA"].endswith("Z all 32 marks are gone") and rows["LUN"].endswith("it is a network volume")
     assert "skipped" in rows["LUN"] and "32 of 32 marks are still there" in rows["LIAR:"]
 
     site.edit(hosts=[host_entry(2)])
@@ -134,8 +135,9 @@ def test_nothing_is_erased_on_a_machine_that_is_not_the_bmcs(site, rack):
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_a_wipe_that_is_cut_short_before_it_writes_leaves_the_host_as_it_was(site, serving, how):
-    lab = serving()
+    lab = serving(faults=["standing-override"])
     interrupt(site, start_stalled(site, lab, "kernel"), how)
+    assert lab["n1"]["override"]["enabled"] == ("Disabled" if how == signal.SIGINT else "Continuous")
     lab("repair", "n1", "stalls")
     assert site("up").states == {"n1": "usable"}
     assert (writes(lab), lab["n1"]["netboots"], lab["n1"]["override"]["enabled"]) == ([], 1, "Disabled")
@@ -189,6 +191,7 @@ def test_a_release_that_erases_needs_its_own_consent_and_is_not_called_verified(
     lab("fault", "maas", "erase-on-release")
     refused = site("retire", "n1", "--yes")
     assert (refused.status, refused.states, refused.codes) == (1, {"n1": "usable"}, {"n1": ["maas.erase-all"]})
+    assert "n1: NOT retired" in site.text("retire", "n1", "--yes").out
     assert (lab.machines["n1"]["status"], lab["n1"]["power"]) == ("Deployed", "on")
 
     result = site("retire", "n1", "--erase-data", "--yes")
@@ -237,7 +240,7 @@ def test_a_wipe_waits_for_the_hosts_jobs_and_a_dry_run_changes_nothing(site, ser
     assert (site.directory / "drained").exists()
 
 
-def test_a_wipe_of_several_hosts_goes_through_them_all_and_a_ramdisk_that_never_boots_erases_nothing(site, serving):
+def test_a_wipe_rolls_through_its_hosts_and_puts_back_one_whose_ramdisk_never_boots(site, serving):
     lab = serving(3)
     site.edit(rollout={"max_unavailable": 1})
     assert site("retire", "n[1-2]", "--wipe", "--yes").states == {"n1": "drained", "n2": "drained"}
@@ -247,4 +250,3 @@ def test_a_wipe_of_several_hosts_goes_through_them_all_and_a_ramdisk_that_never_
     result = site("retire", "n3", "--wipe", "--yes")
     assert (result.status, result.codes, "retired" in result.hosts["n3"]) == (1, {"n3": ["boot.no-dhcp"]}, False)
     assert (writes(lab, "n3"), lab["n3"]["power"], lab["n3"]["override"]["enabled"]) == ([], "on", "Disabled")
-    print(site.text("why", "n3").out, site.text("retire", "n1", "--wipe", "--yes").out, site.text("status").out)
