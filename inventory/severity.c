@@ -2,21 +2,26 @@
 
 #include "base/text.h"
 #include "inventory/site/custom_checks.h"
-#include "inventory/waiver.h"
 
 #define LEVELS WORDS("warn", "fail", "default")
+
+/* The codes of checks. One of any other area, and of any that is added later, cannot be set. */
+#define OF_A_CHECK                                                                                           \
+    "^(bmc|cabling|clock|cpu|disks|fabric|gpu|infiniband|kernel-log|load|memory|nvlink|pcie|software|zfs)"   \
+    "\\."                                                                                                    \
+    "|^host\\.restarted$"
 
 /* Why the code's result cannot be set, or NULL. */
 static const char *why_fixed(const CodeInfo *info)
 {
     if (info->result == RESULT_UNKNOWN || (info->flags & IS_LOST_CONTACT))
         return "a host that could not be checked is never taken for healthy";
-    if (!waiver_may_cover(info->code))
-        return "only the findings of checks have one that a site can set";
     if (info == code_info(CODE_BMC_POWER_SHORT))
         return "such a host may lose power under load";
     if (g_str_has_prefix(info->code, "peers."))
         return "a comparison with other hosts never stops one";
+    if (!text_matches(info->code, OF_A_CHECK) || (info->flags & IS_BY_HAND))
+        return "only the findings of checks have one that a site can set";
     return NULL;
 }
 

@@ -12,9 +12,14 @@
     "^(identity|ssh|host|bios|power|boot|install|maas|mirror)\\.|^bmc\\.(unreachable|tls|login|password-"    \
     "change|licence|error)$"
 
-bool waiver_may_cover(const char *code)
+/* A check of the site's may have the name of one of these areas, and its findings can be waived. */
+#define OF_OTHER_WORK "^(erase|bmc-password|ssh-key|maas-login)\\."
+
+static bool may_be_waived(const char *code)
 {
-    return same(code, code_info(CODE_HOST_RESTARTED)->code) || !text_matches(code, NOT_WAIVABLE);
+    if (same(code, code_info(CODE_HOST_RESTARTED)->code) || own_check_may_raise(code))
+        return true;
+    return !text_matches(code, NOT_WAIVABLE) && !text_matches(code, OF_OTHER_WORK);
 }
 
 /* It may be that of a check which the site file no longer has, and whose finding is still open. */
@@ -33,7 +38,7 @@ static void check_code(Problems *problems, const Node *node, const char *code, c
     if (!g_strv_contains(codes, code) && !own_check_may_raise(code))
         problems_add_first(problems, node->place, "%s can have no finding '%.60s'; did you mean '%s'?",
                            host->name, code, text_nearest(code, codes));
-    else if (!waiver_may_cover(code))
+    else if (!may_be_waived(code))
         problems_add_first(problems, node->place, "%s cannot be waived: only the findings of checks can",
                            code);
 }

@@ -8,9 +8,6 @@
 /* Call once the hosts are read. */
 void waivers_read(Site *site, Problems *problems, const Node *list);
 
-/* Whether the code is one of a check, and not of identity, access or an install. */
-bool waiver_may_cover(const char *code);
-
 /* The one that holds for this code now, or NULL. */
 const Waiver *waiver_find(const Host *host, const char *code);
 

@@ -132,10 +132,23 @@ def test_after_a_forced_restart_of_ours_only_a_fault_that_was_not_yet_seen_count
     lab("fault", "n1", "xid", "119")
     if was_reported:
         assert site("validate").states == {"n1": "faulted"}
-    site("power", "cycle", "n1", "--hard", "--yes")
+    site("power", "off", "n1", "--hard", "--yes")
     lab("repair", "n1", "xid")
-    messages = [finding["message"] for finding in site("validate").hosts["n1"]["findings"]]
+    messages = [finding["message"] for finding in site("up", "n1").hosts["n1"]["findings"]]
     assert [text.startswith("before the restart: Xid 119") for text in messages].count(True) == (not was_reported)
+
+
+def test_a_fault_from_before_a_crash_stays_open_and_stops_the_host_again_when_it_recurs(site, pool):
+    lab = pool(1)
+    for _ in range(2):
+        lab("fault", "n1", "xid", "119")
+        technician(site, 1, "ForceRestart")
+        lab("repair", "n1", "xid")
+        assert site("validate").states == {"n1": "faulted"}
+        later = site("validate")
+        assert later.states == {"n1": "usable"} and "kernel-log.xid" in later.codes["n1"]
+    (repair,) = site("repairs").json["repairs"]
+    assert repair["part"] == "GPU" and faults(site) == {"n1": 2}
 
 
 def test_a_site_can_keep_restarted_hosts_out(site, pool):

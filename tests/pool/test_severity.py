@@ -4,6 +4,8 @@ import pytest
 
 from harness import host_entry
 
+NOT_OF_CHECKS = ["host.in-use", "ssh.key-changed", "boot.no-dhcp", "erase.incomplete", "cabling.repair"]
+
 
 def watch(site):
     return site("watch", "--once", "--clean-rounds", "1")
@@ -80,7 +82,7 @@ def test_raising_a_code_that_every_host_has_does_not_empty_the_pool(site, pool):
         ("peers.slow", "fail", "never stops one"),
         ("mine.failed", "warn", "exit status"),
         *[(code, "warn", "never taken for healthy") for code in ("ssh.unreachable", "gpu.unknown", "bmc.not-found")],
-        *[(code, "warn", "only the findings of checks") for code in ("host.in-use", "ssh.key-changed", "boot.no-dhcp")],
+        *[(code, "warn", "only the findings of checks") for code in NOT_OF_CHECKS],
     ],
 )
 def test_a_severity_that_cannot_hold_is_refused(site, code, level, complaint):
@@ -89,3 +91,8 @@ def test_a_severity_that_cannot_hold_is_refused(site, code, level, complaint):
     site.edit(severity=None, profiles={"unused": {"severity": {code: level}}})
     for result in (at_top, site.text("check")):
         assert result.status == 2 and "site.yaml:" in result.err and complaint in result.err
+
+
+def test_a_failed_erase_cannot_be_waived_either(site):
+    site.edit(version=1, hosts=[{"name": "n1"}], waivers=[{"hosts": "n1", "code": "erase.incomplete", "reason": "x"}])
+    assert "erase.incomplete cannot be waived" in site.text("check").err
