@@ -22,6 +22,7 @@ struct Rollout {
     Service service;
     Run *run;
     const RolloutSettings *settings;
+    Options finishing; /* for hosts that are past erasing */
     gint64 id;
     Survey *survey;   /* NULL without a scheduler */
     GPtrArray *turns; /* those of the chosen hosts, in the site's order */
@@ -107,7 +108,7 @@ static void expect(Service *service, Task *task)
     Turn *turn = turn_add(task->shared->turns, task->host);
     turn->is_chosen = true;
     turn->was_in_pool = task->record->stage == STAGE_USABLE || task->record->is_set_aside;
-    turn->is_due = task->options->acts_on_all && !turn->is_reinstalled;
+    turn->is_due = task->options->acts_on_all && !turn->is_past_erasing;
     g_ptr_array_add(((Rollout *)service)->turns, turn);
 }
 
@@ -355,8 +356,17 @@ Rollout *rollout_new(Run *run, GPtrArray *hosts)
         .failed = g_ptr_array_new(),
     };
     rollout->cap = count_cap(&rollout->settings->max_unavailable, rollout->pool);
+    rollout->finishing = *run->options;
+    rollout->finishing.reprovision = rollout->finishing.erase_data = false;
+    rollout->finishing.named = rollout->finishing.reboot = true;
     run_add_service(run, &rollout->service);
     return rollout;
+}
+
+const Options *rollout_options_of(const Rollout *rollout, const Task *task)
+{
+    const Turn *turn = turn_of(task);
+    return turn && turn->is_past_erasing ? &rollout->finishing : rollout->run->options;
 }
 
 bool rollout_touches_pool(const Rollout *rollout)
@@ -440,7 +450,7 @@ void rollout_begin(Rollout *rollout)
         turn->may_act = turn->is_inherited && turn->state == TURN_TAKEN && !turn->was_in_pool;
         bool has_turn = turn->is_inherited || turn->is_out;
         turn_store(run, turn, has_turn ? TURN_TAKEN : TURN_QUEUED, has_turn);
-        if (has_turn && !turn->is_reinstalled)
+        if (has_turn && !turn->is_past_erasing)
             rollouts_note_system(run->ledger, rollout->id, turn->host->name);
     }
     let_act(rollout);

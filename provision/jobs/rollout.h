@@ -8,6 +8,9 @@ typedef struct Rollout Rollout;
 /* Adds the rollout to the run as a service, before the selection is made. `hosts` may get more. */
 Rollout *rollout_new(Run *run, GPtrArray *hosts);
 
+/* What the host's steps are to be told. */
+const Options *rollout_options_of(const Rollout *rollout, const Task *task);
+
 /* Whether any of its hosts is in the pool, or is to be brought back into it. */
 bool rollout_touches_pool(const Rollout *rollout);
 

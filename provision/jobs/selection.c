@@ -3,6 +3,7 @@
 #include "pool/repairs/replacements.h"
 #include "provision/access/identity.h"
 #include "provision/engine/commit.h"
+#include "provision/jobs/rollout.h"
 #include "provision/services/turn.h"
 #include "provision/steps/steps.h"
 
@@ -56,9 +57,8 @@ static char *name_system(const Record *record)
 
 static bool needs_install(const Task *task)
 {
-    const Turn *turn = turn_of(task);
-    bool replaces_system = task->options->reprovision && !(turn && turn->is_reinstalled);
-    return task->options->installs && (replaces_system || !task->record->has_os || task->record->operation);
+    const Options *options = task->options;
+    return options->installs && (options->reprovision || !task->record->has_os || task->record->operation);
 }
 
 /* The run's own steps may have changed the state before the host went to queue. */
@@ -208,6 +208,8 @@ void selection_make(Run *run, const GPtrArray *hosts)
     ledger_hold_view(run->ledger, true);
     FOR_EACH (const Host, host, hosts) {
         Task *task = run_add_task(run, host);
+        if (run->shared->rollout)
+            task->options = rollout_options_of(run->shared->rollout, task);
         task_set_record(task, ledger_peek(run->ledger, host->name, SECTION_BRIEF));
         look_at(task);
         task_set_record(task, NULL);
@@ -240,7 +242,8 @@ void selection_note_reprovisions(Run *run)
     g_autoptr(GPtrArray) locked = g_ptr_array_new();
     run_write(run);
     FOR_EACH (Task, task, run->tasks) {
-        if (!selection_is_to_be_installed(task) || !ledger_lock(run->ledger, task->host->name))
+        if (!selection_is_taken(task) || !task->options->reprovision ||
+            !ledger_lock(run->ledger, task->host->name))
             continue;
         g_ptr_array_add(locked, task);
         g_autoptr(Record) record = ledger_load(run->ledger, task->host->name);
@@ -300,7 +303,7 @@ Admission selection_admit(Task *task)
         selection_is_taken(task) && !leaves_alone(task) && !has_changed(task) && !is_turned_away(task);
     install_progress(task)->is_needed = is_taken && needs_install(task);
     if (task->options->reprovision)
-        record->reprovision_owed = install_is_needed(task);
+        record->reprovision_owed = is_taken;
     if (!is_taken)
         return ADMIT_CLOSE;
     set_text(&record->address, task->host->address);

@@ -1,5 +1,6 @@
 #include "provision/jobs/unfinished.h"
 
+#include "provision/install/consent.h"
 #include "provision/services/turn.h"
 
 static gint64 lock_last(Run *run, const char *consent)
@@ -20,17 +21,32 @@ static bool would_repeat(const Options *options)
     return options->acts_on_all && !options->stays_out && !options->afresh;
 }
 
+/* Whether the host has been given the system that the site file asks for, or is being given it. */
+static bool is_past_erasing(const Run *run, const Turn *turn, const StoredTurn *stored, const Record *record)
+{
+    const Operation *operation = record->operation;
+    if (!run->options->reprovision || stored->state != TURN_TAKEN)
+        return false;
+    const char *id = operation ? operation->id : record->os_id;
+    const char *system = operation ? operation->install.writes : record->installed;
+    if (!id || same(id, stored->system) ||
+        (system && drift_difference(run->shared->drift, turn->host, system)))
+        return false;
+    return operation ? operation->kind == OPERATION_INSTALL && operation_has_begun(operation)
+                     : record->has_os;
+}
+
 /* A host that an operator has drained since it broke is in their hands, and holds no place. */
 static void recall(Run *run, const StoredTurn *stored, Turn *turn)
 {
     g_autoptr(Record) record = ledger_peek(run->ledger, stored->host, SECTION_BRIEF);
-    bool has_new_system = record->has_os && !record->operation && g_strcmp0(record->os_id, stored->system);
     bool was_cut_short = stored->state == TURN_TAKEN;
-    turn->is_reinstalled = was_cut_short && run->options->reprovision && has_new_system;
+    turn->is_past_erasing = is_past_erasing(run, turn, stored, record);
     turn->was_done = would_repeat(run->options) &&
-                     (stored->state == TURN_DONE || (turn->is_reinstalled && stored->is_usable));
+                     (stored->state == TURN_DONE || (turn->is_past_erasing && stored->is_usable));
     bool is_unfinished = (was_cut_short || stored->state == TURN_BROKEN) && !stored->is_usable;
     turn->is_inherited = stored->is_out && is_unfinished && !record->drain;
+    turn->is_past_erasing &= turn->is_inherited;
     turn->state = stored->state;
 }
 

@@ -20,9 +20,9 @@ typedef struct {
     double looked_at; /* by clock_now */
 
     /* What an earlier run of the same command has left. */
-    bool was_done;       /* The host is left out. */
-    bool is_inherited;   /* It is chosen whatever the selectors now say. */
-    bool is_reinstalled; /* Only its validation is left to do. */
+    bool was_done;        /* The host is left out. */
+    bool is_inherited;    /* It is chosen whatever the selectors now say. */
+    bool is_past_erasing; /* Its reinstall has only to be finished, as `up` would finish it. */
 
     /* Set by the steps. */
     bool is_due;     /* The job is going to restart, load or erase the host. */

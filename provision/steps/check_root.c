@@ -111,7 +111,7 @@ static Snapshot *look(Task *task, Ssh *ssh, GError **error)
 
 static bool would_erase_system(const Task *task)
 {
-    return task->options->reprovision && install_is_needed(task) && task->record->has_os;
+    return task->options->reprovision && task->record->has_os;
 }
 
 static bool would_be_drained_for_it(const Task *task)

@@ -55,6 +55,7 @@ def play(site, seed, racks=None):
         assert "rollouts" not in status.json
         assert {lab.machines[name]["series"] for name in hosts} == {"focal"}
         assert (queue.killed(lab.hosts), queue.most_out) == (set(), cap)
+        assert installs() == {**dict.fromkeys(hosts, 2), canary: 3}
         assert kills >= 2 and len(queue.spans) > len(hosts)
         print(f"seed {seed}: {took:.0f} s, {kills} kills, {len(queue.spans)} jobs, {sum(installs().values())} installs")
 
