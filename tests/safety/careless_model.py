@@ -30,6 +30,7 @@ class Machine:
     write_begun: bool = False  # with consent, or on a blank disk; until MAAS has it deployed
     unfinished: bool = False  # an install was asked for, and has been neither finished nor undone
     data_given_up: bool = False
+    has_job: bool = False
     our_boot: bool = False  # `up` or `reprovision` started it
     may_reappear: bool = False  # an edit or a restore may bring back a record that says "usable"
     proved_as: str | None = None  # the serial that it had when it last entered this ledger's pool
@@ -112,8 +113,14 @@ class Command:
         return self.is_a("up", "reprovision")
 
     @property
+    def rolls_back_in(self):
+        """Whether it is a rollout whose hosts return to the pool."""
+        return self.is_a("reprovision", "power cycle") or self.has("--reboot")
+
+    @property
     def runs_every_check(self):
-        return self.is_a("up", "reprovision", "adopt", "validate", "watch", "pool resume") and not self.has("--only")
+        checks = self.is_a("up", "reprovision", "adopt", "validate", "watch", "pool resume")
+        return checks and not self.has("--only")
 
     @property
     def ran_to_its_end(self):
@@ -178,6 +185,7 @@ class Step:
     listed_before: set
     listed: set
     expecting: bool  # the profile has its `expect`
+    drains: list  # the machines that the scheduler had drained: before, and after each change
 
     def writes(self, machine):
         new = self.after[machine]["writes"][len(self.before[machine]["writes"]) :]

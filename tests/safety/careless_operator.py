@@ -4,6 +4,7 @@ BMC addresses are swapped only between machines that the ledger has had in its p
 might be left to tell rackwake which machine a name means.
 """
 
+import itertools
 import random
 import shutil
 import signal
@@ -23,11 +24,14 @@ class Operator:
         self.moves = 0
         self.focus = room.machines[0]
         self.backup = None
+        self.series = itertools.cycle(["focal", "jammy"])
+        self.bios_profiles = itertools.cycle(["Performance", "Custom"])
         self.mishaps = self.deal(
             "mishaps",
             {
                 self.swap_bmcs: 3,
                 self.drain: 3,
+                self.overlook_job: 3,
                 self.break_machine: 4,
                 self.technician: 2,
                 self.rename: 2,
@@ -49,6 +53,7 @@ class Operator:
             {
                 self.reprovision: 6,
                 self.plain_up: 4,
+                self.roll: 3,
                 self.named_up: 4,
                 self.power: 4,
                 self.validate: 4,
@@ -106,6 +111,7 @@ class Operator:
 
     def type(self, *words, hosts=(), asks=False, impatience=0.1):
         yes = self.sometimes(0.93, "--yes") if asks and hosts else ()
+        yes += self.sometimes(0.1, "--now") if words[0] == "reprovision" or {"off", "cycle"} & set(words) else ()
         interrupt = None
         if self.chance(impatience):
             lines = self.dice.randint(1, 8 if words[0] == "reprovision" else 2)
@@ -126,6 +132,30 @@ class Operator:
         words = ["reprovision", *self.sometimes(0.5, "--replaced"), *state]
         if self.type(*words, hosts=self.some(bare=0.05), asks=True, impatience=0.35).interrupted and self.chance(0.6):
             self.type("up")
+
+    def roll(self):
+        """Changes the profile, and rolls that through every host. An interrupted command is often repeated."""
+        room = self.room
+        if self.chance(0.5):
+            self.submit_job()
+        words = self.dice.choice([["power", "cycle"], ["up", "--reboot"], ["reprovision", "--outdated"]])
+        if "--reboot" in words:
+            room.site.edit(profiles={"p": {"bios": {"SysProfile": next(self.bios_profiles)}}})
+        if "--outdated" in words:
+            room.site.edit(install={"maas": {"series": next(self.series)}})
+        if self.type(*words, hosts="all", asks=True, impatience=0.4).interrupted and self.chance(0.7):
+            self.type(*words, hosts="all", asks=True, impatience=0)
+
+    def submit_job(self):
+        """The scheduler knows only whom it was told to drain, and the job lasts until the next tidying."""
+        machine = self.pick()
+        if not machine.has_job and self.room.truth.is_on(machine) and self.room.truth.is_deployed(machine):
+            self.room.start_job(machine)
+
+    def overlook_job(self):
+        self.submit_job()
+        words = self.dice.choice([["power", "off"], ["power", "cycle"], ["reprovision"]])
+        self.type(*words, hosts=[self.focus], asks=True)
 
     def power(self):
         action = self.dice.choice(["on", "on", "off", "off", "cycle"])
@@ -188,6 +218,7 @@ class Operator:
 
     def rename(self):
         machine = self.pick()
+        self.room.end_job(machine)
         count = len(machine.names) - 1
         machine.names.append(machine.names[0] + "z" * (count // 25) + chr(ord("a") + count % 25))
         self.hide(machine)
@@ -244,6 +275,7 @@ class Operator:
         machine = self.pick([machine for machine in self.room.machines if not machine.swapped])
         part = self.dice.choice(["board", "board", "nic", "gpu", "drive"])
         which = [self.room.truth.disk(machine, "BOOT")["serial"]] * (part == "drive")
+        self.room.end_job(machine)
         self.room.in_lab("replace", machine, part, *which)
 
     def technician(self):
@@ -251,6 +283,7 @@ class Operator:
         if "busy-bmc" in self.room.truth[machine]["faults"]:
             self.room.in_lab("repair", machine, "busy-bmc")
         if self.room.truth.is_on(machine):
+            self.room.end_job(machine)
             self.room.press(machine, "ForceOff")
             if self.chance(0.6):
                 return
@@ -301,6 +334,8 @@ class Operator:
     def tidy_up(self):
         """Mends the site and the lab, then tries ever stronger remedies on the hosts that should be in the pool."""
         room = self.room
+        for machine in room.machines:
+            room.end_job(machine)
         self.mend_lab()
         self.mend_site()
         if self.chance(0.5):

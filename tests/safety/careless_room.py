@@ -9,8 +9,9 @@ import time
 import pytest
 
 from careless_model import Command, Machine, Step, Truth
-from careless_rules import MACHINE_RULES, note_intent, note_outcome
+from careless_rules import MACHINE_RULES, is_rolled, note_intent, note_outcome
 from harness import PASSWORD, RACKWAKE, MaasUser
+from job_queue import JobQueue
 
 GPUS = {"count": 2, "nvlinks": 18}
 CARDS = {"id": "10de:2330", "count": 2}
@@ -44,9 +45,11 @@ class Room:
         )
         site.edit(timeouts=TIMEOUTS, limits={"first_failures": 0}, profiles={"p": {"root_disk": None}})
         self.maas_admin = MaasUser(site)
+        self.queue = JobQueue(site, wait="300ms", poll="100ms")
         self.expecting = self.with_bmcs = True
         self.truth = Truth(self.lab.directory)
         self.listed = set()
+        self.drained = set()  # by name, in the scheduler
         self.log = []
         self.seen = collections.Counter()
         self.write_site()
@@ -87,6 +90,22 @@ class Room:
             self.settle()
         self.end_step(f"a technician sends {reset} to the BMC of {machine}", look=False)
 
+    def start_job(self, machine):
+        machine.has_job = self.queue.start_job(machine.name)
+        self.end_step(f"{machine.name} {'starts a' if machine.has_job else 'takes no'} job", look=False)
+
+    def end_job(self, machine):
+        if machine.has_job:
+            machine.has_job = False
+            self.queue.end_job(machine.name)
+            self.end_step(f"the job on {machine.name} ends", look=False)
+
+    def read_drains(self):
+        names = [self.drained, *list(self.queue.replay())[len(self.drained) :]]
+        self.drained = self.queue.drained
+        self.queue.forget()
+        return [{machine for machine in self.machines if machine.name in drained} for drained in names]
+
     def delete_from_maas(self, machine):
         for node in self.truth.nodes(machine):
             self.maas_admin("DELETE", f"machines/{node['system_id']}/")
@@ -112,6 +131,9 @@ class Room:
         if command.interrupted or command.is_a("power on", "power cycle"):
             self.settle()
         self.end_step(f"rackwake {' '.join(command.words)}  [{ending}exit {command.status}]", command)
+        for machine in self.machines:
+            if command.has("--now") and machine in command.named:
+                self.end_job(machine)
         return command
 
     def settle(self):
@@ -127,7 +149,9 @@ class Room:
         if command.words and command.status not in (0, 1, 2) and not command.killed:
             self.complain("exit-status", f"it ended with {command.status}")
         listed = self.read_pool() if look else self.listed
-        step = Step(command, self.truth, Truth(self.truth.directory), self.listed, listed, self.expecting)
+        step = Step(
+            command, self.truth, Truth(self.truth.directory), self.listed, listed, self.expecting, self.read_drains()
+        )
         if look:
             self.log[-1] += f"  pool: {' '.join(sorted(machine.name for machine in listed)) or '-'}"
         for machine in self.machines:
@@ -145,6 +169,8 @@ class Room:
         self.seen["erases"] += bool(step.erased(machine))
         self.seen["power-offs"] += step.stopped(machine)
         self.seen["drains"] += step.command.is_a("pool drain") and machine in step.command.named and machine.drained
+        self.seen["turns"] += is_rolled(step, machine) and step.command.has("--all")
+        self.seen["spared jobs"] += machine.has_job and f"{machine.name}: waiting for its jobs" in step.command.output
         self.seen["pool entries"] += step.entered(machine)
 
     def view(self, *words):

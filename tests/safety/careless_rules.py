@@ -70,6 +70,34 @@ def armed_override(step, machine):
         return f"is left with the boot override {step.after[machine]['override']}"
 
 
+def killed_job(step, machine):
+    if machine.has_job and (step.stopped(machine) or step.wiped(machine)) and not step.command.has("--now"):
+        return "ran a job, and was stopped without --now"
+
+
+def is_rolled(step, machine):
+    """A host that a fault takes out of the pool needs no turn."""
+    was_sound = machine in step.listed_before and not step.before[machine]["faults"]
+    return step.command.rolls_back_in and was_sound and step.stopped(machine)
+
+
+def over_the_cap(step, machine):
+    """A tenth of so few hosts is one."""
+    for drained in step.drains:
+        others = [other for other in drained if other is not machine and is_rolled(step, other)]
+        if is_rolled(step, machine) and machine in drained and others:
+            return f"was out for the rollout together with {others}"
+
+
+def scheduler_differs(step, machine):
+    if step.command.killed or not step.command.words or not machine.planned:
+        return None
+    if machine in step.listed_before - step.listed and machine not in step.drains[-1]:
+        return "left the pool, and the scheduler gives it jobs"
+    if machine in step.listed and machine in step.drains[-1] - step.drains[0]:
+        return "is in the pool, and was left drained in the scheduler"
+
+
 MACHINE_RULES = {
     rule.__name__.replace("_", "-"): rule
     for rule in (
@@ -81,6 +109,9 @@ MACHINE_RULES = {
         broken_entry,
         lost_drain,
         armed_override,
+        killed_job,
+        over_the_cap,
+        scheduler_differs,
     )
 }
 RULES = [*MACHINE_RULES, "views", "exit-status"]
