@@ -148,9 +148,10 @@ class Operator:
 
     def submit_job(self):
         """The scheduler knows only whom it was told to drain, and the job lasts until the next tidying."""
-        machine = self.pick()
-        if not machine.has_job and self.room.truth.is_on(machine) and self.room.truth.is_deployed(machine):
-            self.room.start_job(machine)
+        room = self.room
+        running = [machine for machine in room.planned if room.truth.is_on(machine) and room.truth.is_deployed(machine)]
+        if free := [machine for machine in running if not machine.has_job and machine.name not in room.drained]:
+            room.start_job(self.pick(free))
 
     def overlook_job(self):
         self.submit_job()

@@ -92,7 +92,7 @@ class Room:
 
     def start_job(self, machine):
         machine.has_job = self.queue.start_job(machine.name)
-        self.end_step(f"{machine.name} {'starts a' if machine.has_job else 'takes no'} job", look=False)
+        self.end_step(f"a job starts on {machine.name}", look=False)
 
     def end_job(self, machine):
         if machine.has_job:
