@@ -195,6 +195,7 @@ def test_the_same_command_after_a_crash_ends_with_every_host_current(site, netbo
     site.write(IMAGE, small_image(site.directory))
     for name, point in points.items():
         lab("fault", name, "stalls", point)
+    site.edit(rollout={"max_unavailable": 3, "canary": 0})
     run = site.start("reprovision", "--outdated", "--yes")
     wait_for(lambda: {name: host.get("stalled_at") for name, host in lab.hosts.items()} == points, 120)
     interrupt(site, run, signal.SIGKILL)
