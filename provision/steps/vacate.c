@@ -88,8 +88,7 @@ static Outcome ask_scheduler(Task *task, Vacating *vacating)
     Scheduler *scheduler = task->shared->scheduler;
     const char *name = task->host->name;
     g_autoptr(GError) error = NULL;
-    g_autofree char *reason = g_strconcat("rackwake ", task->options->action, NULL);
-    bool is_drained = tell_scheduler_drain(task, reason, &error);
+    bool is_drained = tell_scheduler_drain(task, task->options->action, &error);
     if (task->options->now || is_off(task)) {
         if (!is_drained)
             task_note(task, "the scheduler could not be told first: %s", error->message);
