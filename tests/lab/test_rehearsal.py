@@ -41,6 +41,7 @@ hosts:
     root_disk: {wwn: eui.0123}
   - {name: login1}
 hooks: [{name: scheduler, command: "touch hooked"}]
+scheduler: {drain: "touch hooked", idle: "touch hooked", resume: "touch hooked"}
 """
 CABLES = {
     "cables": [

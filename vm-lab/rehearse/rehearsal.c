@@ -133,10 +133,10 @@ static json_t *overlay_settings(const json_t *site, const char *ledger, const ch
     const char *name = json_text(site, "name");
     json_t *maas = json_pack("{ss ss ss ss ss}", "url", "http://127.0.0.1:5240/MAAS", "api_key",
                              "admin:token:secret", "series", "jammy", "power", "manual", "poll", "200ms");
-    return json_pack("{ss+ ss s{ss ss si ss} s{so} s{si} so s[] s[]}", "name", name ? name : "site",
+    return json_pack("{ss+ ss s{ss ss si ss} s{so} s{si} so ss s[] s[]}", "name", name ? name : "site",
                      "-rehearsal", "state", ledger, "ssh", "key", key, "previous_key", key, "port", 22,
                      "jump", "none", "install", "maas", maas, "limits", "power_on_spacing", 0, "networks",
-                     networks, "hooks", "hosts");
+                     networks, "scheduler", "none", "hooks", "hosts");
 }
 
 static bool write_yaml(const char *path, const json_t *content, GError **error)
