@@ -129,7 +129,7 @@ static bool has_our_hosts(Cluster *cluster, GError **error)
         if (name_for(cluster->names, host->name))
             return true;
     return fail(error, ERR_INPUT,
-                "no node of %s has the name of a host of this site; is it the right cluster?",
+                "%s has a node for none of the site's hosts, so it may be the wrong cluster",
                 cluster->config->server);
 }
 
