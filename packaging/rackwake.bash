@@ -14,8 +14,8 @@ _rackwake() {
         choices='new discovered configured installing installed usable faulted drained'
     elif "$1" "$command" --help 2>/dev/null | grep -qE -- "^  (-., )?${before}(=|, --[a-z-]*=)" || [[ $command == import ]]; then
         return # a value, for which bash offers files
-    elif ((COMP_CWORD == 2)) && [[ $command == @(pool|power|hooks) ]]; then
-        choices=$("$1" "$command" --help | sed -n '2s/.*OPTION[^ ]* //p' | grep -oE '[a-z]+')
+    elif ((COMP_CWORD == 2)) && [[ $command == @(pool|power|rotate|hooks) ]]; then
+        choices=$("$1" "$command" --help | sed -n '2s/.*OPTION[^ ]* //p' | grep -oE '[a-z][a-z-]*')
     else
         choices=$("$1" pool list "${site[@]}" --in new,discovered,configured,installing,installed,usable,faulted,drained 2>/dev/null ||
             "$1" status --json "${site[@]}" 2>/dev/null | sed -n 's/^      "name": "\(.*\)",$/\1/p')

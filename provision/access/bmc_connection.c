@@ -3,6 +3,7 @@
 #include "provision/access/boots.h"
 #include "provision/access/connection.h"
 #include "provision/access/identity.h"
+#include "provision/access/passwords.h"
 #include "redfish/actions/lockdown.h"
 #include "redfish/service_root.h"
 #include "redfish/system.h"
@@ -20,8 +21,6 @@ typedef struct {
     bool uses_bmc;
     bool service_root_checked, verified, answered;
 
-    const char *factory_password;
-    bool on_factory_password, tried_both;
     char *refusal; /* of the login; may be NULL */
 
     double failing_since; /* 0 until the BMC first fails */
@@ -57,10 +56,8 @@ static int *login_retries_of(const Task *task)
 
 void connection_prepare(Task *task, const char *factory_password, bool tries_it_first)
 {
-    Connection *connection = connection_of(task);
-    connection->uses_bmc = true;
-    connection->factory_password = factory_password;
-    connection->on_factory_password = factory_password && tries_it_first;
+    connection_of(task)->uses_bmc = true;
+    passwords_prepare(task, factory_password, tries_it_first);
 }
 
 bool connection_uses_bmc(const Task *task)
@@ -96,27 +93,23 @@ bool connection_has_just_failed(const Task *task)
 
 bool connection_is_on_factory_password(const Task *task)
 {
-    return connection_of(task)->on_factory_password;
+    return same(passwords_current(task), passwords_factory(task));
 }
 
-void connection_use_new_password(Task *task, bool is_sure)
+void connection_expect_password(Task *task, const char *password, bool is_sure)
 {
-    connection_of(task)->on_factory_password = false;
-    connection_of(task)->tried_both = is_sure;
-    bmc_change_password(connection_bmc(task), connection_password(task));
+    passwords_expect(task, password, is_sure);
+    bmc_change_password(connection_bmc(task), password);
 }
 
 bool connection_has_two_passwords(const Task *task)
 {
-    const char *factory = connection_of(task)->factory_password;
-    return factory && !same(factory, secret_value(task->host->bmc.password));
+    return passwords_factory(task);
 }
 
 const char *connection_password(const Task *task)
 {
-    const Connection *connection = connection_of(task);
-    return connection->on_factory_password ? connection->factory_password
-                                           : secret_value(task->host->bmc.password);
+    return passwords_current(task);
 }
 
 static Bmc *connect_to(Task *task, const char *pin)
@@ -188,21 +181,22 @@ static void note_password_works(Task *task)
     connection_of(task)->answered = true;
     task->record->refused_at = 0;
     bind_once(&task->record->bmc_certificate, bmc_certificate(connection_bmc(task)));
-    if (connection_has_two_passwords(task))
-        set_text(&task->record->bmc_password,
-                 connection_is_on_factory_password(task) ? PASSWORD_FACTORY : PASSWORD_OURS);
+    passwords_note_success(task);
 }
 
 /* OUTCOME_DONE when there is nothing left to try. */
 static Outcome try_login_again(Task *task)
 {
     Connection *connection = connection_of(task);
-    if (connection_has_two_passwords(task) && !connection->tried_both &&
-        (!connection->answered || same(task->record->bmc_password, PASSWORD_CHANGING))) {
-        connection->on_factory_password = !connection->on_factory_password;
-        connection->tried_both = true;
-        return task_wait(task, 0.5, "a login with the BMC's other password");
+    if ((!connection->answered || passwords_are_in_doubt(task)) && passwords_try_next(task)) {
+        connection->memory.accepted = false;
+        if (passwords_count_refused(task) == 1)
+            return task_wait(task, 0.5, "a login with the BMC's other password");
+        return keep_quiet(task, clock_now() + 2 * task->site->timeouts.login_retry,
+                          "a while, before a login with another password");
     }
+    if (passwords_count_refused(task) > 1 && !connection->memory.accepted)
+        return OUTCOME_DONE;
     /* Some BMCs now and then refuse a password that they have just taken. Where both ways of logging in were
      * tried at once, the second was a retry, and its pause is still owed. */
     int *retries = login_retries_of(task), pauses = 1 + connection->memory.refused_both;
@@ -220,6 +214,19 @@ static void record_refusal(Record *record)
     record->refused_at = clock_wall();
     if (same(record->bmc_password, PASSWORD_OURS))
         set_text(&record->bmc_password, NULL);
+}
+
+static const char *explain_refusal(const Task *task)
+{
+    if (passwords_previous(task) && same(task->record->rotation, ROTATION_CHANGING))
+        return " (`rotate` has asked it to change its password, and it takes neither the new nor the "
+               "previous one)";
+    if (passwords_previous(task))
+        return passwords_count_refused(task) > 1 ? " (bmc.password and bmc.previous_password were both tried)"
+                                                 : "";
+    if (task->record->rotation)
+        return " (its password was being rotated, and this site file gives no bmc.previous_password)";
+    return "";
 }
 
 /* How long the BMC has failed for, in calls that followed each other. */
@@ -244,10 +251,10 @@ Outcome connection_bmc_failed(Task *task, const GError *error)
     case ERR_LOGIN:
         if (try_login_again(task))
             return OUTCOME_WAIT;
-        set_text(&connection_of(task)->refusal, error->message);
-        record_refusal(task->record);
-        code = CODE_BMC_LOGIN;
-        break;
+        g_free(connection_of(task)->refusal);
+        connection_of(task)->refusal = g_strconcat(error->message, explain_refusal(task), NULL);
+        count_failure(task);
+        return connection_check_service_root(task);
     case ERR_PASSWORD:
         note_password_works(task);
         code = CODE_BMC_PASSWORD_CHANGE;
@@ -388,9 +395,9 @@ static json_t *read_system_once(Task *task, bool takes_any_certificate)
 json_t *connection_glance(Task *task, bool takes_any_certificate)
 {
     Connection *connection = connection_of(task);
-    bool had_tried_both = connection->tried_both;
+    const char *first = passwords_current(task);
     json_t *system = read_system_once(task, takes_any_certificate);
-    if (!system && connection->tried_both != had_tried_both) {
+    if (!system && passwords_current(task) != first && passwords_count_refused(task) == 1) {
         hang_up(connection);
         system = read_system_once(task, takes_any_certificate);
     }

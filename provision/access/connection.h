@@ -35,8 +35,8 @@ bool connection_has_just_failed(const Task *task);
 bool connection_has_two_passwords(const Task *task);
 bool connection_is_on_factory_password(const Task *task);
 const char *connection_password(const Task *task);
-/* After a request to change it. Unless `is_sure`, the factory password is tried if the new one is refused. */
-void connection_use_new_password(Task *task, bool is_sure);
+/* After a request to change it. Unless `is_sure`, the others are tried if this one is refused. */
+void connection_expect_password(Task *task, const char *password, bool is_sure);
 
 /* Stops the task, before any password is sent, when the BMC has no address, has refused the login in this
  * run, or shows that it is another host's. */
@@ -57,7 +57,15 @@ Outcome connection_bmc_failed(Task *task, const GError *error);
 Outcome connection_check_serial(Task *task, const Hardware *hardware);
 
 Ssh *connection_ssh(Task *task, int port, GError **error);
+
+/* With ssh.key or any ssh.previous_key, the likelier first. The first logs in as ssh.user. */
 bool connection_login(Task *task, Ssh *ssh, GError **error);
+bool connection_login_as(Task *task, Ssh *ssh, const char *user, GError **error);
+
+/* From now on ssh.key is the likelier. */
+void connection_note_previous_key_gone(Task *task);
+/* Whether the run's only key is one that a rotation has taken off the host. */
+bool connection_key_was_removed(const Task *task);
 
 /* One step may leave a logged-in connection for the next. Taking it gives NULL once the task has waited. */
 void connection_leave_ssh(Task *task, Ssh *ssh);

@@ -31,9 +31,52 @@ Ssh *connection_ssh(Task *task, int port, GError **error)
                     error);
 }
 
+static bool was_removed(const Task *task, const SshKey *key)
+{
+    if (!key || !sshkey_public(key) || !task->record->removed_key)
+        return false;
+    g_autofree char *fingerprint = sshkey_fingerprint(sshkey_public(key));
+    return same(fingerprint, task->record->removed_key);
+}
+
+void connection_note_previous_key_gone(Task *task)
+{
+    if (!task->shared->previous_key)
+        return;
+    g_free(task->record->removed_key);
+    task->record->removed_key = sshkey_fingerprint(sshkey_public(task->shared->previous_key));
+}
+
+bool connection_key_was_removed(const Task *task)
+{
+    return !task->shared->previous_key && was_removed(task, task->shared->ssh_key);
+}
+
+bool connection_login_as(Task *task, Ssh *ssh, const char *user, GError **error)
+{
+    const SshKey *own = task->shared->ssh_key, *previous = task->shared->previous_key;
+    if (!previous)
+        return ssh_login(ssh, user, own, error);
+    bool is_own_first = was_removed(task, previous) || task->record->operation;
+    g_autoptr(GError) first = NULL;
+    if (ssh_login(ssh, user, is_own_first ? own : previous, &first))
+        return true;
+    if (first->code != ERR_LOGIN) {
+        g_propagate_error(error, g_steal_pointer(&first));
+        return false;
+    }
+    if (!ssh_login(ssh, user, is_own_first ? previous : own, error))
+        return false;
+    if (is_own_first)
+        set_text(&task->record->removed_key, NULL);
+    else
+        connection_note_previous_key_gone(task);
+    return true;
+}
+
 bool connection_login(Task *task, Ssh *ssh, GError **error)
 {
-    return ssh_login(ssh, task->site->ssh.user, task->shared->ssh_key, error);
+    return connection_login_as(task, ssh, task->site->ssh.user, error);
 }
 
 Outcome connection_check_key(Task *task, const Ssh *ssh)
@@ -73,6 +116,10 @@ Outcome connection_ssh_failed(Task *task, const GError *error)
 {
     if (error->code == ERR_CANCELLED)
         return task_wait(task, 1, "SSH");
+    if (error->code == ERR_LOGIN && connection_key_was_removed(task))
+        return task_stop(task, CODE_SSH_LOGIN, task->host->address,
+                         "%s. `rackwake rotate` has removed it, so this site file is out of date",
+                         error->message);
     return task_stop(task, error->code == ERR_LOGIN ? CODE_SSH_LOGIN : CODE_SSH_UNREACHABLE,
                      task->host->address, "%s", error->message);
 }

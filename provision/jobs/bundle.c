@@ -65,7 +65,7 @@ static void add_line(GString *text, const json_t *object, const char *const *key
 static void add_bmc(json_t *files, const Task *task)
 {
     g_autoptr(json_t) resources =
-        recording_scrub(connection_memory(task)->recording, secret_value(task->host->bmc.password));
+        recording_scrub(connection_memory(task)->recording, connection_password(task));
     GString *log = g_string_new(NULL);
     const char *uri;
     json_t *resource;
@@ -139,9 +139,12 @@ static bool write_files(json_t *files, const char *top, const Host *host, GError
         g_autofree char *path = g_build_filename(top, host->name, name, NULL),
                         *directory = g_path_get_dirname(path);
         g_autoptr(GString) text = g_string_new(json_string_value(content));
-        const char *password = host->bmc.password ? secret_value(host->bmc.password) : NULL;
-        if (password && strlen(password) >= SHORTEST_SOUGHT)
-            g_string_replace(text, password, "[password]", 0);
+        const Secret *secrets[] = {host->bmc.password, host->bmc.previous_password};
+        for (size_t i = 0; i < G_N_ELEMENTS(secrets); i++) {
+            const char *password = secrets[i] ? secret_value(secrets[i]) : NULL;
+            if (password && strlen(password) >= SHORTEST_SOUGHT)
+                g_string_replace(text, password, "[password]", 0);
+        }
         g_mkdir_with_parents(directory, 0755);
         if (!g_file_set_contents_full(path, text->str, -1, G_FILE_SET_CONTENTS_NONE, 0644, error))
             return false;

@@ -127,13 +127,20 @@ static bool load_keys(JobRun *job_run, GError **error)
     const Site *site = shared->site;
     if (site->ssh.jump)
         shared->jump = jump_new(site->ssh.jump, site->ssh.key);
+    if (site->ssh.jump && site->ssh.previous_key)
+        jump_add_key(shared->jump, site->ssh.previous_key);
     if (needs_of(job_run) & NEED_LOGIN) {
         shared->ssh_key = sshkey_load(site->ssh.key, error);
-        return shared->ssh_key;
+        if (!shared->ssh_key || !site->ssh.previous_key)
+            return shared->ssh_key;
+        shared->previous_key = sshkey_load(site->ssh.previous_key, error);
+        return shared->previous_key;
     }
     /* Without a key, the identity gate still compares what needs no login. */
     if (job->writes && (site->ssh.key || g_getenv("SSH_AUTH_SOCK")))
         shared->ssh_key = sshkey_load(site->ssh.key, NULL);
+    if (shared->ssh_key && site->ssh.previous_key)
+        shared->previous_key = sshkey_load(site->ssh.previous_key, NULL);
     return true;
 }
 
@@ -207,7 +214,7 @@ JobRun *job_prepare(const Job *job, const Site *site, Ledger *ledger, const char
         job_run->shared.machines = machines_read(ledger);
     if (!ledger_check(ledger, error) || !requirements_check(job_run->run, needs_of(job_run), error) ||
         !selection_prepare_logins(job_run->run, error) || !load_keys(job_run, error) ||
-        !start_installer(job_run, error))
+        (job->prepare && !job->prepare(job_run->run, error)) || !start_installer(job_run, error))
         return NULL;
     return g_steal_pointer(&job_run);
 }
@@ -219,6 +226,8 @@ void job_run_free(JobRun *job_run)
     run_free(job_run->run);
     scheduler_free(job_run->shared.scheduler);
     sshkey_free(job_run->shared.ssh_key);
+    sshkey_free(job_run->shared.previous_key);
+    g_strfreev(job_run->shared.team_keys);
     jump_free(job_run->shared.jump);
     g_strfreev(job_run->shared.authorized_keys);
     machines_free(job_run->shared.machines);

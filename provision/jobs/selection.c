@@ -2,6 +2,7 @@
 
 #include "pool/repairs/replacements.h"
 #include "provision/access/identity.h"
+#include "provision/access/passwords.h"
 #include "provision/engine/commit.h"
 #include "provision/jobs/rollout.h"
 #include "provision/services/turn.h"
@@ -12,6 +13,8 @@ typedef struct {
     bool is_taken, installs, uses_bmc;
     bool needs_factory_password, is_on_factory_password;
     bool switched_off;
+    int password_changes;
+    char *removed_key;
     char *drain;
     char *system; /* see name_system */
 } FirstLook;
@@ -20,6 +23,7 @@ static void clear_first_look(void *state)
 {
     g_free(((FirstLook *)state)->drain);
     g_free(((FirstLook *)state)->system);
+    g_free(((FirstLook *)state)->removed_key);
 }
 
 static FirstLook *first_look(const Task *task)
@@ -175,6 +179,8 @@ static void take(Task *task)
         record->bmc_password ? same(record->bmc_password, PASSWORD_FACTORY) : !record->serial;
     look->drain = g_strdup(record->drain);
     look->switched_off = record->switched_off;
+    look->password_changes = record->password_changes;
+    look->removed_key = g_strdup(record->removed_key);
     look->system = name_system(record);
     run_expect(task->run, task);
 }
@@ -229,6 +235,9 @@ bool selection_prepare_logins(Run *run, GError **error)
             has_address && look->needs_factory_password ? task->host->bmc.initial_password : NULL;
         if (has_address && !secret_resolve(task->host->bmc.password, files, error))
             return false;
+        Secret *previous = has_address ? task->host->bmc.previous_password : NULL;
+        if (previous && !secret_resolve(previous, files, error))
+            return false;
         if (factory && !secret_resolve(factory, files, error))
             return false;
         connection_prepare(task, factory ? secret_value(factory) : NULL, look->is_on_factory_password);
@@ -255,6 +264,16 @@ void selection_note_reprovisions(Run *run)
         ledger_unlock(run->ledger, task->host->name);
 }
 
+/* A run that read the site file before a rotation began lacks the new password or key. */
+static bool has_lost_login(const Task *task)
+{
+    const Record *record = task->record;
+    const FirstLook *look = first_look(task);
+    if (look->uses_bmc && record->password_changes != look->password_changes && !passwords_previous(task))
+        return true;
+    return g_strcmp0(record->removed_key, look->removed_key) != 0 && connection_key_was_removed(task);
+}
+
 /* What another run has done to the host since the first look, if that bears on this job; or NULL. */
 static const char *find_change(const Task *task)
 {
@@ -273,6 +292,8 @@ static const char *find_change(const Task *task)
         return "given another system";
     if (needs_install(task) && !look->installs)
         return "left with an unfinished install";
+    if (has_lost_login(task))
+        return "given another BMC password or SSH key";
     return NULL;
 }
 
@@ -284,6 +305,7 @@ static bool has_changed(Task *task)
     findings_add(task->report_findings, CODE_HOST_BUSY, NULL,
                  "since it was chosen, it has been %s by another run", change);
     task->giving_up = true;
+    task->left_out = task->shared->job->when_busy == BUSY_SKIP;
     return true;
 }
 
@@ -315,5 +337,7 @@ Admission selection_admit(Task *task)
         record->removed_at = 0;
     drain_remember(task);
     identity_doubt(task);
+    if (record->password_changes != first_look(task)->password_changes)
+        passwords_choose_again(task);
     return ADMIT_WORK;
 }

@@ -9,7 +9,7 @@
 static const Step *const steps[] = {&maas_leave_pool_step, &maas_enlist_step,  &maas_commission_step,
                                     &maas_inspect_step,    &maas_scripts_step, &maas_prepare_step,
                                     &confirm_bios_step,    &maas_deploy_step,  NULL};
-static const Step *const closing[] = {&maas_sync_step, &maas_restore_step, NULL};
+static const Step *const closing[] = {&maas_bmc_login_step, &maas_sync_step, &maas_restore_step, NULL};
 
 static bool check_key(Maas *maas, GError **error)
 {
@@ -154,6 +154,7 @@ Installer *maas_new(Run *run)
         .find_failed_installer = ownership_find_failed_installer,
         .check_disks = disks_judge_working,
         .check_power_off = erasing_check_power_off,
+        .check_password_change = bmc_login_check_change,
         .may_answer = ownership_may_answer,
         .check_machine = known_as_check,
         .recall_drain = sync_recall_drain,

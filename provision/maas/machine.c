@@ -1,6 +1,7 @@
 #include "provision/maas/machine.h"
 
 #include "base/clock.h"
+#include "provision/access/passwords.h"
 #include "provision/maas/history.h"
 
 #define FRESH_SECONDS 10.0
@@ -95,8 +96,7 @@ Outcome machine_failed(Task *task, const GError *error)
         return task_wait(task, 0.2, "MAAS to answer");
     state->refusals = 0;
     g_autoptr(GString) said = g_string_new(error->message);
-    if (task->host->bmc.password && secret_value(task->host->bmc.password))
-        g_string_replace(said, secret_value(task->host->bmc.password), "[password]", 0);
+    passwords_scrub(task->host, said);
     return task_stop(task, CODE_MAAS_ERROR, NULL, "%s", said->str);
 }
 

@@ -35,7 +35,7 @@ static void add_power(Task *task, GStrvBuilder *fields, bool redfish)
     g_autofree char *system_id = g_path_get_basename(connection_memory(task)->system);
     g_strv_builder_add_many(fields, "power_parameters_power_address", host->bmc.address,
                             "power_parameters_power_user", host->bmc.username, "power_parameters_power_pass",
-                            secret_value(host->bmc.password), "power_parameters_node_id", system_id, NULL);
+                            connection_password(task), "power_parameters_node_id", system_id, NULL);
 }
 
 void settings_add(Task *task, GStrvBuilder *fields)
@@ -71,7 +71,7 @@ static Outcome renew_login(Task *task)
     state->foreign_power = false;
     g_autofree char *system_id = g_path_get_basename(connection_memory(task)->system);
     if (same(json_text(login, "power_address"), host->bmc.address) &&
-        same(json_text(login, "power_pass"), secret_value(host->bmc.password)) &&
+        same(json_text(login, "power_pass"), connection_password(task)) &&
         same(json_text(login, "node_id"), system_id))
         return OUTCOME_DONE;
     return put_power(task, true);

@@ -2,6 +2,7 @@
 
 #include "base/template.h"
 #include "inventory/link.h"
+#include "provision/access/connection.h"
 #include "provision/install/install.h"
 
 /* Not 22, so that "SSH answers" always means an installed system. */
@@ -47,7 +48,7 @@ Ramdisk *ramdisk_open(Task *task, GError **error)
     g_autofree char *address = link_boot_address(task->host);
     SshTarget target = {address, RAMDISK_PORT, task->site->timeouts.ssh, &task->run->cancelled, NULL};
     *ramdisk = (Ramdisk){.task = task, .ssh = ssh_open(&target, error)};
-    if (!ramdisk->ssh || !ssh_login(ramdisk->ssh, "root", task->shared->ssh_key, error) ||
+    if (!ramdisk->ssh || !connection_login_as(task, ramdisk->ssh, "root", error) ||
         !(ramdisk->look = ramdisk_call(ramdisk, "look", NULL, error)))
         return NULL;
     g_autofree char *id = snapshot_value(ramdisk->look, "ramdisk.txt", "install");

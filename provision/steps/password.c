@@ -40,7 +40,7 @@ static Outcome await_change(Task *task)
         bmc_change_password(bmc, connection_password(task));
         return connection_bmc_failed(task, error);
     }
-    connection_use_new_password(task, true);
+    connection_expect_password(task, secret_value(task->host->bmc.password), true);
     double pause = state == JOB_COMPLETED ? 0.5 : task->site->timeouts.login_retry;
     return task_sleep(task, pause, "the new password to take effect");
 }
@@ -77,7 +77,7 @@ static Outcome change_password(Task *task, void *state)
     if (!error && bmc_last_was_deferred(connection_bmc(task)))
         return await_change(task);
     /* Without a reply, either password may be in force. With one, the BMC may still take a moment. */
-    connection_use_new_password(task, !error);
+    connection_expect_password(task, secret_value(task->host->bmc.password), !error);
     return task_wait(task, 0.5, "the new password to take effect");
 }
 

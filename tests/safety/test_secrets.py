@@ -9,6 +9,7 @@ import pytest
 from harness import ENVIRONMENT, PASSWORD, RACKWAKE, host_entry, plan_cables, wait_for
 
 FACTORY, API_KEY, HOOK_PATH, HOOK_TOKEN, SHEET = "F4ctoryW0rd", "M44sS3cret", "H00kP4th", "H00kT0ken", "Sh33tW0rd"
+NEXT = "N3xtW0rd"
 INPUTS = {"site.yaml", "lab.yaml", "key", "factory", "sheet.csv", "secrets.yaml"}
 COMMANDS = """
 init -f new.yaml; check; check --user-data n1; import sheet.csv; image --kernel none; scan 127.77.0.0/29 --write; plan
@@ -16,14 +17,15 @@ up; status; why n[1-3]; discover --record recorded; validate --save saved --juni
 validate --long n1 --yes; profile n1; cabling; fabric --on n1; power status; power cycle n1 --yes; locate n1; trust n1
 up n1 --replaced; reprovision n2 --yes; adopt n1; pool drain n1; pool resume --all; pool list; pool history; pool rank
 pool pick 1; pool export --format ansible; pool export --format known_hosts; watch --once --report site.html
+rotate ssh-key n1 --remove-unlisted --yes
 report; repairs; repairs bundle n1; repairs bundle n3; hooks; hooks send; exec --all -- true; forget --all --yes
 """
 
 
 def planted(site):
     key = (site.directory / "key").read_text().splitlines()[4]  # a line of its private half
-    logins = [base64.b64encode(f"root:{word}".encode()).decode() for word in (PASSWORD, FACTORY)]
-    return [PASSWORD, FACTORY, API_KEY, HOOK_PATH, HOOK_TOKEN, SHEET, key, *logins]
+    logins = [base64.b64encode(f"root:{word}".encode()).decode() for word in (PASSWORD, FACTORY, NEXT)]
+    return [PASSWORD, FACTORY, NEXT, API_KEY, HOOK_PATH, HOOK_TOKEN, SHEET, key, *logins]
 
 
 def contents(site):
@@ -72,6 +74,10 @@ def test_no_command_shows_a_secret(site, maas):
     assert site("status").states == {"n1": "usable", "n2": "usable", "n3": "faulted"}
     for style in ([], ["--json"]):
         assert traced(site, *style, "retire", "n[2-3]", "--yes").wait() == 1
+    site.edit(profiles={"p": {"bmc": {"password": NEXT, "previous_password": {"env": "BMC_PASSWORD"}}}})
+    lab("fault", "n2", "odd-errors", "object")
+    assert traced(site, "rotate", "bmc-password", "--all", "--yes").wait() == 1
+    assert lab["n1"]["bmc_password"] == NEXT
     # MAAS answers a wrong secret with the right one, and this one is sent in every request.
     site.edit(install={"maas": {"api_key": f"admin:token:{API_KEY}"}})
     assert traced(site, "reprovision", "n1", "--yes").wait() == 2
