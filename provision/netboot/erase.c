@@ -81,7 +81,7 @@ static void write_record(Task *task, const Snapshot *survey, const GPtrArray *de
         if (same(result, "erased"))
             erased++;
         else if (!same(result, "skipped"))
-            findings_add(task->found, same(result, "failed") ? CODE_ERASE_FAILED : CODE_ERASE_INCOMPLETE,
+            findings_add(task->found, same(result, "failed") ? CODE_ERASE_NOT_ERASED : CODE_ERASE_INCOMPLETE,
                          json_text(entry, "name"), "%s", text);
     }
     if (erased == 0 && task->found->len == 0)

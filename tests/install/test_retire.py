@@ -122,7 +122,7 @@ def test_a_drive_that_keeps_its_data_or_has_gone_fails_the_wipe(site, serving):
     assert results(result) == {"DATA": "erased", "BOOT": "erased", "STUCK": "failed", "GONE": "unreached"}
     assert (result.status, result.hosts["n1"]["erasure"]["complete"], lab["n1"]["power"]) == (1, False, "off")
     status = site("status")
-    assert (status.status, sorted(status.codes["n1"])) == (1, ["erase.failed", "erase.incomplete"])
+    assert (status.status, sorted(status.codes["n1"])) == (1, ["erase.incomplete", "erase.not-erased"])
 
 
 def test_nothing_is_erased_on_a_machine_that_is_not_the_bmcs(site, rack):
