@@ -21,6 +21,8 @@ static bool check_told(const Run *run, const char *name, GError **error)
 bool forget_hosts(const Site *site, Ledger *ledger, const char *ledger_path, const GPtrArray *records,
                   bool is_confirmed, json_t *result, GError **error)
 {
+    if (records->len == 0)
+        return true;
     if (!is_confirmed && strays_are_many(site, records))
         return fail(error, ERR_INPUT,
                     "that would take many hosts out of the pool; make sure that this is the whole site, and "

@@ -33,12 +33,13 @@ struct Rollout {
     char *halted;      /* why */
     double began, counted_at;
     guint free_at_count;
+    bool has_said_blocked;
 };
 
 /* The hosts that count against the cap. */
 typedef struct {
     GPtrArray *names;
-    bool some_will_return;
+    bool some_will_return, are_all_of_others;
 } Absent;
 
 static void absent_clear(Absent *absent)
@@ -62,7 +63,7 @@ static Absent count_absent(const Rollout *rollout)
 {
     Ledger *ledger = rollout->run->ledger;
     g_autoptr(GPtrArray) out = rollouts_load_turns(ledger, 0), rollouts = rollouts_load(ledger);
-    Absent absent = {.names = g_ptr_array_new_with_free_func(g_free)};
+    Absent absent = {.names = g_ptr_array_new_with_free_func(g_free), .are_all_of_others = true};
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     FOR_EACH (const StoredTurn, turn, out) {
         const StoredRollout *owner = rollouts_find(rollouts, turn->rollout);
@@ -70,6 +71,7 @@ static Absent count_absent(const Rollout *rollout)
         if (!is_absent(turn, is_live))
             continue;
         absent.some_will_return |= turn->state == TURN_TAKEN ? is_live : turn->state != TURN_BROKEN;
+        absent.are_all_of_others &= turn->rollout != rollout->id;
         if (g_hash_table_add(seen, turn->host))
             g_ptr_array_add(absent.names, g_strdup(turn->host));
     }
@@ -209,15 +211,33 @@ static bool has_work_in_hand(const Rollout *rollout)
     return false;
 }
 
+/* Nothing else would show why the run does nothing. */
+static void say_blocked(Rollout *rollout, const char *why)
+{
+    FOR_EACH (const Turn, turn, rollout->turns) {
+        if (rollout->has_said_blocked || turn->has_ended)
+            continue;
+        g_autofree char *text = g_strconcat("waiting for its turn, since ", why, NULL);
+        run_write(rollout->run);
+        ledger_add_event(rollout->run->ledger, turn->host->name, "note", text);
+        rollout->has_said_blocked = true;
+    }
+}
+
 /* It halts the rollout when there is none, and none will come. */
 static guint count_free_places(Rollout *rollout)
 {
     g_auto(Absent) absent = count_absent(rollout);
     guint places = rollout->cap - MIN(absent.names->len, rollout->cap);
-    if (places == 0 && !absent.some_will_return && !has_work_in_hand(rollout)) {
-        g_autofree char *names = range_compress(absent.names);
-        halt(rollout, g_strdup_printf("max_unavailable is %u, and rollouts have left %s out of the pool",
-                                      rollout->cap, names));
+    if (places == 0 && !has_work_in_hand(rollout)) {
+        g_autofree char *names = range_compress(absent.names),
+                        *why = g_strdup_printf(
+                            "max_unavailable is %u, and rollouts have left %s out of the pool", rollout->cap,
+                            names);
+        if (!absent.some_will_return)
+            halt(rollout, g_steal_pointer(&why));
+        else if (absent.are_all_of_others)
+            say_blocked(rollout, why);
     }
     guint owed = canaries_owed(rollout), taken = count_turns(rollout, TURN_TAKEN);
     return owed ? MIN(places, owed - MIN(taken, owed)) : places;

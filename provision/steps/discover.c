@@ -113,7 +113,7 @@ static Outcome keep_findings(Task *task)
     return OUTCOME_DONE;
 }
 
-static Outcome discover(Task *task, G_GNUC_UNUSED void *state)
+static Outcome discover_parts(Task *task, FactParts parts)
 {
     Record *record = task->record;
     if (!task->host->bmc.address)
@@ -122,16 +122,21 @@ static Outcome discover(Task *task, G_GNUC_UNUSED void *state)
     set_text(&record_identity(record)->power, NULL); /* never shown stale beside an error */
     if (task->options->record_to && !connection_memory(task)->recording)
         connection_memory(task)->recording = json_object();
-    Outcome outcome = discover_read(task, task->options->parts);
+    Outcome outcome = discover_read(task, parts);
     if (outcome == OUTCOME_DONE) {
         record_advance(record, MAX(record->stage, STAGE_DISCOVERED));
         demands_note_passes(task->host, record->passed_plan, WORDS("identity", "bmc"), task->found);
     }
-    if (outcome == OUTCOME_STOP && (task->options->parts == FACTS_ALL || json_at(record->checks, "bmc")))
+    if (outcome == OUTCOME_STOP && (parts == FACTS_ALL || json_at(record->checks, "bmc")))
         json_put(record->checks, "bmc", result_name(RESULT_FAIL));
     if (outcome != OUTCOME_WAIT && json_object_size(connection_memory(task)->recording))
         save_recording(task);
     return outcome;
+}
+
+static Outcome discover(Task *task, G_GNUC_UNUSED void *state)
+{
+    return discover_parts(task, task->options->parts);
 }
 
 Outcome discover_triage(const Task *task)
@@ -158,10 +163,9 @@ static bool may_log_in(const Task *task)
     return ABS(clock_wall() - refused_at) >= task->site->timeouts.login_rest;
 }
 
-/* Trouble with the BMC goes on record, and does not keep the system from being looked at. */
-static Outcome discover_or_go_on(Task *task, void *state)
+Outcome discover_and_go_on(Task *task, FactParts parts)
 {
-    Outcome outcome = discover(task, state);
+    Outcome outcome = discover_parts(task, parts);
     if (outcome == OUTCOME_WAIT)
         return outcome;
     if (outcome == OUTCOME_STOP)
@@ -169,6 +173,11 @@ static Outcome discover_or_go_on(Task *task, void *state)
     else
         commit_add_findings(task, discover_step.closes);
     return OUTCOME_DONE;
+}
+
+static Outcome discover_optional(Task *task, G_GNUC_UNUSED void *state)
+{
+    return discover_and_go_on(task, task->options->parts);
 }
 
 const Step discover_step = {
@@ -179,7 +188,7 @@ const Step discover_step = {
 const Step discover_optional_step = {
     .name = "discover",
     .applies = may_log_in,
-    .run = discover_or_go_on,
+    .run = discover_optional,
 };
 
 /* It is a step of its own, since power must be switched even on a host with a failed part. */

@@ -81,6 +81,9 @@ bool power_stays_off(const Task *task);
 /* Reads these facts, and adds what the `bmc` check finds. */
 Outcome discover_read(Task *task, FactParts parts);
 
+/* Reads them and stores the findings. Trouble with the BMC goes on record too, and stops nothing. */
+Outcome discover_and_go_on(Task *task, FactParts parts);
+
 /* Stores what that check now makes of the facts on record, as when the host has got its system. */
 void discover_judge_again(Task *task);
 

@@ -127,6 +127,7 @@ static Outcome take_in(Task *task, Snapshot *snapshot)
 typedef struct {
     Snapshot *snapshot; /* taken, and yet to be judged */
     bool has_answered;  /* The time to settle runs from the first snapshot. */
+    bool has_asked_bmc, has_read_bmc;
 } Probing;
 
 static void clear_probing(void *state)
@@ -146,13 +147,29 @@ static Outcome judge_live(Task *task, Probing *probing)
     return take_in(task, snapshot);
 }
 
+/* A part often drops out in POST, so what the BMC said before a rollout's restart does not let a host back.
+ */
+static Outcome read_bmc_after_restart(Task *task, Probing *probing)
+{
+    if (probing->has_read_bmc || !task->options->rolls || !boot_of(task)->just_started)
+        return OUTCOME_DONE;
+    if (!probing->has_asked_bmc)
+        task->step_since = clock_now();
+    probing->has_asked_bmc = true;
+    Outcome outcome = discover_and_go_on(task, FACTS_ALL);
+    probing->has_read_bmc = outcome == OUTCOME_DONE;
+    return outcome;
+}
+
 static Outcome validate(Task *task, void *state)
 {
     Probing *probing = state;
     Outcome outcome = OUTCOME_DONE;
     if (!probing->snapshot)
         probing->snapshot = probe(task, &outcome);
-    return outcome ? outcome : judge_live(task, probing);
+    if (outcome || (outcome = read_bmc_after_restart(task, probing)))
+        return outcome;
+    return judge_live(task, probing);
 }
 
 static bool has_burn_in_to_judge(const Task *task)

@@ -101,7 +101,7 @@ def test_hosts_are_judged_against_the_profile_and_each_other(site, pool):
     lab = pool(5)
     lab("fault", "n1", "slow-under-load")
     lab("fault", "n2", "crashes-under-load")
-    result = site("validate", "--long", "--all", "--yes", "--save", "saved")
+    result = site("validate", "--long", "--all", "--yes", "--max-unavailable", "2", "--save", "saved")
     assert result.codes == {"n1": ["peers.slow"], "n2": ["load.error"]}
     assert [result.states[name] for name in ("n1", "n2", "n3")] == ["usable", "faulted", "usable"]
     assert site("validate", "--from", "saved", "n1,n[3-5]").codes == {"n1": ["peers.slow"]}

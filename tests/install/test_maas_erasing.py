@@ -106,8 +106,9 @@ def test_a_system_that_somebody_deployed_after_the_release_is_not_taken_for_maas
     MaasUser(site)("POST", f"machines/{lab.machines['n1']['system_id']}/?op=deploy")
     wait_for(lambda: lab.machines["n1"]["status"] == "Deployed")
     before = (lab["n1"]["boots"], data_wipes(lab))
-    for command in (REPROVISION, ("power", "off", "n1", "--yes")):
-        assert site(*command).codes == {"n1": ["ssh.key-changed"]}
+    assert site(*REPROVISION).codes == {"n1": ["host.in-use"]}
+    assert "ssh.key-changed" in site(*REPROVISION, "--afresh").codes["n1"]
+    assert "ssh.key-changed" in site("power", "off", "n1", "--yes").codes["n1"]
     MaasUser(site)("DELETE", f"machines/{lab.machines['n1']['system_id']}/")
-    assert site("power", "off", "n1", "--yes").codes == {"n1": ["ssh.key-changed"]}
+    assert "ssh.key-changed" in site("power", "off", "n1", "--yes").codes["n1"]
     assert (lab["n1"]["boots"], data_wipes(lab), lab["n1"]["power"]) == (*before, "on")

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from chaos import Chaos
-from harness import DISKS, by_case, host_entry, interrupt, wait_for
+from harness import ALL_AT_ONCE, DISKS, by_case, host_entry, interrupt, wait_for
 from images import MIB, compressed, small_image
 
 WHOLE = ["writing", "image", "seed", "done"]
@@ -255,6 +255,7 @@ def test_after_kill_9_in_each_phase_up_finishes_and_repeats_no_finished_write(si
     before = []
     if command[0] == "reprovision":
         site("up")
+        site.edit(rollout=ALL_AT_ONCE)
         before = WHOLE
     for i, point in enumerate(STALLS, 1):
         lab("fault", f"n{i}", "stalls", point)

@@ -123,14 +123,13 @@ def test_a_host_outside_the_pool_needs_no_turn_but_keeps_its_jobs(site, cluster)
 
 
 def test_a_failed_canary_halts_the_rollout_until_it_passes(site, cluster):
-    lab, queue = cluster(4, GPUS, max_unavailable=3)
-    site.edit(profiles={"p": {"expect": {"gpus": {"count": 2}}}})
-    lab("fault", "n1", "gpu-throttled")
+    lab, queue = cluster(4, max_unavailable=3)
+    lab("fault", "n1", "failed-psu")
     for _ in range(2):
         result = site("power", "cycle", "--all", "--yes")
         assert (result.status, set(resets(lab)), queue.drained) == (1, {"n1"}, {"n1"})
         assert "3 hosts still to do, since its canary n1 failed" in result.json["alarms"][0]
-        assert result.codes == {"n1": ["gpu.throttled"], **dict.fromkeys(["n2", "n3", "n4"], ["host.not-reached"])}
+        assert result.codes == {"n1": ["bmc.psu"], **dict.fromkeys(["n2", "n3", "n4"], ["host.not-reached"])}
     assert (rollout(site)["state"], rollout(site)["failed"]) == ("halted", ["n1"])
     lab("repair", "n1", "all")
     assert (site("power", "cycle", "--all", "--yes").status, queue.drained, rollout(site)) == (0, set(), {})
@@ -162,11 +161,24 @@ def test_two_rollouts_share_the_cap(site, cluster):
     second = site.start("power", "cycle", "n[2-4]", "--yes")
     wait_for(lambda: [host.get("waiting") for host in site("status", "n[2-4]").json["hosts"]] == [None] * 3)
     wait_for(lambda: len(site("status").json["rollouts"]) == 2)
+    wait_for(lambda: "max_unavailable is 1, and rollouts have left n1 out" in site.text("why", "n2").out)
     assert site("watch", "--once").status == 0
     assert (resets(lab), queue.drained) == ({}, {"n1"})
     queue.end_job("n1")
     assert [site.finish(run).status for run in (first, second)] == [0, 0]
     assert (queue.most_out, resets(lab)) == (1, dict.fromkeys(lab.hosts, CYCLED))
+
+
+@pytest.mark.parametrize("command", [["power", "cycle"], ["up", "--reboot"]], ids=" ".join)
+def test_a_part_that_fails_in_the_restart_keeps_the_host_out(site, cluster, command):
+    lab, queue = cluster(1, {"lab": {"timing": {"post": "4s"}}})
+    site.edit(profiles={"p": {"bios": {"SysProfile": "Performance"}}})
+    run = site.start(*command, "n1", "--yes")
+    wait_for(lambda: "On" in lab.writes("n1"))
+    lab("fault", "n1", "failed-dimm")
+    result = site.finish(run)
+    assert (result.states, queue.drained) == ({"n1": "faulted"}, {"n1"})
+    assert "bmc.memory" in result.codes["n1"]
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])

@@ -4,7 +4,7 @@ import datetime
 
 import pytest
 
-from harness import FakeClock, host_entry, plan_cables, wait_for
+from harness import ALL_AT_ONCE, FakeClock, host_entry, plan_cables, wait_for
 from hook_log import LOG, messages
 
 H100 = "10de:2330"
@@ -153,6 +153,7 @@ def test_a_reinstall_forgets_no_lost_gpu(site, maas):
 
 def test_gpus_that_were_not_loaded_are_named_and_keep_their_failure(site, pool):
     lab = pool(2, pcie=GPUS)
+    site.edit(rollout=ALL_AT_ONCE)
     lab("fault", "n1", "gpu-fails-under-load")
     assert site("validate", "--long", "--all", "--yes").codes == {"n1": ["load.error"]}
     lab("fault", "n[1-2]", "no-dcgm")
@@ -165,6 +166,7 @@ def test_gpus_that_were_not_loaded_are_named_and_keep_their_failure(site, pool):
 @pytest.mark.parametrize("loss", ["no-dcgm", "dcgmi: 0", "dcgmi: 1"])
 def test_a_restart_with_the_gpus_loaded_outlasts_a_burn_in_that_leaves_them_idle(site, pool, loss):
     lab = pool(2, pcie=GPUS)
+    site.edit(rollout=ALL_AT_ONCE)
     lab("fault", "n2", "no-dcgm")
     lab("fault", "n[1-2]", "crashes-under-load")
     assert site("validate", "--long", "--all", "--yes").codes == {"n1": ["load.error"], "n2": ["load.error"]}

@@ -74,7 +74,11 @@ def test_a_host_that_queues_for_a_reprovision_is_still_watched_and_is_nobody_els
     assert lab[waiting]["installs"] == 2
 
 
-@pytest.mark.parametrize("meanwhile", [["pool", "drain"], ["power", "off", "--yes"]], ids=["drained", "switched off"])
+@pytest.mark.parametrize(
+    "meanwhile",
+    [["pool", "drain"], ["power", "off", "--yes", "--max-unavailable", "2"]],
+    ids=["drained", "switched off"],
+)
 def test_a_host_that_somebody_has_taken_in_hand_while_it_queued_is_not_erased(site, queued, meanwhile):
     lab, run, installing, waiting = queued
     assert site(*meanwhile, waiting).status == 0

@@ -17,6 +17,7 @@ BUILD = TOP / os.environ.get("RACKWAKE_BUILD", "build/sanitized")
 RACKWAKE = BUILD / "rackwake"
 LAB = BUILD / "rackwake-lab"
 UNPACKED = TOP / "build/unpacked"
+ALL_AT_ONCE = {"max_unavailable": "100%", "canary": 0, "halt_after": 0}  # for `rollout`
 PASSWORD = "s3cret-Of-The-Lab"
 SANITIZER_EXIT = 99
 DISKS = [{"serial": "DATA", "size": "4TB"}, {"serial": "BOOT", "size": "480GB"}]
