@@ -106,7 +106,8 @@ def test_reprovision_follows_a_changed_link(site, racked):
     assert site("reprovision", "n1", "--yes").states == {"n1": "usable"}
     assert {mtu for _, mtu, _, _ in interfaces(site, lab).values()} == {4000}
     plan(site, None)
-    assert site("reprovision", "n1", "--yes").states == {"n1": "usable"}
+    assert site("reprovision", "n1", "--yes").codes == {"n1": ["host.jobs-unknown"]}, "its address has changed too"
+    assert site("reprovision", "n1", "--yes", "--now").states == {"n1": "usable"}
     assert interfaces(site, lab) == {"eno1": (0, 1500, [], ["10.78.1.7"])}
 
 

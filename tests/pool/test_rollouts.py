@@ -170,15 +170,17 @@ def test_two_rollouts_share_the_cap(site, cluster):
 
 
 @pytest.mark.parametrize("command", [["power", "cycle"], ["up", "--reboot"]], ids=" ".join)
-def test_a_part_that_fails_in_the_restart_keeps_the_host_out(site, cluster, command):
-    lab, queue = cluster(1, {"lab": {"timing": {"post": "4s"}}})
-    site.edit(profiles={"p": {"bios": {"SysProfile": "Performance"}}})
+def test_a_part_that_fails_in_the_restart_keeps_the_host_out(site, rack, command):
+    lab = rack(1, installed=True, lab={"timing": {"post": "4s"}})
+    wait_for(lambda: site("adopt", "n1").status == 0)
+    queue = JobQueue(site)
+    site.edit(profiles={"p": {"bios": {"SysProfile": "Performance"}}}, timeouts={"boot": "30s"})
     run = site.start(*command, "n1", "--yes")
     wait_for(lambda: "On" in lab.writes("n1"))
     lab("fault", "n1", "failed-dimm")
     result = site.finish(run)
     assert (result.states, queue.drained) == ({"n1": "faulted"}, {"n1"})
-    assert "bmc.memory" in result.codes["n1"]
+    assert result.codes == {"n1": ["bmc.dimm"]}
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])

@@ -186,6 +186,7 @@ class Step:
     listed: set
     expecting: bool  # the profile has its `expect`
     drains: list  # the machines that the scheduler had drained: before, and after each change
+    logins: object  # the passwords and keys in the site file
 
     def writes(self, machine):
         new = self.after[machine]["writes"][len(self.before[machine]["writes"]) :]

@@ -54,6 +54,7 @@ class Operator:
                 self.reprovision: 6,
                 self.plain_up: 4,
                 self.roll: 3,
+                self.rotate: 4,
                 self.named_up: 4,
                 self.power: 4,
                 self.validate: 4,
@@ -145,6 +146,23 @@ class Operator:
             room.site.edit(install={"maas": {"series": next(self.series)}})
         if self.type(*words, hosts="all", asks=True, impatience=0.4).interrupted and self.chance(0.7):
             self.type(*words, hosts="all", asks=True, impatience=0)
+
+    def rotate(self):
+        """A rotation may stay half done through any number of other moves."""
+        room = self.room
+        kind = self.dice.choice(list(room.logins.given))
+        if not room.logins.is_rotating(kind):
+            room.logins.begin(kind)
+            room.end_step(f"site file: a new {kind}, with the previous one beside it")
+        hosts = "all" if self.chance(0.6) else self.some()
+        self.heed_rotation(kind, self.type("rotate", kind, hosts=hosts, asks=True, impatience=0.4))
+
+    def heed_rotation(self, kind, command):
+        """It cannot speak for a host that the site file lacks."""
+        room = self.room
+        if "Every host is done. Take" in command.output and room.planned == room.machines:
+            room.logins.end(kind)
+            room.end_step(f"site file: the previous {kind} is taken out")
 
     def submit_job(self):
         """The scheduler knows only whom it was told to drain, and the job lasts until the next tidying."""
@@ -350,6 +368,9 @@ class Operator:
         for machine in self.missing():
             room.delete_from_maas(machine)
         self.reinstall_missing()
+        for kind in filter(room.logins.is_rotating, room.logins.given):
+            if self.chance(0.5):
+                self.heed_rotation(kind, room.run("rotate", kind, "--yes", hosts="all"))
 
     def reinstall_missing(self):
         for machine in self.missing():

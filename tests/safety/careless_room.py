@@ -9,8 +9,9 @@ import time
 import pytest
 
 from careless_model import Command, Machine, Step, Truth
+from careless_rotation import Logins, changed_keys, changed_password
 from careless_rules import MACHINE_RULES, is_rolled, note_intent, note_outcome
-from harness import PASSWORD, RACKWAKE, MaasUser
+from harness import RACKWAKE, MaasUser
 from job_queue import JobQueue
 
 GPUS = {"count": 2, "nvlinks": 18}
@@ -46,6 +47,7 @@ class Room:
         site.edit(timeouts=TIMEOUTS, limits={"first_failures": 0}, profiles={"p": {"root_disk": None}})
         self.maas_admin = MaasUser(site)
         self.queue = JobQueue(site, wait="300ms", poll="100ms")
+        self.logins = Logins(site)
         self.expecting = self.with_bmcs = True
         self.truth = Truth(self.lab.directory)
         self.listed = set()
@@ -80,7 +82,7 @@ class Room:
 
     def press(self, machine, reset):
         url = f"https://{machine.bmc}/redfish/v1/Systems/1/Actions/ComputerSystem.Reset"
-        login = f"root:{PASSWORD}"
+        login = f"root:{self.truth[machine]['bmc_password']}"
         body = ["-H", "Content-Type: application/json", "-d", json.dumps({"ResetType": reset})]
         curl = self.site.spawn("curl", "-fsk", "--noproxy", "*", "-u", login, *body, url)
         curl.communicate(timeout=60)
@@ -149,9 +151,8 @@ class Room:
         if command.words and command.status not in (0, 1, 2) and not command.killed:
             self.complain("exit-status", f"it ended with {command.status}")
         listed = self.read_pool() if look else self.listed
-        step = Step(
-            command, self.truth, Truth(self.truth.directory), self.listed, listed, self.expecting, self.read_drains()
-        )
+        after = Truth(self.truth.directory)
+        step = Step(command, self.truth, after, self.listed, listed, self.expecting, self.read_drains(), self.logins)
         if look:
             self.log[-1] += f"  pool: {' '.join(sorted(machine.name for machine in listed)) or '-'}"
         for machine in self.machines:
@@ -171,6 +172,9 @@ class Room:
         self.seen["drains"] += step.command.is_a("pool drain") and machine in step.command.named and machine.drained
         self.seen["turns"] += is_rolled(step, machine) and step.command.has("--all")
         self.seen["spared jobs"] += machine.has_job and f"{machine.name}: waiting for its jobs" in step.command.output
+        self.seen["rotations"] += step.command.is_a("rotate") and (
+            changed_password(step, machine) or changed_keys(step, machine)
+        )
         self.seen["pool entries"] += step.entered(machine)
 
     def view(self, *words):

@@ -1,5 +1,7 @@
 """What must hold after each step of a careless operator. A rule gives its complaint about one machine, or nothing."""
 
+from careless_rotation import ROTATION_RULES
+
 ALWAYS_SEEN = {"gpu-ecc", "xid"}
 SEEN_BY_EXPECT = {"missing-gpu", "narrow-link"}
 
@@ -112,6 +114,7 @@ MACHINE_RULES = {
         killed_job,
         over_the_cap,
         scheduler_differs,
+        *ROTATION_RULES,
     )
 }
 RULES = [*MACHINE_RULES, "views", "exit-status"]

@@ -12,7 +12,7 @@ from careless_operator import Operator
 from careless_room import Room
 from careless_rules import RULES
 
-MUST_SEE = ["erases", "power-offs", "drains", "pool entries", "turns", "spared jobs"]
+MUST_SEE = ["erases", "power-offs", "drains", "pool entries", "turns", "spared jobs", "rotations"]
 
 
 def numbers(text):
