@@ -2,6 +2,8 @@
 
 import pytest
 
+from harness import wait_for
+
 
 @pytest.mark.slow
 def test_a_two_minute_bios_job_costs_few_requests_and_connections(site, pool):
@@ -9,11 +11,14 @@ def test_a_two_minute_bios_job_costs_few_requests_and_connections(site, pool):
     site.edit(profiles={"p": {"bios": {"NumLock": "Off"}}}, timeouts={"boot": "30m", "bmc": "5m", "power": "3m"})
     unread = lab["n1"]["requests"]
     site("discover")
+    one_reading = lab["n1"]["requests"] - unread
+    run = site.start("up", "n1", "--reboot", "--yes")
+    wait_for(lambda: "On" in lab.writes("n1"))
     before = lab["n1"]
-    one_reading = before["requests"] - unread
-    assert site("up", "n1", "--reboot", "--yes").states == {"n1": "usable"}
+    assert site.finish(run).states == {"n1": "usable"}
     after = lab["n1"]
     assert (after["bios"]["NumLock"], [job["state"] for job in after["jobs"]]) == ("Off", ["Completed"])
     cost = {key: after[key] - before[key] for key in ("requests", "connections")}
-    print(cost, one_reading)
-    assert cost["requests"] - 2 * one_reading <= 35 and cost["connections"] <= 12
+    print(cost)
+    assert cost["requests"] - one_reading <= 20 and cost["connections"] <= 12
+    assert site("validate").states == {"n1": "usable"}
