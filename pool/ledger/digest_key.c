@@ -18,8 +18,10 @@ static char *key_path(const Ledger *ledger)
 static char *read_key(const char *path, GError **error)
 {
     g_autofree char *key = NULL;
-    if (!g_file_get_contents(path, &key, NULL, error))
+    if (!g_file_get_contents(path, &key, NULL, error)) {
+        g_prefix_error(error, "everyone who installs hosts must be able to read the ledger's key: ");
         return NULL;
+    }
     if (strlen(key) < KEY_BYTES)
         return fail_null(error, ERR_INPUT, "%s holds no key; restore it, or delete it", path);
     return g_steal_pointer(&key);

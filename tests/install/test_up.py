@@ -157,7 +157,8 @@ def test_two_users_of_one_directory_install_in_turn(site):
             assert "bmc.unreachable" in result.stdout, result.stderr
             assert (site.directory / "site.db-netboot/br0/dnsmasq.log").stat().st_uid == user
             site.delete_ledger()
-            (site.directory / "site.db-locks").unlink()
+            for beside in ("site.db-locks", "site.db-key"):
+                (site.directory / beside).unlink()
 
 
 RACKS = [{"hosts": "n1", "network": "10.78.1.254/24"}, {"hosts": "n[2-3]", "network": "10.78.2.1/25"}]
