@@ -281,7 +281,9 @@ static void fill_places(Rollout *rollout)
     if (rollout->free_at_count == 0)
         return;
     bool has_choice = rollout->survey && !rollout->run->options->now && rollout->free_at_count < queue->len;
-    if (has_choice && !survey_is_fresh(rollout->survey, queue, rollout->settings->poll))
+    g_autoptr(GPtrArray) likely_first = idle_first(queue);
+    if (has_choice &&
+        !survey_is_fresh(rollout->survey, likely_first, rollout->free_at_count, rollout->settings->poll))
         return;
     give_turns(rollout, queue);
     rollout->counted_at = 0;

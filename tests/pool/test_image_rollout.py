@@ -53,7 +53,7 @@ def play(site, seed, racks=None):
         status = site("status")
         assert (set(status.states.values()), status.codes, queue.drained) == ({"usable"}, {}, set())
         assert "rollouts" not in status.json
-        assert {lab.machines[name]["series"] for name in hosts} == {"focal"}
+        assert {machine["series"] for name, machine in lab.machines.items() if name in hosts} == {"focal"}
         assert (queue.killed(lab.hosts), queue.most_out) == (set(), cap)
         assert installs() == {**dict.fromkeys(hosts, 2), canary: 3}
         assert kills >= 2 and len(queue.spans) > len(hosts)

@@ -32,12 +32,12 @@ def rollout(site):
     return only
 
 
-def await_waiting(site, *hosts):
+def await_waiting(site, *hosts, seconds=30):
     def waiting():
         rollouts = site("status").json.get("rollouts", [])
         return {host["name"] for one in rollouts for host in one["waiting"] if "jobs" in host.get("for", "")}
 
-    wait_for(lambda: waiting() == set(hosts))
+    wait_for(lambda: waiting() == set(hosts), seconds)
 
 
 def resets(lab):
@@ -73,6 +73,21 @@ def test_idle_hosts_go_first_and_a_busy_one_is_waited_for(site, cluster):
     assert (queue.order[0], queue.order[-1], queue.most_out) == ("n2", "n1", 2)
     assert list(queue.replay())[:2] == [{"n2"}, set()]
     assert (resets(lab), queue.killed(lab.hosts), rollout(site)) == (dict.fromkeys(lab.hosts, CYCLED), set(), {})
+
+
+def test_three_commands_are_asked_only_until_enough_hosts_are_idle(site, cluster):
+    _, queue = cluster(40, max_unavailable=1, poll="50ms")
+    site.edit(scheduler={"idle": "test $RACKWAKE_HOST = n1 || echo >>asked; test ! -e queue/jobs/$RACKWAKE_HOST"})
+    busy = [f"n{i}" for i in range(1, 13)]
+    for host in busy:
+        queue.start_job(host)
+    run = site.start("power", "off", "--all", "--yes")
+    await_waiting(site, "n1", seconds=120)
+    assert queue.order == [f"n{i}" for i in range(13, 41)] + ["n1"]
+    asked = len((site.directory / "asked").read_text())
+    assert asked < 450, "asking about every host for each of 29 turns would take over 700 calls"
+    run.send_signal(signal.SIGINT)
+    site.finish(run)
 
 
 def test_a_host_whose_settings_are_right_is_not_drained(site, cluster):

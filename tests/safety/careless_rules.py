@@ -84,8 +84,8 @@ def is_rolled(step, machine):
 
 
 def over_the_cap(step, machine):
-    """A tenth of so few hosts is one."""
-    for drained in step.drains:
+    """A tenth of so few hosts is one. After a restore, the scheduler may have drains that the ledger lacks."""
+    for drained in (now - step.drains[0] for now in step.drains):
         others = [other for other in drained if other is not machine and is_rolled(step, other)]
         if is_rolled(step, machine) and machine in drained and others:
             return f"was out for the rollout together with {others}"
