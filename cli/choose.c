@@ -121,15 +121,12 @@ static bool is_own_code(const Cli *cli, const char *code)
 
 static bool check_codes(const Cli *cli, GError **error)
 {
-    const char *known[CODE_COUNT + 1] = {0};
-    for (Code code = 0; code < CODE_COUNT; code++)
-        known[code] = code_info(code)->code;
     if (!*cli->codes)
         return fail(error, ERR_INPUT, "the list of findings is empty");
     for (char **code = cli->codes; *code; code++)
-        if (!g_strv_contains(known, *code) && !is_own_code(cli, *code))
+        if (!g_strv_contains(code_names, *code) && !is_own_code(cli, *code))
             return fail(error, ERR_INPUT, "--finding: there is no code '%s'; did you mean '%s'?", *code,
-                        text_nearest(*code, known));
+                        text_nearest(*code, code_names));
     return true;
 }
 

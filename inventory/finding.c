@@ -16,6 +16,11 @@ static const CodeInfo codes[] = {
 #include "inventory/codes/all.def"
 };
 
+const char *const code_names[] = {
+#define CODE(NAME, TEXT, ...) (TEXT),
+#include "inventory/codes/all.def"
+    NULL};
+
 const char *result_name(Result result)
 {
     return result_names[result];

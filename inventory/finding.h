@@ -69,6 +69,9 @@ typedef struct {
 
 const CodeInfo *code_info(Code code);
 
+/* The text of every built-in code, and then NULL. */
+extern const char *const code_names[];
+
 /* The row of a code. A site's own check has the rows of custom.def, and a code of a later release is taken
  * for the failure of such a check. */
 const CodeInfo *code_find(const char *code);

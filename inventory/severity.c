@@ -27,15 +27,12 @@ static const char *why_fixed(const CodeInfo *info)
 
 static bool check_code(Problems *problems, const Node *key)
 {
-    const char *codes[CODE_COUNT + 1] = {0};
-    for (Code known = 0; known < CODE_COUNT; known++)
-        codes[known] = code_info(known)->code;
     const char *why = why_fixed(code_find(key->text));
     if (own_check_may_raise(key->text) || g_str_has_prefix(key->text, "CHECK."))
         why = "a check of the site's own gives its result by its exit status";
-    else if (!g_strv_contains(codes, key->text)) {
+    else if (!g_strv_contains(code_names, key->text)) {
         problems_add(problems, key->place, "there is no finding '%.60s'; did you mean '%s'?", key->text,
-                     text_nearest(key->text, codes));
+                     text_nearest(key->text, code_names));
         return false;
     }
     if (why)

@@ -32,12 +32,9 @@ static bool is_own_code(const char *code)
 
 static void check_code(Problems *problems, const Node *node, const char *code, const Host *host)
 {
-    const char *codes[CODE_COUNT + 1] = {0};
-    for (Code known = 0; known < CODE_COUNT; known++)
-        codes[known] = code_info(known)->code;
-    if (!g_strv_contains(codes, code) && !own_check_may_raise(code))
+    if (!g_strv_contains(code_names, code) && !own_check_may_raise(code))
         problems_add_first(problems, node->place, "%s can have no finding '%.60s'; did you mean '%s'?",
-                           host->name, code, text_nearest(code, codes));
+                           host->name, code, text_nearest(code, code_names));
     else if (!may_be_waived(code))
         problems_add_first(problems, node->place, "%s cannot be waived: only the findings of checks can",
                            code);

@@ -59,6 +59,8 @@ int ledger_any_holder(const Ledger *ledger);
 /* Says that this process holds each host only for a moment, so that others may as well wait. */
 void ledger_mark_passing(Ledger *ledger);
 bool ledger_holder_is_passing(Ledger *ledger, const char *host);
+/* Whether another process has locked the host, and is not passing. */
+bool ledger_is_held_for_long(Ledger *ledger, const char *host);
 
 /* Adds a plain event to the host's history: `kind` is "intent", "note", "drain" or "replaced". The kinds that
  * have fields of their own are in subjects.h. */

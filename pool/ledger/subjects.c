@@ -140,6 +140,11 @@ bool ledger_holder_is_passing(Ledger *ledger, const char *host)
     return holder > 0 && ledger_byte_holder(ledger, PASSING_LOCKS + holder);
 }
 
+bool ledger_is_held_for_long(Ledger *ledger, const char *host)
+{
+    return ledger_is_locked(ledger, host) && !ledger_holder_is_passing(ledger, host);
+}
+
 void ledger_watch(Ledger *ledger, EventHook hook, void *data)
 {
     ledger->hook = hook;

@@ -243,11 +243,6 @@ static guint count_free_places(Rollout *rollout)
     return owed ? MIN(places, owed - MIN(taken, owed)) : places;
 }
 
-static bool is_held_elsewhere(Ledger *ledger, const char *host)
-{
-    return ledger_is_locked(ledger, host) && !ledger_holder_is_passing(ledger, host);
-}
-
 static void give_turns(Rollout *rollout, const GPtrArray *queue)
 {
     Run *run = rollout->run;
@@ -259,7 +254,7 @@ static void give_turns(Rollout *rollout, const GPtrArray *queue)
         Task *task = task_of(rollout, turn);
         if (places == 0 || (!task->is_held && keeps_order))
             return;
-        if (!task->is_held || is_held_elsewhere(run->ledger, turn->host->name))
+        if (!task->is_held || ledger_is_held_for_long(run->ledger, turn->host->name))
             continue;
         places--;
         turn_store(run, turn, TURN_TAKEN, true);

@@ -157,7 +157,7 @@ static bool is_held_elsewhere(Task *task)
     const char *name = task->host->name;
     if (job->dry || job->when_busy == BUSY_SKIP || job->when_busy == BUSY_RUN_DRY)
         return false;
-    if (ledger_is_locked(ledger, name) && !ledger_holder_is_passing(ledger, name))
+    if (ledger_is_held_for_long(ledger, name))
         return true;
     return task->options->installs && !ledger_mark_queued(ledger, name);
 }

@@ -4,6 +4,7 @@
 #include "provision/jobs/turns.h"
 
 #include "base/clock.h"
+#include "provision/services/sitewide.h"
 #include "provision/services/turn.h"
 #include "provision/steps/steps.h"
 
@@ -78,10 +79,6 @@ static void task_closed(Service *service, Task *task)
         turn_store(((Turns *)service)->run, turn, turn->state, false);
 }
 
-static void only_close(G_GNUC_UNUSED Task *task, G_GNUC_UNUSED void *data)
-{
-}
-
 /* Has the closing steps run for an abandoned host, and again for any host whose scheduler could not be told.
  */
 static void tick(Service *service, bool is_last)
@@ -94,7 +91,7 @@ static void tick(Service *service, bool is_last)
         if (!is_coming_back(turn) || (turn->told_at && !is_time))
             continue;
         turn->told_at = clock_now();
-        run_revisit(run, turn->host, only_close, NULL);
+        run_revisit(run, turn->host, revisit_as_loaded, NULL);
     }
 }
 
