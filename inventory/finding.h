@@ -51,9 +51,10 @@ typedef enum {
     MAY_BE_OURS = 1 << 1,     /* our network, credentials, clock or installer could be the cause */
     IS_MISMATCH = 1 << 2,     /* the host differs from a key that its check DEMANDS */
     MAY_SETTLE = 1 << 3,      /* time alone may close it, as on a host that has just started */
-    IS_INTERMITTENT = 1 << 4, /* a reading without it does not close it; see provision/steps/intermittent.h */
-    STAYS_OUT = 1 << 5,       /* and it keeps its host out even then, since nothing has mended it */
-    IS_BY_HAND = 1 << 6,      /* a person opens and closes it; see pool/repairs/by_hand.h */
+    IS_INTERMITTENT =
+        1 << 4, /* a reading without it does not close it; see provision/steps/validation/intermittent.h */
+    STAYS_OUT = 1 << 5,  /* and it keeps its host out even then, since nothing has mended it */
+    IS_BY_HAND = 1 << 6, /* a person opens and closes it; see pool/repairs/by_hand.h */
 } CodeFlags;
 
 /* A row of inventory/codes/. */

@@ -68,7 +68,7 @@ typedef struct {
     double started_at;     /* 0 when it did not */
     double boot_stamp;     /* the BMC's time of that start; 0 when it is not known */
     double awaited_until;  /* the system may be silent until then, as it is still booting */
-    double may_stop_until; /* not 0 while a restart is expected; see provision/steps/restart.h */
+    double may_stop_until; /* not 0 while a restart is expected; see provision/steps/validation/restart.h */
     double restarted_at;   /* when `host.restarted` was last found */
     bool reprovision_owed; /* one was asked for, and has neither failed nor begun to erase */
     bool switched_off;     /* by `power off`, and not seen on since */

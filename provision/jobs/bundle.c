@@ -2,8 +2,8 @@
 
 #include "base/process.h"
 #include "base/text.h"
-#include "provision/steps/probe.h"
 #include "provision/steps/steps.h"
+#include "provision/steps/validation/probe.h"
 #include "provision/views/repairs.h"
 #include "redfish/client/recording.h"
 #include "validate/checks/custom.h"

@@ -6,8 +6,8 @@
 #include "inventory/waiver.h"
 #include "pool/ledger/readings.h"
 #include "pool/ledger/subjects.h"
-#include "provision/steps/intermittent.h"
-#include "provision/steps/probe.h"
+#include "provision/steps/validation/intermittent.h"
+#include "provision/steps/validation/probe.h"
 #include "provision/views/cabling.h"
 
 #define READ_SECONDS 540 /* more than the deadlines in templates/probe/fabric.sh */

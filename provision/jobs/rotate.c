@@ -4,7 +4,7 @@
 #include "provision/access/passwords.h"
 #include "provision/jobs/jobs.h"
 #include "provision/jobs/selection.h"
-#include "provision/steps/rotation.h"
+#include "provision/steps/rotation/rotation.h"
 
 #define AT_ONCE 32
 #define HALT_AFTER 2

@@ -1,8 +1,8 @@
 /* For `watch`: gives a boot that rackwake started some time, and then leaves the host to a later round, so
  * that one POST does not hold up the watching of the rest. */
 #include "provision/access/boots.h"
-#include "provision/steps/probe.h"
 #include "provision/steps/steps.h"
+#include "provision/steps/validation/probe.h"
 
 #define ROUND_WAITS_SECONDS 30.0
 

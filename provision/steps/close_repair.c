@@ -3,9 +3,9 @@
  *
  * The work itself moves error counters, as when an optic is pulled. So they are read afresh, and the
  * validation that follows judges only their growth since then. */
-#include "provision/steps/intermittent.h"
-#include "provision/steps/probe.h"
 #include "provision/steps/steps.h"
+#include "provision/steps/validation/intermittent.h"
+#include "provision/steps/validation/probe.h"
 
 static Outcome close_findings(Task *task, G_GNUC_UNUSED void *state)
 {

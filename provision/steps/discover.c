@@ -4,9 +4,9 @@
 #include "inventory/waiver.h"
 #include "provision/access/connection.h"
 #include "provision/engine/commit.h"
-#include "provision/steps/intermittent.h"
 #include "provision/steps/steps.h"
-#include "provision/steps/unasked.h"
+#include "provision/steps/validation/intermittent.h"
+#include "provision/steps/validation/unasked.h"
 #include "redfish/client/recording.h"
 #include "validate/checks/bmc.h"
 

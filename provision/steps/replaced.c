@@ -5,8 +5,8 @@
 #include "inventory/link.h"
 #include "pool/repairs/replacements.h"
 #include "provision/access/connection.h"
-#include "provision/steps/probe.h"
 #include "provision/steps/steps.h"
+#include "provision/steps/validation/probe.h"
 
 void replaced_see_parts(Task *task, const char *source, const char *part, json_t *listed)
 {

@@ -13,7 +13,7 @@
 extern const Step await_boot_step;
 /* bios.c */
 extern const Step configure_step, confirm_bios_step, look_for_drift_step, bios_drift_step;
-/* burn_in.c; judge_burn_in_step must follow it. */
+/* validation/burn_in.c; judge_burn_in_step must follow it. */
 extern const Step burn_in_step;
 /* check_root.c */
 extern const Step check_root_early_step, check_root_step;
@@ -55,7 +55,7 @@ extern const Step trust_step, trust_replaced_step;
 extern const Step undo_install_step, take_up_step;
 /* vacate.c */
 extern const Step await_turn_step, vacate_step, vacate_for_burn_in_step, end_without_turn_step;
-/* validate.c */
+/* validation/validate.c */
 extern const Step validate_step, adopt_step, judge_saved_step, judge_burn_in_step, learn_step;
 
 /* A part that gives an Outcome may need several calls, like a step. Go on only after OUTCOME_DONE. */

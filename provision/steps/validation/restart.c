@@ -1,10 +1,10 @@
-#include "provision/steps/restart.h"
+#include "provision/steps/validation/restart.h"
 
 #include "base/clock.h"
 #include "inventory/waiver.h"
 #include "pool/reliability.h"
-#include "provision/steps/intermittent.h"
-#include "provision/steps/results.h"
+#include "provision/steps/validation/intermittent.h"
+#include "provision/steps/validation/results.h"
 #include "validate/checks/kernel_log/last_boot.h"
 
 #define SHOWN_SECONDS (24 * 3600)

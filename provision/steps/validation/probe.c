@@ -1,9 +1,9 @@
-#include "provision/steps/probe.h"
+#include "provision/steps/validation/probe.h"
 
 #include "provision/access/boots.h"
 #include "provision/access/connection.h"
-#include "provision/steps/restart.h"
 #include "provision/steps/steps.h"
+#include "provision/steps/validation/restart.h"
 
 CheckSelection probe_selection(const Task *task)
 {

@@ -1,4 +1,4 @@
-#include "provision/steps/rotation.h"
+#include "provision/steps/rotation/rotation.h"
 
 #include "provision/access/passwords.h"
 

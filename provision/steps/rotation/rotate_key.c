@@ -7,7 +7,7 @@
 #include "provision/access/connection.h"
 #include "provision/access/identity.h"
 #include "provision/install/authorized_keys.h"
-#include "provision/steps/rotation.h"
+#include "provision/steps/rotation/rotation.h"
 
 #define NOT_ROTATED CODE_SSH_KEY_NOT_ROTATED
 #define KEYS_FILE "~/.ssh/authorized_keys"

@@ -1,4 +1,4 @@
-#include "provision/steps/unasked.h"
+#include "provision/steps/validation/unasked.h"
 
 #include "inventory/asked.h"
 #include "inventory/demands.h"

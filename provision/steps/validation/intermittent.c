@@ -1,4 +1,4 @@
-#include "provision/steps/intermittent.h"
+#include "provision/steps/validation/intermittent.h"
 
 #include "inventory/waiver.h"
 #include "validate/checks/infiniband/counters.h"

@@ -8,7 +8,7 @@
 #include "provision/access/identity.h"
 #include "provision/access/passwords.h"
 #include "provision/install/installer.h"
-#include "provision/steps/rotation.h"
+#include "provision/steps/rotation/rotation.h"
 #include "redfish/actions/account.h"
 #include "redfish/actions/task.h"
 #include "redfish/system.h"

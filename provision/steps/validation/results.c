@@ -1,12 +1,12 @@
-#include "provision/steps/results.h"
+#include "provision/steps/validation/results.h"
 
 #include "inventory/demands.h"
 #include "inventory/site/custom_checks.h"
 #include "pool/repairs/replacements.h"
-#include "provision/steps/intermittent.h"
-#include "provision/steps/probe.h"
 #include "provision/steps/steps.h"
-#include "provision/steps/unasked.h"
+#include "provision/steps/validation/intermittent.h"
+#include "provision/steps/validation/probe.h"
+#include "provision/steps/validation/unasked.h"
 #include "validate/checks/burn_in/burn_in.h"
 #include "validate/tally.h"
 

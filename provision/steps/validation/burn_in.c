@@ -4,8 +4,8 @@
 #include "validate/checks/burn_in/burn_in.h"
 #include "base/clock.h"
 #include "inventory/waiver.h"
-#include "provision/steps/probe.h"
 #include "provision/steps/steps.h"
+#include "provision/steps/validation/probe.h"
 
 /* An older result says too little of the host as it is. */
 #define STALE_SECONDS (24 * 3600)
