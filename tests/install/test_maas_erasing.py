@@ -107,8 +107,8 @@ def test_a_system_that_somebody_deployed_after_the_release_is_not_taken_for_maas
     wait_for(lambda: lab.machines["n1"]["status"] == "Deployed")
     before = (lab["n1"]["boots"], data_wipes(lab))
     assert site(*REPROVISION).codes == {"n1": ["host.in-use"]}
-    assert "ssh.key-changed" in site(*REPROVISION, "--afresh").codes["n1"]
-    assert "ssh.key-changed" in site("power", "off", "n1", "--yes").codes["n1"]
+    assert site(*REPROVISION, "--afresh").codes == {"n1": ["ssh.key-changed"]}
+    assert site("power", "off", "n1", "--yes").codes == {"n1": ["ssh.key-changed"]}
     MaasUser(site)("DELETE", f"machines/{lab.machines['n1']['system_id']}/")
-    assert "ssh.key-changed" in site("power", "off", "n1", "--yes").codes["n1"]
+    assert site("power", "off", "n1", "--yes").codes == {"n1": ["ssh.key-changed"]}
     assert (lab["n1"]["boots"], data_wipes(lab), lab["n1"]["power"]) == (*before, "on")
