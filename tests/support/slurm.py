@@ -120,6 +120,9 @@ class Slurm(Controller):
 
     def await_restart_seen(self, name):
         wait_for(lambda: re.search(r"State=DOWN(\+DRAIN)? ", self("show", "node", name)), 90)
+        # Slurm works the time of a boot out in whole seconds at each registration, so it may come out a second later.
+        # After a resume within that second it would see a second restart.
+        time.sleep(2)
 
     def submit(self, name):
         """Starts a job on the node, which runs until `finish`, and gives its id."""
