@@ -37,6 +37,8 @@ static void add_common_options(GOptionContext *context, Cli *cli)
         {"json", 0, 0, G_OPTION_ARG_NONE, &cli->json, "Print the result as JSON", NULL}, {0}};
     if (cli->command->takes & TAKES_ROLLOUT)
         rollout_flags_add(context, &cli->rollout);
+    if (cli->command->takes & TAKES_GROUP)
+        rollout_flags_add_for_group(context, &cli->rollout);
     if (cli->command->takes & TAKES_YES)
         g_option_context_add_main_entries(context, yes, NULL);
     if (cli->command->takes & TAKES_HOSTS)

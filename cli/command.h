@@ -9,11 +9,12 @@ typedef enum {
     TAKES_HOSTS = 1,
     TAKES_YES = 2,
     TAKES_ROLLOUT = 4,
+    TAKES_GROUP = 8, /* those flags of a rollout that apply to a test across hosts */
 } Takes;
 
 /* As they were typed; see rollout_flags.h. */
 typedef struct {
-    gboolean dry_run, now, afresh;
+    gboolean dry_run, now, afresh, remove_failed;
     char *max_unavailable, *canary, *halt_after, *wait;
 } RolloutFlags;
 
@@ -51,7 +52,7 @@ extern const Command adopt_command, cabling_command, fabric_command, import_comm
     discover_command, forget_command, profile_command, scan_command, image_command, init_command,
     plan_command, pool_command, power_command, reprovision_command, retire_command, status_command,
     trust_command, up_command, validate_command, why_command, repairs_command, locate_command, watch_command,
-    report_command, rotate_command, hooks_command, exec_command;
+    report_command, rotate_command, hooks_command, exec_command, test_command, bisect_command, blame_command;
 
 /* Parses cli->arguments with the command's own options, which may be NULL, and the common ones. */
 bool cli_parse(Cli *cli, const GOptionEntry *options, GError **error);

@@ -1,6 +1,7 @@
 #include "cli/rollout_flags.h"
 
 #include "base/text.h"
+#include "cli/launch.h"
 #include "inventory/site/settings.h"
 
 void rollout_flags_add(GOptionContext *context, RolloutFlags *flags)
@@ -19,6 +20,19 @@ void rollout_flags_add(GOptionContext *context, RolloutFlags *flags)
          "Give a host back if it is still busy after this (default: 48h)", "TIME"},
         {"afresh", 0, 0, G_OPTION_ARG_NONE, &flags->afresh,
          "Repeat the hosts that an unfinished run of this command has done", NULL},
+        {0}};
+    g_option_context_add_main_entries(context, entries, NULL);
+}
+
+void rollout_flags_add_for_group(GOptionContext *context, RolloutFlags *flags)
+{
+    const GOptionEntry entries[] = {
+        {"dry-run", 0, 0, G_OPTION_ARG_NONE, &flags->dry_run,
+         "Show the hosts and their jobs, and change nothing", NULL},
+        {"now", 0, 0, G_OPTION_ARG_NONE, &flags->now, "Do not wait for jobs, which the load may kill", NULL},
+        {"wait", 0, 0, G_OPTION_ARG_FILENAME, &flags->wait,
+         "Go on without a host that is still busy after this (default: 48h)", "TIME"},
+        REMOVE_FAILED_OPTION(&flags->remove_failed),
         {0}};
     g_option_context_add_main_entries(context, entries, NULL);
 }
@@ -60,7 +74,10 @@ bool rollout_flags_apply(const Cli *cli, Options *options, GError **error)
             "or erases hosts; see `rackwake %s --help`",
             cli->command->name);
     options->now = flags->now;
-    options->afresh = flags->afresh;
+    options->afresh = flags->afresh || options->test;
+    if (options->test) /* It needs all its hosts at once. */
+        *settings = (RolloutSettings){
+            .max_unavailable = {.amount = SITE_MAX_HOSTS}, .wait = settings->wait, .poll = settings->poll};
     if (options->now && options->stays_out) /* Nothing is waited for and nothing comes back: an emergency. */
         *settings = (RolloutSettings){.max_unavailable = {.amount = SITE_MAX_HOSTS}, .poll = settings->poll};
     if (flags->max_unavailable &&

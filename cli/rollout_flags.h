@@ -5,6 +5,7 @@
 #include "provision/options.h"
 
 void rollout_flags_add(GOptionContext *context, RolloutFlags *flags);
+void rollout_flags_add_for_group(GOptionContext *context, RolloutFlags *flags);
 void rollout_flags_clear(RolloutFlags *flags);
 
 /* Sets the options from the site file and the flags, once the site is loaded.

@@ -35,6 +35,7 @@ typedef struct Options {
     FactParts parts;
     const struct FabricVerdict *fabric;
     const struct RemoteCommand *command;
+    const struct GroupTest *test;
 
     /* Rollouts. */
     RolloutSettings rollout; /* the site's, with the flags over them */
@@ -74,6 +75,7 @@ typedef struct Shared {
     struct Census *census;       /* NULL unless hosts may be probed */
     GHashTable *turns;           /* see services/turn.h */
     struct Rollout *rollout;     /* NULL unless the job is one; only jobs/ looks into this */
+    struct Group *group;         /* NULL unless the job is a test across hosts */
     const struct Job *job;       /* Only jobs/ looks into this. */
 } Shared;
 

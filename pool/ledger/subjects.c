@@ -161,9 +161,9 @@ static void tell_watcher(const Ledger *ledger, const char *host, const Event *ev
 void subject_add_event(Ledger *ledger, Subject subject, const Event *event)
 {
     static const char *const actions[] = {[EVENT_OPENED] = "opened", [EVENT_CLOSED] = "closed"};
-    if (subject.kind == SUBJECT_HOST)
+    if (subject.kind == SUBJECT_HOST || same(event->kind, "progress"))
         tell_watcher(ledger, subject.name, event);
-    else
+    if (subject.kind != SUBJECT_HOST)
         subject_enrol(ledger, subject);
     SubjectRow row = subject_find(ledger, subject);
     if (!row.host && !row.subject)

@@ -12,6 +12,7 @@
 #include "provision/maas/maas.h"
 #include "provision/netboot/netboot.h"
 #include "provision/services/census.h"
+#include "provision/services/group.h"
 #include "provision/services/hooks.h"
 #include "provision/services/scheduler_alarm.h"
 #include "provision/services/sitewide.h"
@@ -113,6 +114,8 @@ static void add_services(JobRun *job_run)
         return;
     run_add_service(run, pool_guard_new(run, job->options.remove_failed,
                                         job->how_to_confirm ? job->how_to_confirm : USUAL_CONFIRMATION));
+    if (job->options.test)
+        shared->group = group_new(run, job->options.test);
     run_add_service(run, twins_new(run));
     run_add_service(run, lapses_new(run));
     run_add_service(run, turns_new(run));
@@ -384,6 +387,8 @@ json_t *job_report(const JobRun *job_run, RecordSection sections, bool *is_fine)
     ledger_hold_view(run->ledger, false);
     if (job->dry && job_run->shared.rollout)
         json_object_set_new(json, "rollout", rollout_order(job_run->shared.rollout));
+    if (job_run->shared.group)
+        group_report(job_run->shared.group, json);
     FOR_EACH (const char, alarm, run->alarms)
         json_append_to(json, "alarms", alarm);
     return json;

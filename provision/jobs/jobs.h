@@ -32,6 +32,9 @@ void job_watch(Job *job);
 void job_drain(Job *job);
 void job_resume(Job *job);
 
+/* cluster/group.c */
+void job_group_test(Job *job);
+
 /* rotate.c */
 void job_rotate_password(Job *job);
 void job_rotate_keys(Job *job);

@@ -332,7 +332,8 @@ static void finish(Service *service)
         run_alarm(run, g_strdup_printf("The rollout was at work on %s, which it has left out of the pool. "
                                        "Give the same command again to finish.",
                                        half_done));
-    if (queued + taken + count_turns(rollout, TURN_BUSY) && has_history(rollout))
+    guint left = run->options->test ? taken : queued + taken + count_turns(rollout, TURN_BUSY);
+    if (left && has_history(rollout))
         return;
     run_write(run);
     rollouts_delete(run->ledger, rollout->id);
@@ -441,6 +442,9 @@ json_t *rollout_explain(const Rollout *rollout)
     if (*done)
         explain(sentences, "An earlier run of this command has done %s. Only --afresh does that again.",
                 done);
+    if (in_pool && rollout->run->options->test)
+        explain(sentences, "It needs all its hosts at once, so %u of the pool's %u will be out together.",
+                in_pool, rollout->pool);
     if (in_pool > 1 && (in_pool > rollout->cap || settings->canary))
         explain(sentences, "At most %u of the pool's %u hosts will be out at once%s.", rollout->cap,
                 rollout->pool, settings->canary ? ", and a canary must pass first" : "");

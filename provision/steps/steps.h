@@ -32,6 +32,8 @@ extern const Step recall_drain_step, leave_drained_step, choose_drains_step;
 void drain_end_chosen(Task *task);
 /* first_boot.c */
 extern const Step first_boot_step;
+/* group.c */
+extern const Step group_reach_step, group_test_step, group_clean_up_step, group_judge_step;
 /* locate.c */
 extern const Step locate_step;
 /* password.c */

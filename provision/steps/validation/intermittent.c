@@ -83,6 +83,17 @@ void intermittent_pass_load(Task *task, const Snapshot *snapshot)
     }
 }
 
+void intermittent_pass_links(Task *task, bool (*has_passed)(const Task *task, const char *adapter))
+{
+    GPtrArray *opens = task->record->findings;
+    for (guint i = opens->len; i-- > 0;) {
+        const Finding *open = opens->pdata[i];
+        if (finding_is_intermittent(open) && same(code_find(open->code)->part, PART_IB_CABLE) &&
+            !findings_have(task->found, open) && has_passed(task, open->subject))
+            close_at(task, i, "its link has passed under load");
+    }
+}
+
 /* A GPU that has only moved from another slot is not new. */
 void intermittent_see_gpus(Task *task, json_t *gpus)
 {

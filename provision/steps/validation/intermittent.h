@@ -15,6 +15,9 @@ void intermittent_keep(Task *task, const char *check, bool ran);
 /* Call when a burn-in has been judged, and its findings are on record. */
 void intermittent_pass_load(Task *task, const Snapshot *snapshot);
 
+/* Closes the faults of the InfiniBand links that a test has loaded without a fault, by their adapters. */
+void intermittent_pass_links(Task *task, bool (*has_passed)(const Task *task, const char *adapter));
+
 /* `gpus` maps each serial to its address. Call before the record has taken them in. */
 void intermittent_see_gpus(Task *task, json_t *gpus);
 

@@ -17,7 +17,8 @@ CheckInput results_input(const Task *task, const Snapshot *snapshot)
 
 static bool is_quick(const char *check)
 {
-    return !same(check, "bmc") && !same(check, load_check.name);
+    return !same(check, "bmc") && !same(check, load_check.name) && !same(check, "bisect") &&
+           !g_str_has_prefix(check, "test-");
 }
 
 /* A check that has not run has the result of the findings that are left of it. */

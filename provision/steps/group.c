@@ -1,0 +1,148 @@
+/* A host's part in a group test; see services/group.h.
+ *
+ * A host of the pool is only set aside while the group gathers. Once it is about to be loaded it loses that
+ * mark, so after a crash it has to be validated. When the load has ended it is back in the pool before it
+ * gets its findings, so the pool's guard decides whether they take it out. */
+#include "provision/services/group.h"
+
+#include "inventory/waiver.h"
+#include "provision/services/turn.h"
+#include "provision/steps/steps.h"
+#include "provision/steps/validation/intermittent.h"
+#include "provision/steps/validation/probe.h"
+
+#define UNTIL_WOKEN 3600.0
+
+static bool *came_from_pool(const Task *task)
+{
+    static const StateKind kind = {.size = sizeof(bool)};
+    return task_state(task, &kind);
+}
+
+static bool logs_in(const Task *task)
+{
+    return task->options->test->gives_orders;
+}
+
+static Outcome reach(Task *task, G_GNUC_UNUSED void *state)
+{
+    Outcome outcome;
+    ssh_close(probe_host_open(task, &outcome));
+    return outcome;
+}
+
+static Ssh *log_in(Task *task, GError **error)
+{
+    g_autoptr(Ssh) ssh = connection_ssh(task, task->site->ssh.port, error);
+    if (ssh && task->record->ssh_key && !same(task->record->ssh_key, ssh_host_key(ssh)))
+        return fail_null(error, ERR_KEY_CHANGED, "its SSH host key has changed");
+    return ssh && connection_login(task, ssh, error) ? g_steal_pointer(&ssh) : NULL;
+}
+
+static void carry_out(Task *task, Order *order)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Ssh) ssh = log_in(task, &error);
+    if (ssh && order->as_user)
+        order->answer = snapshot_capture_as_user(ssh, order->script, order->timeout, &error);
+    else if (ssh)
+        order->answer = snapshot_capture(ssh, order->script, order->timeout, &error);
+    if (!order->answer)
+        order->error = g_strdup(error->message);
+}
+
+static bool commit(Task *task)
+{
+    *came_from_pool(task) |= task->record->is_set_aside;
+    task->record->is_set_aside = false;
+    bool is_stored = task_intend(task, "putting it under load for `%s`", task->options->action);
+    task->request.skips_gate = true;
+    if (is_stored)
+        group_commit(task);
+    return is_stored;
+}
+
+static Outcome take_part(Task *task, G_GNUC_UNUSED void *state)
+{
+    for (Order *order;;) {
+        switch (group_duty(task, &order)) {
+        case DUTY_WAIT_FOR_OTHERS:
+            return task_sleep(task, UNTIL_WOKEN, "the other hosts of the test");
+        case DUTY_VACATE_AGAIN:
+            turn_of(task)->is_vacated = false;
+            task->request.next = NEXT_IS_FIRST;
+            return OUTCOME_DONE;
+        case DUTY_COMMIT:
+            if (!commit(task))
+                return OUTCOME_INTENT;
+            break;
+        case DUTY_WAIT_FOR_TEST:
+            return task_sleep(task, UNTIL_WOKEN, "the test to end");
+        case DUTY_ORDER:
+            carry_out(task, order);
+            group_end_order(task);
+            break;
+        case DUTY_NONE:
+            return OUTCOME_DONE;
+        }
+    }
+}
+
+/* A host on which the load could not be stopped stays out until it has been validated. */
+static Outcome clean_up(Task *task, G_GNUC_UNUSED void *state)
+{
+    if (!group_leave(task))
+        return task_sleep(task, 0.1, "the test to end");
+    g_autoptr(Order) cleanup = group_take_cleanup(task);
+    if (cleanup)
+        carry_out(task, cleanup);
+    if (cleanup && cleanup->error)
+        task_note(task, "the test could not clean up after itself: %s", cleanup->error);
+    else if (*came_from_pool(task))
+        task->record->is_set_aside = true;
+    *came_from_pool(task) = false;
+    return OUTCOME_DONE;
+}
+
+static void take_findings(Task *task, const GPtrArray *findings)
+{
+    const char *check = task->options->test->check;
+    bool is_partial = false;
+    FOR_EACH (const Finding, finding, findings) {
+        is_partial |= finding->result == RESULT_UNKNOWN;
+        g_ptr_array_add(finding->result == RESULT_UNKNOWN ? task->report_findings : task->found,
+                        finding_copy(finding));
+    }
+    waivers_apply(task->host, task->found);
+    FOR_EACH (const Finding, open, is_partial ? task->record->findings : NULL)
+        if (finding_of_check(open, check) && !open->is_quiet && !findings_have(task->found, open))
+            g_ptr_array_add(task->found, finding_copy(open));
+    intermittent_keep(task, check, true);
+    record_set_findings(task->record, check, task->found);
+    intermittent_pass_links(task, group_has_proved);
+
+    /* A failure is held by its findings, which a waiver or a person can end. */
+    Result worst = MAX(findings_worst(task->found), RESULT_PASS);
+    if (worst == RESULT_FAIL)
+        json_object_del(task->record->checks, check);
+    else if (!is_partial)
+        json_put(task->record->checks, check, result_name(worst));
+    if (!is_partial && worst != RESULT_FAIL)
+        task_note(task, "it has passed `%s`", task->options->action);
+}
+
+static Outcome judge(Task *task, G_GNUC_UNUSED void *state)
+{
+    Record *record = task->record;
+    if (record->is_set_aside && !record->drain)
+        record_advance(record, STAGE_USABLE);
+    record->is_set_aside = false;
+    if (group_findings(task))
+        take_findings(task, group_findings(task));
+    return findings_worst(task->found) == RESULT_FAIL ? OUTCOME_STOP : OUTCOME_DONE;
+}
+
+const Step group_reach_step = {.name = "test", .applies = logs_in, .run = reach};
+const Step group_clean_up_step = {.name = "test", .run = clean_up};
+const Step group_test_step = {.name = "test", .run = take_part, .undo = &group_clean_up_step};
+const Step group_judge_step = {.name = "test", .run = judge};
