@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "vm-lab/machine/machine.h"
 #include "vm-lab/network/racks.h"
+#include "vm-lab/tools/infiniband.h"
 #include "vm-lab/tools/journal.h"
 #include "vm-lab/tools/keys.h"
 #include "vm-lab/tools/platform.h"
@@ -156,9 +157,15 @@ static const struct {
     const char *file;
     char *(*print)(const Machine *machine);
 } tools[] = {
-    {"identity.txt", identity},     {"cloud-init.json", cloud_init_result}, {"net.txt", network_ports},
-    {"lldp.json", lldp_neighbours}, {"lsblk.json", answers_block_devices},  {"ip.json", ip_links},
+    {"identity.txt", identity},
+    {"cloud-init.json", cloud_init_result},
+    {"net.txt", network_ports},
+    {"lldp.json", lldp_neighbours},
+    {"lsblk.json", answers_block_devices},
+    {"ip.json", ip_links},
     {"boot.txt", this_boot},
+    {"infiniband.txt", answers_infiniband_ports},
+    {"counters-infiniband.txt", answers_infiniband_counters},
 };
 
 static char *run_tool(Machine *machine, const char *file, int *status)

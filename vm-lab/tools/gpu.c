@@ -317,6 +317,5 @@ char *answers_gpu(const Machine *machine, const char *file, int *status)
         *status = 6;
         return g_strdup("No devices were found\n");
     }
-    char *text = answers_infiniband(machine, file);
-    return text ? text : answers_gpu_load(machine, file);
+    return same(file, "gpudirect.txt") ? answers_gpudirect(machine) : answers_gpu_load(machine, file);
 }

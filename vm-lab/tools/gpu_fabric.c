@@ -1,105 +1,14 @@
-/* The InfiniBand adapters of a simulated machine, each with one port. Faults strike the last. */
+/* What joins a simulated machine's GPUs to its RDMA adapters. */
 #include "vm-lab/tools/gpu.h"
 
-#include "base/clock.h"
-#include "base/text.h"
-#include "vm-lab/tools/baseboard.h"
-
-/* As many as the platform has or, if it does not say, one for each Mellanox card. */
-static guint count_adapters(const Machine *machine)
-{
-    const json_t *plan = json_at(machine->platform, "infiniband"), *devices = json_at(plan, "devices");
-    if (json_at(plan, "count"))
-        return (guint)CLAMP(json_quantity(plan, "count"), 0, 1024);
-    if (devices)
-        return (guint)MAX(json_array_size(devices), 1);
-    guint count = 0;
-    FOR_EACH (const Card, card, machine->cards)
-        count += g_str_has_prefix(card->id, "15b3:");
-    return count || !plan ? count : 1;
-}
-
-static char *adapter_path(const Machine *machine, guint index)
-{
-    const json_t *devices = json_at(machine->platform, "infiniband/devices");
-    const char *name =
-        json_string_value(json_is_array(devices) || index ? json_array_get(devices, index) : devices);
-    return name ? g_strconcat("/sys/class/infiniband/", name, NULL)
-                : g_strdup_printf("/sys/class/infiniband/mlx5_%u", index);
-}
-
-static void add_adapter(GString *text, const Machine *machine, const char *path, guint index, bool last)
-{
-    g_autofree char *firmware = platform_version(machine, "infiniband/firmware", "28.39.1002"),
-                    *guid = g_strdup_printf("0200:5e00:%04x:%04x", machine->index & 0xffff, index);
-    double planned = json_quantity(machine->platform, "infiniband/rate"), rate = planned > 0 ? planned : 400;
-    bool down = last && machine_fault(machine, "ib-down"), slow = last && machine_fault(machine, "ib-slow");
-    bool roce = text_matches(json_text(machine->platform, "infiniband/roce"), "^(true|yes|on)$");
-    g_string_append_printf(text, "%s/board_id:MT_0000000838\n%s/fw_ver:%s\n%s/node_guid:%s\n", path, path,
-                           firmware, path, guid);
-    g_string_append_printf(text, "%s/ports/1/gids/0:fe80:0000:0000:0000:%s\n%s/ports/1/link_layer:%s\n", path,
-                           guid, path, roce ? "Ethernet" : "InfiniBand");
-    g_string_append_printf(text, "%s/ports/1/phys_state:%s\n", path, down ? "2: Polling" : "5: LinkUp");
-    g_string_append_printf(text, "%s/ports/1/rate:%g Gb/sec (%dX %s)\n", path, slow ? rate / 2 : rate,
-                           slow ? 2 : 4,
-                           rate > 400   ? "XDR"
-                           : rate > 200 ? "NDR"
-                           : rate > 100 ? "HDR"
-                                        : "EDR");
-    g_string_append_printf(text, "%s/ports/1/state:%s\n", path, down ? "1: DOWN" : "4: ACTIVE");
-}
-
-/* The fabric manager's own subnet manager makes these ports active. */
-static void add_bridge(GString *text, const Machine *machine, guint first)
-{
-    const char *state = machine_fault(machine, "fabric-manager-down") ? "2: INIT" : "4: ACTIVE";
-    for (guint i = first; i < first + BRIDGE_PORTS; i++) {
-        g_autofree char *guid = g_strdup_printf("node_guid:0200:5e00:%04x:%04x", machine->index & 0xffff, i),
-                        *port = g_strconcat("ports/1/state:", state, NULL);
-        for (const char *const *file =
-                 WORDS("switch_management:yes", "board_id:MT_0000001121", "fw_ver:28.47.2526", guid,
-                       "ports/1/link_layer:InfiniBand", "ports/1/phys_state:5: LinkUp",
-                       "ports/1/rate:100 Gb/sec (2X HDR)", port);
-             *file; file++)
-            g_string_append_printf(text, "/sys/class/infiniband/mlx5_%u/%s\n", i, *file);
-    }
-}
-
-/* A healthy port has had one drop, when its host started. */
-static void add_counters(GString *text, const Machine *machine, const char *path, G_GNUC_UNUSED guint index,
-                         bool last)
-{
-    g_string_append_printf(text, "%s/ports/1/counters/link_downed:1\n%s/ports/1/counters/symbol_error:%.0f\n",
-                           path, path, last && machine_fault(machine, "ib-errors") ? 10000 * clock_now() : 0);
-    g_string_append_printf(text, "%s/ports/1/counters/port_xmit_data:%.0f\n", path, /* in words of 32 bits */
-                           machine_fault(machine, "ib-busy") ? 400e9 / 32 * clock_now() : 0);
-    for (const char *const *counter = WORDS("local_link_integrity_errors", "excessive_buffer_overrun_errors",
-                                            "link_error_recovery", "port_rcv_errors", "port_xmit_discards");
-         *counter; counter++)
-        g_string_append_printf(text, "%s/ports/1/counters/%s:0\n", path, *counter);
-}
+#include "vm-lab/machine/machine.h"
 
 /* The driver is the closed one, which has no dma-buf. */
-static char *gpudirect(const Machine *machine)
+char *answers_gpudirect(const Machine *machine)
 {
     g_autoptr(GArray) gpus = simulated_gpus(machine);
     bool peermem = gpus->len && !machine_fault(machine, "no-peermem");
     return g_strconcat(peermem ? "nvidia_peermem 16384 0 - Live 0x0000000000000000 (POE)\n" : "",
                        gpus->len ? "nvidia 56807424 2 - Live 0x0000000000000000 (POE)\n" : "",
                        "kernel=5.15.0-91-generic\n", NULL);
-}
-
-char *answers_infiniband(const Machine *machine, const char *file)
-{
-    bool ports = same(file, "infiniband.txt");
-    if (!ports && !same(file, "counters-infiniband.txt"))
-        return same(file, "gpudirect.txt") ? gpudirect(machine) : NULL;
-    GString *text = g_string_new("begin\n");
-    for (guint i = 0, count = count_adapters(machine); i < count; i++) {
-        g_autofree char *path = adapter_path(machine, i);
-        (ports ? add_adapter : add_counters)(text, machine, path, i, i + 1 == count);
-    }
-    if (ports && baseboard_has_bridge(machine))
-        add_bridge(text, machine, count_adapters(machine));
-    return g_string_free(g_string_append(text, "end\n"), FALSE);
 }

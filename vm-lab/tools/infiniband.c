@@ -1,0 +1,76 @@
+#include "vm-lab/tools/infiniband.h"
+
+#include "base/clock.h"
+#include "vm-lab/fabric/adapters.h"
+#include "vm-lab/machine/machine.h"
+#include "vm-lab/tools/baseboard.h"
+#include "vm-lab/tools/platform.h"
+
+static void add_adapter(GString *text, const Machine *machine, const char *path, guint index, bool last)
+{
+    g_autofree char *firmware = platform_version(machine, "infiniband/firmware", "28.39.1002"),
+                    *guid = g_strdup_printf("0200:5e00:%04x:%04x", machine->index & 0xffff, index);
+    double rate = adapter_rate(machine);
+    bool down = last && machine_fault(machine, "ib-down"), slow = last && machine_fault(machine, "ib-slow");
+    g_string_append_printf(text, "%s/board_id:MT_0000000838\n%s/fw_ver:%s\n%s/node_guid:%s\n", path, path,
+                           firmware, path, guid);
+    g_string_append_printf(text, "%s/ports/1/gids/0:fe80:0000:0000:0000:%s\n%s/ports/1/link_layer:%s\n", path,
+                           guid, path, adapter_is_roce(machine) ? "Ethernet" : "InfiniBand");
+    g_string_append_printf(text, "%s/ports/1/phys_state:%s\n", path, down ? "2: Polling" : "5: LinkUp");
+    g_string_append_printf(text, "%s/ports/1/rate:%g Gb/sec (%dX %s)\n", path, slow ? rate / 2 : rate,
+                           slow ? 2 : 4, adapter_generation(rate));
+    g_string_append_printf(text, "%s/ports/1/state:%s\n", path, down ? "1: DOWN" : "4: ACTIVE");
+}
+
+/* The fabric manager's own subnet manager makes these ports active. */
+static void add_bridge(GString *text, const Machine *machine, guint first)
+{
+    const char *state = machine_fault(machine, "fabric-manager-down") ? "2: INIT" : "4: ACTIVE";
+    for (guint i = first; i < first + BRIDGE_PORTS; i++) {
+        g_autofree char *guid = g_strdup_printf("node_guid:0200:5e00:%04x:%04x", machine->index & 0xffff, i),
+                        *port = g_strconcat("ports/1/state:", state, NULL);
+        for (const char *const *file =
+                 WORDS("switch_management:yes", "board_id:MT_0000001121", "fw_ver:28.47.2526", guid,
+                       "ports/1/link_layer:InfiniBand", "ports/1/phys_state:5: LinkUp",
+                       "ports/1/rate:100 Gb/sec (2X HDR)", port);
+             *file; file++)
+            g_string_append_printf(text, "/sys/class/infiniband/mlx5_%u/%s\n", i, *file);
+    }
+}
+
+/* A healthy port has had one drop, when its host started. */
+static void add_counters(GString *text, const Machine *machine, const char *path, G_GNUC_UNUSED guint index,
+                         bool last)
+{
+    g_string_append_printf(text, "%s/ports/1/counters/link_downed:1\n%s/ports/1/counters/symbol_error:%.0f\n",
+                           path, path, last && machine_fault(machine, "ib-errors") ? 10000 * clock_now() : 0);
+    g_string_append_printf(text, "%s/ports/1/counters/port_xmit_data:%.0f\n", path, /* in words of 32 bits */
+                           machine_fault(machine, "ib-busy") ? 400e9 / 32 * clock_now() : 0);
+    for (const char *const *counter = WORDS("local_link_integrity_errors", "excessive_buffer_overrun_errors",
+                                            "link_error_recovery", "port_rcv_errors", "port_xmit_discards");
+         *counter; counter++)
+        g_string_append_printf(text, "%s/ports/1/counters/%s:0\n", path, *counter);
+}
+
+static char *list_files(const Machine *machine, bool ports)
+{
+    GString *text = g_string_new("begin\n");
+    for (guint i = 0, count = adapter_count(machine); i < count; i++) {
+        g_autofree char *name = adapter_name(machine, i),
+                        *path = g_strconcat("/sys/class/infiniband/", name, NULL);
+        (ports ? add_adapter : add_counters)(text, machine, path, i, i + 1 == count);
+    }
+    if (ports && baseboard_has_bridge(machine))
+        add_bridge(text, machine, adapter_count(machine));
+    return g_string_free(g_string_append(text, "end\n"), FALSE);
+}
+
+char *answers_infiniband_ports(const Machine *machine)
+{
+    return list_files(machine, true);
+}
+
+char *answers_infiniband_counters(const Machine *machine)
+{
+    return list_files(machine, false);
+}
