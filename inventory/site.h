@@ -165,6 +165,24 @@ typedef struct {
     double wait, poll;
 } RolloutSettings;
 
+typedef struct {
+    const char *url; /* NULL for a site without UFM */
+    const char *username, *ca_file;
+    Secret *password, *token;
+    bool is_insecure; /* any certificate will do */
+    bool isolates;    /* a link is taken out of the routes, and its port stays up */
+} UfmSettings;
+
+typedef struct {
+    bool is_given;         /* the site file has the section, so `watch` reads the fabric */
+    const char *on;        /* the host of the site that runs infiniband-diags; NULL for this machine */
+    const char *log;       /* a file of UFM's events; may be NULL */
+    const char *time_zone; /* of UFM's clock; NULL for this machine's */
+    UfmSettings ufm;
+    HostCount max_disabled; /* of the links; an amount of 0 stands for the default */
+    bool auto_disable;
+} FabricSettings;
+
 #define HOOK_EVENT_NAMES "state", "repair-opened", "repair-closed", "repair-noted"
 typedef enum { HOOK_STATE, HOOK_REPAIR_OPENED, HOOK_REPAIR_CLOSED, HOOK_REPAIR_NOTED } HookEvent;
 
@@ -192,6 +210,7 @@ typedef struct {
     MaasSettings maas;
     SchedulerSettings scheduler;
     RolloutSettings rollout;
+    FabricSettings fabric;
     Timeouts timeouts;
     Limits limits;
     GPtrArray *networks, *hosts, *cables, *hooks;

@@ -149,6 +149,30 @@ static void read_scheduler(const Reading *reading, const Node *node)
     scheduler_settings_read(reading->site, reading->problems, node);
 }
 
+static void note_fabric(const Reading *reading, G_GNUC_UNUSED const Node *node)
+{
+    reading->site->fabric.is_given = true;
+}
+
+static void read_time_zone(const Reading *reading, const Node *node)
+{
+    const char **name = reading->field;
+    if (!node_text(reading->problems, node, name))
+        return;
+    g_autoptr(GTimeZone) zone = g_time_zone_new_identifier(*name);
+    if (!zone)
+        problems_add(reading->problems, node->place,
+                     "expected a time zone such as UTC, +02:00 or Europe/Paris, not '%s'", *name);
+}
+
+static void read_link_count(const Reading *reading, const Node *node)
+{
+    const char *text;
+    if (node_text(reading->problems, node, &text) && !settings_parse_host_count(text, reading->field))
+        problems_add(reading->problems, node->place,
+                     "expected a number of links such as 10, or a share such as 0.5%%, not '%s'", text);
+}
+
 static const char **read_servers(Site *site, Problems *problems, const Node *list, bool allow_names)
 {
     const char **servers = site_own(site, g_new0(const char *, node_count(list) + 1), g_free);
@@ -284,6 +308,27 @@ static const Setting rollout_keys[] = {
     {0},
 };
 
+static const Setting ufm_keys[] = {
+    {"url", URL(fabric.ufm.url)},
+    {"username", TEXT(fabric.ufm.username), .pattern = "^[^:[:cntrl:]]+$", .what = "a user name"},
+    {"password", SECRET(fabric.ufm.password)},
+    {"token", SECRET(fabric.ufm.token)},
+    {"ca", PATH(fabric.ufm.ca_file)},
+    {"tls", SWITCH(fabric.ufm.is_insecure, "verify", "insecure")},
+    {"action", SWITCH(fabric.ufm.isolates, "disable", "isolate")},
+    {0},
+};
+
+static const Setting fabric_keys[] = {
+    {"on", TEXT(fabric.on)},
+    {"log", PATH(fabric.log)},
+    {"time_zone", .read = read_time_zone, AT(const char *, fabric.time_zone)},
+    {"ufm", .section = ufm_keys},
+    {"max_disabled", .read = read_link_count, AT(HostCount, fabric.max_disabled)},
+    {"auto_disable", SWITCH(fabric.auto_disable, "false", "true")},
+    {0},
+};
+
 /* site_load reads the keys that have only a name here, once it has all the files. `anchors` is never read. */
 static const Setting top_keys[] = {
     {"version", .read = read_version},
@@ -298,6 +343,7 @@ static const Setting top_keys[] = {
     {"timeouts", .section = timeout_keys},
     {"limits", .section = limit_keys},
     {"rollout", .section = rollout_keys},
+    {"fabric", .read = note_fabric, .section = fabric_keys},
     {"templates", PATH(templates)},
     {.key = "profiles"},
     {.key = "hosts"},
