@@ -20,7 +20,7 @@ WORKERS ?= 6
 
 # Installs the named groups of packages.txt.
 NEED = @sh scripts/install-packages.sh
-FAST_TEST_PACKAGES = build unit pytest lab netboot fast clock fabric journal jump slurm
+FAST_TEST_PACKAGES = build unit pytest lab netboot fast clock fabric journal jump slurm cluster
 VM_PACKAGES = build lab netboot image vm
 
 LIBRARIES = glib-2.0 jansson yaml-0.1 libcurl libssh libmicrohttpd sqlite3 libxml-2.0 libarchive
