@@ -53,8 +53,9 @@ typedef enum {
     MAY_SETTLE = 1 << 3,      /* time alone may close it, as on a host that has just started */
     IS_INTERMITTENT =
         1 << 4, /* a reading without it does not close it; see provision/steps/validation/intermittent.h */
-    STAYS_OUT = 1 << 5,  /* and it keeps its host out even then, since nothing has mended it */
-    IS_BY_HAND = 1 << 6, /* a person opens and closes it; see pool/repairs/by_hand.h */
+    STAYS_OUT = 1 << 5,      /* and it keeps its host out even then, since nothing has mended it */
+    IS_BY_HAND = 1 << 6,     /* a person opens and closes it; see pool/repairs/by_hand.h */
+    CLOSES_ON_PASS = 1 << 7, /* an intermittent one whose own check repeats itself enough to close it */
 } CodeFlags;
 
 /* A row of inventory/codes/. */
