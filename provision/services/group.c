@@ -15,7 +15,8 @@ typedef struct {
     GQueue orders;
     Order *cleanup;
     GPtrArray *findings;
-    json_t *proved;
+    json_t *proved, *left_out;
+    bool lacks_needed_part;
 } Member;
 
 typedef enum { GATHERING, COMMITTING, TESTING, ENDED } GroupPhase;
@@ -70,6 +71,7 @@ static void member_free(void *data)
     order_free(member->cleanup);
     g_clear_pointer(&member->findings, g_ptr_array_unref);
     json_decref(member->proved);
+    json_decref(member->left_out);
     g_free(member);
 }
 
@@ -177,6 +179,13 @@ GPtrArray *group_judge(Group *group, const Host *host)
     return member->findings;
 }
 
+void group_leave_out(Group *group, const Host *host, const char *part, bool is_needed)
+{
+    Member *member = member_of(group, host);
+    json_object_set_new(member->left_out, part, json_true());
+    member->lacks_needed_part |= is_needed;
+}
+
 void group_prove_link(Group *group, const Host *host, const char *adapter)
 {
     json_object_set_new(member_of(group, host)->proved, adapter, json_true());
@@ -247,6 +256,16 @@ const GPtrArray *group_findings(const Task *task)
 {
     const Group *group = task->shared->group;
     return group_is_cancelled(group) ? NULL : member_of(group, task->host)->findings;
+}
+
+bool group_has_left_out(const Task *task, const char *part)
+{
+    return part && json_object_get(member_of(task->shared->group, task->host)->left_out, part);
+}
+
+bool group_has_left_out_needed(const Task *task)
+{
+    return member_of(task->shared->group, task->host)->lacks_needed_part;
 }
 
 bool group_has_proved(const Task *task, const char *adapter)
@@ -338,7 +357,7 @@ static void expect(Service *service, Task *task)
 {
     Group *group = (Group *)service;
     Member *member = g_new(Member, 1);
-    *member = (Member){.task = task, .proved = json_object()};
+    *member = (Member){.task = task, .proved = json_object(), .left_out = json_object()};
     g_ptr_array_add(group->members, member);
     g_hash_table_insert(group->by_host, (Host *)task->host, member);
 }

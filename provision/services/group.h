@@ -81,6 +81,10 @@ void group_alarm(Group *group, const char *format, ...) G_GNUC_PRINTF(2, 3);
  * only into the result, and closes nothing. After an interruption, no host is judged. */
 GPtrArray *group_judge(Group *group, const Host *host);
 
+/* Says that this run does not test a part of the host, so the findings that have it as their subject stay
+ * open. If the part `is_needed`, the host has not passed the test either. */
+void group_leave_out(Group *group, const Host *host, const char *part, bool is_needed);
+
 /* Says that a judged host has carried load without a fault on this adapter, which closes that link's
  * intermittent faults of any check. */
 void group_prove_link(Group *group, const Host *host, const char *adapter);
@@ -119,4 +123,6 @@ void order_free(Order *order);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Order, order_free)
 /* NULL for a host that was not judged. */
 const GPtrArray *group_findings(const Task *task);
+bool group_has_left_out(const Task *task, const char *part);
+bool group_has_left_out_needed(const Task *task);
 bool group_has_proved(const Task *task, const char *adapter);

@@ -104,33 +104,46 @@ static Outcome clean_up(Task *task, G_GNUC_UNUSED void *state)
     return OUTCOME_DONE;
 }
 
+/* What the run has not judged stays as it is. */
+static void keep_unjudged(Task *task, bool is_in_doubt)
+{
+    FOR_EACH (const Finding, open, task->record->findings)
+        if (finding_of_check(open, task->options->test->check) && !open->is_quiet &&
+            (is_in_doubt || group_has_left_out(task, open->subject)) && !findings_have(task->found, open))
+            g_ptr_array_add(task->found, finding_copy(open));
+}
+
+/* A failure is held by its findings, which a waiver or a person can end, so only a pass is noted here. */
+static void note_result(Task *task, bool is_whole)
+{
+    const char *check = task->options->test->check;
+    Result worst = MAX(findings_worst(task->found), RESULT_PASS);
+    if (worst == RESULT_FAIL) {
+        json_object_del(task->record->checks, check);
+    } else if (is_whole) {
+        json_put(task->record->checks, check, result_name(worst));
+        task_note(task, "it has passed `%s`", task->options->action);
+    }
+}
+
 static void take_findings(Task *task, const GPtrArray *findings)
 {
     const char *check = task->options->test->check;
-    bool is_partial = false;
+    bool is_in_doubt = false;
     FOR_EACH (const Finding, finding, findings) {
-        is_partial |= finding->result == RESULT_UNKNOWN;
+        is_in_doubt |= finding->result == RESULT_UNKNOWN;
         g_ptr_array_add(finding->result == RESULT_UNKNOWN ? task->report_findings : task->found,
                         finding_copy(finding));
     }
     waivers_apply(task->host, task->found);
-    FOR_EACH (const Finding, open, is_partial ? task->record->findings : NULL)
-        if (finding_of_check(open, check) && !open->is_quiet && !findings_have(task->found, open))
-            g_ptr_array_add(task->found, finding_copy(open));
+    note_result(task, !is_in_doubt && !group_has_left_out_needed(task));
+    keep_unjudged(task, is_in_doubt);
     intermittent_keep(task, check, true);
     record_set_findings(task->record, check, task->found);
     intermittent_pass_links(task, group_has_proved);
-
-    /* A failure is held by its findings, which a waiver or a person can end. */
-    Result worst = MAX(findings_worst(task->found), RESULT_PASS);
-    if (worst == RESULT_FAIL)
-        json_object_del(task->record->checks, check);
-    else if (!is_partial)
-        json_put(task->record->checks, check, result_name(worst));
-    if (!is_partial && worst != RESULT_FAIL)
-        task_note(task, "it has passed `%s`", task->options->action);
 }
 
+/* It never stops the task, since a stop would close the other findings of any check that it has one of. */
 static Outcome judge(Task *task, G_GNUC_UNUSED void *state)
 {
     Record *record = task->record;
@@ -139,7 +152,7 @@ static Outcome judge(Task *task, G_GNUC_UNUSED void *state)
     record->is_set_aside = false;
     if (group_findings(task))
         take_findings(task, group_findings(task));
-    return findings_worst(task->found) == RESULT_FAIL ? OUTCOME_STOP : OUTCOME_DONE;
+    return OUTCOME_DONE;
 }
 
 const Step group_reach_step = {.name = "test", .applies = logs_in, .run = reach};

@@ -1,7 +1,9 @@
 # shellcheck shell=sh
 # Runs the two ends of ib_write_bw or iperf3. Each end has a deadline of its own, so none outlives a crash for long.
-# A flow is known by the TCP port of its server.
-flows=${HOME:?}/.cache/rackwake-flows
+
+# A home may be shared between hosts.
+if [ "$(id -u)" = 0 ] && [ -w /run ]; then flows=/run; else flows=${HOME:?}/.cache; fi
+flows=$flows/rackwake-flows-$(uname -n)
 
 # The GPU whose place in the PCI tree has most in common with this adapter's, by CUDA's number in bus order.
 nearest_gpu() {
@@ -76,9 +78,11 @@ listening() {
 # A process is ended only if it is still the one that was started.
 stop_flows() {
     for pid_file in "$flows"/*.pid; do
-        [ ! -e "${pid_file%.pid}.status" ] && read -r pid 2>/dev/null <"$pid_file" &&
-            [ "$(readlink "/proc/$pid/fd/1")" = "$(readlink -f "${pid_file%.pid}.out")" ] && kill "$pid" || continue
-        result "$(basename "$pid_file" .pid)" >/dev/null 2>&1
+        kept=${pid_file%.pid}
+        read -r pid 2>/dev/null <"$pid_file" || continue
+        if [ "$(readlink "/proc/$pid/fd/1")" = "$(readlink -f "$kept.out")" ] && kill "$pid"; then
+            result "${kept##*/}" >/dev/null 2>&1
+        fi
     done
     rm -rf "$flows"
     echo stopped

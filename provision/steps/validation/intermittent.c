@@ -89,8 +89,11 @@ void intermittent_pass_links(Task *task, bool (*has_passed)(const Task *task, co
     for (guint i = opens->len; i-- > 0;) {
         const Finding *open = opens->pdata[i];
         if (finding_is_intermittent(open) && same(code_find(open->code)->part, PART_IB_CABLE) &&
-            !findings_have(task->found, open) && has_passed(task, open->subject))
+            !findings_have(task->found, open) && has_passed(task, open->subject)) {
             close_at(task, i, "its link has passed under load");
+            /* The work on its cable has moved the counters since they were last read. */
+            json_object_clear(record_edit(task->record, SECTION_COUNTERS));
+        }
     }
 }
 

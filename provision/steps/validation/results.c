@@ -6,6 +6,7 @@
 #include "provision/steps/steps.h"
 #include "provision/steps/validation/intermittent.h"
 #include "provision/steps/validation/probe.h"
+#include "provision/steps/validation/required_tests.h"
 #include "provision/steps/validation/unasked.h"
 #include "validate/checks/burn_in/burn_in.h"
 #include "validate/tally.h"
@@ -166,7 +167,8 @@ static bool has_passed(const Task *task)
     json_object_foreach (record->checks, name, result)
         if (!same(name, "bmc") && result_from_name(json_string_value(result)) >= RESULT_UNKNOWN)
             return false;
-    return record->has_os && !record->operation && !record_is_stopped(record) && !load_is_owed(task);
+    return record->has_os && !record->operation && !record_is_stopped(record) && !load_is_owed(task) &&
+           !tests_are_owed(task);
 }
 
 void results_promote(Task *task)

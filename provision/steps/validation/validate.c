@@ -6,6 +6,7 @@
 #include "provision/steps/steps.h"
 #include "provision/steps/validation/intermittent.h"
 #include "provision/steps/validation/probe.h"
+#include "provision/steps/validation/required_tests.h"
 #include "provision/steps/validation/restart.h"
 #include "provision/steps/validation/results.h"
 #include "validate/cabling/observed.h"
@@ -120,6 +121,7 @@ static Outcome take_in(Task *task, Snapshot *snapshot)
     results_report_not_judged(task, snapshot);
     results_report_owed(task, restarted);
     load_report_missing(task);
+    tests_report_owed(task);
     results_promote(task);
     return outcome;
 }
