@@ -46,13 +46,19 @@ void install_begin(Task *task, bool system_runs)
 }
 
 /* What the old system passed says nothing of the new one. What it failed stays open until the same check
- * passes, so a burn-in that did not pass is run again. */
+ * passes, so a burn-in that did not pass is run again. The tests across hosts judge cables and adapters, and
+ * no rollout can repeat them, so their passes stay. */
 static void forget_system(Record *record)
 {
-    g_autofree char *load = g_strdup(json_text(record->checks, "load"));
-    json_object_clear(record->checks);
-    if (load && result_from_name(load) >= RESULT_UNKNOWN)
-        json_put(record->checks, "load", load);
+    g_autoptr(json_t) checks = json_copy(record->checks);
+    const char *name;
+    json_t *result;
+    json_object_foreach (checks, name, result) {
+        bool is_failed_load =
+            same(name, "load") && result_from_name(json_string_value(result)) >= RESULT_UNKNOWN;
+        if (!is_failed_load && !g_str_has_prefix(name, "test-"))
+            json_object_del(record->checks, name);
+    }
     tally_forget_system(record->tally);
     json_object_clear(record_edit(record, SECTION_COUNTERS));
     json_object_clear(record->traits);

@@ -7,6 +7,7 @@
 #include "provision/access/connection.h"
 #include "provision/steps/steps.h"
 #include "provision/steps/validation/probe.h"
+#include "provision/steps/validation/required_tests.h"
 
 void replaced_see_parts(Task *task, const char *source, const char *part, json_t *listed)
 {
@@ -17,6 +18,8 @@ void replaced_see_parts(Task *task, const char *source, const char *part, json_t
         replacements_see_hardware(task->record, news);
     FOR_EACH (const char, text, news)
         task_add_event(task, "replaced", text);
+    if (news->len && same(source, "system_adapters"))
+        tests_forget_links(task->record);
 }
 
 /* The replacement of the last of these, if all were replaced. One disk of a mirror, or one port of a bond, is

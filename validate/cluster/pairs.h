@@ -76,6 +76,10 @@ Contender *trial_partner(const Trial *trial, const Contender *contender);
 bool trial_is_within_leaf(const Trial *trial);
 bool contender_is_convicted(const Contender *contender);
 
+/* Whether it has passed within its leaf, and never failed there. That convicts no adapter, since with static
+ * routes all that comes to it from other leaves may take one link between switches. */
+bool contender_fails_only_across(const Contender *contender);
+
 /* pairs_rounds.c */
 
 /* Adds the trials of the next round, and gives them as an array for each wave. NULL when the search is over.

@@ -10,6 +10,8 @@
 #define LEAST_WITNESSES 2
 #define WANTED_WITNESSES 3
 
+#define SMALL_RAIL 5
+
 /* TCP seldom fills a fast link, so Ethernet has no mark unless one is given. */
 static double mark_of(const Endpoint *endpoint)
 {
@@ -167,18 +169,26 @@ static bool is_witness(const Contender *partner, const Contender *accused)
     return partner->passes && partner->rivals->len < accused->rivals->len;
 }
 
-/* With static routes, all that comes to an endpoint from other leaves may take one link between switches. So
- * one that has passed within its leaf has to fail there too. */
+bool contender_fails_only_across(const Contender *contender)
+{
+    bool has_passed_within = false;
+    FOR_EACH (const Trial, trial, contender->trials) {
+        if (!trial_is_within_leaf(trial))
+            continue;
+        if (trial->result == TRIAL_FAILED && trial_partner(trial, contender)->passes)
+            return false;
+        has_passed_within |= trial->result == TRIAL_PASSED;
+    }
+    return has_passed_within;
+}
+
 static bool has_failed_by_itself(const Contender *contender)
 {
-    bool failed_alone = false, failed_within = false, passed_within = false;
-    FOR_EACH (const Trial, trial, contender->trials) {
-        bool counts = trial->result == TRIAL_FAILED && is_witness(trial_partner(trial, contender), contender);
-        failed_alone |= counts && trial->is_alone;
-        failed_within |= counts && trial_is_within_leaf(trial);
-        passed_within |= trial->result == TRIAL_PASSED && trial_is_within_leaf(trial);
-    }
-    return failed_alone && (failed_within || !passed_within);
+    FOR_EACH (const Trial, trial, contender->trials)
+        if (trial->result == TRIAL_FAILED && trial->is_alone &&
+            is_witness(trial_partner(trial, contender), contender))
+            return !contender_fails_only_across(contender);
+    return false;
 }
 
 static void convict(const Pairs *pairs, Contender *contender)
@@ -194,9 +204,26 @@ static void convict(const Pairs *pairs, Contender *contender)
         contender->standing = contender->passes ? STANDING_INTERMITTENT : STANDING_STEADY;
 }
 
-static void clear(Contender *contender)
+static bool has_had_two_partners(const Contender *contender)
 {
+    const Contender *first = NULL;
+    FOR_EACH (const Trial, trial, contender->trials) {
+        if (trial->result == TRIAL_VOID)
+            continue;
+        if (first && trial_partner(trial, contender) != first)
+            return true;
+        first = trial_partner(trial, contender);
+    }
+    return false;
+}
+
+/* On a small rail, the first pairs may all have a bad end, and so set a median that they pass. */
+static void clear(const Pairs *pairs, Contender *contender)
+{
+    guint on_rail = ((GPtrArray *)pairs->rails->pdata[contender->endpoint->rail])->len;
     if (contender->standing != STANDING_OPEN || !contender->passes)
+        return;
+    if (on_rail > 2 && on_rail <= SMALL_RAIL && !has_had_two_partners(contender))
         return;
     FOR_EACH (const Contender, rival, contender->rivals)
         if (rival->passes && !contender_is_convicted(rival))
@@ -214,5 +241,5 @@ void pairs_judge(Pairs *pairs)
     FOR_EACH (Contender, contender, pairs->contenders)
         convict(pairs, contender);
     FOR_EACH (Contender, contender, pairs->contenders)
-        clear(contender);
+        clear(pairs, contender);
 }

@@ -120,6 +120,8 @@ static char *explain_doubt(const Report *report, const Contender *contender)
             "it has not passed, and too few sound partners were left to tell whose fault that "
             "is%s%s",
             *failures ? ": it failed with " : "", failures);
+    if (contender->witnesses >= 2 && contender_fails_only_across(contender))
+        return g_strdup_printf("it passed within its leaf, and failed across leaves with %s", failures);
     if (contender->standing == STANDING_OPEN && contender->witnesses >= 2)
         return g_strdup_printf("it passed %u times, and failed with %s, which is too seldom to convict it",
                                contender->passes, failures);
@@ -178,13 +180,18 @@ static void find_bad_leaves(const Report *report)
     }
 }
 
-/* The pairs that were slow across leaves even alone, although neither end has failed with anyone else. */
+static bool seems_sound(const Contender *contender)
+{
+    return contender->rivals->len == 1 || contender_fails_only_across(contender);
+}
+
+/* The pairs that were slow across leaves even alone, although nothing speaks against either end. */
 static json_t *list_slow_paths(const Report *report)
 {
     json_t *paths = json_array();
     FOR_EACH (const Trial, trial, report->pairs->trials) {
-        if (!trial->is_across || trial->result != TRIAL_FAILED || trial->ends[0]->rivals->len > 1 ||
-            trial->ends[1]->rivals->len > 1)
+        if (!trial->is_across || trial->result != TRIAL_FAILED || !seems_sound(trial->ends[0]) ||
+            !seems_sound(trial->ends[1]))
             continue;
         json_t *ends = json_array();
         for (int side = 0; side < 2; side++) {

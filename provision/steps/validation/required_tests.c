@@ -16,7 +16,7 @@ static const struct {
 static bool is_owed(const Task *task, size_t test)
 {
     const Record *record = task->record;
-    if (record->stage == STAGE_USABLE || json_at(record->checks, tests[test].check) ||
+    if (record->stage == STAGE_USABLE || task->was_usable || json_at(record->checks, tests[test].check) ||
         waiver_find(task->host, code_info(tests[test].code)->code))
         return false;
     JSON_EACH (required, expect_value(task->host, EXPECT_TESTS_REQUIRED))
@@ -43,4 +43,11 @@ void tests_report_owed(Task *task)
             findings_add(task->report_findings, tests[i].code, NULL,
                          "the profile requires `test %s` before the pool, and it has not passed that",
                          tests[i].name);
+}
+
+void tests_forget_links(Record *record)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(tests); i++)
+        if (tests[i].code != CODE_TEST_STORAGE_UNKNOWN)
+            json_object_del(record->checks, tests[i].check);
 }

@@ -1,0 +1,21 @@
+/* `test fabric`: loads every link at once, between two readings of the fabric. */
+#pragma once
+
+#include "provision/jobs/cluster/flows.h"
+#include "validate/cluster/soak.h"
+
+typedef struct {
+    FlowSettings flows; /* whose `seconds` the test sets */
+    int duration;
+    const char *on; /* the host that reads the fabric; NULL for any that can */
+
+    /* The test's own. */
+    char *script, *reading_script;
+    json_t *guids, *hosts_with_faults;
+    SoakVerdict verdict;
+} SoakTest;
+
+/* `soak` must outlive the result. */
+GroupTest soak_test(SoakTest *soak);
+void soak_test_clear(SoakTest *soak);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SoakTest, soak_test_clear)
