@@ -2,6 +2,8 @@
 
 #include "base/net/http.h"
 #include "vm-lab/bmc/jobs.h"
+#include "vm-lab/fabric/link_faults.h"
+#include "vm-lab/fabric/status.h"
 #include "vm-lab/maas/api.h"
 #include "vm-lab/machine/faults.h"
 #include "vm-lab/machine/machine.h"
@@ -41,6 +43,7 @@ static json_t *describe(Machine *machine)
         "writes", json_deep_copy(machine->writes), "led", machine->led, "disk_writes",
         json_deep_copy(machine->disk_writes), "stalled_at",
         machine->netboot ? machine->netboot->stalled_at : NULL);
+    json_object_set_new(state, "link_faults", fabric_describe_faults(machine));
     json_put(state, "bmc_password", machine->password);
     json_put(state, "authorized_keys", machine->system ? machine->system->authorized_keys : NULL);
     return state;
@@ -51,6 +54,16 @@ static void complain(Request *request, guint status, const char *message)
     request_reply_json(request, status, json_pack("{so}", "error", json_from_text(message)));
 }
 
+static void answer_for_fabric(const Lab *lab, Request *request, const char *fault, const char *value,
+                              bool injects)
+{
+    g_autoptr(GError) error = NULL;
+    if (fault && !link_fault_set(lab, NULL, fault, value, injects, &error))
+        complain(request, 400, error->message);
+    else
+        request_reply_json(request, 200, fabric_describe(lab, !fault));
+}
+
 static void answer_for(const Lab *lab, Request *request, const char *name, const char *fault)
 {
     Machine *machine = lab_find(lab, name);
@@ -58,7 +71,9 @@ static void answer_for(const Lab *lab, Request *request, const char *name, const
     const char *value = request->body->len ? request->body->str : NULL;
     bool injects = same(request->method, "PUT");
     g_autoptr(GError) error = NULL;
-    if (!machine && !region)
+    if (!machine && same(name, "fabric"))
+        answer_for_fabric(lab, request, fault, value, injects);
+    else if (!machine && !region)
         complain(request, 404, "the lab has no such host");
     else if (fault && !(machine ? fault_set(machine, fault, value, injects, &error)
                                 : api_set_fault(region, fault, value, injects, &error)))

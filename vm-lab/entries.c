@@ -333,14 +333,19 @@ static void inject_first_fault(Problems *problems, const FirstFault *fault)
         problems_add_first(problems, fault->node->place, "%s", error->message);
 }
 
-void entries_read(Lab *lab, Problems *problems, const Node *hosts)
+GPtrArray *entries_read(Lab *lab, Problems *problems, const Node *hosts)
 {
     g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) ranges = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
-    g_autoptr(GPtrArray) faults = g_ptr_array_new_with_free_func(g_free);
+    GPtrArray *faults = g_ptr_array_new_with_free_func(g_free);
     Reader reader = {.lab = lab, .problems = problems, .taken = taken, .ranges = ranges, .faults = faults};
     for (guint i = 0; i < node_count(hosts); i++)
         read_entry(&reader, node_at(hosts, i));
+    return faults;
+}
+
+void entries_inject_faults(Problems *problems, const GPtrArray *faults)
+{
     FOR_EACH (const FirstFault, fault, faults)
         inject_first_fault(problems, fault);
 }

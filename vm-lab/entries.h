@@ -6,4 +6,6 @@
 
 #define MAX_MACHINES 16384
 
-void entries_read(Lab *lab, Problems *problems, const Node *hosts);
+/* Gives the faults that they start with, which are injected once the lab has its fabric. */
+GPtrArray *entries_read(Lab *lab, Problems *problems, const Node *hosts);
+void entries_inject_faults(Problems *problems, const GPtrArray *faults);

@@ -3,6 +3,8 @@
 #include "base/node.h"
 #include "vm-lab/bmc/recording.h"
 #include "vm-lab/entries.h"
+#include "vm-lab/fabric/fabric.h"
+#include "vm-lab/fabric/settings.h"
 #include "vm-lab/maas/region.h"
 #include "vm-lab/machine/faults.h"
 #include "vm-lab/machine/machine.h"
@@ -33,7 +35,7 @@ static void read_settings(Lab *lab, Problems *problems, const Node *root)
 static void read_timing(Lab *lab, Problems *problems, const Node *node)
 {
     node_map(problems, node,
-             WORDS("post", "commission", "deploy", "erase", "ramdisk", "write", "cloud_init", "job"));
+             WORDS("post", "commission", "deploy", "erase", "ramdisk", "write", "cloud_init", "job", "flow"));
     node_seconds(problems, node_get(node, "post"), &lab->timing.post);
     node_seconds(problems, node_get(node, "commission"), &lab->timing.commission);
     node_seconds(problems, node_get(node, "deploy"), &lab->timing.deploy);
@@ -42,6 +44,7 @@ static void read_timing(Lab *lab, Problems *problems, const Node *node)
     node_seconds(problems, node_get(node, "write"), &lab->timing.write);
     node_seconds(problems, node_get(node, "cloud_init"), &lab->timing.cloud_init);
     node_seconds(problems, node_get(node, "job"), &lab->timing.job);
+    node_seconds(problems, node_get(node, "flow"), &lab->timing.flow);
 }
 
 static void read_ranges(Region *region, Problems *problems, const Node *list, const char *type)
@@ -105,6 +108,7 @@ Lab *lab_read(const char *path, const char *directory, GError **error)
     g_autoptr(Lab) lab = g_new(Lab, 1);
     *lab = (Lab){.directory = g_strdup(directory),
                  .bmc.session_slots = 8,
+                 .timing.flow = 0.25,
                  .images = json_object(),
                  .recordings =
                      g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)recording_free),
@@ -113,13 +117,16 @@ Lab *lab_read(const char *path, const char *directory, GError **error)
     const Node *root = documents_load(documents, path, NULL, problems);
     if (node_map(problems, root,
                  WORDS("version", "network", "accel", "bmc", "timing", "maas", "random_faults", "hosts",
-                       "racks", "anchors"))) {
+                       "racks", "fabric", "anchors"))) {
         read_settings(lab, problems, root);
         read_timing(lab, problems, node_get(root, "timing"));
         if (node_get(root, "maas"))
             read_maas(lab, problems, node_get(root, "maas"));
-        entries_read(lab, problems, node_need(problems, root, "hosts"));
+        g_autoptr(GPtrArray) first_faults = entries_read(lab, problems, node_need(problems, root, "hosts"));
         lab->racks = racks_read(lab, problems, node_get(root, "racks"));
+        fabric_read(lab, documents, problems, node_get(root, "fabric"));
+        entries_inject_faults(problems, first_faults);
+        fabric_read_faults(lab, problems, node_get(root, "fabric"));
         if (lab_asks_dhcp(lab) && (lab->region || lab_has_vms(lab)))
             problems_add(problems, root->place,
                          "`netboot: on` needs a lab with only simulated machines, and no `maas`");
@@ -132,6 +139,7 @@ void lab_free(Lab *lab)
 {
     if (!lab)
         return;
+    fabric_free(lab->fabric);
     racks_free(lab->racks);
     region_free(lab->region);
     g_ptr_array_unref(lab->machines);

@@ -139,11 +139,13 @@ struct Lab {
     struct {
         double post, commission, deploy, erase, ramdisk, write, cloud_init; /* of simulated machines */
         double job;                                                         /* of an iDRAC's BIOS job */
+        double flow; /* of any run of perftest or iperf3 */
     } timing;
     GPtrArray *machines;
     GHashTable *recordings; /* by file */
     struct Region *region;  /* the MAAS stand-in, if there is one */
     struct Racks *racks;    /* may be NULL */
+    struct Fabric *fabric;
     struct Simulator *simulator;
     GThreadPool *netboot_threads;
     GMutex images_mutex;

@@ -4,6 +4,7 @@
 #include "vm-lab/bmc/bmcs.h"
 #include "vm-lab/bmc/quirks.h"
 #include "vm-lab/control.h"
+#include "vm-lab/fabric/link_faults.h"
 #include "vm-lab/maas/api.h"
 #include "vm-lab/machine/faults.h"
 #include "vm-lab/machine/machine.h"
@@ -24,7 +25,7 @@
 static void print_help(FILE *to)
 {
     g_autofree char *faults = faults_describe(machine_faults), *bmc_quirks = faults_describe(quirks),
-                    *maas_faults = api_describe_faults();
+                    *maas_faults = api_describe_faults(), *of_links = faults_describe(link_faults);
     fprintf(
         to,
         "Usage: rackwake-lab [--name NAME] COMMAND\n\n"
@@ -42,9 +43,11 @@ static void print_help(FILE *to)
         "gpu\n\n"
         "NAME tells several labs apart. The default is $RACKWAKE_LAB, or else \"lab\".\n\nFaults:\n%s\n"
         "Quirks of a BMC, which are set and repaired like faults:\n%s\n"
+        "Faults of links (simulated only). The value may also name an adapter, or with the host \"fabric\"\n"
+        "any port such as leaf0:33, and may have chance=0.3 to strike only some flows:\n%s\n"
         "Faults of the host \"maas\", which is the MAAS stand-in:\n%s\n"
         "Example:\n  rackwake-lab run lab.yaml -- rackwake up\n",
-        faults, bmc_quirks, maas_faults);
+        faults, bmc_quirks, of_links, maas_faults);
 }
 
 static void restore_signals(G_GNUC_UNUSED void *data)
@@ -148,11 +151,12 @@ static int change_hosts(const char *directory, const char *method, const char *r
                         GError **error)
 {
     g_autoptr(GPtrArray) hosts = range_expand_list(words[0], error);
+    g_autofree char *value = g_strjoinv(" ", words + 2);
     FOR_EACH (const char, host, hosts) {
         g_autofree char *name = g_uri_escape_string(host, NULL, FALSE),
                         *fault = g_uri_escape_string(words[1], NULL, FALSE);
         g_autofree char *path = g_strdup_printf("/hosts/%s/%s/%s", name, route, fault);
-        g_autoptr(json_t) reply = control_call(directory, method, path, words[2] ? words[2] : "", error);
+        g_autoptr(json_t) reply = control_call(directory, method, path, value, error);
         if (!reply)
             return EXIT_NOT_STARTED;
     }
@@ -193,7 +197,7 @@ static int dispatch(char **words, GError **error)
         return sandbox_join(directory, error) ? become(command, error) : EXIT_NOT_STARTED;
     if (!help && same(verb, "status") && count <= 2)
         return print_status(directory, words[1], error);
-    if ((same(verb, "fault") || same(verb, "repair")) && (count == 3 || count == 4))
+    if ((same(verb, "fault") || same(verb, "repair")) && count >= 3)
         return change_hosts(directory, same(verb, "fault") ? "PUT" : "DELETE", "faults", words + 1, error);
     if (same(verb, "replace") && (count == 3 || count == 4))
         return change_hosts(directory, "POST", "parts", words + 1, error);

@@ -1,6 +1,7 @@
 #include "vm-lab/fabric/adapters.h"
 
 #include "base/text.h"
+#include "vm-lab/network/racks.h"
 
 guint adapter_count(const Machine *machine)
 {
@@ -37,6 +38,14 @@ double adapter_rate(const Machine *machine)
 bool adapter_is_roce(const Machine *machine)
 {
     return text_matches(json_text(machine->platform, "infiniband/roce"), "^(true|yes|on)$");
+}
+
+int adapter_ethernet_speed(const Machine *machine)
+{
+    int own = (int)json_quantity(machine->platform, "port_speed");
+    if (own)
+        return own;
+    return racks_of(machine) ? racks_of(machine)->speed : USUAL_SPEED;
 }
 
 const char *adapter_generation(double rate)

@@ -16,5 +16,8 @@ guint64 adapter_guid(const Machine *machine, guint index);
 double adapter_rate(const Machine *machine);
 bool adapter_is_roce(const Machine *machine);
 
+/* Of each of its Ethernet ports, in Mb/s. */
+int adapter_ethernet_speed(const Machine *machine);
+
 /* The name of the generation whose four lanes give this rate, such as "NDR". */
 const char *adapter_generation(double rate);

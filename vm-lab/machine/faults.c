@@ -3,6 +3,7 @@
 #include "base/regex.h"
 #include "base/text.h"
 #include "vm-lab/bmc/quirks.h"
+#include "vm-lab/fabric/link_faults.h"
 #include "vm-lab/machine/machine.h"
 #include "vm-lab/netboot/netboot.h"
 #include "vm-lab/tools/platform.h"
@@ -14,6 +15,7 @@ static void set_flag(Machine *machine, const char *name, const char *value, bool
         json_put(machine->faults, name, value ? value : "");
     else
         json_object_del(machine->faults, name);
+    fabric_notice_faults(machine);
 }
 
 static bool unplug(Machine *machine, const char *id, bool present, GError **error)
@@ -150,7 +152,8 @@ const Fault machine_faults[] = {
     {0},
 };
 
-static const Fault *const tables[] = {machine_faults, host_faults, gpu_faults, load_faults, quirks};
+static const Fault *const tables[] = {machine_faults, host_faults, gpu_faults,
+                                      load_faults,    link_faults, quirks};
 
 static const Fault *find_fault(const char *name, GError **error)
 {
@@ -194,7 +197,9 @@ static bool check_value(const Fault *fault, const char *value, GError **error)
 bool fault_set(Machine *machine, const char *name, const char *value, bool present, GError **error)
 {
     if (!present && same(name, "all"))
-        return repair_all(machine, error);
+        return repair_all(machine, error) && link_fault_set(machine->lab, machine, name, NULL, false, error);
+    if (link_fault_kind(name) >= 0)
+        return link_fault_set(machine->lab, machine, name, value, present, error);
     const Fault *fault = find_fault(name, error);
     if (!fault || (present && !check_value(fault, value, error)))
         return false;

@@ -1,6 +1,7 @@
 #include "vm-lab/machine/simulated.h"
 
 #include "base/clock.h"
+#include "vm-lab/fabric/fabric.h"
 #include "vm-lab/maas/boot.h"
 #include "vm-lab/machine/machine.h"
 #include "vm-lab/netboot/netboot.h"
@@ -51,6 +52,7 @@ static void update_port(Machine *machine, G_GNUC_UNUSED const Port *changed)
         reachable = netboot_is_connected(machine->netboot);
     else if (running->activity == WORKING_FOR_MAAS)
         reachable = machine->ephemeral.address && !((Port *)machine->ports->pdata[0])->unplugged;
+    fabric_notice_system(machine, running->activity == IN_SYSTEM, reachable);
     if (reachable && running->listener < 0) {
         running->listener = sshd_listen(machine->lab->simulator->sshd, machine);
     } else if (!reachable && running->listener >= 0) {

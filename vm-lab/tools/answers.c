@@ -1,8 +1,10 @@
 #include "vm-lab/tools/answers.h"
 
 #include "base/clock.h"
+#include "vm-lab/fabric/adapters.h"
 #include "vm-lab/machine/machine.h"
-#include "vm-lab/network/racks.h"
+#include "vm-lab/tools/diags.h"
+#include "vm-lab/tools/flows.h"
 #include "vm-lab/tools/infiniband.h"
 #include "vm-lab/tools/journal.h"
 #include "vm-lab/tools/keys.h"
@@ -58,10 +60,7 @@ static char *network_ports(const Machine *machine)
 {
     GString *text = g_string_new(NULL);
     Wiring wiring = machine->system->wiring;
-    int own = (int)json_quantity(machine->platform, "port_speed"), speed = own ? own
-                                                                           : racks_of(machine)
-                                                                               ? racks_of(machine)->speed
-                                                                               : USUAL_SPEED;
+    int speed = adapter_ethernet_speed(machine);
     FOR_EACH (const Port, port, machine->ports) {
         g_autofree char *path = g_strdup_printf("/sys/class/net/eno%u", port_i + 1);
         bool bonded = wiring.bond && wiring.ports >> port_i & 1;
@@ -192,6 +191,49 @@ void answer_section(GString *stream, const char *boundary, const char *name, con
                            status, errors);
 }
 
+/* A script that is being answered. */
+typedef struct {
+    Machine *machine;
+    const char *const *lines;
+    const char *boundary;
+    bool has_flows; /* it defines the functions of flows.sh; other scripts use some of their names */
+    GString *stream;
+} Script;
+
+/* The functions that go by their arguments, and not by a section's name. With no section, nothing is printed.
+ */
+static bool call_function(const Script *script, const char *call, const char *section)
+{
+    g_auto(GStrv) words = NULL;
+    if (!call || !g_shell_parse_argv(call, NULL, &words, NULL))
+        return false;
+    g_autoptr(GString) out = g_string_new(NULL), err = g_string_new(NULL);
+    Reply reply = {.out = out, .err = err};
+    if (!(script->has_flows && flows_run(script->machine, words, &reply)) &&
+        !diags_run(script->machine, words, &reply))
+        return false;
+    while (err->len && err->str[err->len - 1] == '\n')
+        g_string_truncate(err, err->len - 1);
+    if (section)
+        answer_section(script->stream, script->boundary, section, out->str, reply.status, err->str);
+    return true;
+}
+
+static void run_section(const Script *script, const char *line)
+{
+    g_auto(GStrv) words = g_strsplit(line, " ", 3);
+    if (call_function(script, words[2], words[1]))
+        return;
+    int status = 0;
+    g_autofree char *output = keys_answer(script->machine->system, words[1], script->lines, &status);
+    if (!output)
+        output = run_tool(script->machine, words[1], &status);
+    if (output)
+        answer_section(script->stream, script->boundary, words[1], output, status, "");
+    else
+        answer_section(script->stream, script->boundary, words[1], "", 127, "not found");
+}
+
 char *answer_command(Machine *machine, const char *command, const char *input)
 {
     if (same(command, "date +%s.%N"))
@@ -199,20 +241,21 @@ char *answer_command(Machine *machine, const char *command, const char *input)
     if (!g_str_has_prefix(input, "boundary="))
         return NULL;
     g_auto(GStrv) lines = g_strsplit(input, "\n", -1);
-    const char *boundary = lines[0] + strlen("boundary=");
-    GString *stream = g_string_new(NULL);
+    g_autoptr(GString) stream = g_string_new(NULL);
+    Script script = {.machine = machine,
+                     .lines = (const char *const *)lines,
+                     .boundary = lines[0] + strlen("boundary="),
+                     .has_flows = strstr(input, "\nstop_flows()"),
+                     .stream = stream};
+    int boot = machine->boots;
+    bool was_on = machine_is_on(machine);
     for (char **line = lines; *line; line++) {
-        g_auto(GStrv) words = g_str_has_prefix(*line, "section ") ? g_strsplit(*line, " ", 3) : NULL;
-        if (!words)
-            continue;
-        int status = 0;
-        g_autofree char *output = keys_answer(machine->system, words[1], (const char *const *)lines, &status);
-        if (!output)
-            output = run_tool(machine, words[1], &status);
-        if (output)
-            answer_section(stream, boundary, words[1], output, status, "");
-        else
-            answer_section(stream, boundary, words[1], "", 127, "not found");
+        if (g_str_has_prefix(*line, "section "))
+            run_section(&script, *line);
+        else if (g_str_has_prefix(*line, "launch ") || same(*line, "stop_flows"))
+            call_function(&script, *line, NULL);
+        if (machine->boots != boot || machine_is_on(machine) != was_on || !machine->system)
+            return NULL; /* it went down while a function waited */
     }
-    return g_string_free(stream, FALSE);
+    return g_string_free(g_steal_pointer(&stream), FALSE);
 }

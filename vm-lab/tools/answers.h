@@ -1,10 +1,18 @@
 /* What a simulated machine's tools would print. There is no shell: it knows `date`, and it answers a probe
- * script section by section, going by each section's file name. */
+ * script section by section, going by each section's file name. The functions of flows.sh and fabric.sh go by
+ * their arguments. */
 #pragma once
 
 #include "vm-lab/lab.h"
 
-/* NULL for a command that it does not know. Call with the machine locked. */
+/* What a command prints, and its exit status. */
+typedef struct {
+    GString *out, *err;
+    int status;
+} Reply;
+
+/* NULL for a command that it does not know. Call with the machine locked; that is undone while it waits for a
+ * flow. */
 char *answer_command(Machine *machine, const char *command, const char *input);
 
 /* Appends what the shell function `section` of templates/probe/sections.sh prints for one command. */

@@ -1,17 +1,18 @@
 #include "vm-lab/tools/infiniband.h"
 
-#include "base/clock.h"
 #include "vm-lab/fabric/adapters.h"
+#include "vm-lab/fabric/fabric.h"
 #include "vm-lab/machine/machine.h"
 #include "vm-lab/tools/baseboard.h"
 #include "vm-lab/tools/platform.h"
 
-static void add_adapter(GString *text, const Machine *machine, const char *path, guint index, bool last)
+static void add_adapter(GString *text, const Machine *machine, const char *path, guint index)
 {
+    const Device *adapter = fabric_host(machine)->adapters->pdata[index];
     g_autofree char *firmware = platform_version(machine, "infiniband/firmware", "28.39.1002"),
                     *guid = g_strdup_printf("0200:5e00:%04x:%04x", machine->index & 0xffff, index);
     double rate = adapter_rate(machine);
-    bool down = last && machine_fault(machine, "ib-down"), slow = last && machine_fault(machine, "ib-slow");
+    bool down = !adapter_is_up(adapter), slow = adapter->is_narrow;
     g_string_append_printf(text, "%s/board_id:MT_0000000838\n%s/fw_ver:%s\n%s/node_guid:%s\n", path, path,
                            firmware, path, guid);
     g_string_append_printf(text, "%s/ports/1/gids/0:fe80:0000:0000:0000:%s\n%s/ports/1/link_layer:%s\n", path,
@@ -38,30 +39,37 @@ static void add_bridge(GString *text, const Machine *machine, guint first)
     }
 }
 
-/* A healthy port has had one drop, when its host started. */
-static void add_counters(GString *text, const Machine *machine, const char *path, G_GNUC_UNUSED guint index,
-                         bool last)
+static void add_counters(GString *text, const Machine *machine, const char *path, guint index)
 {
-    g_string_append_printf(text, "%s/ports/1/counters/link_downed:1\n%s/ports/1/counters/symbol_error:%.0f\n",
-                           path, path, last && machine_fault(machine, "ib-errors") ? 10000 * clock_now() : 0);
-    g_string_append_printf(text, "%s/ports/1/counters/port_xmit_data:%.0f\n", path, /* in words of 32 bits */
-                           machine_fault(machine, "ib-busy") ? 400e9 / 32 * clock_now() : 0);
+    Counters counters = device_counters(fabric_host(machine)->adapters->pdata[index], 1);
+    const struct {
+        const char *file;
+        guint64 count;
+    } files[] = {{"link_downed", counters.link_downed},
+                 {"symbol_error", counters.symbol_errors},
+                 {"port_xmit_data", counters.xmit_data},
+                 {"port_rcv_errors", counters.rcv_errors}};
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
+        g_string_append_printf(text, "%s/ports/1/counters/%s:%" G_GUINT64_FORMAT "\n", path, files[i].file,
+                               files[i].count);
     for (const char *const *counter = WORDS("local_link_integrity_errors", "excessive_buffer_overrun_errors",
-                                            "link_error_recovery", "port_rcv_errors", "port_xmit_discards");
+                                            "link_error_recovery", "port_xmit_discards");
          *counter; counter++)
         g_string_append_printf(text, "%s/ports/1/counters/%s:0\n", path, *counter);
 }
 
 static char *list_files(const Machine *machine, bool ports)
 {
+    g_autoptr(GMutexLocker) locker = fabric_lock(machine->lab->fabric);
     GString *text = g_string_new("begin\n");
-    for (guint i = 0, count = adapter_count(machine); i < count; i++) {
+    guint count = fabric_host(machine)->adapters->len;
+    for (guint i = 0; i < count; i++) {
         g_autofree char *name = adapter_name(machine, i),
                         *path = g_strconcat("/sys/class/infiniband/", name, NULL);
-        (ports ? add_adapter : add_counters)(text, machine, path, i, i + 1 == count);
+        (ports ? add_adapter : add_counters)(text, machine, path, i);
     }
     if (ports && baseboard_has_bridge(machine))
-        add_bridge(text, machine, adapter_count(machine));
+        add_bridge(text, machine, count);
     return g_string_free(g_string_append(text, "end\n"), FALSE);
 }
 
