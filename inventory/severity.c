@@ -7,7 +7,8 @@
 
 /* The codes of checks. One of any other area, and of any that is added later, cannot be set. */
 #define OF_A_CHECK                                                                                           \
-    "^(bmc|cabling|clock|cpu|disks|fabric|gpu|infiniband|kernel-log|load|memory|nvlink|pcie|software|zfs)"   \
+    "^(bmc|cabling|clock|cpu|disks|fabric|gpu|infiniband|kernel-log|load|memory|nvlink|optics|pcie|roce|"    \
+    "software|zfs)"                                                                                          \
     "\\."                                                                                                    \
     "|^host\\.restarted$"
 

@@ -99,6 +99,23 @@ static const struct {
 #undef QUANTITY
 };
 
+/* The keys that take only some of the values of their type. */
+static const struct {
+    const char *const *words;
+    int least, most;
+} allowed[G_N_ELEMENTS(keys)] = {
+    [EXPECT_ROCE_GID] = {.most = 1023},
+    [EXPECT_ROCE_MTU] = {.least = 576, .most = 65535},
+    [EXPECT_ROCE_PFC] = {.words = WORDS("0", "1", "2", "3", "4", "5", "6", "7", "none")},
+    [EXPECT_ROCE_TRUST] = {.words = WORDS("dscp", "pcp")},
+    [EXPECT_ROCE_DSCP] = {.most = 63},
+    [EXPECT_OPTICS_TEMPERATURE] = {.least = 40, .most = 125},
+    [EXPECT_TESTS_REQUIRED] = {.words = WORDS("pairs", "fabric", "nccl", "storage")},
+    [EXPECT_TESTS_GID] = {.most = 1023},
+    [EXPECT_TESTS_TRAFFIC_CLASS] = {.most = 255},
+    [EXPECT_TESTS_LAUNCHER] = {.words = WORDS("srun", "mpirun")},
+};
+
 json_t *expect_value(const Host *host, ExpectKey key)
 {
     return json_at(host->expect.keys, keys[key].path);
@@ -145,13 +162,23 @@ bool expect_lists_requirements(const char *group, const char *key)
     return false;
 }
 
-static json_t *read_texts(Problems *problems, const Node *node)
+/* One of `words`, or any text if that is NULL. */
+static json_t *read_text(Problems *problems, const Node *node, const char *const *words)
+{
+    const char *text = NULL;
+    int choice;
+    if (!words)
+        node_text(problems, node, &text);
+    else if (node_choice(problems, node, words, &choice))
+        text = words[choice];
+    return json_from_text(text);
+}
+
+static json_t *read_texts(Problems *problems, const Node *node, const char *const *words)
 {
     json_t *texts = json_array();
-    const char *text;
     for (guint i = 0; i < node_count(node); i++)
-        if (node_text(problems, node_at(node, i), &text))
-            json_array_append_new(texts, json_from_text(text));
+        json_array_append_new(texts, read_text(problems, node_at(node, i), words));
     return texts;
 }
 
@@ -161,7 +188,8 @@ static json_t *read_versions(Problems *problems, const Node *node)
     for (guint i = 0; node_map(problems, node, NULL) && i < node->count; i++) {
         if (node_count(node_value(node, i)) == 0)
             problems_add(problems, node_value(node, i)->place, "expected a version, or a list of them");
-        json_object_set_new(versions, node_key(node, i)->text, read_texts(problems, node_value(node, i)));
+        json_object_set_new(versions, node_key(node, i)->text,
+                            read_texts(problems, node_value(node, i), NULL));
     }
     return versions;
 }
@@ -179,26 +207,25 @@ static json_t *read_memory_size(Problems *problems, const Node *node)
     return json_integer(bytes);
 }
 
-static json_t *read_value(Problems *problems, const Node *node, Type type, const char *unit)
+static json_t *read_value(Problems *problems, const Node *node, ExpectKey key)
 {
-    const char *text = NULL;
     double seconds = 0;
     int number = 0;
-    switch (type) {
+    switch (keys[key].type) {
     case TYPE_COUNT:
-        node_int(problems, node, 0, 1000000, &number);
+        node_int(problems, node, allowed[key].least, allowed[key].most ? allowed[key].most : 1000000,
+                 &number);
         return json_integer(number);
     case TYPE_QUANTITY:
-        return json_real(read_quantity(problems, node, unit));
+        return json_real(read_quantity(problems, node, keys[key].unit));
     case TYPE_FLAG:
         node_choice(problems, node, WORDS("true", "false", "yes", "no", "on", "off"), &number);
         return json_boolean(number % 2 == 0);
     case TYPE_TEXT:
-        node_text(problems, node, &text);
-        return json_from_text(text);
+        return read_text(problems, node, allowed[key].words);
     case TYPE_TEXTS:
     case TYPE_NAMES:
-        return read_texts(problems, node);
+        return read_texts(problems, node, allowed[key].words);
     case TYPE_VERSIONS:
         return read_versions(problems, node);
     case TYPE_MEMORY:
@@ -217,11 +244,11 @@ static json_t *read_group(Problems *problems, const Node *node, const char *grou
         const char *rest = g_str_has_prefix(keys[i].path, group) ? keys[i].path + strlen(group) : "?";
         if (!*rest) {
             json_decref(values);
-            return read_value(problems, node, keys[i].type, keys[i].unit);
+            return read_value(problems, node, (ExpectKey)i);
         }
         if (*rest == '/' && node_get(node, *next++ = rest + 1))
             json_object_set_new(values, rest + 1,
-                                read_value(problems, node_get(node, rest + 1), keys[i].type, keys[i].unit));
+                                read_value(problems, node_get(node, rest + 1), (ExpectKey)i));
     }
     node_map(problems, node, names);
     return values;
