@@ -3,12 +3,13 @@
 import json
 import re
 import subprocess
+import uuid
 from collections import Counter
 
 import pytest
 
 from fabrics import Fabric, Simulator, fat_tree, plan
-from harness import ENVIRONMENT, LAB, Site, reference, technician, wait_for
+from harness import ENVIRONMENT, LAB, Site, netboot_site, reference, technician, wait_for
 from lab_flows import FLAGS, FlowLab, address, machine, rate
 
 HEALTHY = pytest.approx(390, rel=0.005)
@@ -276,6 +277,24 @@ def test_adaptive_routes_hide_a_bad_uplink_from_all_but_its_counters(make):
     assert [port for port, found in counters(lab, 1, "").items() if found["SymbolErrorCounter"]] == ["spine2:1"]
 
 
+def test_static_routes_between_all_pairs_load_every_link_about_evenly(make):
+    hosts, rails = range(1, 9), range(8)
+    lab = make([machine(host, 8) for host in hosts], flow=0, cables=plan(fat_tree(4, 8))["cables"])
+    sources = [(host, rail) for host in hosts for rail in rails]
+
+    def end(rail, source, target):
+        return f"launch f 900 ib_write_bw -d mlx5_{rail} -D 1 -p {20000 + 8 * sources.index(source) + target}"
+
+    for host in hosts:
+        lab.run(host, *[end(rail, source, rail) for source in sources for rail in rails])
+    for host in hosts:
+        lab.run(host, *[f"{end(own, (host, own), rail)} {address(far)}" for own in rails for far, rail in sources])
+    loads = {}
+    for link in lab["fabric"]["links"]:
+        loads.setdefault(re.sub(r"[\d:]", "", link["a"]), []).extend([link["a_to_z"], link["z_to_a"]])
+    assert len(loads) == 3 and all(0 < max(tier) < 1.5 * min(tier) for tier in loads.values()), loads
+
+
 def test_an_intermittent_fault_strikes_the_same_flows_whatever_else_has_run(make):
     def outcomes(seed, others):
         lab = make([{**FOUR[0], "faults": ["slow-adapter mlx5_0 50% chance=0.4"]}, *FOUR[1:]], seed=seed)
@@ -305,7 +324,7 @@ def test_random_faults_follow_the_seed(make):
 
 
 def test_a_host_that_goes_off_breaks_its_flow(make, site):
-    lab = make(FOUR, flow="3s")
+    lab = make(FOUR, flow="1h")
     lab.serve(2, "ib_write_bw", "ib_write_bw")
     waiting = lab.send(2, "section s result s1")
     client = lab.send(1, f"launch c 35 ib_write_bw {address(2)}", "section c result c")
@@ -357,6 +376,31 @@ def test_a_mistake_in_the_fabric_is_named(site, fabric, message):
     file = site.write("lab.yaml", {"version": 1, "hosts": hosts, "fabric": fabric})
     result = subprocess.run([LAB, "run", file, "true"], env=ENVIRONMENT, capture_output=True, text=True, check=False)
     assert result.returncode == 2 and message in result.stderr
+
+
+def test_a_rehearsal_has_the_planned_fabric_if_that_is_whole(site):
+    def rehearse(cables):
+        site.write("cabling.yaml", {"cables": [{"a": a, "z": z, "protocol": "ib"} for a, z in cables.items()]})
+        site.write("site.json", site("check").out)
+        command = [
+            LAB,
+            "--name",
+            f"t{uuid.uuid4().hex[:10]}",
+            "rehearse",
+            "site.json",
+            "lab.yaml",
+            LAB,
+            "status",
+            "fabric",
+        ]
+        result = site.finish(site.spawn(*command))
+        return {link["a"]: link["z"] for link in result.json["links"]}, "ideal switch" in result.err
+
+    netboot_site(site, 2)
+    site.edit(cabling="cabling.yaml", profiles={"p": {"expect": {"infiniband": {"count": 1}}}})
+    assert rehearse({"n1:mlx5_0": "ib1:1"}) == ({"n1:mlx5_0": "ideal:1", "n2:mlx5_0": "ideal:2"}, True)
+    whole = {"n1:mlx5_0": "ib1:IB1/17/2", "n2:mlx5_0": "ib2:1", "ib1:9": "ib2:sw5p1"}
+    assert rehearse(whole) == ({**whole, "n1:mlx5_0": "ib1:34", "ib1:9": "ib2:9"}, False)
 
 
 def shape(text):

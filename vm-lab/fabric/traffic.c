@@ -139,8 +139,10 @@ void flow_release(Flow *flow)
 
 void flow_break(Flow *flow)
 {
-    if (!flow->is_over)
-        flow->outcome = FLOW_BROKEN;
+    if (flow->is_over)
+        return;
+    flow->is_abandoned = true;
+    flow->outcome = FLOW_BROKEN;
 }
 
 /* The part of what it offered that gets through. */

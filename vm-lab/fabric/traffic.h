@@ -25,6 +25,7 @@ typedef struct {
     GArray *hops[2]; /* out and back, while it runs */
     double offered[2];
     bool is_over;
+    bool is_abandoned; /* by one end, so the other need not wait until it is over */
     Outcome outcome;
     double rate;    /* of data in Gb/s, both ways together */
     double seconds; /* that it would have taken, had there been no deadline */

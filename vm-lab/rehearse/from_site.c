@@ -1,5 +1,6 @@
 #include "vm-lab/rehearse/from_site.h"
 
+#include "base/regex.h"
 #include "base/text.h"
 #include "vm-lab/lab.h"
 
@@ -128,4 +129,27 @@ json_t *machine_from_site(const json_t *host, json_t *cables)
                      "disks", disks_for(host), "pcie", cards_for(host), "cables", ports_for(host, cables),
                      "memory", memory_for(host), "bios", bios, "firmware", firmware, "cpus",
                      json_at(host, "expect/cpu/count"), "platform", platform);
+}
+
+/* A switch with two ports in each cage calls its port 33 also 17/1, IB1/17/1 or sw17p1. */
+static json_t *numbered_end(const char *end)
+{
+    g_autoptr(GRegex) regex =
+        regex_get("^([^:]+):(?:[a-z]*[0-9]+/|sw)?([0-9]{1,3})[/p]([12])$", G_REGEX_CASELESS);
+    g_autoptr(GMatchInfo) match = NULL;
+    if (!end || !g_regex_match(regex, end, 0, &match))
+        return json_from_text(end);
+    g_auto(GStrv) parts = g_match_info_fetch_all(match);
+    return json_sprintf("%s:%d", parts[1],
+                        2 * ((int)g_ascii_strtoll(parts[2], NULL, 10) - 1) + parts[3][0] - '0');
+}
+
+json_t *fabric_from_site(const json_t *site)
+{
+    g_autoptr(json_t) cables = json_array();
+    JSON_EACH (cable, json_at(site, "cables"))
+        if (same(json_text(cable, "protocol"), "ib"))
+            json_array_append_new(cables, json_pack("{so* so*}", "a", numbered_end(json_text(cable, "a")),
+                                                    "z", numbered_end(json_text(cable, "z"))));
+    return json_array_size(cables) ? json_pack("{sO}", "cables", cables) : NULL;
 }

@@ -2,6 +2,7 @@
 
 #include "base/net/address.h"
 #include "base/process.h"
+#include "vm-lab/fabric/fabric.h"
 #include "vm-lab/rehearse/from_site.h"
 #include "vm-lab/sandbox.h"
 
@@ -149,6 +150,34 @@ static bool write_yaml(const char *path, const json_t *content, GError **error)
     return g_file_set_contents(path, text, -1, error);
 }
 
+static bool cables_every_adapter(const char *path, const char *directory)
+{
+    g_autoptr(Lab) trial = lab_read(path, directory, NULL);
+    if (!trial)
+        return false;
+    FOR_EACH (const Device, adapter, trial->fabric->adapters)
+        if (!device_port(adapter, 1))
+            return false;
+    return true;
+}
+
+/* The machines must be healthy, so a plan that would leave an adapter without its link is not used. */
+static bool write_lab(const char *path, json_t *lab, const json_t *site, const char *directory,
+                      GError **error)
+{
+    json_t *fabric = fabric_from_site(site);
+    if (fabric) {
+        json_object_set_new(lab, "fabric", fabric);
+        if (write_yaml(path, lab, NULL) && cables_every_adapter(path, directory))
+            return true;
+        g_printerr(
+            "rackwake-lab: the InfiniBand plan does not give one cable to each adapter and to nothing else "
+            "but switches, so the adapters are on one ideal switch\n");
+        json_object_del(lab, "fabric");
+    }
+    return write_yaml(path, lab, error);
+}
+
 static bool hide_ledger(const char *directory, const char *state, GError **error)
 {
     g_autofree char *log = g_strconcat(state, "-wal", NULL), *index = g_strconcat(state, "-shm", NULL),
@@ -169,7 +198,8 @@ char *rehearsal_prepare(const json_t *site, const char *directory, const char *o
                    g_file_set_contents(ledger, "", 0, error) &&
                    process_run(WORDS("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key), &output,
                                error) &&
-                   write_yaml(lab_path, lab, error) && write_yaml(overlay_path, overlay, error)
+                   write_lab(lab_path, lab, site, directory, error) &&
+                   write_yaml(overlay_path, overlay, error)
                ? g_steal_pointer(&lab_path)
                : NULL;
 }

@@ -44,7 +44,7 @@ static void time_out(Process *process)
 static void update(Process *process)
 {
     Flow *flow = process->flow;
-    if (flow && flow->is_over) {
+    if (flow && (flow->is_over || flow->is_abandoned)) {
         if (flow->outcome == FLOW_HUNG || flow->seconds >= process->seconds)
             time_out(process);
         else
