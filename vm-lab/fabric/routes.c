@@ -87,32 +87,31 @@ static void fill_table(Balance *balance, const Paths *paths, guint8 *ports)
 {
     g_autofree guint64 *cost = g_new0(guint64, balance->count);
     g_autofree guint *passing = g_memdup2(balance->senders, balance->count * sizeof(guint));
-    g_autofree const Exit **chosen = g_new0(const Exit *, balance->count);
+    g_autofree guint *chosen = g_new0(guint, balance->count);
     const Exit *exits = (const Exit *)(void *)paths->exits->data;
     const guint64 *used = balance->used;
     for (guint place = 1; place < paths->count; place++) {
-        const Exit *best = exits + paths->first[place], *last = exits + paths->first[place + 1];
         guint64 least = G_MAXUINT64;
-        for (const Exit *exit = best; exit < last; exit++) {
-            guint64 total = used[exit->slot] + cost[exit->next];
+        for (guint i = paths->first[place], last = paths->first[place + 1]; i < last; i++) {
+            guint64 total = used[exits[i].slot] + cost[exits[i].next];
             if (total < least) {
                 least = total;
-                best = exit;
+                chosen[place] = i;
             }
         }
         cost[paths->order[place]] = least;
-        chosen[place] = best;
     }
     for (guint place = paths->count - 1; place > 0; place--) {
         guint here = paths->order[place];
-        ports[here] = (guint8)chosen[place]->end->port;
-        balance->used[chosen[place]->slot] += passing[here];
-        passing[chosen[place]->next] += passing[here];
+        const Exit *exit = &exits[chosen[place]];
+        ports[here] = (guint8)exit->end->port;
+        balance->used[exit->slot] += passing[here];
+        passing[exit->next] += passing[here];
     }
 }
 
 /* Adapters that are off get routes too, so that those of the others do not change when a host restarts. */
-static void fill_tables(const Fabric *fabric)
+static guint8 *fill_tables(const Fabric *fabric)
 {
     guint count = fabric->switches->len;
     g_autofree guint64 *used = g_new0(guint64, 2 * (size_t)fabric->links->len);
@@ -120,19 +119,20 @@ static void fill_tables(const Fabric *fabric)
     Balance balance = {used, senders, count};
     FOR_EACH (const FabricLink, link, fabric->links)
         senders[link->ends[1].device->number] += link->ends[0].device->host != NULL;
-    guint8 *ports = fabric->routes->ports = g_malloc0_n(fabric->adapters->len, count);
+    guint8 *ports = g_malloc0_n(fabric->adapters->len, count);
     FOR_EACH (const Device, leaf, fabric->switches)
         FOR_EACH (const End, end, leaf->ports)
             if (end && end->peer->device->host)
                 fill_table(&balance, paths_to(fabric, leaf),
                            ports + (size_t)end->peer->device->number * count);
+    return ports;
 }
 
 static void follow_table(const Fabric *fabric, const Device *here, const Device *to, RouteStep step,
                          void *data)
 {
     if (!fabric->routes->ports)
-        fill_tables(fabric);
+        fabric->routes->ports = fill_tables(fabric);
     const guint8 *ports = fabric->routes->ports + (size_t)to->number * fabric->switches->len;
     for (guint depth = 1; ports[here->number]; depth++) {
         End *exit = device_port(here, ports[here->number]);
