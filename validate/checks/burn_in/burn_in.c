@@ -1,6 +1,7 @@
 #include "validate/checks/burn_in/burn_in.h"
 
 #include "base/text.h"
+#include "validate/parse/fio.h"
 #include "validate/parse/lines.h"
 
 #include <errno.h>
@@ -90,10 +91,7 @@ static bool is_our_error(int error)
 static void judge_reads(const CheckInput *evidence, GPtrArray *findings, json_t *measures)
 {
     int status;
-    const char *text = snapshot_output(evidence->snapshot, "fio.json", &status),
-               *start = text ? strstr(text, "{\n") : NULL;
-    g_autoptr(json_t) report =
-        start ? json_loads(start, JSON_DISABLE_EOF_CHECK | JSON_DECODE_INT_AS_REAL, NULL) : NULL;
+    g_autoptr(json_t) report = fio_report(snapshot_output(evidence->snapshot, "fio.json", &status));
     bool has_data_disk = false, failed = false;
     double slowest = 0;
     JSON_EACH (job, json_at(report, "jobs"))
