@@ -39,6 +39,17 @@ const Check *check_find(const char *name)
     return same(name, load_check.name) ? &load_check : NULL;
 }
 
+void findings_join(GPtrArray *findings, Code code, const char *subject, const char *message)
+{
+    FOR_EACH (Finding, finding, findings)
+        if (finding_is(finding, code) && same(finding->subject, subject)) {
+            g_autofree char *longer = g_strconcat(finding->message, "; ", message, NULL);
+            set_text(&finding->message, longer);
+            return;
+        }
+    findings_add(findings, code, subject, "%s", message);
+}
+
 GPtrArray *check_judge(const Check *check, const CheckInput *evidence)
 {
     g_autoptr(GError) error = NULL;

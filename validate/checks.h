@@ -50,6 +50,8 @@ typedef struct {
 
     /* The template whose sections make the files that it judges; "probe.sh" if it needs no others. */
     const char *probe;
+    /* Another check whose files it reads too; may be NULL. */
+    const char *also_reads;
     /* Adds the `section` lines that depend on the profile, after the template. */
     void (*add_sections)(GString *script, const Host *host);
     /* A sick part can block its script for ever, so that runs after all the others. */
@@ -99,6 +101,9 @@ const Check *check_find(const char *name);
 /* Whether a run of the check of this name, built in or the site's own, leaves one of its open findings
  * unjudged. */
 bool check_overlooks(const char *name, const CheckInput *evidence, const json_t *asked, const Finding *open);
+
+/* Adds a finding or, if the subject has one of this code already, adds the message to that one's. */
+void findings_join(GPtrArray *findings, Code code, const char *subject, const char *message);
 
 /* One check's findings, before waivers. */
 GPtrArray *check_judge(const Check *check, const CheckInput *evidence);

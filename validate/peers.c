@@ -202,6 +202,34 @@ static void add_odd(const Norm *norm, const char *text, const char *group, GPtrA
     finding_set_values(finding, norm->usual, text);
 }
 
+/* "rail 3 (mlx5_4), rail 4 (mlx5_5)". */
+static char *name_rails(const char *numbers, const char *adapters)
+{
+    g_auto(GStrv) rails = g_strsplit(numbers, ", ", -1),
+                  names = g_strsplit(adapters ? adapters : "", ", ", -1);
+    GString *text = g_string_new(NULL);
+    for (char **rail = rails; *rail; rail++) {
+        guint64 number = g_ascii_strtoull(*rail, NULL, 10);
+        g_string_append_printf(text, "%srail %s", text->len ? ", " : "", *rail);
+        if (number >= 1 && number <= g_strv_length(names))
+            g_string_append_printf(text, " (%s)", names[number - 1]);
+    }
+    return g_string_free(text, FALSE);
+}
+
+static void add_odd_rails(const Norm *norm, const char *text, const json_t *traits, GPtrArray *found)
+{
+    const char *adapters = json_text(traits, TRAIT_RAIL_ADAPTERS),
+               *device = norm->name + strlen(TRAIT_RAILS_ON);
+    g_autofree char *seen = name_rails(text, adapters), *usual = name_rails(norm->usual, adapters);
+    Finding *finding = findings_add(found, CODE_PEERS_ODD, norm->name,
+                                    "%s has its %s, but %s of %d of the %d like hosts on that switch", device,
+                                    seen, usual, (int)norm->most, (int)norm->voters);
+    finding_set_values(finding, norm->usual, text);
+    set_text(&finding->remedy,
+             "Move each of these cables to the switch of its own rail, and validate {host} again.");
+}
+
 void peers_judge(Peers *peers, const Host *host, json_t *traits, const double *figures, GPtrArray *findings)
 {
     if (!peers->is_counted)
@@ -213,7 +241,9 @@ void peers_judge(Peers *peers, const Host *host, json_t *traits, const double *f
     GPtrArray *found = findings_new();
     for (guint i = 0; i < alike->suspects->len; i++) {
         const Suspect *suspect = &g_array_index(alike->suspects, Suspect, i);
-        if (suspect->text)
+        if (suspect->text && g_str_has_prefix(suspect->norm->name, TRAIT_RAILS_ON))
+            add_odd_rails(suspect->norm, suspect->text, traits, found);
+        else if (suspect->text)
             add_odd(suspect->norm, suspect->text, group, found);
         else
             judge_figure(suspect->norm, figures[suspect->figure], group, found);

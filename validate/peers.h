@@ -9,6 +9,11 @@
 #include "inventory/hardware.h"
 #include "inventory/site.h"
 
+/* The traits of a host's RoCE rails: its adapters by PCI address, as in "mlx5_0, mlx5_3"; and for each
+ * switch, whose name ends the trait's, the numbers from 1 of the rails that lead to it, as in "1, 2". */
+#define TRAIT_RAIL_ADAPTERS "RoCE adapters"
+#define TRAIT_RAILS_ON "RoCE rails on "
+
 /* A host's stored traits, with its firmware versions. */
 json_t *peer_traits(json_t *stored, const Hardware *hardware);
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/template.h"
+#include "inventory/site/custom_checks.h"
 #include "validate/checks/burn_in/burn_in.h"
 #include "validate/checks/custom.h"
 #include "validate/checks/kernel_log/last_boot.h"
@@ -88,7 +89,28 @@ static bool is_wanted(const Check *check, const Host *host, const CheckSelection
 {
     if (choice->every_part)
         return true;
-    return selection_has(choice, check->name) && (check_applies(check, host) || check->finds_hardware);
+    if (!selection_has(choice, check->name) || own_check_find(host, check->name))
+        return false;
+    return check_applies(check, host) || check->finds_hardware;
+}
+
+static bool is_read_by_another(const Check *check, const Host *host, const CheckSelection *choice)
+{
+    for (const Check *const *other = all_checks; *other; other++)
+        if (same((*other)->also_reads, check->name) && is_wanted(*other, host, choice))
+            return true;
+    return false;
+}
+
+/* For a check that will not be judged. A new reading of its counters would hide their growth from it. */
+static bool append_without_counters(GString *script, const Site *site, const Check *check, GError **error)
+{
+    g_autofree char *text = template_source(site->templates, check->probe, error);
+    g_auto(GStrv) lines = g_strsplit(text ? text : "", "\n", -1);
+    for (char **line = lines; *line; line++)
+        if (!g_str_has_prefix(*line, "section counters-"))
+            g_string_append_printf(script, "%s\n", *line);
+    return text;
 }
 
 /* Appends those of the wanted checks whose scripts may hang, or those whose scripts may not. */
@@ -98,9 +120,14 @@ static bool append_checks(GString *script, const Site *site, const Host *host, c
     for (const Check *const *each = all_checks; *each; each++) {
         const Check *check = *each;
         require_script(check);
-        if (check->probe_may_hang != may_hang || !is_wanted(check, host, choice))
+        if (check->probe_may_hang != may_hang)
             continue;
-        if (!append_check(script, site, host, check, error))
+        bool appended = true;
+        if (is_wanted(check, host, choice))
+            appended = append_check(script, site, host, check, error);
+        else if (is_read_by_another(check, host, choice))
+            appended = append_without_counters(script, site, check, error);
+        if (!appended)
             return false;
     }
     return true;

@@ -4,8 +4,9 @@
  * 1. Our side: one code that an operator mends, or silence, on much of the site.
  * 2. A switch or a rack, when most of the hosts behind it are dark. The fabric's faults between switches are
  *    items from the start, so a missing switch takes in its hosts however few they are.
- * 3. Symptoms, on a host that one of those shared causes has already claimed.
- * 4. The host's own parts, with one item for each part. Two swapped cables are one item for both hosts.
+ * 3. A rack's airflow, when many modules in it are hot.
+ * 4. Symptoms, on a host that one of those shared causes has already claimed.
+ * 5. The host's own parts, with one item for each part. Two swapped cables are one item for both hosts.
  *
  * An item's key is its cause, such as "switch leaf01" or "host n1 GPU". The ledger knows an open repair by
  * that key, so the wording of keys must not change. A clue's part and trade come from its code's row in
@@ -16,7 +17,8 @@
 #include "inventory/cabling.h"
 #include "inventory/link.h"
 
-#define DARK_SHARE 0.75 /* of a switch's hosts; the others may have been off, or not looked at */
+#define DARK_SHARE 0.75  /* of a switch's hosts; the others may have been off, or not looked at */
+#define MANY_HOT_PORTS 3 /* on more than one host, since a rack may hold only two */
 
 /* A finding that stops a host, and the item that it belongs to once that is known. */
 typedef struct {
@@ -25,6 +27,7 @@ typedef struct {
     const Finding *finding;
     const CodeInfo *info;
     const char *part;
+    const char *rack; /* by the site file or the plan; may be NULL */
     json_t *item;
 } Clue;
 
@@ -175,6 +178,37 @@ static void blame_switch(const Site *site, json_t *items, const char *cause, con
         name);
     json_t *item = json_ensure(items, cause,
                                item_new(name, is_rack ? "rack" : "switch", TRADE_TECHNICIAN, spot, remedy));
+    FOR_EACH (Clue, clue, clues)
+        attach(clue, item);
+}
+
+/* Quiet findings count, since a module cools as soon as its host has no jobs. */
+static char *hot_rack(const Clue *clue)
+{
+    bool is_hot =
+        finding_is(clue->finding, CODE_OPTICS_HOT) || finding_is(clue->finding, CODE_KERNEL_LOG_MODULE_HOT);
+    return is_hot && clue->rack ? g_strconcat("airflow ", clue->rack, NULL) : NULL;
+}
+
+/* The kernel's log may tell of a port that the `optics` check has found too, so it counts only for its host.
+ */
+static void blame_airflow(G_GNUC_UNUSED const Site *site, json_t *items, const char *cause,
+                          const GPtrArray *clues)
+{
+    guint hosts = count_hosts(clues), ports = 0;
+    FOR_EACH (const Clue, clue, clues)
+        ports += finding_is(clue->finding, CODE_OPTICS_HOT);
+    if (hosts < 2 || MAX(ports, hosts) < MANY_HOT_PORTS)
+        return;
+    const char *rack = ((Clue *)clues->pdata[0])->rack;
+    g_autofree char *remedy = g_strdup_printf("Check the airflow of the rack %s before any of its modules: "
+                                              "its supply of cold air, its blanking panels, "
+                                              "and whether exhaust air returns to the ports. Then close this "
+                                              "repair by its number with `rackwake repairs "
+                                              "close NUMBER --did TEXT`.",
+                                              rack);
+    json_t *item =
+        json_ensure(items, cause, item_new(rack, "airflow", TRADE_TECHNICIAN, (Spot){rack, 0}, remedy));
     FOR_EACH (Clue, clue, clues)
         attach(clue, item);
 }
@@ -345,6 +379,16 @@ static char *host_name(const Clue *clue)
     return g_strdup(clue->host->name);
 }
 
+/* The `optics` check also reads the ports of ordinary NICs, and names those by their interfaces. */
+static const char *part_of(const Finding *finding, const CodeInfo *info)
+{
+    if (finding_is_by_hand(finding))
+        return finding->subject;
+    bool is_plain_port = finding_of_check(finding, "optics") && finding->subject &&
+                         !port_is_adapter(finding->subject) && !g_str_has_prefix(finding->subject, "roce");
+    return is_plain_port && same(info->part, PART_IB_CABLE) ? PART_CABLE : info->part;
+}
+
 /* An `unknown` stops only a host that has a system. */
 static GPtrArray *collect_clues(const Site *site, const GPtrArray *records)
 {
@@ -357,7 +401,8 @@ static GPtrArray *collect_clues(const Site *site, const GPtrArray *records)
                          .record = record,
                          .finding = finding,
                          .info = code_find(finding->code)};
-            clue.part = finding_is_by_hand(finding) ? finding->subject : clue.info->part;
+            clue.part = part_of(finding, clue.info);
+            clue.rack = cabling_spot(site, record->name).rack;
             g_ptr_array_add(clues, g_memdup2(&clue, sizeof clue));
         }
     return clues;
@@ -371,6 +416,7 @@ json_t *repairs_group(const Site *site, const GPtrArray *records, const GPtrArra
         add_fabric_fault(site, items, fault);
     blame_groups(site, items, clues, common_code, blame_our_side);
     blame_groups(site, items, clues, dark_behind, blame_switch);
+    blame_groups(site, items, clues, hot_rack, blame_airflow);
     follow_shared(clues);
     g_autoptr(GHashTable) by_host = group(clues, host_name);
     FOR_EACH (const Record, record, records) {

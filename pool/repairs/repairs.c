@@ -119,7 +119,7 @@ char *repairs_subject(const json_t *item, SubjectKind *kind)
     const char *device = json_text(item, "device"), *part = json_text(item, "part");
     const json_t *finding = json_array_get(json_at(item, "findings"), 0);
     *kind = SUBJECT_GROUP;
-    if (same(part, "rack"))
+    if (same(part, "rack") || same(part, "airflow"))
         return g_strconcat("rack ", device, NULL);
     if (same(part, "many hosts"))
         return g_strdup("site");

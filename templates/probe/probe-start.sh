@@ -21,6 +21,43 @@ within() {
     return "$within_status"
 }
 
+# port_output PORT TOOL SECONDS PROGRAM...: one tool's output about one port, as validate/parse/port_outputs.h reads it.
+port_output() {
+    printf '== %s %s\n' "$1" "$2"
+    shift 2
+    within "$@" 2>&1
+    output_status=$?
+    printf '\n== status %s\n' "$output_status"
+    return "$output_status"
+}
+
+# side_by_side FUNCTION ITEM...: calls the function for all the items at once, and prints their outputs in order
+# between "begin" and "end". The function must bound its own time.
+side_by_side() (
+    call=$1 count=1000
+    shift
+    outputs=$(mktemp -d -p /dev/shm) || exit
+    for item; do
+        count=$((count + 1))
+        "$call" "$item" >"$outputs/$count" 2>/dev/null 3>&- &
+    done
+    wait
+    echo begin
+    [ $# = 0 ] || cat "$outputs"/*
+    echo end
+    rm -rf "$outputs"
+)
+
+# is_listed NAME LIST: whether a list of the profile has this name, or is empty.
+is_listed() {
+    [ -z "$2" ] || printf '%s\n' "$2" | grep -qxF -e "$1"
+}
+
+# has_link ADAPTER: asks the firmware, which may hang.
+has_link() {
+    within 3 grep -qs LinkUp "$1/ports/1/phys_state"
+}
+
 # own_check SECONDS SCRIPT: runs a check of the site's by its #! line, or else by sh.
 own_check() {
     own_file=$(mktemp -p /dev/shm) && printf '%s\n' "$2" >"$own_file" || return 3

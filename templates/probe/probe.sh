@@ -30,7 +30,21 @@ network_ports() {
         set -- "$@" "$port/address" "$port/flags" "$port/carrier" "$port/speed" "$port/mtu" \
             "$port/bonding_slave/perm_hwaddr"
     done
+    rdma_names
     flatten "$@"
+}
+
+# A plan may call a RoCE port by its adapter. The glob sorts the adapters by PCI address, as mlx5 numbers them.
+rdma_names() {
+    number=0
+    for adapter in /sys/bus/pci/devices/*/infiniband/*; do
+        [ ! -e "$adapter/device/physfn" ] || continue
+        for port in "$adapter"/device/net/*; do
+            grep -qsx 1 "$port/type" || continue
+            printf '/sys/class/net/%s/%s\n' "${port##*/}" "rdma:${adapter##*/}" "${port##*/}" "rdma_number:$number"
+        done
+        number=$((number + 1))
+    done
 }
 
 # The kernel's names of the network volumes, and of all that is built on them.

@@ -18,6 +18,7 @@ from snapshots import disk, lldp, lsblk
 from test_gpu_checks import CX7, H100, gpu, smi, under_gpus, xid
 from test_host_checks import GPU_LINE, zpool
 from test_load import STRESS, fio
+from test_optics import mlxlink
 
 SHELL = """#!/bin/dash
 exec unshare -rmn dash -ec '
@@ -33,6 +34,7 @@ CONTAINER = "docker run --rm --pull never --network none --gpus all --entrypoint
 MOUNTS = "zfs list -H -d 0 -o name,mounted,canmount,mountpoint"
 SMART = "smartctl -j -i -H -A -n standby /dev/sda"
 READ = "dd if=/dev/sda of=/dev/null bs=4096 count=1 iflag=direct"
+MODULE = "mlxlink -d * -m -c --json"
 JOURNAL = "journalctl -k -b -q --no-pager -o short-monotonic"
 
 
@@ -93,6 +95,7 @@ FILES = {
     "sys/block/sda/size": 937703088,
     "sys/block/sda/device/serial": "BOOT",
     "sys/class/infiniband/mlx5_0/fw_ver": "28.40.1000",
+    "sys/class/infiniband/mlx5_0/device/vendor": "0x15b3",
     f"{IB_PORT}/link_layer": "InfiniBand",
     f"{IB_PORT}/state": "4: ACTIVE",
     f"{IB_PORT}/phys_state": "5: LinkUp",
@@ -128,6 +131,7 @@ TOOLS = {
     "systemctl is-active nvidia-fabricmanager": "active\n",
     JOURNAL: "[    0.000000] n1 kernel: Linux version 5.15.0-91\n",
     "dmesg": ("", 1),
+    MODULE: mlxlink(),
     "lscpu": lscpu("0-7"),
     "zpool status -p": zpool()["zpool.txt"],
     MOUNTS: "tank\tyes\ton\t/tank\n",
@@ -220,7 +224,8 @@ def test_a_sound_host_passes_every_check(site):
     assert set(json.loads(files["status.json"]).values()) == {0}
     assert [name for name in files if name.endswith(".stderr")] == []
     judged = host.judge()
-    assert (judged["findings"], set(judged["checks"].values()), judged["not_judged"]) == ([], {"pass"}, {})
+    assert judged["checks"].pop("roce") == "skipped"  # its rail is InfiniBand
+    assert (judged["findings"], set(judged["checks"].values()), list(judged["not_judged"])) == ([], {"pass"}, ["roce"])
 
 
 def test_the_profile_of_a_host_is_what_it_has(site):
@@ -260,6 +265,7 @@ FAULTS = {
         "nvlink.fabric-manager": {"systemctl is-active nvidia-fabricmanager": ("failed\n", 3)},
         "infiniband.slow": {f"{IB_PORT}/rate": "100 Gb/sec (1X NDR)"},
         "infiniband.gpudirect": {"proc/modules": "nvidia 1 0 - Live"},
+        "optics.hot": {MODULE: mlxlink(temperature="78 [-10..80]")},
         "kernel-log.xid": {JOURNAL: f"[5.0] n1 kernel: {xid(48)}\n"},
         "cpu.count": {"lscpu": lscpu("0-3")},
         "cpu.capped": {f"{CPUFREQ}/scaling_max_freq": 2000000},

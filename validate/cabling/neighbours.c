@@ -152,6 +152,12 @@ Heard neighbour_judge(const Listener *listener, const Plug *plug, const Neighbou
     return heard;
 }
 
+bool neighbour_may_be_switch(const Neighbour *neighbour)
+{
+    return !neighbour->is_own && !neighbour->is_station && !mentions(neighbour, REPRESENTOR) &&
+           !text_matches(neighbour->device, NO_NAME) && !text_matches(neighbour->device, PART_OF_A_SERVER);
+}
+
 static bool is_of_a_port(json_t *interfaces, const char *text)
 {
     return interfaces && is_mac(text) && ports_find(interfaces, &(Hardware){0}, text);

@@ -37,6 +37,9 @@ typedef struct {
 /* `plug` is the cable that is planned for the port that hears it, or NULL. */
 Heard neighbour_judge(const Listener *listener, const Plug *plug, const Neighbour *neighbour);
 
+/* Without a plan: false for the host itself, for a part of a server, and for what has no name of its own. */
+bool neighbour_may_be_switch(const Neighbour *neighbour);
+
 /* As lldp_read, and marks those that have the MAC of one of the host's ports. `interfaces` is net.txt or
  * NULL. */
 GPtrArray *neighbours_read(const Snapshot *snapshot, json_t *interfaces, GError **error);

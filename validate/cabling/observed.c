@@ -9,8 +9,12 @@
 static json_t *describe_port(json_t *interfaces, const char *name)
 {
     const char *permanent = ports_fact(interfaces, name, "/bonding_slave", "perm_hwaddr");
-    return json_pack("{so so*}", "name", json_from_text(name), "mac",
-                     json_from_text(permanent ? permanent : ports_fact(interfaces, name, "", "address")));
+    json_t *port = json_object();
+    json_put(port, "name", name);
+    json_put(port, "mac", permanent ? permanent : ports_fact(interfaces, name, "", "address"));
+    json_put(port, "adapter", ports_fact(interfaces, name, "", "rdma"));
+    json_give(port, "alias", ports_adapter_alias(interfaces, name));
+    return port;
 }
 
 static void add_mac(json_t *macs, const char *text)
@@ -115,6 +119,17 @@ static Socket *near_end(Wiring *wiring, const Witness *witness, const char *name
     return wiring_socket(wiring, &(CableEnd){host->name, name}, PROTOCOL_ETHERNET);
 }
 
+/* It may know a RoCE port by its adapter too. */
+static const char *planned_name(const Wiring *wiring, const Witness *witness, const json_t *seen)
+{
+    for (const char *const *key = WORDS("adapter", "alias"); *key; key++) {
+        const char *name = json_text(seen, *key);
+        if (name && cabling_find_end(wiring->site, witness->host->name, name))
+            return name;
+    }
+    return json_text(seen, "name");
+}
+
 static Heard hear(const Wiring *wiring, const Witness *witness, const Socket *near,
                   const Neighbour *neighbour)
 {
@@ -147,7 +162,8 @@ static void add_systems_view(Wiring *wiring, const Witness *witness)
     g_autoptr(GHashTable) settled = g_hash_table_new(NULL, NULL);
     for (HeardKind kind = HEARD_PLANNED; kind > HEARD_NO_SWITCH; kind--)
         JSON_EACH (seen, json_at(witness->ports, "ethernet")) {
-            Socket *near = near_end(wiring, witness, json_text(seen, "name"), json_text(seen, "mac"));
+            Socket *near =
+                near_end(wiring, witness, planned_name(wiring, witness, seen), json_text(seen, "mac"));
             Neighbour neighbour = kept_neighbour(seen);
             if (near->protocol != PROTOCOL_ETHERNET || g_hash_table_contains(settled, near))
                 continue;

@@ -6,9 +6,10 @@
 #include "validate/snapshot.h"
 
 /* Updates `ports` with what the snapshot shows, in terms that do not depend on the plan: "ethernet", a list
- * of {name, mac}, each with `dark` or with a neighbour; "macs", those of the ports that are up; and "guids",
- * each InfiniBand adapter's by its name. A neighbour has `device` and `port_id`, and may have `chassis_id`,
- * `station` and `own`. Its `port` repeats an id that is a name; with `loose_id` it is the description. */
+ * of {name, mac}, each with any RDMA `adapter` and its `alias`, and with `dark` or a neighbour; "macs", those
+ * of the ports that are up; and "guids", each InfiniBand adapter's by its name. A neighbour has `device` and
+ * `port_id`, and may have `chassis_id`, `station` and `own`. Its `port` repeats an id that is a name; with
+ * `loose_id` it is the description. */
 void sightings_keep(const Snapshot *snapshot, json_t *ports);
 
 typedef struct {

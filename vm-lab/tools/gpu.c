@@ -45,6 +45,11 @@ const Fault gpu_faults[] = {
      .apply = simulated_only},
     {"ib-busy", NULL, "the InfiniBand ports send at 400 Gb/s, as under a load (simulated only)",
      .apply = simulated_only},
+    {"optics-hot", NULL, "the last adapter's module is at 78 C (simulated only)", .apply = simulated_only},
+    {"optics-dim", NULL, "a lane of the last adapter's module gets too little light (simulated only)",
+     .apply = simulated_only},
+    {"roce-no-pfc", NULL, "the last RoCE port has no flow control (simulated only)", .apply = simulated_only},
+    {"roce-loss", NULL, "the last RoCE port keeps losing packets (simulated only)", .apply = simulated_only},
     {"no-peermem", NULL, "nvidia_peermem is not loaded (simulated only)", .apply = simulated_only},
     {"no-dcgm", NULL, "DCGM is not installed (simulated only)", .apply = simulated_only},
     {"gpu-fails-under-load", NULL, "the last GPU fails DCGM's diagnostics (simulated only)",
@@ -317,5 +322,7 @@ char *answers_gpu(const Machine *machine, const char *file, int *status)
         *status = 6;
         return g_strdup("No devices were found\n");
     }
-    return same(file, "gpudirect.txt") ? answers_gpudirect(machine) : answers_gpu_load(machine, file);
+    char *text =
+        same(file, "gpudirect.txt") ? answers_gpudirect(machine) : answers_modules_and_roce(machine, file);
+    return text ? text : answers_gpu_load(machine, file);
 }

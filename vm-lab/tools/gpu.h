@@ -15,5 +15,6 @@ static inline guint card_bus(guint number)
     return 0x10 + 4 * number + 3;
 }
 
+char *answers_modules_and_roce(const Machine *machine, const char *file);
 char *answers_gpudirect(const Machine *machine);
 char *answers_gpu_load(const Machine *machine, const char *file);

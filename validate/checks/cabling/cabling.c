@@ -8,6 +8,7 @@
 #include "validate/checks/cabling/uplink.h"
 #include "validate/parse/lines.h"
 #include "validate/parse/net_ports.h"
+#include "validate/parse/versions.h"
 
 typedef struct {
     const CheckInput *evidence;
@@ -17,15 +18,27 @@ typedef struct {
     GPtrArray *findings;
 } Survey;
 
-static bool host_can_see(const Plug *plug)
+/* A plan takes a cable on mlx5_0 for InfiniBand unless it is told otherwise, but the profile knows better. */
+static bool is_roce_rail(const Host *host, const char *port)
 {
-    return plug->cable->protocol == PROTOCOL_ETHERNET && !port_is_bmc(plug->near->port);
+    const json_t *devices = expect_value(host, EXPECT_ROCE_DEVICES);
+    if (!json_array_size(devices))
+        devices = expect_value(host, EXPECT_INFINIBAND_DEVICES);
+    return expect_has_group(host, EXPECT_ROCE_GID) && expect_flag(host, EXPECT_INFINIBAND_ROCE, false) &&
+           port_is_adapter(port) && versions_allow(devices, port);
+}
+
+static bool host_can_see(const Host *host, const Plug *plug)
+{
+    if (plug->cable->protocol != PROTOCOL_ETHERNET)
+        return is_roce_rail(host, plug->near->port);
+    return !port_is_bmc(plug->near->port);
 }
 
 static bool has_cables(const Host *host)
 {
     for (guint i = 0; host->plugs && i < host->plugs->len; i++)
-        if (host_can_see(&g_array_index(host->plugs, Plug, i)))
+        if (host_can_see(host, &g_array_index(host->plugs, Plug, i)))
             return true;
     return false;
 }
@@ -191,6 +204,8 @@ static void judge_plug(const Survey *survey, const Plug *plug)
 {
     const char *port = find_port(survey, plug), *interface = interface_of(survey, port);
     g_autofree char *expected = cable_end_text(free_end(survey, plug));
+    if (!interface && plug->cable->protocol == PROTOCOL_IB) /* it may be an InfiniBand port for storage */
+        return;
     if (!interface) {
         findings_add(survey->findings, CODE_CABLING_NO_PORT, port,
                      "the host has no such port; it should lead to %s", expected);
@@ -239,7 +254,7 @@ static bool judge(const CheckInput *evidence, GPtrArray *findings, GError **erro
     Survey survey = {evidence, interfaces, neighbours, judged, findings};
     const GArray *plugs = evidence->host->plugs;
     for (guint i = 0; cabled && i < plugs->len; i++)
-        if (host_can_see(&g_array_index(plugs, Plug, i)))
+        if (host_can_see(evidence->host, &g_array_index(plugs, Plug, i)))
             judge_plug(&survey, &g_array_index(plugs, Plug, i));
     if (evidence->host->link && interfaces)
         uplink_judge(evidence, interfaces, judged, findings);

@@ -24,18 +24,6 @@ static const struct {
     {"port_xmit_discards", 100, 1, 65535, CODE_INFINIBAND_NOISY},
 };
 
-/* A port has one finding of each code, which names all its counters. */
-static void report_counter(GPtrArray *findings, Code code, const char *port, const char *message)
-{
-    FOR_EACH (Finding, finding, findings)
-        if (finding_is(finding, code) && same(finding->subject, port)) {
-            g_autofree char *longer = g_strconcat(finding->message, "; ", message, NULL);
-            set_text(&finding->message, longer);
-            return;
-        }
-    findings_add(findings, code, port, "%s", message);
-}
-
 static void judge_growth(const char *port, const json_t *now, const json_t *before, double seconds,
                          GPtrArray *findings)
 {
@@ -50,7 +38,7 @@ static void judge_growth(const char *port, const json_t *now, const json_t *befo
         g_autofree char *message =
             grew ? g_strdup_printf("%s grew by %.0f in %.0f s", counter, growth, seconds)
                  : g_strdup_printf("%s is stuck at %.0f", counter, is);
-        report_counter(findings, grew ? limits[i].code : CODE_INFINIBAND_SATURATED, port, message);
+        findings_join(findings, grew ? limits[i].code : CODE_INFINIBAND_SATURATED, port, message);
     }
 }
 
@@ -80,7 +68,7 @@ bool ib_judge_counters(const Snapshot *snapshot, json_t *ports, bool planned, GP
         /* A port that the firmware owns has none, and only a profile tells it from the others. */
         if (apart && planned && same(json_text(port, "link_layer"), "InfiniBand") &&
             !text_matches(json_text(counters, "link_downed"), "^\\d"))
-            report_counter(findings, CODE_INFINIBAND_UNKNOWN, name, "its error counters cannot be read");
+            findings_join(findings, CODE_INFINIBAND_UNKNOWN, name, "its error counters cannot be read");
         judge_growth(name, counters, json_at(json_object_get(earlier, name), "counters"), seconds, findings);
     }
     return true;
