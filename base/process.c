@@ -1,6 +1,7 @@
 #include "base/process.h"
 
-#include "base/json.h"
+#include "base/clock.h"
+#include "base/template.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -12,6 +13,8 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define SUPERVISOR_PATIENCE_SECONDS 60.0
 
 typedef struct {
     pid_t parent;
@@ -180,6 +183,53 @@ int process_capture(const char *const *argv, const char *directory, double timeo
     close_output(fds[1], out);
     close_output(fds[2], err);
     return status;
+}
+
+char **process_supervised(const char *const *argv)
+{
+    g_autofree char *script = template_source(NULL, "supervise.sh", NULL);
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    g_strv_builder_add_many(words, "sh", "-c", script, "supervise", NULL);
+    g_strv_builder_addv(words, (const char **)argv);
+    return g_strv_builder_end(words);
+}
+
+bool process_start_leashed(Leashed *process, const char *const *argv, char **environment, int output_fd,
+                           GError **error)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail(error, ERR_SYSTEM, "cannot make a pipe: %s", g_strerror(errno));
+    Setup setup = {getpid(), 0, true};
+    *process = (Leashed){.leash = ends[1]};
+    bool has_started = g_spawn_async_with_fds(NULL, (char **)argv, environment,
+                                              G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, set_up_child,
+                                              &setup, &process->pid, ends[0], output_fd, output_fd, error);
+    close(ends[0]);
+    if (!has_started)
+        process_cut_leash(process);
+    return has_started;
+}
+
+void process_cut_leash(Leashed *process)
+{
+    if (process->cut_at)
+        return;
+    close(process->leash);
+    process->cut_at = clock_now();
+}
+
+/* An ssh whose server has fallen silent would never hear that its command has ended. */
+bool process_has_ended(Leashed *process, int *status)
+{
+    if (process->cut_at && clock_now() - process->cut_at > SUPERVISOR_PATIENCE_SECONDS)
+        kill(-process->pid, SIGKILL);
+    int raw = 0;
+    if (waitpid(process->pid, &raw, WNOHANG) == 0)
+        return false;
+    process_cut_leash(process);
+    *status = WIFSIGNALED(raw) ? 128 + WTERMSIG(raw) : WEXITSTATUS(raw);
+    return true;
 }
 
 void process_stop(GPid pid)

@@ -32,6 +32,23 @@ bool process_feed(const char *const *argv, const char *directory, const char *in
 int process_capture(const char *const *argv, const char *directory, double timeout, char **out, char **err,
                     GError **error);
 
+/* A command line that runs this one under supervise.sh, for g_strfreev. It also works over SSH. */
+char **process_supervised(const char *const *argv);
+
+/* A supervised command. When its leash is cut, or we die, it ends with all that it has started. */
+typedef struct {
+    GPid pid;
+    int leash;
+    double cut_at;
+} Leashed;
+
+/* `environment` may be NULL for ours. Its stdout and stderr go to `output_fd`. */
+bool process_start_leashed(Leashed *process, const char *const *argv, char **environment, int output_fd,
+                           GError **error);
+void process_cut_leash(Leashed *process);
+/* Does not wait. Once it is true, the process is reaped, and *status is as a shell would give it. */
+bool process_has_ended(Leashed *process, int *status);
+
 /* Makes an error of an exit status, and is false. */
 bool process_explain_exit(int status, GError **error);
 
