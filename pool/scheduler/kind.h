@@ -13,6 +13,9 @@
 /* Every reason that reaches a kind is one short line that begins with this. */
 #define SCHEDULER_MARK "rackwake: "
 
+/* The name of every loan begins with this. */
+#define SCHEDULER_LOAN_MARK "rackwake-test-"
+
 typedef struct {
     const char *name; /* for people */
 
@@ -29,6 +32,12 @@ typedef struct {
      * own drain, and is "" where only a part of that drain is left. `theirs` says that somebody else keeps
      * jobs away. A node that takes jobs has neither. NULL for a kind that cannot be asked. */
     json_t *(*nodes)(void *self, GError **error);
+
+    /* NULL for a kind that cannot lend. `command` talks to nobody but the host on which it is run. */
+    bool (*lend)(void *self, const char *loan, const char *const *hosts, const char *user, GError **error);
+    json_t *(*clear_loan)(void *self, const char *loan, const char *const *hosts, GError **error);
+    bool (*end_loan)(void *self, const char *loan, GError **error);
+    char **(*command)(void *self, const char *const *argv, GError **error);
 } SchedulerCalls;
 
 extern const SchedulerCalls commands_calls, kubernetes_calls, slurm_calls;

@@ -211,3 +211,57 @@ bool scheduler_shows(Scheduler *scheduler, const char *host, const char *reason,
     *shows = node_shows(json_object_get(scheduler->nodes, host), reason);
     return true;
 }
+
+bool scheduler_can_lend(const Scheduler *scheduler)
+{
+    return scheduler->kind->lend;
+}
+
+char *scheduler_name_loan(void)
+{
+    return g_strdup_printf(SCHEDULER_LOAN_MARK "%08x", g_random_int());
+}
+
+bool scheduler_lend(Scheduler *scheduler, const char *loan, const char *const *hosts, const char *user,
+                    GError **error)
+{
+    Call call;
+    if (!call_begin(&call, scheduler, error))
+        return false;
+    scheduler->kind->lend(scheduler->self, loan, hosts, user, &call.error);
+    return call_end(&call, error);
+}
+
+json_t *scheduler_clear_loan(Scheduler *scheduler, const char *loan, const char *const *hosts, GError **error)
+{
+    Call call;
+    if (!call_begin(&call, scheduler, error))
+        return NULL;
+    json_t *unready = scheduler->kind->clear_loan(scheduler->self, loan, hosts, &call.error);
+    call_end(&call, error);
+    return unready;
+}
+
+bool scheduler_end_loan(Scheduler *scheduler, const char *loan, GError **error)
+{
+    Call call;
+    if (!call_begin(&call, scheduler, error))
+        return false;
+    scheduler->kind->end_loan(scheduler->self, loan, &call.error);
+    return call_end(&call, error);
+}
+
+char **scheduler_command(Scheduler *scheduler, const char *const *argv, GError **error)
+{
+    Call call;
+    if (!call_begin(&call, scheduler, error))
+        return NULL;
+    char **command = scheduler->kind->command(scheduler->self, argv, &call.error);
+    call_end(&call, error);
+    return command;
+}
+
+guint scheduler_most_commands(const Scheduler *scheduler)
+{
+    return scheduler->site->scheduler.slurm.on ? SCHEDULER_CALLS_AT_ONCE : G_MAXUINT;
+}

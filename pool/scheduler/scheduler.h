@@ -42,3 +42,31 @@ bool scheduler_can_show(const Scheduler *scheduler);
  * serves all hosts, until its answer or its failure is `max_age` seconds old. */
 bool scheduler_shows(Scheduler *scheduler, const char *host, const char *reason, double max_age, bool *shows,
                      GError **error);
+
+/* A drained host runs no job, not even that of a test. So Slurm can lend hosts: they take the jobs that name
+ * the loan, which is a reservation, and no others. The caller must hold their locks.
+ *
+ * A loan outlasts a crash, and goes on keeping other jobs away. It ends when one of its hosts is resumed or
+ * lent again, or when the last is drained. */
+bool scheduler_can_lend(const Scheduler *scheduler);
+
+/* A new name, for g_free. */
+char *scheduler_name_loan(void);
+
+/* For hosts that we have drained. The jobs must be those of `user`, or for NULL of the user that we are to
+ * the scheduler. Call scheduler_end_loan even after a failure. */
+bool scheduler_lend(Scheduler *scheduler, const char *loan, const char *const *hosts, const char *user,
+                    GError **error);
+
+/* Ends the loan's jobs, and gives those of these hosts that could not start one now, as
+ * {HOST: {"why": TEXT, "may_pass": true}}. The second key says that waiting may help. */
+json_t *scheduler_clear_loan(Scheduler *scheduler, const char *loan, const char *const *hosts,
+                             GError **error);
+
+/* Drains the loan's hosts again, and ends its jobs. */
+bool scheduler_end_loan(Scheduler *scheduler, const char *loan, GError **error);
+
+/* For one that can lend: a command line that runs this one where its programs run, for g_strfreev. */
+char **scheduler_command(Scheduler *scheduler, const char *const *argv, GError **error);
+/* How many such commands may run at once. */
+guint scheduler_most_commands(const Scheduler *scheduler);

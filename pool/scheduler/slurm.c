@@ -6,12 +6,12 @@
  *
  * Slurm cannot change a node only if it is still as it was read. So a drain that somebody makes in the moment
  * between our read and our change is lost. */
-#include "base/net/jump.h"
+#include "pool/scheduler/slurm.h"
+
 #include "base/process.h"
 #include "base/range.h"
 #include "base/regex.h"
 #include "base/text.h"
-#include "pool/scheduler/kind.h"
 
 #define RENAMED SCHEDULER_MARK SCHEDULER_RENAMED_TO
 #define SSH_FAILED 255
@@ -23,37 +23,40 @@
     "env", "-uSQUEUE_ACCOUNT", "-uSQUEUE_LICENSES", "-uSQUEUE_NAMES", "-uSQUEUE_PARTITION", "-uSQUEUE_QOS",  \
         "-uSQUEUE_STATES", "-uSQUEUE_USERS"
 
-typedef struct {
-    const Site *site;
-    Jump *login; /* NULL when the programs run here */
-} Slurm;
-
 static void *slurm_open(const Site *site, G_GNUC_UNUSED GError **error)
 {
     const char *on = site->scheduler.slurm.on;
     Jump *jump = on ? jump_new(on, site->ssh.key) : NULL;
     if (jump && site->ssh.previous_key)
         jump_add_key(jump, site->ssh.previous_key);
-    return g_memdup2(&(Slurm){site, jump}, sizeof(Slurm));
+    Slurm *slurm = g_memdup2(&(Slurm){.site = site, .login = jump}, sizeof(Slurm));
+    g_mutex_init(&slurm->loans);
+    return slurm;
 }
 
 static void slurm_close(void *self)
 {
     jump_free(((Slurm *)self)->login);
+    g_mutex_clear(&((Slurm *)self)->loans);
     g_free(self);
 }
 
-/* What the program printed. A failure whose output has `harmless` in it, which may be NULL, is none. */
-static char *run(Slurm *slurm, const char *name, const char *const *argv, const char *harmless,
-                 GError **error)
+static char **slurm_command(void *self, const char *const *argv, GError **error)
 {
-    double timeout = slurm->site->timeouts.scheduler;
-    g_auto(GStrv) remote = slurm->login ? jump_command(slurm->login, argv, timeout, error) : NULL;
-    if (slurm->login && !remote)
+    Slurm *slurm = self;
+    if (slurm->login)
+        return jump_command(slurm->login, argv, slurm->site->timeouts.scheduler, error);
+    return g_strdupv((char **)argv);
+}
+
+char *slurm_run(Slurm *slurm, const char *name, const char *const *argv, const char *harmless, GError **error)
+{
+    g_auto(GStrv) command = slurm_command(slurm, argv, error);
+    if (!command)
         return NULL;
     g_autofree char *out = NULL, *err = NULL;
-    int status =
-        process_capture(remote ? (const char *const *)remote : argv, NULL, timeout, &out, &err, error);
+    int status = process_capture((const char *const *)command, NULL, slurm->site->timeouts.scheduler, &out,
+                                 &err, error);
     if (status == 0 || (status == 1 && harmless && strstr(out, harmless)))
         return g_steal_pointer(&out);
     g_autofree char *said = text_tail(*err ? err : out, 2);
@@ -62,8 +65,8 @@ static char *run(Slurm *slurm, const char *name, const char *const *argv, const 
         g_set_error(error, RW_ERROR, is_silent ? ERR_CONNECT : ERR_REFUSED, "%s", said);
     else if (status > 0)
         process_explain_exit(status, error);
-    g_prefix_error(error, "%s failed%s%s: ", name, remote ? " on " : "",
-                   remote ? slurm->site->scheduler.slurm.on : "");
+    g_prefix_error(error, "%s failed%s%s: ", name, slurm->login ? " on " : "",
+                   slurm->login ? slurm->site->scheduler.slurm.on : "");
     return NULL;
 }
 
@@ -75,14 +78,16 @@ static char *find(const char *pattern, const char *text)
     return g_regex_match(regex, text, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
 }
 
-/* Beside the keys that kind.h names, `down` says that a DOWN of Slurm's own is all that holds the node. */
 static json_t *parse_node(const char *text)
 {
     g_autofree char *state = find("^ +State=(\\S+)", text),
                     *reason = find("^ +Reason=(.*?)( : " OWN_REASONS ")*( \\[\\S+@\\S+\\])?$", text);
     bool is_drained = text_matches(state, "DRAIN"), is_down = text_matches(state, "\\bDOWN");
     bool is_held = is_drained || is_down || text_matches(state, "FAIL");
-    json_t *node = json_pack("{sb}", "busy", text_matches(state, "ALLOC|MIXED|COMPLETING"));
+    json_t *node = json_pack("{sb sb sb sb}", "busy", text_matches(state, "ALLOC|MIXED|COMPLETING"), "held",
+                             is_held, "silent", text_matches(state, "NOT_RESPONDING|\\*"), "reserved",
+                             text_matches(state, "RESERVED|MAINT"));
+    json_put(node, "reason", reason);
     if (is_held && reason && g_str_has_prefix(reason, SCHEDULER_MARK))
         json_put(node, "ours", is_drained ? reason : "");
     else if (is_down && !is_drained && text_matches(reason, "^" OWN_REASONS "$"))
@@ -94,12 +99,12 @@ static json_t *parse_node(const char *text)
     return node;
 }
 
-/* One node, or all for NULL. sinfo would leave out those that are in no partition. */
-static json_t *read_nodes(Slurm *slurm, const char *name, GError **error)
+/* sinfo would leave out those that are in no partition. */
+json_t *slurm_read_nodes(Slurm *slurm, const char *name, GError **error)
 {
     g_autofree char *missing = name ? g_strdup_printf("Node %s not found", name) : NULL;
     g_autofree char *shown =
-        run(slurm, "scontrol", WORDS("scontrol", "--all", "show", "node", name), missing, error);
+        slurm_run(slurm, "scontrol", WORDS("scontrol", "--all", "show", "node", name), missing, error);
     if (!shown)
         return NULL;
     g_autofree char *lines = g_strconcat("\n", shown, NULL);
@@ -114,42 +119,51 @@ static json_t *read_nodes(Slurm *slurm, const char *name, GError **error)
 
 static json_t *slurm_nodes(void *self, GError **error)
 {
-    return read_nodes(self, NULL, error);
+    return slurm_read_nodes(self, NULL, error);
 }
 
-static bool update(Slurm *slurm, const char *host, const char *state, const char *reason, GError **error)
+bool slurm_update(Slurm *slurm, const char *host, const char *state, const char *reason, GError **error)
 {
     g_autofree char *node = g_strconcat("NodeName=", host, NULL),
                     *why = reason ? g_strconcat("Reason=", reason, NULL) : NULL,
-                    *said =
-                        run(slurm, "scontrol", WORDS("scontrol", "update", node, state, why), NULL, error);
+                    *said = slurm_run(slurm, "scontrol", WORDS("scontrol", "update", node, state, why), NULL,
+                                      error);
     return said;
 }
 
 static bool slurm_drain(void *self, const char *host, const char *reason, GError **error)
 {
-    g_autoptr(json_t) nodes = read_nodes(self, host, error);
+    g_autoptr(json_t) nodes = slurm_read_nodes(self, host, error);
     const json_t *node = json_object_get(nodes, host);
-    if (!node || json_at(node, "theirs") || same(json_text(node, "ours"), reason))
+    if (!node)
         return nodes;
-    return update(self, host, "State=DRAIN", reason, error);
+    bool is_kept = json_at(node, "theirs") || same(json_text(node, "ours"), reason);
+    if (!is_kept && !slurm_update(self, host, "State=DRAIN", reason, error))
+        return false;
+    return !json_is_true(json_at(node, "reserved")) || slurm_end_loans(self, WORDS(host), true, error);
 }
 
 static bool slurm_resume(void *self, const char *host, GError **error)
 {
-    g_autoptr(json_t) nodes = read_nodes(self, host, error);
+    g_autoptr(json_t) nodes = slurm_read_nodes(self, host, error);
+    if (json_is_true(json_at(json_object_get(nodes, host), "reserved"))) {
+        if (!slurm_end_loans(self, WORDS(host), false, error))
+            return false;
+        json_decref(nodes);
+        nodes = slurm_read_nodes(self, host, error);
+    }
     const json_t *node = json_object_get(nodes, host);
     if (!json_at(node, "ours") && !json_at(node, "down"))
         return nodes;
-    return update(self, host, "State=RESUME", NULL, error);
+    return slurm_update(self, host, "State=RESUME", NULL, error);
 }
 
 /* Adds "jobs" to the nodes that have any. A login shell may print lines of its own, so ours are marked. */
 static bool add_jobs(Slurm *slurm, json_t *nodes, GError **error)
 {
-    g_autofree char *listed =
-        run(slurm, "squeue", WORDS(WITHOUT_FILTERS, "squeue", "--all", "--noheader", "--format=job|%i|%u|%N"),
-            NULL, error);
+    g_autofree char *listed = slurm_run(
+        slurm, "squeue", WORDS(WITHOUT_FILTERS, "squeue", "--all", "--noheader", "--format=job|%i|%u|%N"),
+        NULL, error);
     if (!listed)
         return false;
     g_auto(GStrv) lines = g_strsplit(listed, "\n", -1);
@@ -189,7 +203,7 @@ static const Host *host_of(const Site *site, GHashTable *by_address, const char 
 static json_t *slurm_jobs(void *self, const char *const *hosts, GError **error)
 {
     const Site *site = ((Slurm *)self)->site;
-    g_autoptr(json_t) nodes = read_nodes(self, NULL, error), jobs = json_object();
+    g_autoptr(json_t) nodes = slurm_read_nodes(self, NULL, error), jobs = json_object();
     if (!nodes || !add_jobs(self, nodes, error))
         return NULL;
     g_autoptr(GHashTable) by_address = g_hash_table_new(g_str_hash, g_str_equal);
@@ -221,4 +235,8 @@ const SchedulerCalls slurm_calls = {
     .resume = slurm_resume,
     .jobs = slurm_jobs,
     .nodes = slurm_nodes,
+    .lend = slurm_lend,
+    .clear_loan = slurm_clear_loan,
+    .end_loan = slurm_end_loan,
+    .command = slurm_command,
 };

@@ -9,6 +9,10 @@
  * behind, so that later runs try again. */
 #include "provision/steps/steps.h"
 
+/* In place of a drain's reason on record: the host is out of the pool and not drained, and nothing is owed
+ * until another command takes it in. */
+#define LEFT_AS_FOUND "-"
+
 #define TRIES 3
 #define PAUSE_SECONDS 1
 #define SECONDS_OF_TRYING 10
@@ -20,6 +24,7 @@ typedef struct {
     bool has_compared; /* with what the scheduler really shows */
     bool has_said;     /* This task has drained the host. */
     bool has_seen_system;
+    bool came_undrained; /* No drain of ours was known before that. */
 } Telling;
 
 static Telling *telling(const Task *task)
@@ -30,7 +35,21 @@ static Telling *telling(const Task *task)
 
 static bool is_known_drained(const Record *record)
 {
-    return record->scheduler_drain && !same(record->scheduler_drain, SCHEDULER_UNSURE);
+    const char *told = record->scheduler_drain;
+    return told && !same(told, SCHEDULER_UNSURE) && !same(told, LEFT_AS_FOUND);
+}
+
+/* A test across hosts may be all that rackwake ever does with a cluster. So it leaves a host that rackwake
+ * has neither installed nor adopted as it found it, unless there is something against the host. */
+static bool is_guest(const Task *task)
+{
+    const Record *record = task->record;
+    if (!task->options->test || record->has_os || record->operation || record->drain ||
+        record_is_stopped(record))
+        return false;
+    if (telling(task)->has_said)
+        return telling(task)->came_undrained;
+    return !task->is_revisit && !is_known_drained(record);
 }
 
 /* NULL for a host in the pool. With nothing new to say, the reason for which the host was taken out stays. */
@@ -52,7 +71,7 @@ bool scheduler_is_behind(const Task *task)
 {
     if (!task->shared->scheduler)
         return false;
-    g_autofree char *wanted = wanted_reason(task);
+    g_autofree char *wanted = is_guest(task) ? g_strdup(LEFT_AS_FOUND) : wanted_reason(task);
     return g_strcmp0(wanted, task->record->scheduler_drain) != 0 || task->record->former_names;
 }
 
@@ -91,8 +110,10 @@ static bool drain(Task *task, const char *reason, GError **error)
     Scheduler *scheduler = task->shared->scheduler;
     if (!scheduler_drain(scheduler, task->host->name, reason, error))
         return false;
-    if (!is_known_drained(task->record) && !telling(task)->has_said)
+    if (!is_known_drained(task->record) && !telling(task)->has_said) {
         task_note(task, "told %s to give it no jobs", scheduler_name(scheduler));
+        telling(task)->came_undrained = !task->is_revisit;
+    }
     telling(task)->has_said = true;
     set_text(&task->record->scheduler_drain, reason);
     return true;
@@ -139,8 +160,18 @@ static bool drain_former_names(Task *task, GError **error)
     return true;
 }
 
+static bool let_guest_go(Task *task, GError **error)
+{
+    if (telling(task)->has_said && !resume(task, error))
+        return false;
+    set_text(&task->record->scheduler_drain, LEFT_AS_FOUND);
+    return true;
+}
+
 static bool tell(Task *task, GError **error)
 {
+    if (is_guest(task))
+        return let_guest_go(task, error) && drain_former_names(task, error);
     g_autofree char *wanted = wanted_reason(task);
     bool is_told = g_strcmp0(wanted, task->record->scheduler_drain) == 0;
     if (!is_told && !(wanted ? drain(task, wanted, error) : resume(task, error)))
@@ -196,6 +227,8 @@ static bool has_new_system(const Task *task)
 static bool is_out_undrained(const Task *task)
 {
     if (!task->shared->scheduler || task->dry || task->record->stage == STAGE_USABLE)
+        return false;
+    if (is_guest(task)) /* The test drains it when it is about to be used. */
         return false;
     return !telling(task)->has_failed && (!is_known_drained(task->record) || has_new_system(task));
 }

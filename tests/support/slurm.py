@@ -61,12 +61,12 @@ class Controller:
 class Slurm(Controller):
     """A cluster of the nodes n1, n2..., which is the site's scheduler."""
 
-    def __init__(self, site, count=4, settings=""):
+    def __init__(self, site, count=4, settings="", cpus=1):
         self.names = [f"n{i}" for i in range(1, count + 1)]
         self.nodes = {}
         self.boots = 0
         assert site.spawn("ip", "address", "add", "10.78.0.1/32", "dev", "lo").wait() == 0
-        nodes = "".join(f"NodeName={name} NodeAddr=10.78.{name[1:]}.2 CPUs=1\n" for name in self.names)
+        nodes = "".join(f"NodeName={name} NodeAddr=10.78.{name[1:]}.2 CPUs={cpus}\n" for name in self.names)
         settings += (
             f" SlurmctldHost={os.uname().nodename.split('.')[0]}(10.78.0.1) MpiDefault=none"
             f" SlurmdSpoolDir={site.directory}/%n SlurmdPidFile={site.directory}/%n.pid ProctrackType=proctrack/pgid"
@@ -130,6 +130,15 @@ class Slurm(Controller):
         job = self.run("sbatch", "--parsable", "--no-requeue", "-w", name, "--wrap", script).strip()
         wait_for((self.site.directory / f"started-{job}").exists, 60)
         return job
+
+    @property
+    def reservations(self):
+        return re.findall(r"^ReservationName=(\S+)", self("show", "reservation"), re.M)
+
+    @property
+    def jobs(self):
+        """The state of each job that has not ended, by its name."""
+        return dict(line.split("|") for line in self.run("squeue", "-h", "-o", "%j|%T").splitlines())
 
     def finish(self, job):
         self.site.write(f"finish-{job}", "")
