@@ -113,7 +113,6 @@ static const struct {
     [EXPECT_TESTS_REQUIRED] = {.words = WORDS("pairs", "fabric", "nccl", "storage")},
     [EXPECT_TESTS_GID] = {.most = 1023},
     [EXPECT_TESTS_TRAFFIC_CLASS] = {.most = 255},
-    [EXPECT_TESTS_LAUNCHER] = {.words = WORDS("srun", "mpirun")},
 };
 
 json_t *expect_value(const Host *host, ExpectKey key)

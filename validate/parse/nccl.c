@@ -58,10 +58,11 @@ static void read_row(NcclRun *run, char **columns, char **cells)
 static void read_table(NcclRun *run, const char *text)
 {
     g_autoptr(GRegex) blanks = lines_pattern("\\s+"), header = lines_pattern("#\\s*(size\\s.*\\bbusbw\\b.*)"),
-                      rank = lines_pattern("#\\s*Rank\\s+(\\d{1,7})\\s"),
+                      rank = lines_pattern("#\\s*Rank\\s+(\\d{1,7})\\s(?:.*?\\bon\\s+(\\S+)\\s+device)?"),
                       row = lines_pattern("(?<![\\w.])(\\d+\\s+\\d+\\s+[a-z].*)"),
                       footer = lines_pattern("Out of bounds values\\s*:\\s*(\\d+) (OK|FAILED)");
     g_auto(GStrv) lines = lines_split(text), columns = NULL;
+    g_autoptr(GHashTable) hosts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (char **line = lines; *line; line++) {
         g_auto(GStrv) names = lines_match(header, *line), number = lines_match(rank, *line),
                       end = lines_match(footer, *line), values = lines_match(row, *line);
@@ -71,6 +72,8 @@ static void read_table(NcclRun *run, const char *text)
             run->finished = false;
         } else if (number) {
             run->ranks = MAX(run->ranks, (int)g_ascii_strtoll(number[0], NULL, 10) + 1);
+            run->listed++;
+            run->hosts += *number[1] && g_hash_table_add(hosts, g_strdup(number[1]));
         } else if (end) {
             run->finished = true;
             run->wrong |= !same(end[0], "0") || !same(end[1], "OK");

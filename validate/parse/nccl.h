@@ -4,7 +4,8 @@
 #include "base/common.h"
 
 typedef struct {
-    int ranks;
+    int ranks;           /* the highest that it lists, plus one */
+    int listed, hosts;   /* how many lines list a rank, and how many hosts those name */
     double bytes, busbw; /* the largest size, or 0; and its out-of-place bus bandwidth in GB/s */
     bool wrong;          /* some values were */
     bool finished;       /* the line that follows the table is there */
