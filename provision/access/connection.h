@@ -57,6 +57,8 @@ Outcome connection_bmc_failed(Task *task, const GError *error);
 Outcome connection_check_serial(Task *task, const Hardware *hardware);
 
 Ssh *connection_ssh(Task *task, int port, GError **error);
+/* The same for taking back what we have started, which an interruption must not cut short. */
+Ssh *connection_ssh_to_undo(Task *task, GError **error);
 
 /* With ssh.key or any ssh.previous_key, the likelier first. The first logs in as ssh.user. */
 bool connection_login(Task *task, Ssh *ssh, GError **error);

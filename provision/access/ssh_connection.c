@@ -31,6 +31,14 @@ Ssh *connection_ssh(Task *task, int port, GError **error)
                     error);
 }
 
+Ssh *connection_ssh_to_undo(Task *task, GError **error)
+{
+    const Site *site = task->site;
+    return ssh_open(
+        &(SshTarget){task->host->address, site->ssh.port, site->timeouts.ssh, NULL, task->shared->jump},
+        error);
+}
+
 static bool was_removed(const Task *task, const SshKey *key)
 {
     if (!key || !sshkey_public(key) || !task->record->removed_key)

@@ -31,18 +31,19 @@ static Outcome reach(Task *task, G_GNUC_UNUSED void *state)
     return outcome;
 }
 
-static Ssh *log_in(Task *task, GError **error)
+static Ssh *log_in(Task *task, bool undoes, GError **error)
 {
-    g_autoptr(Ssh) ssh = connection_ssh(task, task->site->ssh.port, error);
+    g_autoptr(Ssh) ssh =
+        undoes ? connection_ssh_to_undo(task, error) : connection_ssh(task, task->site->ssh.port, error);
     if (ssh && task->record->ssh_key && !same(task->record->ssh_key, ssh_host_key(ssh)))
         return fail_null(error, ERR_KEY_CHANGED, "its SSH host key has changed");
     return ssh && connection_login(task, ssh, error) ? g_steal_pointer(&ssh) : NULL;
 }
 
-static void carry_out(Task *task, Order *order)
+static void carry_out(Task *task, Order *order, bool undoes)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(Ssh) ssh = log_in(task, &error);
+    g_autoptr(Ssh) ssh = log_in(task, undoes, &error);
     if (ssh && order->as_user)
         order->answer = snapshot_capture_as_user(ssh, order->script, order->timeout, &error);
     else if (ssh)
@@ -79,7 +80,7 @@ static Outcome take_part(Task *task, G_GNUC_UNUSED void *state)
         case DUTY_WAIT_FOR_TEST:
             return task_sleep(task, UNTIL_WOKEN, "the test to end");
         case DUTY_ORDER:
-            carry_out(task, order);
+            carry_out(task, order, false);
             group_end_order(task);
             break;
         case DUTY_NONE:
@@ -95,11 +96,11 @@ static Outcome clean_up(Task *task, G_GNUC_UNUSED void *state)
         return task_sleep(task, 0.1, "the test to end");
     g_autoptr(Order) cleanup = group_take_cleanup(task);
     if (cleanup)
-        carry_out(task, cleanup);
+        carry_out(task, cleanup, true);
     if (cleanup && cleanup->error)
         task_note(task, "the test could not clean up after itself: %s", cleanup->error);
     else if (*came_from_pool(task))
-        task->record->is_set_aside = true;
+        record_advance(task->record, STAGE_USABLE);
     *came_from_pool(task) = false;
     return OUTCOME_DONE;
 }
@@ -146,10 +147,6 @@ static void take_findings(Task *task, const GPtrArray *findings)
 /* It never stops the task, since a stop would close the other findings of any check that it has one of. */
 static Outcome judge(Task *task, G_GNUC_UNUSED void *state)
 {
-    Record *record = task->record;
-    if (record->is_set_aside && !record->drain)
-        record_advance(record, STAGE_USABLE);
-    record->is_set_aside = false;
     if (group_findings(task))
         take_findings(task, group_findings(task));
     return OUTCOME_DONE;

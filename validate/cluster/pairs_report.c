@@ -103,6 +103,14 @@ static const Finding *accuse(const Report *report, const Contender *contender, G
     return finding;
 }
 
+/* One failure that nothing explains is most likely a partner's that comes and goes. */
+static bool is_unsettled(const Contender *contender)
+{
+    guint rivals = contender->rivals->len;
+    return contender->standing == STANDING_OPEN &&
+           (contender->witnesses >= 2 || (rivals >= 2 && rivals > contender->passes));
+}
+
 /* Why the endpoint has neither passed nor failed; NULL when it has passed. */
 static char *explain_doubt(const Report *report, const Contender *contender)
 {
@@ -120,10 +128,10 @@ static char *explain_doubt(const Report *report, const Contender *contender)
             "it has not passed, and too few sound partners were left to tell whose fault that "
             "is%s%s",
             *failures ? ": it failed with " : "", failures);
-    if (contender->witnesses >= 2 && contender_fails_only_across(contender))
+    if (is_unsettled(contender) && contender_fails_only_across(contender))
         return g_strdup_printf("it passed within its leaf, and failed across leaves with %s", failures);
-    if (contender->standing == STANDING_OPEN && contender->witnesses >= 2)
-        return g_strdup_printf("it passed %u times, and failed with %s, which is too seldom to convict it",
+    if (is_unsettled(contender))
+        return g_strdup_printf("it passed %u times, and failed with %s, which is too little to convict it",
                                contender->passes, failures);
     if (contender->best < contender->mark)
         return g_strdup_printf("like most, it stays below %s Gb/s", mark);

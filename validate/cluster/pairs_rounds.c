@@ -78,6 +78,8 @@ static Wave *find_wave(Round *round, Company company, const GPtrArray *claims)
 static void add_trial(Round *round, Contender *one, Contender *other, Company company, bool is_across)
 {
     Pairs *pairs = round->pairs;
+    const char *leaf = one->endpoint->leaf, *far_leaf = other->endpoint->leaf;
+    is_across |= one->passes && other->passes && leaf && far_leaf && !same(leaf, far_leaf);
     Trial *trial = g_new(Trial, 1);
     *trial = (Trial){.ends = {one, other},
                      .round = pairs->rounds + 1,

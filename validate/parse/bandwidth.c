@@ -6,14 +6,14 @@
 #define TIMED_OUT 124
 #define KILLED 137 /* by `timeout -k` */
 
+/* The tools give the cause first, and then what followed from it. */
 static FlowResult without_rate(FlowEnding ending, const char *said, int status)
 {
-    g_autofree char *valid = g_utf8_make_valid(said ? said : "", -1), *tail = text_tail(valid, 4);
-    g_autoptr(GRegex) blanks = lines_pattern("\\s+");
-    g_autofree char *line = g_regex_replace_literal(blanks, g_strstrip(tail), -1, 0, " ", 0, NULL);
+    char *why = lines_find(said, "(Failed status \\d+)");
+    if (!why)
+        why = lines_find(said, "^[ \\t]*(\\S.{0,200})");
     return (FlowResult){.ending = ending,
-                        .why = *line
-                                   ? g_utf8_substring(line, 0, MIN(g_utf8_strlen(line, -1), 200))
+                        .why = why ? why
                                    : g_strdup_printf("it gave no rate, and its exit status was %d", status)};
 }
 
