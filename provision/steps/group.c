@@ -56,6 +56,9 @@ static bool commit(Task *task)
 {
     *came_from_pool(task) |= task->record->is_set_aside;
     task->record->is_set_aside = false;
+    /* A test that borrows the host from the scheduler ends its drain there. */
+    if (task->shared->scheduler && scheduler_can_lend(task->shared->scheduler))
+        set_text(&task->record->scheduler_drain, SCHEDULER_UNSURE);
     bool is_stored = task_intend(task, "putting it under load for `%s`", task->options->action);
     task->request.skips_gate = true;
     if (is_stored)

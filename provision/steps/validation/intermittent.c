@@ -44,7 +44,7 @@ void intermittent_keep(Task *task, const char *check, bool ran)
     for (guint i = opens->len; i-- > 0;) {
         Finding *open = opens->pdata[i];
         if (!finding_of_check(open, check) || !finding_is_intermittent(open) ||
-            findings_have(task->found, open))
+            findings_have(task->found, open) || code_find(open->code)->flags & CLOSES_ON_PASS)
             continue;
         if (open->is_quiet && waiver_find(task->host, open->code))
             close_at(task, i, "it is waived");
