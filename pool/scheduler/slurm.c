@@ -30,14 +30,15 @@ static void *slurm_open(const Site *site, G_GNUC_UNUSED GError **error)
     if (jump && site->ssh.previous_key)
         jump_add_key(jump, site->ssh.previous_key);
     Slurm *slurm = g_memdup2(&(Slurm){.site = site, .login = jump}, sizeof(Slurm));
-    g_mutex_init(&slurm->loans);
+    g_mutex_init(&slurm->mutex);
     return slurm;
 }
 
 static void slurm_close(void *self)
 {
     jump_free(((Slurm *)self)->login);
-    g_mutex_clear(&((Slurm *)self)->loans);
+    g_mutex_clear(&((Slurm *)self)->mutex);
+    json_decref(((Slurm *)self)->loans);
     g_free(self);
 }
 
@@ -84,9 +85,8 @@ static json_t *parse_node(const char *text)
                     *reason = find("^ +Reason=(.*?)( : " OWN_REASONS ")*( \\[\\S+@\\S+\\])?$", text);
     bool is_drained = text_matches(state, "DRAIN"), is_down = text_matches(state, "\\bDOWN");
     bool is_held = is_drained || is_down || text_matches(state, "FAIL");
-    json_t *node = json_pack("{sb sb sb sb}", "busy", text_matches(state, "ALLOC|MIXED|COMPLETING"), "held",
-                             is_held, "silent", text_matches(state, "NOT_RESPONDING|\\*"), "reserved",
-                             text_matches(state, "RESERVED|MAINT"));
+    json_t *node = json_pack("{sb sb sb}", "busy", text_matches(state, "ALLOC|MIXED|COMPLETING"), "held",
+                             is_held, "silent", text_matches(state, "NOT_RESPONDING|\\*"));
     json_put(node, "reason", reason);
     if (is_held && reason && g_str_has_prefix(reason, SCHEDULER_MARK))
         json_put(node, "ours", is_drained ? reason : "");
@@ -140,18 +140,14 @@ static bool slurm_drain(void *self, const char *host, const char *reason, GError
     bool is_kept = json_at(node, "theirs") || same(json_text(node, "ours"), reason);
     if (!is_kept && !slurm_update(self, host, "State=DRAIN", reason, error))
         return false;
-    return !json_is_true(json_at(node, "reserved")) || slurm_end_loans(self, WORDS(host), true, error);
+    return slurm_end_loan_of(self, host, true, error);
 }
 
 static bool slurm_resume(void *self, const char *host, GError **error)
 {
+    if (!slurm_end_loan_of(self, host, false, error))
+        return false;
     g_autoptr(json_t) nodes = slurm_read_nodes(self, host, error);
-    if (json_is_true(json_at(json_object_get(nodes, host), "reserved"))) {
-        if (!slurm_end_loans(self, WORDS(host), false, error))
-            return false;
-        json_decref(nodes);
-        nodes = slurm_read_nodes(self, host, error);
-    }
     const json_t *node = json_object_get(nodes, host);
     if (!json_at(node, "ours") && !json_at(node, "down"))
         return nodes;

@@ -10,6 +10,7 @@
 
 #define RETURNED SCHEDULER_MARK "it was lent to a test"
 #define DELETE_TRIES 3
+#define FRESH_SECONDS 5
 
 /* Each of these would make scancel ask, or spare jobs. */
 #define PLAIN_SCANCEL                                                                                        \
@@ -23,23 +24,24 @@ static bool succeeds(Slurm *slurm, const char *name, const char *const *argv, GE
     return said;
 }
 
-/* Maps each loan to its nodes, as a range. */
-static json_t *read_loans(Slurm *slurm, GError **error)
+static bool read_loans(Slurm *slurm, GError **error)
 {
     g_autofree char *shown =
         slurm_run(slurm, "scontrol", WORDS("scontrol", "--oneliner", "show", "reservation"), NULL, error);
+    json_decref(slurm->loans);
+    slurm->loans = json_object();
+    slurm->loans_read_at = clock_now();
     if (!shown)
-        return NULL;
+        return false;
     g_autoptr(GRegex) line =
         regex_get("^ReservationName=(" SCHEDULER_LOAN_MARK "[0-9a-f]{8}) .*? Nodes=(\\S+)",
                   G_REGEX_RAW | G_REGEX_MULTILINE);
     g_autoptr(GMatchInfo) match = NULL;
-    json_t *loans = json_object();
     for (g_regex_match(line, shown, 0, &match); g_match_info_matches(match); g_match_info_next(match, NULL)) {
         g_autofree char *name = g_match_info_fetch(match, 1);
-        json_give(loans, name, g_match_info_fetch(match, 2));
+        json_give(slurm->loans, name, g_match_info_fetch(match, 2));
     }
-    return loans;
+    return true;
 }
 
 static bool cancel_jobs(Slurm *slurm, const char *loan, GError **error)
@@ -86,33 +88,68 @@ static bool end_loan(Slurm *slurm, const char *loan, const GPtrArray *names, boo
     return update_all(slurm, open, "State=DRAIN", RETURNED, error) && delete_loan(slurm, loan, error);
 }
 
-/* Those with this name, which may be NULL, or with one of these hosts. */
+static bool has_any(const GPtrArray *names, const char *const *hosts)
+{
+    FOR_EACH (const char, name, names)
+        if (g_strv_contains(hosts, name))
+            return true;
+    return false;
+}
+
+static bool was_lent(const Slurm *slurm, const char *host)
+{
+    const char *loan;
+    json_t *range;
+    json_object_foreach (slurm->loans, loan, range) {
+        g_autoptr(GPtrArray) names = range_expand_list(json_string_value(range), NULL);
+        if (has_any(names, WORDS(host)))
+            return true;
+    }
+    return false;
+}
+
+/* Those with this name, which may be NULL, or with one of these hosts. It goes by the last reading. */
 static bool end_loans(Slurm *slurm, const char *wanted, const char *const *hosts, bool if_unused,
                       GError **error)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&slurm->loans);
-    g_autoptr(json_t) loans = read_loans(slurm, error);
     const char *loan;
     json_t *range;
-    json_object_foreach (loans, loan, range) {
-        g_autoptr(GPtrArray) names = range_expand_list(json_string_value(range), error);
-        bool is_meant = same(loan, wanted);
-        FOR_EACH (const char, name, names)
-            is_meant = is_meant || g_strv_contains(hosts, name);
-        if (!names || (is_meant && !end_loan(slurm, loan, names, if_unused, error)))
+    json_object_foreach (slurm->loans, loan, range) {
+        g_autoptr(GPtrArray) names = range_expand_list(json_string_value(range), NULL);
+        bool is_meant = same(loan, wanted) || has_any(names, hosts);
+        if (is_meant && !end_loan(slurm, loan, names, if_unused, error))
             return false;
     }
-    return loans;
+    return true;
 }
 
-bool slurm_end_loans(Slurm *slurm, const char *const *hosts, bool if_unused, GError **error)
+static bool end_loans_afresh(Slurm *slurm, const char *wanted, const char *const *hosts, GError **error)
 {
-    return end_loans(slurm, NULL, hosts, if_unused, error);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&slurm->mutex);
+    bool have_ended = read_loans(slurm, error) && end_loans(slurm, wanted, hosts, false, error);
+    slurm->loans_read_at = 0;
+    return have_ended;
+}
+
+/* A node's state does not always say that it is reserved, so the reservations are read, once for many nodes.
+ * A site that lets us only read and change nodes has lent none. */
+bool slurm_end_loan_of(Slurm *slurm, const char *host, bool if_unused, GError **error)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&slurm->mutex);
+    g_autoptr(GError) cause = NULL;
+    bool is_fresh = slurm->loans_read_at && clock_now() - slurm->loans_read_at < FRESH_SECONDS;
+    if (is_fresh && !was_lent(slurm, host))
+        return true;
+    if (!read_loans(slurm, &cause) && cause->code == ERR_CONNECT) {
+        slurm->loans_read_at = 0;
+        return fail(error, ERR_CONNECT, "%s", cause->message);
+    }
+    return end_loans(slurm, NULL, WORDS(host), if_unused, error);
 }
 
 bool slurm_end_loan(void *self, const char *loan, GError **error)
 {
-    return end_loans(self, loan, WORDS(NULL), false, error);
+    return end_loans_afresh(self, loan, WORDS(NULL), error);
 }
 
 /* A login shell may print lines of its own first. */
@@ -141,7 +178,7 @@ static bool reserve(Slurm *slurm, const char *loan, const GPtrArray *names, cons
 bool slurm_lend(void *self, const char *loan, const char *const *hosts, const char *user, GError **error)
 {
     g_autoptr(json_t) nodes =
-        slurm_end_loans(self, hosts, false, error) ? slurm_read_nodes(self, NULL, error) : NULL;
+        end_loans_afresh(self, NULL, hosts, error) ? slurm_read_nodes(self, NULL, error) : NULL;
     if (!nodes)
         return false;
     g_autoptr(GPtrArray) known = g_ptr_array_new(), ours = g_ptr_array_new();

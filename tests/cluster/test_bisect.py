@@ -244,3 +244,14 @@ def test_a_host_that_is_drained_during_the_search_leaves_it_and_costs_its_partne
     assert (result.json["cleared"], result.json["unsettled"]) == (["n1", "n3"], ["n2"])
     assert [run["counts"] for run in result.json["runs"]] == [False, True, True]
     assert slurm.shown == {"n1": IDLE, "n2": ("drained", "health"), "n3": IDLE}
+
+    pair = ("bisect", "n[1,3]", "--yes", "--repeats", "1", "--run")
+    assert (
+        site(
+            *pair, "scontrol show reservation $RACKWAKE_RESERVATION | grep Users=daemon", "--job-user", "daemon"
+        ).status
+        == 0
+    )
+    assert "could not be reserved" in site(*pair, "true", "--job-user", "no-such-user").json["alarms"][0]
+    assert site(*pair, '[ "$(sinfo -h -n $RACKWAKE_HOSTS -o %T)" = drained ]', "--no-reservation").status == 0
+    assert (slurm.states["n1"], slurm.reservations) == ("idle", [])

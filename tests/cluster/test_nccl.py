@@ -12,7 +12,7 @@ from slurm import Slurm
 pytestmark = pytest.mark.slow
 
 # The ranks meet in a directory. As in a real ring, the job is as fast as its slowest host. The file faults/HOST has a
-# host's GB/s or its fault, faults/ring has the most that more than two hosts reach, and faults/all holds for every host.
+# host's GB/s or its fault, faults/ring has the most that more than two hosts reach, and faults/all holds for all.
 ALL_REDUCE_PERF = r"""
 cd {directory}
 rank=${{OMPI_COMM_WORLD_RANK:-$SLURM_PROCID}} size=${{OMPI_COMM_WORLD_SIZE:-$SLURM_NTASKS}}
@@ -20,7 +20,8 @@ job=jobs/${{OMPI_MCA_orte_precondition_transports:-$SLURM_JOB_ID}}
 if grep -qs no-mpi faults/all; then job=$job-$rank rank=0 size=1; fi
 mkdir -p $job && hostname >$job/.$rank && mv $job/.$rank $job/$rank
 until [ $(ls $job | wc -l) = $size ]; do sleep 0.05; done
-faults=$(for name in all $(cat $job/*) $([ $(sort -u $job/* | wc -l) -le 2 ] || echo ring); do cat faults/$name; done 2>/dev/null)
+[ $(sort -u $job/* | wc -l) -le 2 ] || ring=ring
+faults=$(for name in all $(cat $job/*) $ring; do cat faults/$name; done 2>/dev/null)
 if [ $rank = 0 ]; then
     echo "# nThread 1 nGpus 1 minBytes 1073741824 maxBytes 1073741824 step: 2(factor)"
     for other in $(seq 0 $((size - 1))); do
