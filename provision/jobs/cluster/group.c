@@ -31,7 +31,8 @@ void job_group_test(Job *job)
     job->needs = test->gives_orders ? NEED_SSH : 0;
     job->check = has_enough_hosts;
     job->prepare = prepare;
-    job->needs_selection = job->names_spared = true;
+    job->needs_selection = !job->options.selected;
+    job->names_spared = true;
     job->spares_drained = !job->options.named;
     job->warning = g_strdup(test->warning);
     job->how_to_confirm = "give the same command again with --remove-failed";
