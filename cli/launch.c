@@ -42,6 +42,17 @@ static void show_question(const json_t *question)
     table_write(table, stderr);
 }
 
+bool launch_ask(const char *prompt, GError **error)
+{
+    if (!isatty(STDIN_FILENO))
+        return fail(error, ERR_INPUT, "there is no terminal to ask on; give --yes to go ahead");
+    fprintf(stderr, "%s [y/N] ", prompt);
+    char answer[16];
+    bool agreed = fgets(answer, sizeof answer, stdin) &&
+                  (same_nocase(g_strstrip(answer), "y") || same_nocase(answer, "yes"));
+    return agreed || fail(error, ERR_INPUT, "nothing was changed");
+}
+
 /* Safety rule 1. It fails when the operator does not agree, or cannot be asked. */
 static bool confirm(const Cli *cli, Run *run, GError **error)
 {
@@ -55,13 +66,8 @@ static bool confirm(const Cli *cli, Run *run, GError **error)
         say(stderr, "%s", json_string_value(note));
     if (count == 0 || cli->yes)
         return true;
-    if (!isatty(STDIN_FILENO))
-        return fail(error, ERR_INPUT, "there is no terminal to ask on; give --yes to go ahead");
-    fprintf(stderr, "Go ahead with %zu host%s? [y/N] ", count, count == 1 ? "" : "s");
-    char answer[16];
-    bool agreed = fgets(answer, sizeof answer, stdin) &&
-                  (same_nocase(g_strstrip(answer), "y") || same_nocase(answer, "yes"));
-    return agreed || fail(error, ERR_INPUT, "nothing was changed");
+    g_autofree char *prompt = g_strdup_printf("Go ahead with %zu host%s?", count, count == 1 ? "" : "s");
+    return launch_ask(prompt, error);
 }
 
 static bool show_steps(JobRun *job_run, GError **error)

@@ -38,3 +38,6 @@ int launch(Cli *cli, Launch *launch, GError **error);
 
 /* The same, but it gives the result and prints none. */
 json_t *launch_quietly(Cli *cli, Launch *launch, int *status, GError **error);
+
+/* Asks on the terminal. It fails when the operator does not agree, or there is no terminal. */
+bool launch_ask(const char *prompt, GError **error);

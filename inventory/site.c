@@ -131,6 +131,7 @@ Site *site_load(const char *const *paths, bool with_plan, Problems *problems)
     if (!site->state)
         find_ledger(site, paths);
     hosts_read(site, roots, problems);
+    settings_cross_check(site, problems, roots);
     link_check_boot_addresses(site, problems);
     cabling_read(site, with_plan ? cabling : NULL, problems);
     severity_read_sitewide(site, problems, roots);

@@ -5,6 +5,12 @@ static void write_moves(const json_t *result)
 {
     JSON_EACH (move, json_at(result, "moves"))
         say(stdout, "%zu. %s", move_i + 1, shown(move, "text"));
+    JSON_EACH (link, json_at(result, "disabled")) {
+        const json_t *near = json_array_get(json_at(link, "ends"), 0),
+                     *far = json_array_get(json_at(link, "ends"), 1);
+        say(stdout, "The link between %s:%s and %s:%s is disabled: %s", shown(near, "device"),
+            shown(near, "port"), shown(far, "device"), shown(far, "port"), shown(link, "reason"));
+    }
     say(stdout,
         "Of %" G_GINT64_FORMAT " planned cables, %" G_GINT64_FORMAT " are right and %" G_GINT64_FORMAT
         " have not been seen.",

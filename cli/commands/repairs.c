@@ -2,7 +2,7 @@
 #include "base/range.h"
 #include "base/text.h"
 #include "cli/choose.h"
-#include "cli/writers/output.h"
+#include "cli/writers/fabric.h"
 #include "cli/writers/progress.h"
 #include "provision/jobs/bundle.h"
 #include "provision/jobs/repairs.h"
@@ -94,6 +94,7 @@ static void write_outcome(const json_t *result)
 
 static void write_closing(const json_t *result)
 {
+    write_link_changes(result);
     write_outcome(result);
     JSON_EACH (item, json_at(result, "repairs"))
         if (!json_at(item, "closed"))
@@ -222,7 +223,7 @@ const Command repairs_command = {
     "List the open repairs, by rack and by who can do them, and record what people know.\n"
     "  open     a repair of hosts, a switch or the link at SWITCH:PORT; a host stays out until it is closed\n"
     "  note     add to a repair, named in the same way or by its number\n"
-    "  close    say what was done, and validate the hosts; what a check still finds stays open\n"
+    "  close    say what was done, enable its link and validate its hosts; what a check finds stays open\n"
     "  bundle   pack a host's inventory, BMC log, snapshot and timeline for its vendor",
     "rackwake repairs close gpu017 --did 'new optic in mlx5_3'",
     TAKES_HOSTS,

@@ -1,9 +1,11 @@
+#include "provision/jobs/fabric/watch.h"
 #include "base/clock.h"
 #include "base/signals.h"
 #include "base/text.h"
 #include "cli/choose.h"
 #include "cli/launch.h"
 #include "cli/page.h"
+#include "cli/writers/fabric.h"
 
 #define USUAL_INTERVAL "5m"
 #define MAX_INTERVAL (7 * 24 * 3600)
@@ -23,6 +25,8 @@ static void write_round(const json_t *result)
     g_autofree char *time = text_from_time(clock_wall());
     say(stdout, "%s", time);
     write_states(result);
+    write_fabric_faults(json_at(result, "fabric"));
+    write_link_changes(json_at(result, "fabric"));
 }
 
 /* A round in which nothing has changed prints nothing, so one alarm is raised once. */
@@ -35,7 +39,11 @@ static void show_news(const Cli *cli, Watch *watch, json_t *result)
         JSON_EACH (finding, json_at(host, "findings"))
             json_append_to(summary, "hosts", json_text(finding, "code"));
     }
-    bool news = !json_equal(summary, watch->shown);
+    JSON_EACH (fault, json_at(result, "fabric/faults")) {
+        json_append_to(summary, "faults", json_text(fault, "code"));
+        json_append_to(summary, "faults", json_text(fault, "subject"));
+    }
+    bool news = !json_equal(summary, watch->shown) || json_at(result, "fabric/disabled");
     if (json_equal(json_at(summary, "alarms"), json_at(watch->shown, "alarms")))
         json_object_del(result, "alarms");
     if (news)
@@ -53,6 +61,11 @@ static int play_round(Cli *cli, Watch *watch, GError **error)
     g_autoptr(json_t) result = launch_quietly(cli, &launch, &status, error);
     signals_hold(true);
     watch->interrupted = launch.was_interrupted;
+    if (result && !watch->interrupted && cli->site->fabric.is_given) {
+        if (!fabric_watch(cli->site, cli->ledger, watch->remove_failed, result))
+            status = MAX(status, EXIT_NOT_FINE);
+        watch->interrupted = signals_await(0);
+    }
     watch->remove_failed = false;
     if (result && !watch->interrupted)
         show_news(cli, watch, result);
@@ -126,7 +139,8 @@ const Command watch_command = {"watch",
                                "[HOSTS]",
                                "Check installed hosts again and again, and keep the pool true.\n"
                                "A failing host leaves the pool, and comes back after several clean rounds. "
-                               "It runs no load and restarts nothing.",
+                               "It runs no load and restarts nothing.\nWhere the site file has `fabric`, "
+                               "each round also reads the InfiniBand fabric.",
                                "rackwake watch --interval 5m --report /var/www/html/site.html",
                                TAKES_HOSTS,
                                watch};

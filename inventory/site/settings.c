@@ -396,6 +396,32 @@ static bool read_section(Site *site, Problems *problems, const Setting *section,
     return true;
 }
 
+static void check_ufm(const UfmSettings *ufm, Problems *problems, Place place)
+{
+    if (!ufm->url)
+        problems_add(problems, place, "'url' is missing");
+    if (ufm->token ? ufm->username || ufm->password : !ufm->username || !ufm->password)
+        problems_add(problems, place, "give either 'username' and 'password', or 'token'");
+    if (ufm->ca_file && ufm->is_insecure)
+        problems_add(problems, place, "give either 'ca' or 'tls: insecure'");
+}
+
+void settings_cross_check(const Site *site, Problems *problems, const GPtrArray *roots)
+{
+    const Node *on = NULL, *ufm = NULL;
+    FOR_EACH (const Node, root, roots) {
+        const Node *fabric = node_get(root, "fabric");
+        if (node_get(fabric, "on"))
+            on = node_get(fabric, "on");
+        if (node_get(fabric, "ufm"))
+            ufm = node_get(fabric, "ufm");
+    }
+    if (on && site->fabric.on && !site_find_host(site, site->fabric.on))
+        problems_add(problems, on->place, "the site has no host '%s'", site->fabric.on);
+    if (ufm)
+        check_ufm(&site->fabric.ufm, problems, ufm->place);
+}
+
 bool settings_read(Site *site, Problems *problems, const Node *root)
 {
     return read_section(site, problems, top_keys, root);

@@ -11,3 +11,6 @@ void settings_set_defaults(Site *site);
 
 /* Reads one file's settings over those that the site has so far. False if the root is not a mapping. */
 bool settings_read(Site *site, Problems *problems, const Node *root);
+
+/* Checks the settings against each other and the hosts, once all the files have been read. */
+void settings_cross_check(const Site *site, Problems *problems, const GPtrArray *roots);

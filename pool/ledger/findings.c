@@ -203,3 +203,19 @@ void subject_findings_save(Ledger *ledger, const char *check, const GPtrArray *l
             close_finding(ledger, old->about, old->finding, staying);
     }
 }
+
+json_t *subject_findings_closings(Ledger *ledger, const json_t *codes)
+{
+    json_t *closings = json_object();
+    g_autofree char *list = json_to_text(codes);
+    sqlite3_stmt *row = database_query(
+        ledger->database,
+        "SELECT lower(coalesce(subjects.name, hosts.name || ':' || part)), max(closed) FROM findings"
+        " LEFT JOIN subjects ON subject = subjects.id LEFT JOIN hosts ON host = hosts.id"
+        " WHERE closed IS NOT NULL AND part IS NOT NULL AND code IN (SELECT value FROM json_each(?))"
+        " AND NOT EXISTS (SELECT 1 FROM hosts WHERE name = far_device) GROUP BY 1",
+        "t", list);
+    while (database_next(ledger->database, row))
+        json_object_set_new(closings, column_text(row, 0), json_real(sqlite3_column_double(row, 1)));
+    return closings;
+}

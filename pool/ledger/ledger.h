@@ -44,6 +44,9 @@ bool ledger_lock(Ledger *ledger, const char *host);
 void ledger_unlock(Ledger *ledger, const char *host);
 bool ledger_is_locked(Ledger *ledger, const char *host);
 
+/* Takes or gives up the lock of the InfiniBand fabric as a whole. False when another process has it. */
+bool ledger_lock_fabric(Ledger *ledger, bool take);
+
 /* A run that installs may queue a host for hours without locking it. It marks the host meanwhile, so that no
  * other such run takes it. A mark dies with its process, as a lock does. False when another process has
  * marked it. */

@@ -11,6 +11,7 @@
 #define SUBJECT_LOCKS (1LL << 39) /* plus a row id of `subjects` */
 #define PASSING_LOCKS (1LL << 40) /* plus a process id */
 #define HOOK_LOCKS (1LL << 41)    /* plus the hash of a hook's name */
+#define FABRIC_LOCK (1LL << 36)
 
 struct Ledger {
     Database *database;

@@ -103,6 +103,11 @@ void ledger_unlock(Ledger *ledger, const char *host)
     subject_unlock(ledger, (Subject){SUBJECT_HOST, host});
 }
 
+bool ledger_lock_fabric(Ledger *ledger, bool take)
+{
+    return ledger_lock_byte(ledger, FABRIC_LOCK, take);
+}
+
 bool ledger_mark_queued(Ledger *ledger, const char *host)
 {
     return ledger_lock_byte(ledger, QUEUE_LOCKS + ledger_host_id(ledger, host), true);

@@ -36,3 +36,7 @@ json_t *subject_history(Ledger *ledger, Subject subject, int limit, bool major);
 GPtrArray *subject_findings_load(Ledger *ledger, const char *check);
 /* Makes these all that the check has open, so it closes those of any link, switch or group that it omits. */
 void subject_findings_save(Ledger *ledger, const char *check, const GPtrArray *list);
+
+/* When a finding with one of these codes last closed, in seconds, by the name of its link or switch, or by
+ * "HOST:PART"; all in lower case. A host's link counts only as the host's own finding. */
+json_t *subject_findings_closings(Ledger *ledger, const json_t *codes);

@@ -1,11 +1,12 @@
 #include "provision/jobs/repairs.h"
 
 #include "base/text.h"
-#include "pool/ledger/readings.h"
 #include "pool/repairs/by_hand.h"
 #include "pool/repairs/repairs.h"
+#include "provision/jobs/fabric.h"
+#include "provision/jobs/fabric/link_host.h"
+#include "provision/jobs/fabric/links.h"
 #include "provision/steps/steps.h"
-#include "provision/views/cabling.h"
 #include "provision/views/repairs.h"
 
 /* The spelling that the codes have. */
@@ -225,26 +226,38 @@ json_t *repairs_note(const RepairRequest *request, bool *is_fine, GError **error
     return ledger_commit(request->ledger, error) ? play(request, job_run, items, is_fine, error) : NULL;
 }
 
-/* Work on a cable drops its link and counts errors, which the fabric's next reading must not hold against it.
- */
-static void mark_mended(json_t *fabric_reading, const json_t *item)
+static void list_mended(json_t *names, const json_t *item)
 {
-    json_t *mended = json_ensure(fabric_reading, "mended", json_object());
     SubjectKind kind;
-    g_autofree char *name = repairs_subject(item, &kind), *key = g_ascii_strdown(name, -1);
-    json_object_set_new(mended, key, json_true());
-    JSON_EACH (host, json_at(item, "hosts")) {
-        g_autofree char *lower = g_ascii_strdown(json_string_value(host), -1);
-        json_object_set_new(mended, lower, json_true());
-    }
+    g_autofree char *name = repairs_subject(item, &kind);
+    json_array_append_new(names, json_from_text(name));
+    json_array_extend(names, json_at(item, "hosts"));
 }
 
-/* Adds the findings of the open items to `findings`. */
-static bool store_closings(const RepairRequest *request, json_t *items, json_t *findings, GError **error)
+/* What UFM has reported as down may be gone for good, which without a plan only a person can know. */
+static void close_ufm_outages(Ledger *ledger, const json_t *findings)
+{
+    g_autoptr(GPtrArray) open = subject_findings_load(ledger, "fabric");
+    guint before = open->len;
+    JSON_EACH (listed, findings)
+        for (guint i = open->len; i-- > 0;) {
+            const Finding *finding = ((SubjectFinding *)open->pdata[i])->finding;
+            if ((finding_is(finding, CODE_FABRIC_LINK_DOWN) ||
+                 finding_is(finding, CODE_FABRIC_SWITCH_DOWN)) &&
+                same(json_text(listed, "code"), finding->code) &&
+                same(json_text(listed, "subject"), finding->subject))
+                g_ptr_array_remove_index(open, i);
+        }
+    if (open->len < before)
+        subject_findings_save(ledger, "fabric", open);
+}
+
+static bool store_closings(const RepairRequest *request, json_t *items, const json_t *findings,
+                           GError **error)
 {
     Ledger *ledger = request->ledger;
     ledger_begin(ledger);
-    g_autoptr(json_t) reading = readings_load(ledger, FABRIC_READING);
+    g_autoptr(json_t) mended = json_array();
     const char *key;
     json_t *item;
     json_object_foreach (items, key, item) {
@@ -252,13 +265,21 @@ static bool store_closings(const RepairRequest *request, json_t *items, json_t *
         if (json_at(item, "closed"))
             continue;
         by_hand_close(ledger, item);
-        json_array_extend(findings, json_at(item, "findings"));
-        if (reading)
-            mark_mended(reading, item);
+        list_mended(mended, item);
     }
-    if (reading)
-        readings_put(ledger, FABRIC_READING, reading);
+    close_ufm_outages(ledger, findings);
+    fabric_note_mended(ledger, mended);
     return ledger_commit(ledger, error);
+}
+
+static json_t *list_open_findings(json_t *items)
+{
+    json_t *findings = json_array(), *item;
+    const char *key;
+    json_object_foreach (items, key, item)
+        if (!json_at(item, "closed"))
+            json_array_extend(findings, json_at(item, "findings"));
+    return findings;
 }
 
 static bool has_system(const GPtrArray *hosts, Ledger *ledger)
@@ -273,9 +294,9 @@ static bool has_system(const GPtrArray *hosts, Ledger *ledger)
 
 json_t *repairs_close(const RepairRequest *request, bool *is_fine, GError **error)
 {
-    static const Step *const steps[] = {&close_repair_step, &discover_optional_step, &read_counters_step,
-                                        &validate_system_step, NULL};
-    g_autoptr(json_t) items = choose(request, error), findings = json_array();
+    static const Step *const steps[] = {&link_enabled_step,  &close_repair_step,    &discover_optional_step,
+                                        &read_counters_step, &validate_system_step, NULL};
+    g_autoptr(json_t) items = choose(request, error), findings = list_open_findings(items);
     if (!items)
         return NULL;
     g_autoptr(GPtrArray) hosts = hosts_of(request->site, items);
@@ -285,9 +306,13 @@ json_t *repairs_close(const RepairRequest *request, bool *is_fine, GError **erro
     if (has_system(hosts, request->ledger))
         job.needs |= NEED_SSH;
     g_autoptr(JobRun) job_run = prepare(request, &job, hosts, error);
-    if (!job_run || !store_closings(request, items, findings, error))
+    LinkRequest links = {.site = request->site, .ledger = request->ledger};
+    g_autoptr(json_t) enabled = job_run ? links_enable_mended(&links, findings, error) : NULL;
+    if (!enabled || !store_closings(request, items, findings, error))
         return NULL;
     json_t *result = play(request, job_run, items, is_fine, error);
+    if (json_array_size(enabled))
+        json_object_set(result, "enabled", enabled);
     JSON_EACH (item, json_at(result, "repairs"))
         if (!json_at(item, "closed"))
             *is_fine = false;

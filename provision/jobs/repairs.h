@@ -26,6 +26,6 @@ typedef json_t *(*RepairAction)(const RepairRequest *request, bool *is_fine, GEr
 json_t *repairs_open(const RepairRequest *request, bool *is_fine, GError **error);
 json_t *repairs_note(const RepairRequest *request, bool *is_fine, GError **error);
 
-/* Closes the findings that only a person can, and validates the hosts. What a check still finds stays open.
- */
+/* Enables the links that were disabled for the repairs, and lists them as `enabled`. Then it closes the
+ * findings that only a person can, and validates the hosts. What a check still finds stays open. */
 json_t *repairs_close(const RepairRequest *request, bool *is_fine, GError **error);

@@ -3,6 +3,7 @@
 #include "pool/ledger/readings.h"
 #include "validate/cabling/moves.h"
 #include "validate/cabling/observed.h"
+#include "validate/fabric/disabled.h"
 #include "validate/fabric/judge.h"
 
 GPtrArray *cables_load_records(const Site *site, Ledger *ledger, const char *snapshots)
@@ -30,15 +31,16 @@ json_t *cables_guids(const GPtrArray *records)
     return guids;
 }
 
-static json_t *compare(Wiring *wiring)
+static json_t *compare(Wiring *wiring, json_t *disabled, guint planned_off)
 {
     json_int_t right = 0, unseen = 0;
     FOR_EACH (const Socket, socket, wiring->sockets) {
         right += socket->planned && socket->seen == socket->planned;
         unseen += socket->planned && !socket_is_judged(socket);
     }
-    return json_pack("{sI sI sI so}", "planned", (json_int_t)wiring->site->cables->len, "right", right / 2,
-                     "unseen", unseen / 2, "moves", moves_find(wiring));
+    return json_pack("{sI sI sI so sO*}", "planned", (json_int_t)wiring->site->cables->len, "right",
+                     right / 2 - planned_off, "unseen", unseen / 2, "moves", moves_find(wiring), "disabled",
+                     json_array_size(disabled) ? disabled : NULL);
 }
 
 Wiring *cables_wiring(const Site *site, Ledger *ledger, const char *snapshots, GError **error)
@@ -60,7 +62,9 @@ Wiring *cables_wiring(const Site *site, Ledger *ledger, const char *snapshots, G
 json_t *cables_report(const Site *site, Ledger *ledger, const char *snapshots, bool learn, GError **error)
 {
     g_autoptr(Wiring) wiring = cables_wiring(site, ledger, snapshots, error);
-    if (!wiring)
+    g_autoptr(json_t) disabled = readings_load(ledger, DISABLED_READING);
+    if (!wiring || !ledger_check(ledger, error))
         return NULL;
-    return learn ? json_pack("{so}", "cables", wiring_learn(wiring)) : compare(wiring);
+    guint planned_off = disabled_see(wiring, disabled);
+    return learn ? json_pack("{so}", "cables", wiring_learn(wiring)) : compare(wiring, disabled, planned_off);
 }

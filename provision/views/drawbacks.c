@@ -25,8 +25,9 @@ static GHashTable *index_faults(const GPtrArray *faults)
             continue;
         if (fault->about.kind == SUBJECT_LINK)
             g_hash_table_insert(by_name, g_ascii_strdown(fault->about.name, -1), fault->finding);
-        g_autoptr(GPtrArray) switches =
-            fault->about.kind == SUBJECT_SWITCH ? range_expand_list(fault->about.name, NULL) : NULL;
+        /* A switch that is hot, or has lost a fan, still carries its traffic. */
+        bool is_gone = fault->about.kind == SUBJECT_SWITCH && !finding_is_intermittent(fault->finding);
+        g_autoptr(GPtrArray) switches = is_gone ? range_expand_list(fault->about.name, NULL) : NULL;
         FOR_EACH (const char, name, switches)
             g_hash_table_insert(by_name, g_ascii_strdown(name, -1), fault->finding);
     }

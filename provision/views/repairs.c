@@ -4,6 +4,43 @@
 #include "pool/repairs/group.h"
 #include "pool/repairs/repairs.h"
 #include "validate/cabling/swaps.h"
+#include "validate/fabric/disabled.h"
+
+static json_t *find_item_of_link(json_t *items, const char *port)
+{
+    const char *cause;
+    json_t *item;
+    json_object_foreach (items, cause, item) {
+        const json_t *first = json_array_get(json_at(item, "findings"), 0);
+        if (!disabled_is_code(json_text(first, "code")) && disabled_is_at(first, port))
+            return item;
+    }
+    return NULL;
+}
+
+/* A disabled link joins the repair of the fault for which it was disabled. Without one it keeps a repair of
+ * its own, whether or not it has come back into use. */
+static void fold_disabled_links(json_t *items, const GPtrArray *faults)
+{
+    FOR_EACH (const SubjectFinding, fault, faults) {
+        g_autofree char *cause = g_strjoin(" ", fault->finding->code, fault->finding->subject, NULL),
+                        *usual = g_strjoin(" ", code_info(CODE_FABRIC_DISABLED)->code,
+                                           fault->finding->subject, NULL);
+        if (!disabled_is_finding(fault->finding) || !json_object_get(items, cause))
+            continue;
+        g_autoptr(json_t) own = json_incref(json_object_get(items, cause));
+        json_object_del(items, cause);
+        json_t *item = find_item_of_link(items, fault->about.name);
+        if (!item) {
+            json_object_set(items, usual, own);
+            continue;
+        }
+        json_array_extend(json_at(item, "findings"), json_at(own, "findings"));
+        json_object_set(item, "remedy", json_at(own, "remedy"));
+        json_give(item, "evidence",
+                  g_strjoin("; ", json_text(item, "evidence"), json_text(own, "evidence"), NULL));
+    }
+}
 
 static json_t *find_items(const Site *site, Ledger *ledger)
 {
@@ -22,7 +59,9 @@ static json_t *find_items(const Site *site, Ledger *ledger)
     swaps_name(findings, records->len);
     g_autoptr(GPtrArray) faults = subject_findings_load(ledger, "fabric");
     g_ptr_array_extend_and_steal(faults, subject_findings_load(ledger, BY_HAND_CHECK));
-    return repairs_group(site, records, faults);
+    json_t *items = repairs_group(site, records, faults);
+    fold_disabled_links(items, faults);
+    return items;
 }
 
 void repairs_match_findings(const Site *site, Ledger *ledger)

@@ -78,3 +78,10 @@ Wear counters_judge(const IbPort *port, const json_t *now, const json_t *before,
     }
     return worst;
 }
+
+bool counters_show_drop(const IbPort *port, const json_t *now, const json_t *before)
+{
+    g_autofree char *key = port_key(port->guid, (guint)port->number);
+    double count = json_quantity(json_object_get(now, key), "LinkDownedCounter");
+    return count > 0 && count != json_quantity(json_object_get(before, key), "LinkDownedCounter");
+}

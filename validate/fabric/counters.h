@@ -12,3 +12,6 @@ typedef enum { WEAR_NONE, WEAR_OLD, WEAR_FLAPS, WEAR_ERRORS } Wear;
 /* `before` is NULL when there is no earlier reading of this link. Appends the evidence, if it finds any. */
 Wear counters_judge(const IbPort *port, const json_t *now, const json_t *before, double seconds,
                     bool may_have_restarted, GString *evidence);
+
+/* Whether the port's count of drops has changed. */
+bool counters_show_drop(const IbPort *port, const json_t *now, const json_t *before);

@@ -1,36 +1,7 @@
 #include "base/text.h"
-#include "inventory/cabling.h"
 #include "validate/fabric/counters.h"
-#include "validate/fabric/survey.h"
-
-/* A node's name may be any bytes. The finding has the name too, because the ledger keeps only the first
- * spelling of a subject, and a repair's cause must be spelt as the plan is now. */
-SubjectFinding *survey_add_fault(const Survey *survey, Code code, Subject about, const char *message)
-{
-    g_autofree char *name = g_utf8_make_valid(about.name, -1), *text = g_utf8_make_valid(message, -1);
-    g_autoptr(GPtrArray) found = findings_new();
-    g_autoptr(json_t) more = json_object();
-    return subject_findings_add(survey->verdict->faults, (Subject){about.kind, name},
-                                findings_add(found, code, name, "%s", text), more);
-}
-
-SubjectFinding *survey_add_link_fault(const Survey *survey, Code code, const json_t *ends,
-                                      const char *message)
-{
-    const json_t *near = json_array_get(ends, 0), *far = json_array_get(ends, 1);
-    g_autofree char *name = cable_end_text(&(CableEnd){json_text(near, "device"), json_text(near, "port")});
-    SubjectFinding *fault = survey_add_fault(survey, code, (Subject){SUBJECT_LINK, name}, message);
-    subject_finding_set_devices(fault, json_text(near, "device"), json_text(far, "device"));
-    return fault;
-}
-
-GPtrArray *survey_host(const Survey *survey, const Socket *socket)
-{
-    Host *host = socket->on_host ? site_find_host(survey->evidence->site, socket->end.device) : NULL;
-    if (host && !g_hash_table_contains(survey->verdict->hosts, host))
-        g_hash_table_insert(survey->verdict->hosts, host, findings_new());
-    return host ? g_hash_table_lookup(survey->verdict->hosts, host) : NULL;
-}
+#include "validate/fabric/disabled.h"
+#include "validate/fabric/events/story.h"
 
 static void report(const Survey *survey, Code code, const char *message)
 {
@@ -91,42 +62,45 @@ static char *key_of(const SubjectFinding *fault)
     return g_strjoin(" ", fault->finding->code, name, NULL);
 }
 
+/* A host keeps its own faults, and trouble in reading is no fault of the fabric. */
+static bool is_kept(const FabricVerdict *verdict, const SubjectFinding *fault)
+{
+    if (fault->about.kind == SUBJECT_GROUP)
+        return verdict->reading && !finding_is(fault->finding, CODE_FABRIC_NO_EVENTS);
+    return fault->about.kind != SUBJECT_HOST;
+}
+
 /* A fault that was found again takes the place of its earlier self. */
 static void list_open(FabricVerdict *verdict, const GPtrArray *unjudged)
 {
     g_autoptr(GHashTable) found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     FOR_EACH (const SubjectFinding, fault, verdict->faults) {
+        if (!is_kept(verdict, fault))
+            continue;
         g_hash_table_add(found, key_of(fault));
         subject_findings_add_copy(verdict->open, fault);
     }
     FOR_EACH (const SubjectFinding, fault, unjudged) {
         g_autofree char *key = key_of(fault);
-        if (!g_hash_table_contains(found, key))
+        if (!g_hash_table_contains(found, key) && !disabled_is_finding(fault->finding))
             subject_findings_add_copy(verdict->open, fault);
     }
 }
 
-static void judge_topology(Survey *survey, const char *text)
+/* Gives the open faults that the reading says nothing about. */
+static GPtrArray *judge_topology(const Survey *survey, const char *text)
 {
     const FabricEvidence *evidence = survey->evidence;
     FabricVerdict *verdict = survey->verdict;
-    g_autoptr(Wiring) wiring = survey->wiring = wiring_new(evidence->site);
-    g_autoptr(Naming) naming = survey->naming = naming_new(survey->topology, wiring, evidence->guids);
-    list_nodes(survey);
-    if (survey->topology->links->len == 0) {
-        report(survey, CODE_FABRIC_ISOLATED, "the adapter that looked has no link, so it sees only itself");
-        return;
-    }
-    naming_see_links(naming);
-    g_autoptr(json_t) cables = wiring_learn(wiring);
+    survey_disabled(survey);
+    g_autoptr(json_t) cables = wiring_learn(survey->wiring);
     json_array_extend(verdict->cables, cables);
     judge_manager(survey);
     g_autoptr(json_t) counters = read_counters(survey);
     verdict->has_counters = counters;
     survey_links(survey, counters);
-    g_autoptr(GPtrArray) unjudged = survey_unjudged(survey);
+    GPtrArray *unjudged = survey_unjudged(survey);
     survey_layout(survey);
-    list_open(verdict, unjudged);
     verdict->reading = json_pack("{so sO*}", "topology", json_from_text(text), "counters",
                                  json_at(evidence->earlier, "counters"));
     if (!counters && json_at(evidence->earlier, "mended"))
@@ -134,6 +108,54 @@ static void judge_topology(Survey *survey, const char *text)
     if (counters)
         json_object_set_new(verdict->reading, "counters",
                             json_pack("{sf sO}", "time", evidence->time, "ports", counters));
+    return unjudged;
+}
+
+/* Whatever hosts these add to the verdict, the reading has not judged. */
+static void judge_the_rest(const Survey *survey)
+{
+    const FabricEvidence *evidence = survey->evidence;
+    FabricVerdict *verdict = survey->verdict;
+    FOR_EACH (Host, host, evidence->site->hosts)
+        if (!g_hash_table_contains(verdict->hosts, host))
+            g_hash_table_add(verdict->unread, host);
+    if (!verdict->reading)
+        survey_disabled(survey);
+    if (evidence->events_trouble)
+        report(survey, CODE_FABRIC_NO_EVENTS, evidence->events_trouble);
+    if (!evidence->events)
+        return;
+    verdict->reported = evidence->reported ? json_deep_copy(evidence->reported) : json_object();
+    verdict->recent = event_log_to_json(evidence->events, EVENTS_WINDOW_SECONDS, evidence->time);
+    survey_events(survey);
+}
+
+/* `problem` says why there is no text. */
+static void judge_all(Survey *survey, const char *text, const char *problem)
+{
+    const FabricEvidence *evidence = survey->evidence;
+    g_autoptr(Wiring) wiring = survey->wiring = wiring_new(evidence->site);
+    g_autoptr(Naming) naming = survey->naming = naming_new(survey->topology, wiring, evidence->guids);
+    naming_see_links(naming);
+    g_autoptr(GHashTable) ports = survey->ports = g_hash_table_new(NULL, NULL);
+    FOR_EACH (const IbNode, node, survey->topology->nodes)
+        FOR_EACH (IbPort, port, node->ports)
+            if (!node->is_aggregator && !port->peer->node->is_aggregator)
+                g_hash_table_insert(ports, naming_socket(naming, port), port);
+    g_autoptr(Story) story = survey->story =
+        evidence->events ? story_new(survey, evidence->events->events) : NULL;
+    g_autoptr(GPtrArray) unjudged = NULL;
+    if (!problem)
+        list_nodes(survey);
+    if (problem)
+        report(survey, CODE_FABRIC_UNKNOWN, problem);
+    else if (survey->topology->links->len == 0)
+        report(survey, CODE_FABRIC_ISOLATED, "the adapter that looked has no link, so it sees only itself");
+    else
+        unjudged = judge_topology(survey, text);
+    judge_the_rest(survey);
+    survey_offer_commands(survey);
+    list_open(survey->verdict, unjudged ? unjudged : evidence->open);
 }
 
 FabricVerdict *fabric_judge(const FabricEvidence *evidence)
@@ -145,15 +167,16 @@ FabricVerdict *fabric_judge(const FabricEvidence *evidence)
                         .cables = json_array(),
                         .faults = subject_findings_new(),
                         .open = subject_findings_new(),
-                        .hosts = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref)};
+                        .hosts = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
+                        .unread = g_hash_table_new(NULL, NULL)};
     g_autoptr(GError) error = NULL;
-    const char *text = snapshot_read(evidence->snapshot, "ibnetdiscover.txt", &error);
+    const char *text =
+        evidence->snapshot ? snapshot_read(evidence->snapshot, "ibnetdiscover.txt", &error) : NULL;
     g_autoptr(Topology) topology = text ? topology_parse(text, &error) : NULL;
+    if (!topology)
+        topology = topology_new();
     Survey survey = {.evidence = evidence, .topology = topology, .verdict = verdict};
-    if (topology)
-        judge_topology(&survey, text);
-    else
-        report(&survey, CODE_FABRIC_UNKNOWN, error->message);
+    judge_all(&survey, text, error ? error->message : evidence->trouble);
     FOR_EACH (const SubjectFinding, fault, verdict->faults)
         json_array_append_new(json_at(verdict->result, "faults"), subject_finding_to_json(fault));
     return verdict;
@@ -170,6 +193,9 @@ void fabric_verdict_free(FabricVerdict *verdict)
     g_ptr_array_unref(verdict->faults);
     g_ptr_array_unref(verdict->open);
     g_hash_table_unref(verdict->hosts);
+    g_hash_table_unref(verdict->unread);
+    json_decref(verdict->reported);
+    json_decref(verdict->recent);
     g_free(verdict);
 }
 

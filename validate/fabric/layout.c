@@ -95,6 +95,20 @@ bool survey_misses_plan(const Survey *survey)
     return has_plan(survey);
 }
 
+bool survey_has_matched_plan(const Survey *survey)
+{
+    return has_plan(survey) && !survey_misses_plan(survey);
+}
+
+bool survey_lacks_planned_switch(const Survey *survey, const char *name)
+{
+    g_autofree char *key = g_ascii_strdown(name, -1);
+    FOR_EACH (const Socket, socket, (GPtrArray *)g_hash_table_lookup(survey->wiring->by_device, key))
+        if (survey_is_on_missing_switch(survey, socket))
+            return survey->topology->links->len && survey_has_matched_plan(survey);
+    return false;
+}
+
 void survey_layout(const Survey *survey)
 {
     if (!has_plan(survey))

@@ -2,14 +2,16 @@
 #include "inventory/cabling.h"
 #include "inventory/site/expect.h"
 #include "validate/fabric/counters.h"
-#include "validate/fabric/survey.h"
+#include "validate/fabric/disabled.h"
+#include "validate/fabric/events/story.h"
+#include "validate/fabric/paths.h"
 
 typedef struct {
     const Survey *survey;
     const json_t *counters;
-    Topology *earlier; /* may be NULL */
-    GHashTable *usual; /* by kind_of, a link of the most common rate */
-    GHashTable *cut;   /* both ports of each link that is to be disabled */
+    Topology *earlier;     /* may be NULL */
+    GHashTable *usual;     /* by kind_of, a link of the most common rate */
+    GHashTable *restarted; /* the names of the devices whose links have all dropped */
 } Links;
 
 /* Links between the same two models should run alike. */
@@ -38,53 +40,11 @@ static GHashTable *find_usual(const Topology *topology)
     return usual;
 }
 
-static bool can_spare(const Links *links, const IbPort *link)
-{
-    g_autoptr(GPtrArray) queue = g_ptr_array_new();
-    g_autoptr(GHashTable) reached = g_hash_table_new(NULL, NULL);
-    g_ptr_array_add(queue, link->node);
-    FOR_EACH (const IbNode, node, queue)
-        FOR_EACH (const IbPort, port, node->ports) {
-            if (port == link || !port->peer->node->is_switch || g_hash_table_contains(links->cut, port))
-                continue;
-            if (port->peer->node == link->peer->node)
-                return true;
-            if (g_hash_table_add(reached, port->peer->node))
-                g_ptr_array_add(queue, port->peer->node);
-        }
-    return false;
-}
-
-/* The commands that were offered before count as run. */
-static void offer_command(const Links *links, IbPort *link, SubjectFinding *fault)
-{
-    if (!can_spare(links, link)) {
-        json_put(fault->more, "caution", "Do not disable it: that would cut off a part of the fabric.");
-        return;
-    }
-    g_hash_table_add(links->cut, link);
-    g_hash_table_add(links->cut, link->peer);
-    json_object_set_new(fault->more, "command",
-                        json_sprintf("ibportstate -G 0x%016" G_GINT64_MODIFIER "x %d disable",
-                                     link->node->guid, link->number));
-}
-
 static void report(const Links *links, IbPort *link, Code code, const char *what)
 {
-    const Survey *survey = links->survey;
-    const Socket *near = naming_socket(survey->naming, link),
-                 *far = naming_socket(survey->naming, link->peer);
-    g_autofree char *subject = cable_end_text(&near->end), *one = socket_describe(survey->wiring, near),
-                    *other = socket_describe(survey->wiring, far),
-                    *message = g_strdup_printf("The link between %s and %s %s.", one, other, what);
-    json_t *ends =
-        json_pack("[oo]", socket_to_json(survey->wiring, near), socket_to_json(survey->wiring, far));
-    SubjectFinding *fault = survey_add_link_fault(survey, code, ends, message);
-    json_object_set_new(fault->more, "ends", ends);
-    if (far->on_host)
-        findings_add(survey_host(survey, far), code, far->end.port, "the link to %s %s", subject, what);
-    if (link->peer->node->is_switch && code_info(code)->result == RESULT_FAIL)
-        offer_command(links, link, fault);
+    const Naming *naming = links->survey->naming;
+    survey_report_link(links->survey, naming_socket(naming, link), naming_socket(naming, link->peer), code,
+                       what);
 }
 
 static void judge_rate(const Links *links, IbPort *link, const Host *host)
@@ -114,6 +74,44 @@ static bool is_mended(const Links *links, IbPort *port)
     return json_object_get(mended, link) || json_object_get(mended, device);
 }
 
+static bool has_dropped(const Links *links, const IbPort *port)
+{
+    const json_t *before = json_at(links->survey->evidence->earlier, "counters/ports");
+    return counters_show_drop(port, links->counters, before) ||
+           counters_show_drop(port->peer, links->counters, before);
+}
+
+/* Cables do not all fail at once, so a device with several links that have all dropped has restarted. */
+static GHashTable *find_restarted(const Links *links)
+{
+    g_autoptr(GHashTable) once = g_hash_table_new(g_str_hash, g_str_equal),
+                          steady = g_hash_table_new(g_str_hash, g_str_equal);
+    GHashTable *restarted = g_hash_table_new(g_str_hash, g_str_equal);
+    FOR_EACH (const IbNode, node, links->counters ? links->survey->topology->nodes : NULL)
+        FOR_EACH (const IbPort, port, node->ports) {
+            if (port->peer->node->is_aggregator || g_hash_table_contains(steady, node->name))
+                continue;
+            if (!has_dropped(links, port)) {
+                g_hash_table_add(steady, node->name);
+                g_hash_table_remove(restarted, node->name);
+            } else if (!g_hash_table_add(once, node->name)) {
+                g_hash_table_add(restarted, node->name);
+            }
+        }
+    return restarted;
+}
+
+static bool may_have_restarted(const Links *links, const IbPort *link, const Host *host, double since)
+{
+    const Survey *survey = links->survey;
+    if (host && json_number_value(json_object_get(survey->evidence->changed, host->name)) > since)
+        return true;
+    return g_hash_table_contains(links->restarted, link->node->name) ||
+           g_hash_table_contains(links->restarted, link->peer->node->name) ||
+           story_explains_drop(survey->story, naming_socket(survey->naming, link),
+                               naming_socket(survey->naming, link->peer), since);
+}
+
 /* A link that was not there before, or has been mended, has been plugged in since, which counts as drops and
  * errors. */
 static void judge_wear(const Links *links, IbPort *link, const Host *host)
@@ -125,7 +123,7 @@ static void judge_wear(const Links *links, IbPort *link, const Host *host)
                         !is_mended(links, link->peer);
     const json_t *before = is_untouched ? json_at(evidence->earlier, "counters/ports") : NULL;
     double then = json_quantity(evidence->earlier, "counters/time");
-    bool restarted = host && json_number_value(json_object_get(evidence->changed, host->name)) > then;
+    bool restarted = before && has_dropped(links, link) && may_have_restarted(links, link, host, then);
     g_autoptr(GString) found = g_string_new(NULL);
     Wear near = counters_judge(link, links->counters, before, evidence->time - then, restarted, found),
          far = counters_judge(link->peer, links->counters, before, evidence->time - then, restarted, found),
@@ -142,8 +140,9 @@ void survey_links(const Survey *survey, const json_t *counters)
 {
     const char *text = counters ? json_text(survey->evidence->earlier, "topology") : NULL;
     g_autoptr(Topology) earlier = text ? topology_parse(text, NULL) : NULL;
-    g_autoptr(GHashTable) usual = find_usual(survey->topology), cut = g_hash_table_new(NULL, NULL);
-    Links links = {survey, counters, earlier, usual, cut};
+    g_autoptr(GHashTable) usual = find_usual(survey->topology);
+    Links links = {survey, counters, earlier, usual, NULL};
+    g_autoptr(GHashTable) restarted = links.restarted = find_restarted(&links);
     FOR_EACH (IbPort, link, survey->topology->links) {
         if (link->peer->node->is_aggregator)
             continue;
@@ -153,5 +152,35 @@ void survey_links(const Survey *survey, const json_t *counters)
         judge_rate(&links, link, host);
         if (counters)
             judge_wear(&links, link, host);
+    }
+}
+
+static bool is_mended_by_disabling(const Finding *finding)
+{
+    return finding_is_intermittent(finding) || finding_is(finding, CODE_FABRIC_SLOW_LINK) ||
+           finding_is(finding, CODE_FABRIC_NOT_DISABLED);
+}
+
+/* The commands that were offered before count as run. */
+void survey_offer_commands(const Survey *survey)
+{
+    const FabricEvidence *evidence = survey->evidence;
+    g_autoptr(GHashTable) cut = disabled_ports(survey->topology, evidence->disabled, evidence->unhealthy);
+    FOR_EACH (SubjectFinding, fault, survey->verdict->faults) {
+        const json_t *end = json_array_get(json_at(fault->more, "ends"), 0);
+        if (!end || !is_mended_by_disabling(fault->finding))
+            continue;
+        CableEnd name = {json_text(end, "device"), json_text(end, "port")};
+        IbPort *link = survey_port(survey, wiring_socket(survey->wiring, &name, PROTOCOL_IB));
+        if (!link || !link->node->is_switch || !link->peer->node->is_switch)
+            continue;
+        if (!paths_can_spare(link, cut)) {
+            json_put(fault->more, "caution", "Do not disable it: that would cut off a part of the fabric.");
+            continue;
+        }
+        paths_cut(cut, link);
+        json_object_set_new(fault->more, "command",
+                            json_sprintf("ibportstate -G 0x%016" G_GINT64_MODIFIER "x %d disable",
+                                         link->node->guid, link->number));
     }
 }

@@ -17,8 +17,7 @@ struct Naming {
     GHashTable *likely;  /* from adapters_pair_in_order, which is good enough for a vote */
 };
 
-/* Of a switch: "17", "P17", or by its cage, "9/1", "1/9/1", "IB1/9/1" or "sw9p1". 0 for any other name. */
-static int port_number(const char *port)
+int naming_port_number(const char *port)
 {
     guint64 numbers[3] = {0};
     int count = 0;
@@ -35,7 +34,7 @@ static int port_number(const char *port)
 
 bool naming_is_switch(const Socket *socket)
 {
-    return !socket->on_host && port_number(socket->end.port) &&
+    return !socket->on_host && naming_port_number(socket->end.port) &&
            g_ascii_strncasecmp(socket->end.device, "H-", 2) != 0;
 }
 
@@ -47,7 +46,8 @@ static char *end_key(const char *device, const char *adapter, int number)
 
 static char *adapter_of(const Socket *socket)
 {
-    return port_number(socket->end.port) ? NULL : g_strndup(socket->end.port, strcspn(socket->end.port, "/"));
+    return naming_port_number(socket->end.port) ? NULL
+                                                : g_strndup(socket->end.port, strcspn(socket->end.port, "/"));
 }
 
 static char *socket_key(const Socket *socket, bool whole_node)
@@ -56,8 +56,8 @@ static char *socket_key(const Socket *socket, bool whole_node)
     g_autofree char *adapter = adapter_of(socket);
     return end_key(socket->end.device, adapter,
                    whole_node ? 0
-                   : !adapter ? port_number(port)
-                   : slash    ? port_number(slash + 1)
+                   : !adapter ? naming_port_number(port)
+                   : slash    ? naming_port_number(slash + 1)
                               : 1);
 }
 
@@ -124,7 +124,7 @@ static void take_description(Naming *naming, IbNode *node, bool planned_only)
     const char *device = cabling_find_device(naming->wiring->site, words[0]),
                *adapter = node->is_switch ? NULL : words[1];
     g_autofree char *driver_name = adapter && g_str_has_prefix(adapter, "HCA-")
-                                       ? g_strdup_printf("mlx5_%d", port_number(adapter + 4) - 1)
+                                       ? g_strdup_printf("mlx5_%d", naming_port_number(adapter + 4) - 1)
                                        : NULL;
     if (device && driver_name && !find_planned(naming, device, adapter, 0))
         adapter = driver_name;
@@ -165,7 +165,7 @@ static Guess guess_switch(const Naming *naming, IbNode *node)
             continue;
         g_autofree char *key = g_ascii_strdown(meant->end.device, -1);
         json_int_t tally = json_integer_value(json_object_get(votes, key)) + 1 +
-                           (port_number(meant->end.port) == port->number);
+                           (naming_port_number(meant->end.port) == port->number);
         json_object_set_new(votes, key, json_integer(tally));
         if (!same_nocase(meant->end.device, best.device))
             next = MAX(next, MIN(tally, most));
@@ -297,15 +297,23 @@ void naming_free(Naming *naming)
     g_free(naming);
 }
 
+static Socket *unplanned_socket(const Naming *naming, const char *device, const char *adapter, int port)
+{
+    g_autofree char *number = g_strdup_printf("%d", port),
+                    *name = adapter ? g_strjoin("/", adapter, port > 1 ? number : NULL, NULL) : NULL;
+    return wiring_socket(naming->wiring, &(CableEnd){device, name ? name : number}, PROTOCOL_IB);
+}
+
 Socket *naming_socket(const Naming *naming, const IbPort *port)
 {
     Socket *planned = planned_socket(naming, port);
-    if (planned)
-        return planned;
-    const char *adapter = port->node->adapter;
-    g_autofree char *number = g_strdup_printf("%d", port->number),
-                    *name = adapter ? g_strjoin("/", adapter, port->number > 1 ? number : NULL, NULL) : NULL;
-    return wiring_socket(naming->wiring, &(CableEnd){port->node->name, name ? name : number}, PROTOCOL_IB);
+    return planned ? planned : unplanned_socket(naming, port->node->name, port->node->adapter, port->number);
+}
+
+Socket *naming_find_socket(const Naming *naming, const char *device, const char *adapter, int number)
+{
+    Socket *planned = find_planned(naming, device, adapter, number);
+    return planned ? planned : unplanned_socket(naming, device, adapter, number);
 }
 
 bool naming_has_found(const Naming *naming, const Socket *socket)

@@ -13,6 +13,11 @@ void naming_free(Naming *naming);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Naming, naming_free)
 
 Socket *naming_socket(const Naming *naming, const IbPort *port);
+/* The same for a port that need not have been seen. `adapter` is NULL on a switch. */
+Socket *naming_find_socket(const Naming *naming, const char *device, const char *adapter, int number);
+
+/* Of a switch: "17", "P17", or by its cage, "9/1", "1/9/1", "IB1/9/1" or "sw9p1". 0 for any other name. */
+int naming_port_number(const char *port);
 
 /* Whether the device of this planned socket is a switch, and whether it was found. */
 bool naming_is_switch(const Socket *socket);

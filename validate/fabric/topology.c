@@ -5,6 +5,7 @@
 #include "validate/parse/lines.h"
 
 #define MAX_PORT 255
+#define ORIGIN "# Initiated from node "
 
 /* NVLink 5 is managed as an InfiniBand subnet, in which a GPU is an adapter. */
 #define NVLINK_GPU_MODEL 0x2900
@@ -49,6 +50,14 @@ static void node_free(void *data)
     g_free(node->name);
     g_free(node->adapter);
     g_free(node);
+}
+
+Topology *topology_new(void)
+{
+    Topology topology = {.nodes = g_ptr_array_new_with_free_func(node_free),
+                         .links = g_ptr_array_new(),
+                         .by_guid = g_hash_table_new(g_int64_hash, g_int64_equal)};
+    return g_memdup2(&topology, sizeof topology);
 }
 
 void topology_free(Topology *topology)
@@ -121,7 +130,9 @@ static void read_link(Reader *reader, char **parts)
            *far = add_port(peer, parts[PEER_NUMBER], parts[PEER_GUID], parts[RATE]);
     near->peer = far;
     far->peer = near;
-    g_ptr_array_add(reader->topology->links, near->node->is_switch ? near : far);
+    IbPort *first = near->node->is_switch ? near : far;
+    first->names_link = true;
+    g_ptr_array_add(reader->topology->links, first);
 }
 
 static void read_node(Reader *reader, char **parts)
@@ -135,11 +146,21 @@ static void read_node(Reader *reader, char **parts)
     node->is_aggregator = !node->is_switch && strstr(node->description, "Aggregation Node");
 }
 
+static void read_origin(Topology *topology, const char *line)
+{
+    char *rest;
+    topology->origin = g_ascii_strtoull(line + strlen(ORIGIN), &rest, 16);
+    if (g_str_has_prefix(rest, " port "))
+        topology->origin_port = g_ascii_strtoull(rest + strlen(" port "), NULL, 16);
+}
+
 static bool read_line(Reader *reader, const char *line)
 {
     g_auto(GStrv) parts = lines_match(*line == '[' ? reader->port_form : reader->node_form, line);
     if (g_str_has_prefix(line, "devid="))
         reader->model = (guint)g_ascii_strtoull(line + strlen("devid="), NULL, 16);
+    if (g_str_has_prefix(line, ORIGIN))
+        read_origin(reader->topology, line);
     if (*line == '[' && (!parts || !reader->node))
         return false;
     if (parts)
@@ -149,9 +170,7 @@ static bool read_line(Reader *reader, const char *line)
 
 Topology *topology_parse(const char *text, GError **error)
 {
-    g_autoptr(Topology) topology = g_new(Topology, 1);
-    *topology = (Topology){g_ptr_array_new_with_free_func(node_free), g_ptr_array_new(),
-                           g_hash_table_new(g_int64_hash, g_int64_equal)};
+    g_autoptr(Topology) topology = topology_new();
     g_autoptr(GRegex) node_form = regex_get(
                           "^(?:Switch|Ca|Rt)\\s+\\d+\\s+\"([SHR]-[0-9a-f]{16})\"\\s+# \"(.*)\"(.*)$",
                           G_REGEX_RAW | G_REGEX_OPTIMIZE),

@@ -12,6 +12,7 @@ struct IbPort {
     int number;
     guint64 guid; /* on a switch, the node's */
     IbPort *peer;
+    bool names_link; /* It is the end that Topology.links has. */
     int width;
     double lane;   /* Gb/s; 0 for a speed that we do not know */
     char rate[16]; /* "4xNDR" */
@@ -35,8 +36,11 @@ typedef struct {
     GPtrArray *nodes;
     GPtrArray *links; /* one end of each: the switch's, where there is one */
     GHashTable *by_guid;
+    guint64 origin, origin_port; /* the GUIDs through which it was read; 0 when the text does not say */
 } Topology;
 
+/* One that has no nodes. */
+Topology *topology_new(void);
 Topology *topology_parse(const char *text, GError **error);
 void topology_free(Topology *topology);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Topology, topology_free)

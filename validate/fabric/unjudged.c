@@ -1,9 +1,10 @@
 /* Which open faults a reading says nothing about. Silence is not health, so those stay open.
  *
- * So do the intermittent faults of a link between switches, which a quiet reading does not close. They are
- * marked as quiet. A host keeps those of its own links among its own findings.
+ * So do the intermittent faults of a switch or of a link between switches, which a quiet reading does not
+ * close. They are marked as quiet. A host keeps those of its own links among its own findings.
  *
- * What is gone from both the fabric and the plan can never be seen again, so its faults do close. */
+ * What is gone from both the fabric and the plan can never be seen again, so its faults do close. Only UFM's
+ * word that something is down stays open then, at a site whose plan cannot say that it is missing. */
 #include "inventory/cabling.h"
 #include "validate/fabric/survey.h"
 
@@ -28,13 +29,25 @@ static bool link_is_unjudged(const Survey *survey, const Sight *sight, const Sub
 {
     if (is_missing(survey, sight, fault->device) || is_missing(survey, sight, fault->far_device))
         return true;
-    if (!is_from_counters(fault->finding) && !finding_is(fault->finding, CODE_FABRIC_SLOW_LINK))
-        return false;
     g_autofree char *name = g_ascii_strdown(fault->about.name, -1);
     const Socket *socket = g_hash_table_lookup(sight->sockets, name);
     if (!socket)
+        return finding_is(fault->finding, CODE_FABRIC_LINK_DOWN) && !survey_has_matched_plan(survey);
+    if (!is_from_counters(fault->finding) && !finding_is(fault->finding, CODE_FABRIC_SLOW_LINK))
         return false;
-    return !socket->seen || (is_from_counters(fault->finding) && !survey->verdict->has_counters);
+    return !survey_port(survey, socket) ||
+           (is_from_counters(fault->finding) && !survey->verdict->has_counters);
+}
+
+static bool switch_is_unjudged(const Survey *survey, const SubjectFinding *fault)
+{
+    if (!finding_is(fault->finding, CODE_FABRIC_SWITCH_DOWN))
+        return survey_misses_plan(survey);
+    FOR_EACH (const IbNode, node, survey->topology->nodes)
+        if (same_nocase(node->name, fault->about.name) ||
+            node->guid == guid_parse(json_text(fault->more, "guid")))
+            return false;
+    return !survey_has_matched_plan(survey);
 }
 
 /* Switches keep their LIDs when the manager dies, so LIDs show one only when they are new. */
@@ -54,13 +67,15 @@ static bool is_unjudged(const Survey *survey, const Sight *sight, const SubjectF
     if (fault->about.kind == SUBJECT_LINK)
         return link_is_unjudged(survey, sight, fault);
     if (fault->about.kind == SUBJECT_SWITCH)
-        return survey_misses_plan(survey);
+        return switch_is_unjudged(survey, fault);
     return finding_is(fault->finding, CODE_FABRIC_NO_MANAGER) && !shows_manager(survey);
 }
 
 static bool has_gone_quiet(const Survey *survey, const Sight *sight, const SubjectFinding *fault)
 {
     const Site *site = survey->evidence->site;
+    if (fault->about.kind == SUBJECT_SWITCH)
+        return finding_is_intermittent(fault->finding);
     if (!finding_is_intermittent(fault->finding) || site_find_host(site, fault->device) ||
         site_find_host(site, fault->far_device))
         return false;
@@ -70,9 +85,11 @@ static bool has_gone_quiet(const Survey *survey, const Sight *sight, const Subje
 
 static void make_quiet(Finding *finding)
 {
+    const char *remedy = code_find(finding->code)->remedy;
     g_free(finding->remedy);
-    finding->remedy = g_strconcat(code_find(finding->code)->remedy,
-                                  " Then run `rackwake repairs close {host} --did TEXT`.", NULL);
+    finding->remedy = g_strconcat(
+        remedy,
+        strstr(remedy, "repairs close") ? "" : " Then run `rackwake repairs close {host} --did TEXT`.", NULL);
     finding->is_quiet = true;
 }
 
