@@ -144,3 +144,13 @@ def test_watch_reads_the_fabric_and_its_trouble_stops_no_hosts_round(site, pool)
     lab("repair", "n2", "all")
     printed = site.text("watch", "--rounds", "3", "--interval", "10ms")
     assert (printed.status, len(site("pool", "list").hosts)) == (0, 4)
+
+
+def test_a_host_that_ufm_has_lost_leaves_the_pool_unless_it_was_switched_off(site, pool):
+    _, fabric = make_fabric(site, pool)
+    site.write("saved/ibnetdiscover.txt", fabric.text())
+    site("power", "off", "n2", "--yes")
+    events = Events(fabric).links(329, "n2").device(331, "n2").links(329, "n3").device(331, "n3")
+    result = site("fabric", "--from", "saved", "--events", site.write("events", events.log()))
+    assert (faulty(result), result.states) == ([("host-down", "n3")], {"n3": "faulted"})
+    assert site("fabric", "--from", "saved").json["hosts"] == []

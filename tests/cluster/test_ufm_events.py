@@ -116,11 +116,12 @@ STORIES = {
 
 @pytest.mark.parametrize("case", STORIES)
 def test_what_the_events_mean(site, fabric, case):
+    """These hosts have no system, so it is not held against them that a link is down."""
     story, expected = STORIES[case]
     story(events := Events(fabric))
     result = read(site, events, "--dry-run")
     assert faulty(result) == expected
-    assert set(result.hosts) == {"n3" for _, name in expected if "n3" in name}
+    assert set(result.hosts) == {"n3" for code, name in expected if "n3" in name and not code.endswith("down")}
     assert result.status == any(code != "hot-adapter" for code, _ in expected)
 
 
