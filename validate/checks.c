@@ -177,7 +177,7 @@ GPtrArray *learn_flaws(const CheckInput *evidence, const json_t *expect)
     GPtrArray *flaws = findings_new();
     add_flaws(&own, WORDS("pcie"), flaws);
     host.expect.pcie = NULL;
-    add_flaws(&own, WORDS("pcie", "gpu", "nvlink", "infiniband"), flaws);
+    add_flaws(&own, WORDS("pcie", "gpu", "nvlink", "infiniband", "roce"), flaws);
     return flaws;
 }
 

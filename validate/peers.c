@@ -223,11 +223,11 @@ static void add_odd_rails(const Norm *norm, const char *text, const json_t *trai
                *device = norm->name + strlen(TRAIT_RAILS_ON);
     g_autofree char *seen = name_rails(text, adapters), *usual = name_rails(norm->usual, adapters);
     Finding *finding = findings_add(found, CODE_PEERS_ODD, norm->name,
-                                    "%s has its %s, but %s of %d of the %d like hosts on that switch", device,
-                                    seen, usual, (int)norm->most, (int)norm->voters);
+                                    "has %s on %s, where %d of the %d like hosts on that switch have %s",
+                                    seen, device, (int)norm->most, (int)norm->voters, usual);
     finding_set_values(finding, norm->usual, text);
     set_text(&finding->remedy,
-             "Move each of these cables to the switch of its own rail, and validate {host} again.");
+             "Move each cable to the switch of its own rail, or enable LLDP where a rail hears none.");
 }
 
 void peers_judge(Peers *peers, const Host *host, json_t *traits, const double *figures, GPtrArray *findings)

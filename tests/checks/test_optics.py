@@ -1,8 +1,10 @@
 """The `optics` check: its rules, its probe, and the repairs that it leads to."""
 
+import contextlib
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
 
 import pytest
@@ -323,6 +325,17 @@ def test_hot_ports_in_one_rack_are_one_repair(site, rack):
     lab("repair", "n6", "optics-dim")
     assert site("validate", "n[1-3,6]").codes == {}
     assert set(repairs()) == {("n4", "cooling"), ("n5", "cooling")}
+
+
+def test_a_host_that_has_never_run_these_checks_keeps_its_place(site, pool):
+    pool(1, platform=RAILS)
+    forget = "UPDATE facts SET value = json_remove(value, '$.checks.optics', '$.checks.roce') WHERE kind = 'details'"
+    with contextlib.closing(sqlite3.connect(site.directory / "site.db", isolation_level=None)) as ledger:
+        ledger.execute(forget)
+    partly = site("validate", "--only", "clock")
+    assert partly.states == {"n1": "usable"} and "optics" not in partly.hosts["n1"]["checks"]
+    whole = site("validate")
+    assert (whole.states, whole.hosts["n1"]["checks"]["optics"]) == ({"n1": "usable"}, "pass")
 
 
 def test_a_check_of_the_sites_keeps_its_name(site):

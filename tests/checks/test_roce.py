@@ -262,7 +262,7 @@ def test_rails_against_those_of_the_peers(site):
     found = odd_ones(site, [cabled(switches) for switches in ["acbd", "ijij", *sound]])
     assert {(name, subject[-1]) for name, subject in found} == {("n1", "b"), ("n1", "c"), ("n2", "i"), ("n2", "j")}
     assert found["n1", "RoCE rails on b"]["message"] == (
-        "b has its rail 3 (mlx5_1), but rail 2 (mlx5_2) of 12 of the 13 like hosts on that switch"
+        "has rail 3 (mlx5_1) on b, where 12 of the 13 like hosts on that switch have rail 2 (mlx5_2)"
     )
 
 
@@ -284,6 +284,7 @@ def test_rails_against_a_plan_that_names_adapters(site, names):
     site.write("cabling.yaml", {"cables": [{"a": a, "z": z, "protocol": "ethernet"} for a, z in cables]})
     site.edit(hosts=[{"name": "n1"}])
     assert site("validate", "--from", "saved", "--only", "cabling").codes == {"n1": ["cabling.swapped"] * 2}
+    assert [move["kind"] for move in site("cabling", "--from", "saved").json["moves"]] == ["swap"]
 
 
 def fake_rail(site, number, interface, owner=None):

@@ -19,6 +19,19 @@ PLATFORM = {
     "zfs": {"pools": ["tank"]},
     "software": {"services": ["docker"]},
 }
+RAIL = {
+    "roce.txt": "== mlx5_0 links\npci:0000:1a:00.0\ninterface:eth0\nnet/eth0/mtu:9000\n"
+    "== mlx5_0 sysfs\ngids/3:0000:0000:0000:0000:0000:ffff:c000:0207\ngid_attrs/types/3:RoCE v2\n"
+    "gid_attrs/ndevs/3:eth0\nroce_np/enable/3:1\nroce_rp/enable/3:1\ntraffic_class:Global tclass=106\n"
+    "== mlx5_0 dcb-pfc\nprio-pfc 2:off 3:on\n== status 0\n== mlx5_0 dcb-app\ndscp-prio 26:3\n"
+    "== mlx5_1 mlnx_qos\nPriority trust state: dscp\nprio:3 dscp:27,26,\nenabled 0 0 0 1 0 0 0 0\n",
+    "counters-roce.txt": "== mlx5_0 ethtool\nrx_prio3_pause_duration: 900000000\n",
+    "earlier-counters-roce.txt": "== mlx5_0 ethtool\nrx_crc_errors_phy: 1\n",
+    "boot.txt": "uptime=9\n",
+    "optics.txt": "== eth0 ethtool\nIdentifier : 0x11\nModule temperature : 70.00 degrees C\n"
+    "Rcvr signal avg optical power(Channel 1) : 0.1000 mW / -10.00 dBm\n"
+    "Laser rx power low alarm threshold : 0.2000 mW / -7.00 dBm\n== status 0\n",
+}
 CARDS = [{"id": "10de:2330", "count": 1}, {"id": "15b3:1021", "count": 1}]
 STRINGS = ["<r><t>F54</t></r><r><t>_x0050_</t></r><rPh><t>x</t></rPh>"]
 FORMATS = [14, "&quot;n&quot;00\\-#"]
@@ -108,6 +121,7 @@ def from_the_lab(site):
         for one in recordings
     ]
     seeds["snapshot"] = snapshot_seeds(site.directory / "saved/n1")
+    seeds["snapshot"].append(stream(RAIL))
     fabric = Fabric(cables[:24], described=True)
     errors = fabric.errors({cables[0][1]: {"SymbolErrorCounter": 9, "LinkDownedCounter": 3}})
     seeds["fabric"] = [stream({"ibnetdiscover.txt": fabric.text(), "ibqueryerrors.txt": errors})]

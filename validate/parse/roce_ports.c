@@ -104,7 +104,7 @@ static int find_priorities(const char *text, const char *pattern)
     int set = 0;
     FOR_EACH (char *, row, rows)
         if (same(row[1], "1") || same(row[1], "on"))
-            set |= 1 << whole_number(row[0]);
+            set |= 1 << (row[0][0] - '0');
     return rows->len ? set : NOT_SHOWN;
 }
 
@@ -149,7 +149,8 @@ static void read_mlnx_qos(RocePort *port, const char *text)
     if (enabled)
         port->pfc = 0;
     FOR_EACH (char *, flag, flags)
-        port->pfc |= whole_number(flag[0]) << flag_i;
+        if (enabled && same(flag[0], "1"))
+            port->pfc |= 1 << flag_i;
     FOR_EACH (char *, row, rows) {
         g_autoptr(GPtrArray) values = lines_rows(row[1], "(\\d+)");
         FOR_EACH (char *, value, values)

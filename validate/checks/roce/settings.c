@@ -271,12 +271,15 @@ static bool is_stated(const Host *host, ExpectKey key)
 
 void roce_judge_alike(const Host *host, const GPtrArray *rails, GPtrArray *findings)
 {
-    FOR_EACH (const RocePort, rail, expect_has_group(host, EXPECT_ROCE_GID) ? NULL : rails)
-        if (rail->gids && !usable_gid(rail))
+    bool gids_are_judged = expect_has_group(host, EXPECT_ROCE_GID);
+    FOR_EACH (const RocePort, rail, rails)
+        if (!gids_are_judged && rail->gids && !usable_gid(rail))
             findings_join(findings, CODE_ROCE_UNEVEN, rail->name, "it has no RoCE v2 GID with an address");
     for (size_t i = 0; i < G_N_ELEMENTS(settings); i++) {
+        if (is_stated(host, settings[i].stated_by))
+            continue;
         g_autoptr(json_t) usual = usual_setting(rails, settings[i].of);
-        FOR_EACH (const RocePort, rail, is_stated(host, settings[i].stated_by) ? NULL : rails) {
+        FOR_EACH (const RocePort, rail, rails) {
             g_autoptr(json_t) own = settings[i].of(rail);
             if (!own || json_equal(own, usual) || (settings[i].of == gid_setting && json_is_string(own)))
                 continue;
