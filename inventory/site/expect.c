@@ -206,6 +206,16 @@ static json_t *read_memory_size(Problems *problems, const Node *node)
     return json_integer(bytes);
 }
 
+/* It may have a path, options, and variables before it. */
+static json_t *read_launcher(Problems *problems, const Node *node)
+{
+    const char *text = NULL;
+    if (node_text(problems, node, &text) &&
+        !text_matches(text, "(^|[\\s/])(srun|mpi(run|exec)(\\.openmpi)?)(\\s|$)"))
+        problems_add(problems, node->place, "expected srun or mpirun, with any options, not '%.40s'", text);
+    return json_from_text(text);
+}
+
 static json_t *read_value(Problems *problems, const Node *node, ExpectKey key)
 {
     double seconds = 0;
@@ -221,6 +231,8 @@ static json_t *read_value(Problems *problems, const Node *node, ExpectKey key)
         node_choice(problems, node, WORDS("true", "false", "yes", "no", "on", "off"), &number);
         return json_boolean(number % 2 == 0);
     case TYPE_TEXT:
+        if (key == EXPECT_TESTS_LAUNCHER)
+            return read_launcher(problems, node);
         return read_text(problems, node, allowed[key].words);
     case TYPE_TEXTS:
     case TYPE_NAMES:
