@@ -84,7 +84,7 @@ install-rackwake: $(BUILD)/rackwake
 	install -Dm 644 -t $(ROOT)/share/doc/rackwake/docs docs/*
 	install -d $(ROOT)/share/rackwake/examples
 	cp -R templates $(ROOT)/share/rackwake
-	cp -R examples/ci examples/h100 examples/hooks examples/kubernetes examples/systemd $(ROOT)/share/rackwake/examples
+	cp -R examples/ci examples/h100 examples/hooks examples/kubernetes examples/slurm examples/systemd $(ROOT)/share/rackwake/examples
 	ln -sf ../../rackwake/examples ../../rackwake/templates $(ROOT)/share/doc/rackwake
 	sh packaging/man-pages.sh $< $(ROOT)/share/man/man1
 

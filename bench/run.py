@@ -2,6 +2,7 @@
 
 import sys
 
+import blame
 import bring_up
 import discover
 import large_site
@@ -13,6 +14,7 @@ BENCHMARKS = {
     "discover": discover.run,
     "validate": validate.run,
     "large-site": large_site.run,
+    "blame": blame.run,
 }
 
 if not set(sys.argv[1:]) <= set(BENCHMARKS):

@@ -2,11 +2,13 @@
 
 import json
 import os
+import pickle
 import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import failed_jobs as job
 from fabrics import Fabric, fat_tree, plan
 from harness import ENVIRONMENT, MAAS, TOP, Lab, MaasUser, Site, host_entry, netboot_site
 from workbooks import parts, sheet
@@ -69,6 +71,23 @@ TYPED = {
     ],
     "workbook": ["\f".join(parts({"A": SHEET, "B": sheet([["Name"]])}, strings=STRINGS, formats=FORMATS).values())],
 }
+
+
+def job_seeds():
+    start = job.start()[:8] + job.STEPS
+    logs = [
+        start + [f"3: [default1]:{job.ECC}"] + job.report(5, -9) + ["\f[1.0] " + job.XID.format(79)],
+        start + [job.retries(0, "fe80::6%ib0"), job.retries(2, "n6"), "\f192.0.2.6 n6.example n6"],
+        job.timeouts(job.others(5)) + ["[1,5]<stdout>:rank 5 of 12 on n6 pid 7", "srun: error: n6: tasks 4-5: Killed"],
+        job.standings([0, 1, 2], 9, 8) + job.standings([3], 8, 8) + job.lost([4]) + ["[rank6]: KeyError: 1"],
+        ["JobId=7", " NodeList=n[1-6]", "Jul  4 10:00:00 n6 kernel: x", "srun: error: Node failure on n[2-3]"],
+    ]
+    ranks = [job.dump(job.entries(finished, waiting)) for finished, waiting in [(11, 1), (11, 1), (10, 2), (11, 0)]]
+    late = [job.dump([job.entry(n, at=n + (rank == 1) / 2) for n in range(5)]) for rank in range(3)]
+    return {
+        "job-log": ["\n".join(lines) for lines in logs],
+        "job-dump": [pickle.dumps(ranks, 2), pickle.dumps(late, 4), json.dumps(ranks[2:])],
+    }
 
 
 def stream(files):
@@ -161,7 +180,7 @@ def main(seconds, *chosen):
     subprocess.run(["rm", "-rf", *WORK.glob("site.*"), *WORK.glob("key*"), WORK / "scratch"], check=True)
     WORK.mkdir(parents=True, exist_ok=True)
     site = Site(WORK)
-    seeds = {**TYPED, **from_the_lab(site)}
+    seeds = {**TYPED, **job_seeds(), **from_the_lab(site)}
     for target, texts in seeds.items():
         for number, text in enumerate(texts):
             site.write(f"corpus/{target}/seed{number}", text)

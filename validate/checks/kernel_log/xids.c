@@ -1,5 +1,7 @@
 /* The Xids of NVIDIA's GPUs, by the immediate action that NVIDIA's catalogue gives each, and the SXids of its
  * switches. */
+#include "validate/checks/kernel_log/xids.h"
+
 #include "validate/checks/kernel_log/reading.h"
 #include "validate/parse/pci.h"
 
@@ -70,21 +72,48 @@ static void note_xid(Reading *reading, const Sign *sign, const char *address, in
     reading_note(reading, code, subject, message, sign->repeats);
 }
 
+static bool is_fatal_sxid(int number, const Sign *sign)
+{
+    return same(sign->label, "XID-FATAL") ||
+           is_among(number, NUMBERS({12020, 12020}, {22003, 22003}, {22011, 22011}, {23001, 23017}));
+}
+
 static void note_sxid(Reading *reading, const Sign *sign, const char *address, int number, const char *words)
 {
-    bool fatal = same(sign->label, "XID-FATAL") ||
-                 is_among(number, NUMBERS({12020, 12020}, {22003, 22003}, {22011, 22011}, {23001, 23017}));
+    bool fatal = is_fatal_sxid(number, sign);
     g_autofree char *subject = g_strdup_printf("%s SXid %d", address ? address : "NVSwitch", number),
                     *message = g_strdup_printf("SXid %d: %s", number, words);
     reading_note(reading, fatal ? CODE_KERNEL_LOG_SXID : CODE_KERNEL_LOG_SXID_MINOR, subject, message,
                  sign->repeats);
 }
 
+enum { OF_SWITCH, DEVICE, NUMBER, DETAILS };
+
+static char **split_xid(const char *line)
+{
+    g_autoptr(GRegex) pattern = lines_pattern("\\b(S?)Xid \\(([^)]*)\\): *(\\d{1,6})\\b,? *(.*)");
+    return lines_match(pattern, line);
+}
+
+bool xid_line_needs_repair(const char *line)
+{
+    g_auto(GStrv) parts = split_xid(line);
+    if (!parts)
+        return strstr(line, "has fallen off the bus");
+    Sign sign = {.label = "XID"};
+    if (strstr(line, "to 0x0 (None"))
+        sign.label = "XID-WITHDRAWN";
+    else if (strcasestr(line, " fatal"))
+        sign.label = strcasestr(line, "non fatal") ? "XID" : "XID-FATAL";
+    int number = (int)g_ascii_strtoll(parts[NUMBER], NULL, 10);
+    if (*parts[OF_SWITCH])
+        return is_fatal_sxid(number, &sign);
+    return code_of(number, &sign, &(const char *){NULL}) != CODE_KERNEL_LOG_XID_MINOR;
+}
+
 void read_xid(Reading *reading, const Sign *sign)
 {
-    enum { OF_SWITCH, DEVICE, NUMBER, DETAILS };
-    g_autoptr(GRegex) pattern = lines_pattern("\\b(S?)Xid \\(([^)]*)\\): *(\\d{1,6})\\b,? *(.*)");
-    g_auto(GStrv) parts = lines_match(pattern, sign->line);
+    g_auto(GStrv) parts = split_xid(sign->line);
     if (!parts)
         return;
     g_autofree char *address = pci_address_from_nvidia(parts[DEVICE]);
