@@ -3,6 +3,7 @@
 # make sim        bring up a simulated site of 511 hosts through MAAS
 # make test       the fast tests (make test-fast), the slow scenarios and one VM install
 # make test-vm    the other tests with VMs
+# make test-rdma  `test pairs` with the real ib_write_bw, over Soft-RoCE between VMs
 # make test-kubernetes   the scheduler's tests against a real API server
 # make lint       clang-format, clang-tidy, shellcheck, ruff and mypy
 # make install    into DESTDIR and PREFIX; make deb gives Debian packages
@@ -41,7 +42,7 @@ UNIT_TESTS = $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/te
 C_FILES = $(call under,base inventory pool redfish validate provision cli vm-lab tests,*.[ch])
 
 .PHONY: all packages sanitized unit-tests images demo sim seeds sim-seeds fuzz bench lint format docs clean
-.PHONY: test test-fast test-vm test-kubernetes tsan tsan-fast tsan-build install install-rackwake install-lab deb
+.PHONY: test test-fast test-vm test-rdma test-kubernetes tsan tsan-fast tsan-build install install-rackwake install-lab deb
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -172,7 +173,12 @@ test:
 test-vm:
 	$(NEED) $(VM_PACKAGES) unit pytest burn-in
 	@$(MAKE) -s images
-	$(PYTEST) -n 3 --dist loadfile -m 'vm and not (gate or seeds)'
+	$(PYTEST) -n 3 --dist loadfile -m 'vm and not (gate or seeds or rdma)'
+
+test-rdma:
+	$(NEED) build unit pytest lab jump rdma
+	@$(MAKE) -s sanitized
+	$(PYTEST) -rP --show-capture=stdout -m rdma
 
 # Debian has no kube-apiserver. docs/testing.md says how to get it.
 test-kubernetes:

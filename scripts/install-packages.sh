@@ -37,7 +37,12 @@ fi
 for package in $to_unpack; do
     mkdir -p "$unpacked"
     cd "$unpacked"
-    apt-get download -qq "$package"
-    dpkg-deb -x "$package"_*.deb .
-    mv "$package"_*.deb "$package.done"
+    # A kernel's package has its version in its name, and the one without only depends on it.
+    case $package in
+    linux-image-*) real=$(apt-cache depends "$package" | sed -n 's/^ *Depends: //p') ;;
+    *) real=$package ;;
+    esac
+    apt-get download -qq "$real"
+    dpkg-deb -x "$real"_*.deb .
+    mv "$real"_*.deb "$package.done"
 done
