@@ -138,6 +138,7 @@ class RealHosts:
         self.boots += 1
         site.write(f"{name}/boot_id", Path("/proc/sys/kernel/random/uuid").read_text())
         private = ["unshare", "--net", "--uts", "--pid", "--mount-proc", "--kill-child"]
+        private += ["--time", f"--boottime={1000 * self.boots}"]  # No two hosts have the same uptime.
         boot = ["sh", "-c", BOOT, "sh", name, self.addresses[name], UNPACKED / "usr/sbin/sshd"]
         log = site.write(f"{name}/sshd.log", "")
         with open(log, "a") as file:
