@@ -109,7 +109,9 @@ remove() {
 
 # The test may be going on without this host. The last one to leave removes the directory.
 remove_own() {
-    remove "$directory/$name" && rm -f "$directory/.first" && rmdir "$directory"
+    remove "$directory/$name"
+    [ "$(ls -A "$directory")" != .first ] || rm -f "$directory/.first"
+    rmdir "$directory"
 }
 
 # The jobs. Each prints key=value lines.
@@ -123,7 +125,9 @@ work() {
 
 # cd does not say why it fails. fio is given only relative names, since it splits a path at each colon.
 enter() {
-    stat "$1/." >/dev/null && cd "$1" || return
+    said=$(stat "$1/." 2>&1) && cd "$1" && return
+    printf 'cannot enter %s: %s\n' "$1" "${said##*: }" >&2
+    return 1
 }
 
 # Only one host can create .first in a directory, so the hosts that read the same name there share it.

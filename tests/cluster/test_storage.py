@@ -202,6 +202,14 @@ def test_storage_that_turns_slow_midway_convicts_nobody(cluster):
     assert "the storage is slow or busy" in "".join(result.json["alarms"])
 
 
+def test_a_checkpoint_that_runs_out_of_time_is_counted_and_verified_as_far_as_it_came(cluster):
+    cluster.fio("n1 n2", ("*rw=write*checkpoint*", 'fio --rate=4m "$@"'))
+    result = cluster.test("--size", "64MiB", "--duration", "2s", hosts="n[1-2]")
+    checkpoint = result.json["storage"]["checkpoint"]
+    assert (result.status, result.codes) == (0, {})
+    assert 0 < checkpoint["verified_bytes"] <= checkpoint["bytes"] < 128 * MIB
+
+
 def test_wrong_data_is_laid_on_the_writer_or_the_reader(cluster):
     cluster.fio("n1", ("*rw=write*checkpoint*", f'fio "$@"; {DAMAGE.format("checkpoint.2")}'))
     copied = f"cp checkpoint.* /var/tmp; cd /var/tmp; {DAMAGE.format('checkpoint.1')}"

@@ -99,7 +99,7 @@ void storage_answer_read(StorageAnswer *answer, const Snapshot *snapshot)
 {
     storage_answer_clear(answer);
     g_autofree char *status = snapshot_value(snapshot, "state.txt", "status"),
-                    *said = lines_find(text_of(snapshot, "errors.txt"), "^(?!note: )(.{1,300})");
+                    *said = lines_find(text_of(snapshot, "errors.txt"), "^(?!note: )(.{1,1500})");
     if (!snapshot_read(snapshot, "uptime.txt", NULL)) {
         storage_answer_fail(answer, STORAGE_LOST, "it fell silent in the middle of an answer");
     } else if (!status) {

@@ -16,7 +16,7 @@ static StorageJob *add_reading(const Storage *storage, GPtrArray *jobs, StorageH
 static void check_length(const Storage *storage, StorageAnswer *answer, const StorageHost *writer)
 {
     Transfer read = answer->moved[READING];
-    bool ran_out_of_time = read.seconds >= storage->options->duration;
+    bool ran_out_of_time = read.seconds >= 0.9 * storage->options->duration;
     if (answer->outcome == STORAGE_DONE && read.bytes != writer->stored_bytes && !ran_out_of_time)
         storage_answer_fail(answer, STORAGE_WRONG_DATA, "the files hold %.0f bytes, and %.0f were written",
                             read.bytes, writer->stored_bytes);
