@@ -224,6 +224,10 @@ def test_a_batch_job_is_cancelled_and_no_other_lands_after_a_timeout_ctrl_c_or_a
     assert (slurm.jobs, slurm.reservations) == ({}, [])
 
     interrupt(site, start(), signal.SIGKILL)
+    assert set(site("validate", "--all").states.values()) == {"usable"}
+    wait_for(lambda: (slurm.jobs, slurm.reservations, slurm.states) == ({}, [], {"n1": "idle", "n2": "idle"}))
+
+    interrupt(site, start(), signal.SIGKILL)
     slurm.run("scancel", "-n", "mine")
     queue_another_job(slurm, "-w", "n2")
     wait_for(lambda: "mine" not in slurm.jobs)

@@ -180,6 +180,30 @@ def test_recorded_output_is_counted_and_measured(site, recording, ranks, failure
     assert failure in run["failure"] if failure else (run["passed"], run["busbw"]) == (True, 471.22)
 
 
+# It prints the result at once. n9 is always slow, and n40 only in rings.
+SRUN = r"""#!/bin/sh
+while [ "$1" != --nodelist ]; do shift; done
+rank=0 busbw=470
+for host in $(echo "$2" | tr , ' '); do
+    echo "#  Rank $rank Group  0 Pid 7 on $host device  0 [0x0f] NVIDIA H100"
+    rank=$((rank + 1))
+done
+[ $rank = 2 ] || case ,$2, in *,n40,*) busbw=260 ;; *) busbw=370 ;; esac
+case ,$2, in *,n9,*) busbw=120 ;; esac
+echo "#  size  count  type  redop  root  time  algbw  busbw #wrong"
+echo "  1073741824  268435456  float  sum  -1  4478.8  239.74  $busbw  0"
+echo "# Out of bounds values : 0 OK"
+"""
+
+
+def test_each_size_finds_what_shows_only_from_that_size(site):
+    site.edit(version=1, name="test", hosts=[{"name": "n[1-67]"}])
+    site.write("srun", SRUN).chmod(0o755)
+    result = nccl(site, "--launcher", "./srun", "--ranks", "1", "--busbw", "440")
+    assert result.codes == {"n9": ["test-nccl.slow"], "n40": ["test-nccl.slow"]} and len(result.json["cleared"]) == 65
+    assert result.json["sizes"][-1] == {**result.json["sizes"][-1], "hosts": 65, "passed": 2, "median": 370}
+
+
 def slurm_site(site, rack, count):
     rack(1)  # for its network
     site.content = {}

@@ -214,6 +214,7 @@ TEST(the_jobs_own_failures_convict_nobody)
     for (guint hosts = 3; hosts <= 48; hosts += hosts / 3)
         assert_job((World){.hosts = hosts, .job_rate = 1}, JOB_ALWAYS_FAILS, 8);
     assert_job((World){.hosts = 48, .job_rate = 0.3}, JOB_SOMETIMES_FAILS, 6);
+    assert_int_equal(simulate(&(World){.hosts = 4, .job_rate = 0.3}, 100).accused, 0);
     assert_job((World){.hosts = 48, .job_fails_from = 20}, JOB_FAILS_WHEN_LARGE, 8);
     assert_job((World){.hosts = 48, .job_breaks_in = 3}, JOB_HAS_BROKEN, 8);
 }

@@ -6,12 +6,11 @@
 #include "validate/cluster/search.h"
 
 #define TO_CONVICT 0.99995
-#define TO_EXPLAIN 0.7 /* a failure */
+#define ODDS_TO_CONVICT 30000
 #define TO_TRUST 0.2
 #define TO_CLEAR 0.05
 #define TO_BLAME_THE_JOB 0.95
 #define LEAST_PROOF 4
-#define FEW_RUNS 20
 
 /* How many small groups must fail in a row, over how many rounds, before hosts are no longer the reason. */
 #define ENOUGH_FAILURES 20
@@ -85,23 +84,16 @@ static bool share_a_host(const GPtrArray *trials, guint but)
     return false;
 }
 
-/* A few runs without the host cannot show how often the job fails by itself, so its own must show more. */
-static guint proof_needed(const Search *search, const Candidate *candidate)
-{
-    bool are_few = search->trials->len - candidate->trials->len < FEW_RUNS;
-    return are_few ? CLAMP(search->rules.repeats - 1, LEAST_PROOF, 2 * LEAST_PROOF) : LEAST_PROOF;
-}
-
 static void try_host(Search *search, guint host)
 {
     Candidate *candidate = &search->candidates[host];
-    if (candidate->doubt < TO_CONVICT)
+    if (candidate->doubt < TO_CONVICT || search_odds_against_luck(search, host) < ODDS_TO_CONVICT)
         return;
     guint job_still_passed = last_round_passed_without(search->trials, host);
     FOR_EACH (Trial, trial, candidate->trials)
         if (trial->failed && trial->round <= job_still_passed && has_trusted_partners(search, trial, host))
             g_ptr_array_add(candidate->proof, trial);
-    if (candidate->proof->len >= proof_needed(search, candidate) && !share_a_host(candidate->proof, host)) {
+    if (candidate->proof->len >= LEAST_PROOF && !share_a_host(candidate->proof, host)) {
         candidate->standing = HOST_CONVICTED;
         search->convicted++;
     }
@@ -110,7 +102,7 @@ static void try_host(Search *search, guint host)
 static void implicate(Search *search, const Trial *trial)
 {
     for (guint i = 0; i < trial->size; i++)
-        if (search->candidates[trial->hosts[i]].doubt >= TO_EXPLAIN)
+        if (search->candidates[trial->hosts[i]].doubt >= DOUBT_THAT_EXPLAINS)
             return;
     for (guint i = 0; i < trial->size; i++)
         search->candidates[trial->hosts[i]].is_implicated = true;

@@ -72,6 +72,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Search, search_free)
 
 /* Sets each host's doubt, and the two chances. */
 void search_weigh(Search *search);
+/* How much better the host's runs fit a fault of its own than a job that fails now and then. */
+double search_odds_against_luck(const Search *search, guint host);
 /* Fills `next`. */
 void search_plan(Search *search);
 
@@ -83,3 +85,6 @@ static inline bool candidate_is_open(const Candidate *candidate)
 /* The expected number of bad hosts among those that are implicated, and what is too little to look for. */
 double search_implicated_doubt(const Search *search);
 #define NEGLIGIBLE_DOUBT 0.1
+
+/* From this on, a host is taken to be the reason for its failures. */
+#define DOUBT_THAT_EXPLAINS 0.7

@@ -190,3 +190,35 @@ void search_weigh(Search *search)
     sample(search, random, true);
     sample(search, random, false);
 }
+
+static bool has_other_suspect(const Search *search, const Trial *trial, guint host)
+{
+    for (guint i = 0; i < trial->size; i++)
+        if (trial->hosts[i] != host && search->candidates[trial->hosts[i]].doubt >= DOUBT_THAT_EXPLAINS)
+            return true;
+    return false;
+}
+
+/* Sampling seldom comes upon an explanation that has a chance of one in a thousand, so this one is worked
+ * out. */
+double search_odds_against_luck(const Search *search, guint host)
+{
+    guint counts[2][2] = {0}; /* by whether it had the host, and whether it failed */
+    FOR_EACH (const Trial, trial, search->trials)
+        if (!has_other_suspect(search, trial, host))
+            counts[trial_has(trial, host)][trial->failed]++;
+    double controls = counts[0][0] + counts[0][1], seen_rate = (counts[0][1] + 1) / (controls + 2);
+    double if_good = 0, if_bad = 0;
+    for (const JobKind *job = usual_job_kinds; job < usual_job_kinds + G_N_ELEMENTS(usual_job_kinds); job++) {
+        /* The rate that was seen only keeps the numbers in range. */
+        double weight = job->prior * exp(counts[0][1] * log(job->rate / seen_rate) +
+                                         counts[0][0] * log((1 - job->rate) / (1 - seen_rate)));
+        for (guint kind = 0; kind < HOST_KINDS; kind++) {
+            double spared = (1 - job->rate) * (1 - host_kinds[kind].rate);
+            double chance = weight * pow(spared, counts[1][0]) * pow(1 - spared, counts[1][1]);
+            if_good += kind ? 0 : chance;
+            if_bad += host_kinds[kind].share * chance;
+        }
+    }
+    return if_bad / MAX(if_good, G_MINDOUBLE);
+}
