@@ -102,7 +102,9 @@ def test_healthy_hosts_pass_in_a_path_of_any_text_and_write_together_over_one_co
     other = cluster.path / "rackwake-test-0123456789ab"
     other.mkdir()
     cluster.site.edit(limits={"connections": 1})
-    cluster.fio("n1 n2 n3 n4", ("*rw=write*checkpoint*", 'fio --rate=1m "$@"'))
+    begun = cluster.site.write("begun", "")
+    counted = f'echo >>{begun}; fio --rate=1m "$@"; wc -l <{begun} >~/begun'
+    cluster.fio("n1 n2 n3 n4", ("*rw=write*checkpoint*", counted))
     result = cluster.site("test", "storage", "n[1-4]", f"{cluster.path}//", *SMALL, "--size", "6MiB")
     other.rmdir()
     cluster.assert_clean()
@@ -111,6 +113,7 @@ def test_healthy_hosts_pass_in_a_path_of_any_text_and_write_together_over_one_co
     assert (storage["path"], storage["leftovers"], storage["removed"]) == (str(cluster.path), [str(other)], True)
     assert [host["read_from"] for host in hosts.values()] == ["n4", "n1", "n2", "n3"]
     assert all(len(host["alone"]) == len(host["checkpoint"]) == 2 for host in hosts.values())
+    assert [int((cluster.hosts.home(name) / "begun").read_text()) for name in hosts] == [4] * 4
     checkpoint = storage["checkpoint"]
     assert (checkpoint["bytes"], checkpoint["verified_bytes"], checkpoint["most_at_once"]) == (24 * MIB, 24 * MIB, 4)
     assert checkpoint["write"] == pytest.approx(24 * MIB / checkpoint["seconds"] / 1e6, abs=0.1)
