@@ -248,6 +248,11 @@ def test_drops_add_up_over_readings(site, fabric):
         assert faulty(read(site, "\n".join(events.drop(UPLINK).lines()[-4:]))) == expected
 
 
+def test_an_older_log_is_judged_as_things_stood_at_its_end(site, fabric):
+    read(site, Events(fabric, datetime(2025, 6, 1)).drop(UPLINK))
+    assert faulty(read(site, Events(fabric).links(329, "spine2").device(907, "spine2"))) == [("switch-down", "spine2")]
+
+
 def test_the_time_zone_is_ufms(site, fabric):
     site.edit(fabric={"time_zone": "+02:00"})
     assert "2025-05-06T07:00:30Z" in read(site, Events(fabric).port(917, RAIL)).json["faults"][0]["message"]

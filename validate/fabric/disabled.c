@@ -56,7 +56,9 @@ GHashTable *disabled_ports(const Topology *topology, const json_t *disabled, con
     GHashTable *cut = g_hash_table_new(NULL, NULL);
     JSON_EACH (link, disabled)
         paths_cut(cut, port_at(topology, disabled_end(link, 0)));
-    FOR_EACH (const IbPort, port, json_object_size(unhealthy) ? topology->links : NULL) {
+    if (json_object_size(unhealthy) == 0)
+        return cut;
+    FOR_EACH (const IbPort, port, topology->links) {
         g_autofree char *id = disabled_port_id(port->guid, port->number);
         if (json_object_get(unhealthy, id))
             paths_cut(cut, port);

@@ -142,8 +142,7 @@ static void judge_all(Survey *survey, const char *text, const char *problem)
         FOR_EACH (IbPort, port, node->ports)
             if (!node->is_aggregator && !port->peer->node->is_aggregator)
                 g_hash_table_insert(ports, naming_socket(naming, port), port);
-    g_autoptr(Story) story = survey->story =
-        evidence->events ? story_new(survey, evidence->events->events) : NULL;
+    g_autoptr(Story) story = survey->story = evidence->events ? story_new(survey, evidence->events) : NULL;
     g_autoptr(GPtrArray) unjudged = NULL;
     if (!problem)
         list_nodes(survey);

@@ -108,7 +108,8 @@ void event_log_add(EventLog *log, const UfmEvent *event)
     }
     g_hash_table_insert(log->known, g_steal_pointer(&key), kept);
     log->read += !event->is_recalled;
-    log->newest = MAX(log->newest, event->time);
+    if (!event->is_recalled)
+        log->newest = MAX(log->newest, event->time);
 }
 
 static int oldest_first(const void *a, const void *b)

@@ -56,7 +56,7 @@ typedef struct {
     GPtrArray *events; /* UfmEvent, each once, and the oldest first */
     guint read;        /* how many different ones there were, of any code */
     guint unreadable;  /* entries that lack a time or a code */
-    double newest;     /* of any code */
+    double newest;     /* of those */
     GTimeZone *zone;
     GHashTable *known;
 } EventLog;

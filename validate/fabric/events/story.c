@@ -310,8 +310,12 @@ static void learn(Story *story, const UfmEvent *event)
     places_learn(story->places, &ends);
 }
 
-Story *story_new(const Survey *survey, const GPtrArray *events)
+Story *story_new(const Survey *survey, const EventLog *log)
 {
+    g_autoptr(GPtrArray) events = g_ptr_array_new();
+    FOR_EACH (UfmEvent, event, log->events)
+        if (event->time <= log->newest)
+            g_ptr_array_add(events, event);
     Story *story = g_new(Story, 1);
     *story = (Story){.devices = g_ptr_array_new_with_free_func(device_free),
                      .trails = g_ptr_array_new_with_free_func(trail_free),

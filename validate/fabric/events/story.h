@@ -42,7 +42,8 @@ struct Story {
     struct Places *places;
 };
 
-Story *story_new(const Survey *survey, const GPtrArray *events);
+/* An old log is judged as things stood at its end, so recalled events that are later do not count. */
+Story *story_new(const Survey *survey, const EventLog *log);
 void story_free(Story *story);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Story, story_free)
 
