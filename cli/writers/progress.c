@@ -12,11 +12,12 @@
 
 static void print_event(const char *host, const char *text, void *data)
 {
-    if (((Display *)data)->live)
+    if (host && ((Display *)data)->live)
         return;
+    progress_end(data);
     g_autoptr(GDateTime) now = g_date_time_new_now_local();
     g_autofree char *time = g_date_time_format(now, "%T");
-    say(stderr, "%s %s: %s", time, host, text);
+    say(stderr, "%s %s%s%s", time, host ? host : "", host ? ": " : "", text);
 }
 
 void progress_end(Display *display)

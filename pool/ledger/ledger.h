@@ -69,7 +69,7 @@ bool ledger_is_held_for_long(Ledger *ledger, const char *host);
  * have fields of their own are in subjects.h. */
 void ledger_add_event(Ledger *ledger, const char *host, const char *kind, const char *text);
 
-/* Is told of each event as it is added. */
+/* Is told of each host's events as they are added, and of a group test's progress, which has no host. */
 typedef void (*EventHook)(const char *host, const char *text, void *data);
 void ledger_watch(Ledger *ledger, EventHook hook, void *data);
 

@@ -166,10 +166,12 @@ static void tell_watcher(const Ledger *ledger, const char *host, const Event *ev
 void subject_add_event(Ledger *ledger, Subject subject, const Event *event)
 {
     static const char *const actions[] = {[EVENT_OPENED] = "opened", [EVENT_CLOSED] = "closed"};
-    if (subject.kind == SUBJECT_HOST || same(event->kind, "progress"))
+    if (subject.kind == SUBJECT_HOST)
         tell_watcher(ledger, subject.name, event);
-    if (subject.kind != SUBJECT_HOST)
+    else
         subject_enrol(ledger, subject);
+    if (same(event->kind, "progress"))
+        tell_watcher(ledger, NULL, event);
     SubjectRow row = subject_find(ledger, subject);
     if (!row.host && !row.subject)
         return;

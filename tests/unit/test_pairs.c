@@ -9,7 +9,7 @@
 typedef struct World World;
 struct World {
     guint hosts, rails, per_leaf; /* with 0 per leaf, the leaves are not known */
-    double (*rate)(const World *world, const Trial *trial, const GPtrArray *wave);
+    double (*rate)(const World *world, const PairTrial *trial, const GPtrArray *wave);
     double *share, *chance; /* by endpoint: what is left of its rate, and how often; 0 for a sound one */
     GRand *dice;
 
@@ -24,7 +24,7 @@ static guint index_of(const World *world, const Endpoint *endpoint)
     return (guint)(endpoint->host - world->all) * world->rails + endpoint->rail;
 }
 
-static double by_faults(const World *world, const Trial *trial, G_GNUC_UNUSED const GPtrArray *wave)
+static double by_faults(const World *world, const PairTrial *trial, G_GNUC_UNUSED const GPtrArray *wave)
 {
     double rate = SOUND * g_rand_double_range(world->dice, 0.99, 1.01);
     for (int side = 0; side < 2; side++) {
@@ -77,7 +77,7 @@ static void search(World *world)
     g_autoptr(Pairs) pairs = pairs_new(world->endpoints, 0, 0.1);
     for (GPtrArray *waves; (waves = pairs_next_round(pairs)); g_ptr_array_unref(waves)) {
         FOR_EACH (const GPtrArray, wave, waves)
-            FOR_EACH (Trial, trial, wave) {
+            FOR_EACH (PairTrial, trial, wave) {
                 double rate = world->rate(world, trial, wave);
                 trial->flow = (FlowResult){rate > 0 ? FLOW_MEASURED : FLOW_BROKEN, rate,
                                            rate > 0 ? NULL : g_strdup("it hung")};
@@ -202,9 +202,9 @@ static void faults_that_come_and_go_convict_nothing_sound(G_GNUC_UNUSED void **s
 }
 
 /* Every pair that leaves its leaf halves the rate of the others that leave the same one. */
-static double by_uplinks(const World *world, const Trial *trial, const GPtrArray *wave)
+static double by_uplinks(const World *world, const PairTrial *trial, const GPtrArray *wave)
 {
-    FOR_EACH (const Trial, other, trial_is_within_leaf(trial) ? NULL : wave)
+    FOR_EACH (const PairTrial, other, trial_is_within_leaf(trial) ? NULL : wave)
         if (other != trial && !trial_is_within_leaf(other) &&
             same(other->ends[0]->endpoint->leaf, trial->ends[0]->endpoint->leaf))
             return SOUND / 2;
@@ -221,7 +221,7 @@ static void crowded_uplinks_are_no_fault(G_GNUC_UNUSED void **state)
 }
 
 /* Static routes bring all that comes from other leaves to the first endpoint over one bad link. */
-static double by_bad_route(const World *world, const Trial *trial, const GPtrArray *wave)
+static double by_bad_route(const World *world, const PairTrial *trial, const GPtrArray *wave)
 {
     bool is_routed = !index_of(world, trial->ends[0]->endpoint) || !index_of(world, trial->ends[1]->endpoint);
     return is_routed && !trial_is_within_leaf(trial) ? SOUND / 4 : by_faults(world, trial, wave);
@@ -239,9 +239,9 @@ static void a_bad_uplink_accuses_the_path_and_no_adapter(G_GNUC_UNUSED void **st
     }
 }
 
-static double by_memory(const World *world, const Trial *trial, const GPtrArray *wave)
+static double by_memory(const World *world, const PairTrial *trial, const GPtrArray *wave)
 {
-    FOR_EACH (const Trial, other, wave)
+    FOR_EACH (const PairTrial, other, wave)
         if (other != trial && other->ends[0]->endpoint->host == trial->ends[0]->endpoint->host)
             return SOUND / 2;
     return by_faults(world, trial, wave);
@@ -257,7 +257,7 @@ static void hosts_that_cannot_fill_all_rails_are_tested_a_rail_at_a_time(G_GNUC_
     assert_true(json_is_true(json_at(world.result, "one_rail_at_a_time")));
 }
 
-static double by_acs(const World *world, const Trial *trial, const GPtrArray *wave)
+static double by_acs(const World *world, const PairTrial *trial, const GPtrArray *wave)
 {
     return by_faults(world, trial, wave) / 2;
 }

@@ -46,7 +46,7 @@ typedef struct {
 
     FlowResult flow; /* of the worse direction */
     TrialResult result;
-} Trial;
+} PairTrial;
 
 typedef struct {
     GPtrArray *contenders, *trials;
@@ -71,9 +71,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pairs, pairs_free)
 void pairs_judge(Pairs *pairs);
 
 /* The least rate at which the trial passes. */
-double pairs_threshold(const Pairs *pairs, const Trial *trial);
-Contender *trial_partner(const Trial *trial, const Contender *contender);
-bool trial_is_within_leaf(const Trial *trial);
+double pairs_threshold(const Pairs *pairs, const PairTrial *trial);
+Contender *trial_partner(const PairTrial *trial, const Contender *contender);
+bool trial_is_within_leaf(const PairTrial *trial);
 bool contender_is_convicted(const Contender *contender);
 
 /* Whether it has passed within its leaf, and never failed there. That convicts no adapter, since with static

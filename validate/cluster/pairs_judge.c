@@ -31,7 +31,7 @@ static void contender_free(void *data)
 
 static void trial_free(void *data)
 {
-    g_free(((Trial *)data)->flow.why);
+    g_free(((PairTrial *)data)->flow.why);
     g_free(data);
 }
 
@@ -68,12 +68,12 @@ void pairs_free(Pairs *pairs)
     g_free(pairs);
 }
 
-Contender *trial_partner(const Trial *trial, const Contender *contender)
+Contender *trial_partner(const PairTrial *trial, const Contender *contender)
 {
     return trial->ends[trial->ends[0] == contender];
 }
 
-bool trial_is_within_leaf(const Trial *trial)
+bool trial_is_within_leaf(const PairTrial *trial)
 {
     return same(trial->ends[0]->endpoint->leaf, trial->ends[1]->endpoint->leaf);
 }
@@ -88,12 +88,12 @@ static double scale_of(const Pairs *pairs, const Contender *contender)
     return pairs->has_nominal_rates ? contender->endpoint->nominal : 1;
 }
 
-static double mark_of_trial(const Trial *trial)
+static double mark_of_trial(const PairTrial *trial)
 {
     return MIN(trial->ends[0]->mark, trial->ends[1]->mark);
 }
 
-double pairs_threshold(const Pairs *pairs, const Trial *trial)
+double pairs_threshold(const Pairs *pairs, const PairTrial *trial)
 {
     double scale = MIN(scale_of(pairs, trial->ends[0]), scale_of(pairs, trial->ends[1])),
            by_median = (1 - pairs->tolerance) * pairs->median * scale;
@@ -116,7 +116,7 @@ static void measure_fleet(Pairs *pairs)
     g_autoptr(GArray) bests = g_array_new(FALSE, FALSE, sizeof(double));
     guint at_mark = 0;
     FOR_EACH (Contender, contender, pairs->contenders) {
-        FOR_EACH (const Trial, trial, contender->trials)
+        FOR_EACH (const PairTrial, trial, contender->trials)
             contender->best = MAX(contender->best, trial->flow.rate);
         if (contender->best <= 0)
             continue;
@@ -131,13 +131,13 @@ static void measure_fleet(Pairs *pairs)
         pairs->needs_idle_host = pairs->is_slow_throughout && pairs->rails->len > 1;
 }
 
-static bool has_passed(const Pairs *pairs, const Trial *trial)
+static bool has_passed(const Pairs *pairs, const PairTrial *trial)
 {
     return trial->flow.ending == FLOW_MEASURED && trial->flow.rate > 0 &&
            trial->flow.rate >= pairs_threshold(pairs, trial);
 }
 
-static TrialResult judge_trial(const Pairs *pairs, const Trial *trial)
+static TrialResult judge_trial(const Pairs *pairs, const PairTrial *trial)
 {
     if (pairs->needs_idle_host && trial->shares_host)
         return TRIAL_VOID;
@@ -146,7 +146,7 @@ static TrialResult judge_trial(const Pairs *pairs, const Trial *trial)
     if (!trial->is_across || trial->is_alone)
         return TRIAL_FAILED;
     const Contender *one = trial->ends[0];
-    FOR_EACH (const Trial, later, one->trials)
+    FOR_EACH (const PairTrial, later, one->trials)
         if (later->round > trial->round && trial_partner(later, one) == trial->ends[1])
             return TRIAL_VOID;
     return TRIAL_IN_DOUBT;
@@ -156,7 +156,7 @@ static void count_trials(Contender *contender)
 {
     contender->passes = 0;
     g_ptr_array_set_size(contender->rivals, 0);
-    FOR_EACH (const Trial, trial, contender->trials) {
+    FOR_EACH (const PairTrial, trial, contender->trials) {
         Contender *partner = trial_partner(trial, contender);
         contender->passes += trial->result == TRIAL_PASSED;
         if (trial->result == TRIAL_FAILED && !g_ptr_array_find(contender->rivals, partner, NULL))
@@ -172,7 +172,7 @@ static bool is_witness(const Contender *partner, const Contender *accused)
 bool contender_fails_only_across(const Contender *contender)
 {
     bool has_passed_within = false;
-    FOR_EACH (const Trial, trial, contender->trials) {
+    FOR_EACH (const PairTrial, trial, contender->trials) {
         if (!trial_is_within_leaf(trial))
             continue;
         if (trial->result == TRIAL_FAILED && trial_partner(trial, contender)->passes)
@@ -184,7 +184,7 @@ bool contender_fails_only_across(const Contender *contender)
 
 static bool has_failed_by_itself(const Contender *contender)
 {
-    FOR_EACH (const Trial, trial, contender->trials)
+    FOR_EACH (const PairTrial, trial, contender->trials)
         if (trial->result == TRIAL_FAILED && trial->is_alone &&
             is_witness(trial_partner(trial, contender), contender))
             return !contender_fails_only_across(contender);
@@ -207,7 +207,7 @@ static void convict(const Pairs *pairs, Contender *contender)
 static bool has_had_two_partners(const Contender *contender)
 {
     const Contender *first = NULL;
-    FOR_EACH (const Trial, trial, contender->trials) {
+    FOR_EACH (const PairTrial, trial, contender->trials) {
         if (trial->result == TRIAL_VOID)
             continue;
         if (first && trial_partner(trial, contender) != first)
@@ -234,7 +234,7 @@ static void clear(const Pairs *pairs, Contender *contender)
 void pairs_judge(Pairs *pairs)
 {
     measure_fleet(pairs);
-    FOR_EACH (Trial, trial, pairs->trials)
+    FOR_EACH (PairTrial, trial, pairs->trials)
         trial->result = judge_trial(pairs, trial);
     FOR_EACH (Contender, contender, pairs->contenders)
         count_trials(contender);

@@ -27,7 +27,7 @@ static json_t *rate_to_json(double rate)
 static char *describe_failures(const Contender *contender)
 {
     GString *text = g_string_new(NULL);
-    FOR_EACH (const Trial, trial, contender->trials) {
+    FOR_EACH (const PairTrial, trial, contender->trials) {
         if (trial->result != TRIAL_FAILED)
             continue;
         g_autofree char *rate = format_rate(trial->flow.rate);
@@ -40,10 +40,10 @@ static char *describe_failures(const Contender *contender)
 }
 
 /* The failure that says most against the link; NULL when it has none. */
-static const Trial *worst_trial(const Contender *contender)
+static const PairTrial *worst_trial(const Contender *contender)
 {
-    const Trial *worst = NULL;
-    FOR_EACH (const Trial, trial, contender->trials) {
+    const PairTrial *worst = NULL;
+    FOR_EACH (const PairTrial, trial, contender->trials) {
         if (trial->result != TRIAL_FAILED)
             continue;
         if (!worst || trial->flow.ending < worst->flow.ending ||
@@ -57,7 +57,7 @@ static const Trial *worst_trial(const Contender *contender)
 static bool has_failed_on_the_wire(const Contender *contender)
 {
     guint count = 0;
-    FOR_EACH (const Trial, trial, contender->trials)
+    FOR_EACH (const PairTrial, trial, contender->trials)
         count += trial->result == TRIAL_FAILED && trial->flow.ending != FLOW_NOT_RUN;
     return count >= 2;
 }
@@ -78,7 +78,7 @@ static Code code_of(const Contender *contender)
 
 static bool has_only_left_its_leaf(const Contender *contender)
 {
-    FOR_EACH (const Trial, trial, contender->trials)
+    FOR_EACH (const PairTrial, trial, contender->trials)
         if (trial_is_within_leaf(trial))
             return false;
     return contender->endpoint->leaf;
@@ -87,7 +87,7 @@ static bool has_only_left_its_leaf(const Contender *contender)
 static const Finding *accuse(const Report *report, const Contender *contender, GPtrArray *findings)
 {
     const Endpoint *endpoint = contender->endpoint;
-    const Trial *worst = worst_trial(contender);
+    const PairTrial *worst = worst_trial(contender);
     g_autofree char *failures = describe_failures(contender),
                     *least = format_rate(pairs_threshold(report->pairs, worst)),
                     *seen = format_rate(worst->flow.rate),
@@ -197,7 +197,7 @@ static bool seems_sound(const Contender *contender)
 static json_t *list_slow_paths(const Report *report)
 {
     json_t *paths = json_array();
-    FOR_EACH (const Trial, trial, report->pairs->trials) {
+    FOR_EACH (const PairTrial, trial, report->pairs->trials) {
         if (!trial->is_across || trial->result != TRIAL_FAILED || !seems_sound(trial->ends[0]) ||
             !seems_sound(trial->ends[1]))
             continue;
@@ -229,7 +229,7 @@ static double median_rate(const Pairs *pairs)
 static void judge_fleet(const Report *report)
 {
     const Pairs *pairs = report->pairs;
-    const Trial *first = pairs->trials->len ? pairs->trials->pdata[0] : NULL;
+    const PairTrial *first = pairs->trials->len ? pairs->trials->pdata[0] : NULL;
     g_autofree char *median = format_rate(median_rate(pairs)),
                     *mark = format_rate(first ? first->ends[0]->mark : 0);
     if (first && !report->has_passes)

@@ -39,7 +39,7 @@ static void wave_free(void *data)
 
 /* What no two pairs of the wave may share. Where the leaves are not known, the rails are taken to be apart.
  */
-static GPtrArray *list_claims(const Pairs *pairs, const Trial *trial, Company company)
+static GPtrArray *list_claims(const Pairs *pairs, const PairTrial *trial, Company company)
 {
     GPtrArray *claims = g_ptr_array_new_with_free_func(g_free);
     for (int side = 0; side < 2; side++) {
@@ -80,13 +80,14 @@ static void add_trial(Round *round, Contender *one, Contender *other, Company co
     Pairs *pairs = round->pairs;
     const char *leaf = one->endpoint->leaf, *far_leaf = other->endpoint->leaf;
     is_across |= one->passes && other->passes && leaf && far_leaf && !same(leaf, far_leaf);
-    Trial *trial = g_new(Trial, 1);
-    *trial = (Trial){.ends = {one, other},
-                     .round = pairs->rounds + 1,
-                     .is_across = is_across,
-                     .shares_host = company == AMONG_ALL && !pairs->needs_idle_host && pairs->rails->len > 1,
-                     .is_alone = company == ALONE,
-                     .result = TRIAL_VOID};
+    PairTrial *trial = g_new(PairTrial, 1);
+    *trial =
+        (PairTrial){.ends = {one, other},
+                    .round = pairs->rounds + 1,
+                    .is_across = is_across,
+                    .shares_host = company == AMONG_ALL && !pairs->needs_idle_host && pairs->rails->len > 1,
+                    .is_alone = company == ALONE,
+                    .result = TRIAL_VOID};
     g_ptr_array_add(pairs->trials, trial);
     g_autoptr(GPtrArray) claims = list_claims(pairs, trial, company);
     Wave *wave = find_wave(round, company, claims);
@@ -107,7 +108,7 @@ static bool is_free(const Round *round, const Contender *contender)
 static guint count_meetings(const Contender *one, const Contender *other)
 {
     guint count = 0;
-    FOR_EACH (const Trial, trial, one->trials)
+    FOR_EACH (const PairTrial, trial, one->trials)
         count += trial_partner(trial, one) == other;
     return count;
 }
@@ -115,7 +116,7 @@ static guint count_meetings(const Contender *one, const Contender *other)
 /* A trial that is void has said nothing, so it does not count. */
 static bool have_met(const Contender *one, const Contender *other)
 {
-    FOR_EACH (const Trial, trial, one->trials)
+    FOR_EACH (const PairTrial, trial, one->trials)
         if (trial_partner(trial, one) == other && trial->result != TRIAL_VOID)
             return true;
     return false;
@@ -123,7 +124,7 @@ static bool have_met(const Contender *one, const Contender *other)
 
 static bool has_been_across(const Contender *contender)
 {
-    FOR_EACH (const Trial, trial, contender->trials)
+    FOR_EACH (const PairTrial, trial, contender->trials)
         if (trial->is_across)
             return true;
     return false;
@@ -132,7 +133,7 @@ static bool has_been_across(const Contender *contender)
 static void repeat_doubts(Round *round, const GPtrArray *rail)
 {
     FOR_EACH (Contender, contender, rail) {
-        const Trial *last =
+        const PairTrial *last =
             contender->trials->len ? contender->trials->pdata[contender->trials->len - 1] : NULL;
         if (!last || last->result != TRIAL_IN_DOUBT || !is_free(round, contender))
             continue;
@@ -173,7 +174,7 @@ static Contender *find_rival_to_repeat(const Round *round, const Contender *cont
 {
     FOR_EACH (Contender, rival, contender->rivals) {
         bool was_alone = false;
-        FOR_EACH (const Trial, trial, contender->trials)
+        FOR_EACH (const PairTrial, trial, contender->trials)
             was_alone |= trial->is_alone && trial_partner(trial, contender) == rival;
         if (!was_alone && is_free(round, rival) && !contender_is_convicted(rival))
             return rival;
@@ -266,7 +267,7 @@ GPtrArray *pairs_next_round(Pairs *pairs)
     g_autoptr(GPtrArray) waves = g_ptr_array_new_with_free_func(wave_free);
     g_autoptr(GHashTable) busy = g_hash_table_new(NULL, NULL);
     Round round = {pairs, waves, busy, 0};
-    FOR_EACH (const Trial, trial, pairs->trials)
+    FOR_EACH (const PairTrial, trial, pairs->trials)
         round.doubts += trial->result == TRIAL_IN_DOUBT;
     FOR_EACH (const GPtrArray, rail, pairs->rails)
         plan_rail(&round, rail);
@@ -275,7 +276,7 @@ GPtrArray *pairs_next_round(Pairs *pairs)
     pairs->rounds++;
     GPtrArray *planned = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     FOR_EACH (const Wave, wave, waves) {
-        FOR_EACH (Trial, trial, wave->trials) {
+        FOR_EACH (PairTrial, trial, wave->trials) {
             trial->is_alone |= wave->trials->len == 1;
             trial->shares_host &= !trial->is_alone;
         }

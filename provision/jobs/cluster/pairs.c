@@ -127,13 +127,13 @@ static Flow *worse_of(Flow *there, Flow *back)
 static bool run_wave(Group *group, const PairsTest *test, const GPtrArray *trials)
 {
     g_autoptr(GPtrArray) flows = flows_new();
-    FOR_EACH (const Trial, trial, trials)
+    FOR_EACH (const PairTrial, trial, trials)
         for (guint side = 0; side < 2; side++)
             flows_add(flows, trial->ends[side]->endpoint, trial->ends[!side]->endpoint, side);
     if (!flows_run(group, test->script, &test->flows, flows))
         return false;
     for (size_t i = 0; i < trials->len; i++) {
-        Trial *trial = trials->pdata[i];
+        PairTrial *trial = trials->pdata[i];
         Flow *worse = worse_of(flows->pdata[2 * i], flows->pdata[2 * i + 1]);
         trial->flow = worse->result;
         worse->result.why = NULL;
