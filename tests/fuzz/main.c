@@ -12,8 +12,9 @@ static const struct {
     {"values", fuzz_values},       {"template", fuzz_template}, {"site", fuzz_site_file},
     {"plan-yaml", fuzz_plan_yaml}, {"plan-csv", fuzz_plan_csv}, {"plan-dot", fuzz_plan_dot},
     {"sheet", fuzz_sheet},         {"snapshot", fuzz_snapshot}, {"fabric", fuzz_fabric},
-    {"redfish", fuzz_redfish},     {"maas", fuzz_maas},         {"record", fuzz_record},
-    {"workbook", fuzz_workbook},   {"job-log", fuzz_job_log},   {"job-dump", fuzz_job_dump},
+    {"events", fuzz_events},       {"redfish", fuzz_redfish},   {"maas", fuzz_maas},
+    {"record", fuzz_record},       {"workbook", fuzz_workbook}, {"job-log", fuzz_job_log},
+    {"job-dump", fuzz_job_dump},
 };
 
 const Site *fuzz_site(void)

@@ -43,10 +43,15 @@ void fuzz_fabric(const char *text, G_GNUC_UNUSED size_t size)
 {
     g_autoptr(Snapshot) snapshot = snapshot_from_stream(text, BOUNDARY);
     g_autoptr(json_t) none = json_object();
-    g_autoptr(FabricVerdict) first =
-        fabric_judge(&(FabricEvidence){fuzz_site(), snapshot, 1, none, none, NULL, NULL});
-    fabric_verdict_free(
-        fabric_judge(&(FabricEvidence){fuzz_site(), snapshot, 99, none, none, first->reading, first->open}));
+    g_autoptr(FabricVerdict) first = fabric_judge(&(FabricEvidence){
+        .site = fuzz_site(), .snapshot = snapshot, .time = 1, .guids = none, .changed = none});
+    fabric_verdict_free(fabric_judge(&(FabricEvidence){.site = fuzz_site(),
+                                                       .snapshot = snapshot,
+                                                       .time = 99,
+                                                       .guids = none,
+                                                       .changed = none,
+                                                       .earlier = first->reading,
+                                                       .open = first->open}));
     g_autoptr(Wiring) wiring = wiring_new(fuzz_site());
     fabric_see(wiring, first->reading, none);
     json_decref(moves_find(wiring));

@@ -9,8 +9,9 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import failed_jobs as job
-from fabrics import Fabric, fat_tree, plan
+from fabrics import Fabric, fat_tree, plan, two_tiers
 from harness import ENVIRONMENT, MAAS, TOP, Lab, MaasUser, Site, host_entry, netboot_site
+from ufm import Events
 from workbooks import parts, sheet
 
 WORK = TOP / "build/fuzz/work"
@@ -144,6 +145,12 @@ def from_the_lab(site):
     fabric = Fabric(cables[:24], described=True)
     errors = fabric.errors({cables[0][1]: {"SymbolErrorCounter": 9, "LinkDownedCounter": 3}})
     seeds["fabric"] = [stream({"ibnetdiscover.txt": fabric.text(), "ibqueryerrors.txt": errors})]
+    small = Fabric(two_tiers(2), described=True)
+    events = Events(small).drop(("leaf1", 35), 3).port(917, ("n1", "mlx5_1")).port(702, ("leaf2", 33), why="MANUAL")
+    events.link(1321, ("leaf2", 1)).links(329, "n2").device(331, "n2").device(907, "spine1").device(394, "leaf1")
+    folded = events.syslog() + "last message repeated 2 times\n"
+    forms = [events.log(), folded, json.dumps({"data": events.rest()}), json.dumps(events.rest(old=True))]
+    seeds["events"] = [*forms, f"{forms[0]}READING\n{small.text()}"]
     seeds["site"] = [
         json.dumps({**site.content, "cabling": []}, indent=1),
         (TOP / "examples/demo/site.yaml").read_text(),

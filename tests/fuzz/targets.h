@@ -13,5 +13,5 @@ const char *fuzz_file(const char *name, const char *text, size_t size);
 
 typedef void Target(const char *text, size_t size);
 Target fuzz_values, fuzz_template, fuzz_site_file, fuzz_plan_yaml, fuzz_plan_csv, fuzz_plan_dot, fuzz_sheet;
-Target fuzz_workbook, fuzz_snapshot, fuzz_fabric, fuzz_redfish, fuzz_maas, fuzz_record;
+Target fuzz_workbook, fuzz_snapshot, fuzz_fabric, fuzz_events, fuzz_redfish, fuzz_maas, fuzz_record;
 Target fuzz_job_log, fuzz_job_dump;

@@ -22,15 +22,29 @@ static bool has_hung(int status)
     return status == TIMED_OUT || status == KILLED;
 }
 
+/* On a busy CPU perftest can fail to time its cycle counter. It then gives a rate of 0, whatever it has sent.
+ */
+static FlowResult read_row(char **row, double seconds)
+{
+    double bits = 8 * g_ascii_strtod(row[0], NULL) * g_ascii_strtod(row[1], NULL),
+           rate = g_ascii_strtod(row[2], NULL);
+    if (rate > 0 || bits == 0)
+        return (FlowResult){FLOW_MEASURED, rate, NULL};
+    if (seconds > 0)
+        return (FlowResult){FLOW_MEASURED, bits / seconds / 1e9, NULL};
+    return without_rate(FLOW_NOT_RUN, "ib_write_bw could not time its traffic", 0);
+}
+
 /* The JSON of Debian 12's perftest is not JSON, so its text is read. The columns are the bytes, the
  * iterations, the peak and the average. A work completion of status 12 or 13 ran out of retries; the others
  * come of unequal flags, or of memory that the adapter may not reach. */
-FlowResult perftest_parse(const char *output, const char *errors, int status)
+FlowResult perftest_parse(const char *output, const char *errors, int status, double seconds)
 {
-    g_autofree char *average = lines_find(
-        output, "BW average\\[Gb/sec\\].*\\R[ \\t]*\\d+[ \\t]+\\d+[ \\t]+[\\d.]+[ \\t]+(\\d+\\.?\\d*)\\s");
-    if (average)
-        return (FlowResult){FLOW_MEASURED, g_ascii_strtod(average, NULL), NULL};
+    g_autoptr(GPtrArray) rows = lines_rows(
+        output,
+        "BW average\\[Gb/sec\\].*\\R[ \\t]*(\\d+)[ \\t]+(\\d+)[ \\t]+[\\d.]+[ \\t]+(\\d+\\.?\\d*)\\s");
+    if (rows->len)
+        return read_row(rows->pdata[0], seconds);
     if (has_hung(status))
         return without_rate(FLOW_BROKEN, "it hung", status);
     bool is_lost =

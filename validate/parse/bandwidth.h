@@ -16,6 +16,7 @@ typedef struct {
     char *why;   /* unless it was measured */
 } FlowResult;
 
-/* `status` is as snapshot_output gives it, and `errors` may be NULL. */
-FlowResult perftest_parse(const char *output, const char *errors, int status);
+/* `status` is as snapshot_output gives it, and `errors` may be NULL. `seconds` is for how long perftest
+ * counted its iterations, or 0 if that is not known. */
+FlowResult perftest_parse(const char *output, const char *errors, int status, double seconds);
 FlowResult iperf3_parse(const char *output, const char *errors, int status);

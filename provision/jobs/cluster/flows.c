@@ -3,6 +3,7 @@
 #include "provision/jobs/cluster/flows.h"
 
 #include "base/template.h"
+#include "base/text.h"
 #include "validate/probe.h"
 
 #define PERFTEST_PORT 18515
@@ -134,7 +135,18 @@ static void give_order(Group *group, GPtrArray *orders, Share *share, const Endp
     group_set_cleanup(group, end->host, stop, order->as_user);
 }
 
-static FlowResult read_result(const Order *order, const Endpoint *end, const char *file)
+/* perftest leaves out a quarter of its time, in whole seconds, at each end. The operator's words may change
+ * that. */
+static int counted_seconds(const FlowSettings *settings)
+{
+    for (char **word = settings->more_words; word && *word; word++)
+        if (text_matches(*word, "^(?-i)(-[Dfnb]|--(duration|margin|iters|bidirectional))"))
+            return 0;
+    return settings->seconds - 2 * (settings->seconds / 4);
+}
+
+static FlowResult read_result(const FlowSettings *settings, const Order *order, const Endpoint *end,
+                              const char *file)
 {
     int status = 0;
     const char *output = order->answer ? snapshot_output(order->answer, file, &status) : NULL;
@@ -144,7 +156,8 @@ static FlowResult read_result(const Order *order, const Endpoint *end, const cha
                                 g_strdup_printf("%s did not answer%s%s", end->host->name,
                                                 order->error ? ": " : "", order->error ? order->error : "")};
     const char *errors = snapshot_errors(order->answer, file);
-    return end->device ? perftest_parse(output, errors, status) : iperf3_parse(output, errors, status);
+    return end->device ? perftest_parse(output, errors, status, counted_seconds(settings))
+                       : iperf3_parse(output, errors, status);
 }
 
 static bool is_listening(const Order *order, const char *file)
@@ -181,7 +194,7 @@ static bool start_servers(Group *group, const char *script, const FlowSettings *
         g_autofree char *file = g_strdup_printf("s%d.txt", flow->tcp_port);
         if (is_listening(order, file))
             continue;
-        flow->result = read_result(order, flow->to, file);
+        flow->result = read_result(settings, order, flow->to, file);
         if (flow->result.ending == FLOW_MEASURED)
             flow->result =
                 (FlowResult){.ending = FLOW_NOT_RUN, .why = g_strdup("another client took its server")};
@@ -214,7 +227,7 @@ static bool run_clients(Group *group, const char *script, const FlowSettings *se
         const Share *share = each->data;
         FOR_EACH (Flow, flow, share->flows) {
             g_autofree char *file = g_strdup_printf("c%u.txt", flow_i);
-            flow->result = read_result(share->order, flow->from, file);
+            flow->result = read_result(settings, share->order, flow->from, file);
         }
     }
     return true;
