@@ -37,7 +37,7 @@ static void write_soak(const json_t *result)
     if (json_int(result, "unlike_plan"))
         say(stdout,
             "The links were loaded as they are cabled, and %" G_GINT64_FORMAT
-            " of the plan's are missing or lead "
+            " of the plan's are missing, disabled or lead "
             "elsewhere. `rackwake fabric` lists them.",
             json_int(result, "unlike_plan"));
 }

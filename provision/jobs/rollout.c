@@ -491,7 +491,7 @@ json_t *rollout_order(const Rollout *rollout)
         json_put(row, "jobs_unknown", turn->no_answer);
         if (turn->was_in_pool && json_array_size(in_turn) < (size_t)rollout->settings->canary)
             json_object_set_new(row, "canary", json_true());
-        json_array_append_new(turn->was_in_pool ? in_turn : at_once, row);
+        json_array_append_new(turn->was_in_pool && !rollout->run->options->test ? in_turn : at_once, row);
     }
     return json_pack("{si si so so so}", "pool", rollout->pool, "max_unavailable", rollout->cap, "at_once",
                      at_once, "order", in_turn, "notes", rollout_explain(rollout));

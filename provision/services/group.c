@@ -381,11 +381,8 @@ static void finish(Service *service)
         return;
     FOR_EACH (const char, alarm, group->alarms)
         run_alarm(run, g_strdup(alarm));
-    if (group->test->store) {
-        run_write(run);
+    if (group->test->store)
         group->test->store(run, group->test->data);
-        run_commit(run);
-    }
 }
 
 static void clear(Service *service)

@@ -28,7 +28,7 @@ typedef struct GroupTest {
     /* The test itself. It must not use the ledger, and must return soon after an interruption. */
     void (*run)(Group *group, void *data);
 
-    /* After a test that was not interrupted, within a transaction and with no host locked. May be NULL. */
+    /* After a test that was not interrupted, with no host locked. It may use the ledger. May be NULL. */
     void (*store)(Run *run, void *data);
 
     void *data;

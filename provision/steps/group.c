@@ -5,6 +5,7 @@
  * gets its findings, so the pool's guard decides whether they take it out. */
 #include "provision/services/group.h"
 
+#include "inventory/demands.h"
 #include "inventory/waiver.h"
 #include "provision/services/turn.h"
 #include "provision/steps/steps.h"
@@ -126,6 +127,7 @@ static void note_result(Task *task, bool is_whole)
         json_object_del(task->record->checks, check);
     } else if (is_whole) {
         json_put(task->record->checks, check, result_name(worst));
+        demands_note_passes(task->host, task->record->passed_plan, WORDS(check), task->found);
         task_note(task, "it has passed `%s`", task->options->action);
     }
 }

@@ -93,3 +93,8 @@ def test_recorded_runs_of_perftest(site, hosts):
     ):
         result = play(site, "", sample(f"{name}.stderr"), *one_rail)
         assert (result.status, result.json["faults"]) == (1, []) and said in result.json["alarms"][0]
+
+
+def test_a_rate_that_perftest_could_not_time_comes_from_its_iterations(site, hosts):
+    result = play(site, ROW.replace("388.91", "0.000000"))
+    assert (result.status, result.json["median"]) == (0, pytest.approx(139000 * 8 * 2**20 / 3 / 1e9))

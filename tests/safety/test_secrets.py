@@ -17,7 +17,8 @@ up; status; why n[1-3]; discover --record recorded; validate --save saved --juni
 validate --long n1 --yes; profile n1; cabling; fabric --on n1; power status; power cycle n1 --yes; locate n1; trust n1
 up n1 --replaced; reprovision n2 --yes; adopt n1; pool drain n1; pool resume --all; pool list; pool history; pool rank
 pool pick 1; pool export --format ansible; pool export --format known_hosts; watch --once --report site.html
-rotate ssh-key n1 --remove-unlisted --yes
+rotate ssh-key n1 --remove-unlisted --yes; test pairs n[1-2] --yes; bisect n[1-2] --run true --repeats 1 --yes
+blame sheet.csv
 report; repairs; repairs bundle n1; repairs bundle n3; hooks; hooks send; exec --all -- true; forget --all --yes
 """
 

@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "base/template.h"
-#include "pool/ledger/readings.h"
 #include "pool/ledger/subjects.h"
+#include "provision/jobs/fabric.h"
 #include "provision/views/cabling.h"
 
 #define LONGEST_ROUND 30
@@ -35,11 +35,13 @@ static bool prepare(Run *run, void *data, GError **error)
     g_autoptr(GPtrArray) records = cables_load_records(run->site, run->ledger, NULL);
     g_autoptr(json_t) guids = cables_guids(records);
     test->guids = json_deep_copy(guids);
-    test->hosts_with_faults = json_object();
+    test->faulty_ports = json_object();
+    test->mended = json_array();
     FOR_EACH (const Record, record, records)
         FOR_EACH (const Finding, open, record->findings)
-            if (finding_is_intermittent(open) && same(code_find(open->code)->part, PART_IB_CABLE))
-                json_object_set_new(test->hosts_with_faults, record->name, json_true());
+            if (open->subject && finding_is_intermittent(open))
+                json_object_set_new(json_ensure(test->faulty_ports, record->name, json_object()),
+                                    open->subject, json_true());
     return ledger_check(run->ledger, error);
 }
 
@@ -204,6 +206,9 @@ static void judge_hosts(const Load *load)
             continue;
         group_prove_link(load->group, sender->host, sender->name);
         group_prove_link(load->group, sender->host, plan_name);
+        const json_t *faulty = json_object_get(load->test->faulty_ports, sender->host->name);
+        if (json_object_get(faulty, sender->name) || json_object_get(faulty, plan_name))
+            json_array_append_new(load->test->mended, json_sprintf("%s:%s", sender->host->name, plan_name));
     }
     FOR_EACH (const Endpoint, endpoint, load->endpoints)
         if (!g_hash_table_contains(has_sent, endpoint))
@@ -260,38 +265,35 @@ static bool is_found_again(const SoakTest *test, const SubjectFinding *old)
 }
 
 /* The work on a cable has moved its counters, which the fabric's next reading must not hold against it. */
-static void mark_mended(const SoakTest *test, const GPtrArray *closed, Ledger *ledger)
+static void store_faults(const SoakTest *test, Ledger *ledger)
 {
-    g_autoptr(json_t) reading = readings_load(ledger, FABRIC_READING);
-    if (!reading)
-        return;
-    json_t *mended = json_ensure(reading, "mended", json_object()), *value;
-    FOR_EACH (const SubjectFinding, fault, closed) {
-        g_autofree char *key = g_ascii_strdown(fault->about.name, -1);
-        json_object_set_new(mended, key, json_true());
+    g_autoptr(GPtrArray) stored = subject_findings_load(ledger, "fabric"), open = subject_findings_new();
+    FOR_EACH (const SubjectFinding, fault, stored) {
+        if (is_proved(test, fault))
+            json_array_append_new(test->mended, json_string(fault->about.name));
+        else if (!is_found_again(test, fault))
+            subject_findings_add_copy(open, fault);
     }
-    const char *host;
-    json_object_foreach (test->hosts_with_faults, host, value) {
-        g_autofree char *key = g_ascii_strdown(host, -1);
-        json_object_set_new(mended, key, json_true());
-    }
-    readings_put(ledger, FABRIC_READING, reading);
+    FOR_EACH (const SubjectFinding, fault, test->verdict.faults)
+        subject_findings_add_copy(open, fault);
+    subject_findings_save(ledger, "fabric", open);
+    if (json_array_size(test->mended))
+        fabric_note_mended(ledger, test->mended);
 }
 
+/* A reading that is under way would store its own list over ours. Past the wait, ours is stored all the same.
+ */
 static void store(Run *run, void *data)
 {
     const SoakTest *test = data;
     if (!test->verdict.result)
         return;
-    g_autoptr(GPtrArray) stored = subject_findings_load(run->ledger, "fabric"), open = subject_findings_new(),
-                         closed = subject_findings_new();
-    FOR_EACH (const SubjectFinding, fault, stored)
-        if (!is_found_again(test, fault))
-            subject_findings_add_copy(is_proved(test, fault) ? closed : open, fault);
-    FOR_EACH (const SubjectFinding, fault, test->verdict.faults)
-        subject_findings_add_copy(open, fault);
-    subject_findings_save(run->ledger, "fabric", open);
-    mark_mended(test, closed, run->ledger);
+    bool is_locked = fabric_lock(run->ledger, FABRIC_PATIENCE_SECONDS, NULL);
+    run_write(run);
+    store_faults(test, run->ledger);
+    run_commit(run);
+    if (is_locked)
+        ledger_lock_fabric(run->ledger, false);
 }
 
 GroupTest soak_test(SoakTest *soak)
@@ -314,6 +316,7 @@ void soak_test_clear(SoakTest *soak)
     g_free(soak->script);
     g_free(soak->reading_script);
     json_decref(soak->guids);
-    json_decref(soak->hosts_with_faults);
+    json_decref(soak->faulty_ports);
+    json_decref(soak->mended);
     soak_verdict_clear(&soak->verdict);
 }

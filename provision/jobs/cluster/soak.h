@@ -11,7 +11,9 @@ typedef struct {
 
     /* The test's own. */
     char *script, *reading_script;
-    json_t *guids, *hosts_with_faults;
+    json_t *guids;
+    json_t *faulty_ports; /* by host, and then by port: those that have intermittent faults */
+    json_t *mended;       /* the names of the links whose faults close */
     SoakVerdict verdict;
 } SoakTest;
 
