@@ -76,7 +76,7 @@ static bool open_site(Cli *cli, const Flags *flags, GError **error)
         return true;
     g_autoptr(GError) problem = NULL;
     cli->ledger_is_optional = !flags->drain;
-    cli->needs_ledger = flags->drain || cli->state;
+    cli->needs_ledger = cli->state && !flags->drain;
     cli->ignores_plan = true;
     bool is_open = cli_open(cli, false, is_needed ? error : &problem);
     cli->ignores_plan = false;
@@ -130,8 +130,8 @@ static void test_suspects(Cli *cli, const Flags *flags, json_t *result, GError *
     cli->rollout.afresh = true;
     cli->rollout.wait = g_strdup(flags->wait);
     cli->rollout.halt_after = g_strdup("0"); /* Suspects are expected to fail. */
-    json_t *tests = launch_quietly(cli, &(Launch){.job = job_test_suspects, .options.remove_failed = true},
-                                   &status, error);
+    Launch run = {.job = job_test_suspects, .options.drain_reason = json_text(result, "drained/reason")};
+    json_t *tests = launch_quietly(cli, &run, &status, error);
     json_object_set_new(result, "tests", tests);
     if (tests && status == EXIT_FINE)
         advise(result, "The tests found nothing. Try the links with `rackwake test pairs`, and then return "

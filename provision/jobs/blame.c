@@ -76,14 +76,10 @@ static bool is_still_drained(const Record *record)
 
 void job_test_suspects(Job *job)
 {
-    static const Step *const steps[] = {&discover_optional_step,
-                                        &validate_step,
-                                        &await_turn_step,
-                                        &vacate_step,
-                                        &burn_in_step,
-                                        &judge_burn_in_step,
-                                        NULL};
-    job_roll(job, "blame --drain");
+    static const Step *const steps[] = {
+        &discover_optional_step, &validate_step,      &triage_step, &await_turn_step, &vacate_step,
+        &burn_in_step,           &judge_burn_in_step, NULL};
+    job_roll(job, "validate --long"); /* That is the command which takes it up again. */
     job->options.parts = FACTS_ALL;
     job->options.burn_in = job->options.gives_burn_in = true;
     job->steps = steps;

@@ -88,7 +88,8 @@ static Outcome ask_scheduler(Task *task, Vacating *vacating)
     Scheduler *scheduler = task->shared->scheduler;
     const char *name = task->host->name;
     g_autoptr(GError) error = NULL;
-    bool is_drained = tell_scheduler_drain(task, task->options->action, &error);
+    const char *reason = task->options->drain_reason ? task->options->drain_reason : task->options->action;
+    bool is_drained = tell_scheduler_drain(task, reason, &error);
     if (task->options->now || is_off(task)) {
         if (!is_drained)
             task_note(task, "the scheduler could not be told first: %s", error->message);
