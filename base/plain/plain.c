@@ -59,11 +59,11 @@ static void *allocate(PlainStore *store, size_t bytes)
 
 static bool make_room(PlainStore *store, PlainBox *box, guint more)
 {
-    if (box->count + more <= box->room)
+    if (box->items && box->count + more <= box->room)
         return true;
-    box->room = MAX(box->count + more, 2 * box->room);
+    box->room = MAX(box->count + more, 2 * box->room + 1);
     Plain *items = allocate(store, box->room * sizeof(Plain));
-    if (items && box->count)
+    if (items && box->items)
         memcpy(items, box->items, box->count * sizeof(Plain));
     box->items = items;
     return items;

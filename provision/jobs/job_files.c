@@ -163,7 +163,7 @@ static void narrow(GString *bytes, int low_byte)
 {
     size_t length = bytes->len / 2;
     for (size_t i = 0; i < length; i++)
-        bytes->str[i] = bytes->str[2 * i + 1 - low_byte] ? '\0' : bytes->str[2 * i + low_byte];
+        bytes->str[i] = (char)(bytes->str[2 * i + 1 - low_byte] ? 0 : bytes->str[2 * i + low_byte]);
     g_string_truncate(bytes, length);
 }
 

@@ -44,6 +44,7 @@ LOGS = {
     # The speaker, under each launcher.
     "ecc": ("n6", RUN + [f"[rank5]: {ECC}"] + timeouts(others(5))),
     "ecc on two hosts": ("n3 n6", RUN + [f"[rank5]: {ECC}", f"[rank11]: {ECC}"] + timeouts(others(5, 11))),
+    "ecc on every host": ("inconclusive", RUN + [f"[rank{rank}]: {ECC}" for rank in RANKS]),
     "ecc by the hostfile alone": ("n6", [f"[rank5]: {ECC}"]),
     "ecc by open mpi's tag": ("n5", [f"[1,9]<stderr>:{ECC}"]),
     "ecc by open mpi 5's tag": ("n5", [f"[prterun-n4-77@1,9]<stderr>: {ECC}"]),
@@ -53,6 +54,10 @@ LOGS = {
     "ecc by pdsh's label": ("n5", [f"n5: {ECC}"]),
     "ecc by a local rank and the report": ("n5", RUN + [f"[default1]:{ECC}"] + report(9, -6) + report(1, -6)),
     "ecc before a victim's report": ("n5", [f"[default1]:{ECC}"] + lost([1]) + report(1, 1) + report(9, -6)),
+    "ecc behind other prefixes": (
+        "n5",
+        [f"[10:00:00] (Worker pid=7) {line}" for line in [f"[default1]:{ECC}", *report(9, -6)]],
+    ),
     "ecc by a local rank alone": ("inconclusive", RUN + [f"[default1]:{ECC}"]),
     "ecc with a rank of a group": ("n5", [watchdog(9, f"[PG ID 3 PG GUID 7(tp) Rank 1] exception: {ECC}")]),
     "ecc with only a rank of a group": ("inconclusive", [f"[E ProcessGroupNCCL.cpp:1] [PG 3 Rank 1] {ECC}"]),
@@ -150,6 +155,10 @@ LOGS = {
     ),
     "a chain of pairs": ("inconclusive", RUN + [retries(0, "n2"), retries(2, "n6"), retries(4, "n1")]),
     "all pairs at the start": ("software", start() + [retries(*pair) for pair in RING]),
+    "the first pairs, on link-local gids": (
+        "software",
+        start() + [retries(r, "n6", "status=12 vendor err 129 localGid fe80::1 remoteGidsfe80::2") for r in (0, 8)],
+    ),
     "all pairs later": ("inconclusive", RUN + [retries(*pair) for pair in RING]),
     "retries that name no peer": ("inconclusive", RUN + [nccl(4, f"NET/IB : Got completion with {OLD}")]),
     "flushed requests": ("inconclusive", RUN + [retries(r, "n6", "status=5 opcode=0 vendor err 249") for r in (0, 8)]),
@@ -206,6 +215,11 @@ LOGS = {
     "a silent host": ("n3", RUN + timeouts(others(10, 11))),
     "the silent host of rank 0": ("n4", RUN + timeouts(others(0, 1))),
     "a silent host, and ranks that torchrun ended": ("n3", RUN + timeouts(others(10, 11, 3, 7))),
+    "a silent host, and too many other ranks": ("inconclusive", RUN + timeouts(others(10, 11, 3, 5, 7))),
+    "a rank silent after an exception of no known kind": (
+        "inconclusive",
+        RUN + ["[rank5]: Traceback (most recent call last):", "[rank5]: data.BadBatch: 7"] + timeouts(others(5)),
+    ),
     "nobody silent": ("inconclusive", RUN + timeouts(RANKS)),
     "most silent": ("inconclusive", RUN + timeouts([2, 3, 4])),
     "a silent rank 0": ("inconclusive", RUN + timeouts(others(0))),

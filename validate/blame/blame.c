@@ -18,9 +18,9 @@
 static bool blame_nothing(Case *job);
 
 static Rule *const rules[] = {
-    blame_hardware,   blame_no_adapter,    blame_recurring,  blame_program,
-    blame_weak_signs, blame_unexplained,   blame_set_up,     blame_pairs,
-    blame_waits,      blame_late_hardware, blame_stragglers, blame_nothing,
+    blame_echoes,        blame_hardware,    blame_no_adapter, blame_recurring, blame_program,
+    blame_weak_signs,    blame_unexplained, blame_set_up,     blame_pairs,     blame_waits,
+    blame_late_hardware, blame_stragglers,  blame_nothing,
 };
 
 static bool has_all_dumps(const Case *job)

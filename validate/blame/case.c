@@ -76,6 +76,8 @@ static void add_rank(json_t *entry, int rank)
 {
     json_t *ranks = json_ensure(entry, "ranks", json_array());
     size_t place = json_array_size(ranks);
+    if (place == JOB_MAX_RANKS_PER_HOST)
+        return;
     while (place && json_integer_value(json_array_get(ranks, place - 1)) > rank)
         place--;
     if (rank != NO_NUMBER && (!place || json_integer_value(json_array_get(ranks, place - 1)) != rank))

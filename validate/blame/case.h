@@ -31,7 +31,8 @@ typedef bool Rule(Case *job);
 
 /* causes.c */
 void causes_find(Case *job);
-Rule blame_hardware, blame_recurring, blame_program, blame_weak_signs, blame_unexplained, blame_late_hardware;
+Rule blame_echoes, blame_hardware, blame_recurring, blame_program, blame_weak_signs, blame_unexplained,
+    blame_late_hardware;
 /* network.c */
 Rule blame_no_adapter, blame_pairs, blame_set_up;
 /* waits.c */

@@ -2,7 +2,7 @@
 #include "validate/blame/case.h"
 #include "validate/blame/prefix.h"
 
-#define MANY_PORT_HOSTS 3
+#define MANY_HOSTS_AT_ONCE 3
 #define SEPARATE_RUNS_SECONDS 300
 
 #define WAIT_KINDS (KIND(CLUE_TIMEOUT) | KIND(CLUE_RETRIES) | KIND(CLUE_STANDING))
@@ -80,7 +80,7 @@ static const char *describe_fault(const Clue *clue)
 static bool is_fabrics(const Case *job, const GPtrArray *ports)
 {
     guint hosts = clues_count_hosts(ports);
-    return hosts >= MANY_PORT_HOSTS || !case_is_few(job, hosts);
+    return hosts >= MANY_HOSTS_AT_ONCE || !case_is_few(job, hosts);
 }
 
 /* A port may go down and come back unnoticed. It counts unless the job ended well, or for its own reasons. */
@@ -103,6 +103,18 @@ static void accuse_by_xid(Case *job, const Onset *program)
             case_accuse_speaker(job, xid, STRONG, NULL);
         }
     }
+}
+
+/* Memory does not fail on most hosts at once, but a program may pass one rank's error on to all. */
+bool blame_echoes(Case *job)
+{
+    const GPtrArray *errors = job->clues[CLUE_ECC];
+    guint hosts = clues_count_hosts(errors), all = g_hash_table_size(job->map->hosts);
+    if (hosts < MANY_HOSTS_AT_ONCE || all == 0 || 2 * hosts <= all)
+        return false;
+    return case_conclude(job, "inconclusive", evidence_of_clue(errors->pdata[0]),
+                         "Most hosts tell of an ECC error, so they are most likely repeating another's.",
+                         "Find the GPU that had it with `rackwake validate {hosts}`.");
 }
 
 bool blame_hardware(Case *job)

@@ -156,6 +156,14 @@ static bool has_made_progress(const Case *job)
     return false;
 }
 
+static bool conclude_settings(Case *job, const Clue *clue)
+{
+    return case_conclude(
+        job, "software", evidence_of_clue(clue),
+        "The hosts failed to connect before the first step, which points to the network's settings.",
+        CHECK_THE_SETTINGS);
+}
+
 bool blame_pairs(Case *job)
 {
     const GPtrArray *retries = job->clues[CLUE_RETRIES];
@@ -163,19 +171,18 @@ bool blame_pairs(Case *job)
         return false;
     g_autoptr(GPtrArray) first = find_pairs(job, true), all = find_pairs(job, false);
     g_autoptr(GHashTable) none = g_hash_table_new(NULL, NULL), partners = find_partners(all, none);
+    const Clue *clue = retries->pdata[0];
+    guint hosts = MAX(g_hash_table_size(partners), clues_count_hosts(retries));
+    bool is_at_start = !has_made_progress(job);
+    /* Link-local GIDs are not routed, so with them a few pairs show no common end. */
+    if (is_at_start && hosts <= 3 && strstr(clue->text, "localGid fe80:") && strstr(clue->text, "Gidsfe80:"))
+        return conclude_settings(job, clue);
     /* A pair that failed alone took its peers with it, so the later pairs count only if none came first. */
     if (accuse_common_ends(job, first->len ? first : all) ||
         accuse_flapping_end(job, all, g_hash_table_size(partners)))
         return true;
-    const Clue *clue = retries->pdata[0];
-    guint hosts = MAX(g_hash_table_size(partners), clues_count_hosts(retries));
-    bool is_widespread =
-        2 * hosts > g_hash_table_size(job->map->hosts) && (hosts > 2 || strstr(clue->text, "Gid fe80:"));
-    if (is_widespread && !has_made_progress(job))
-        return case_conclude(job, "software", evidence_of_clue(clue),
-                             "All pairs of hosts failed to connect before the first step, which points to "
-                             "the network's settings.",
-                             CHECK_THE_SETTINGS);
+    if (is_at_start && hosts > 2 && 2 * hosts > g_hash_table_size(job->map->hosts))
+        return conclude_settings(job, clue);
     case_add_leads(job, retries, "it lost a connection, which either end or the path can cause");
     FOR_EACH (const Pair, pair, all)
         if (names_find(job->map->names, pair->ends[1]))

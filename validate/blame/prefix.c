@@ -183,6 +183,23 @@ static bool scan_time(const char **at, Prefix *prefix)
     return true;
 }
 
+/* A time of day alone, or Ray's "(Worker pid=12)". Neither tells us anything. */
+static bool skip_aside(const char **at)
+{
+    const char *next = *at;
+    int part;
+    if (scan_between(&next, "[", &part, ":") && scan_between(&next, "", &part, ":"))
+        next += strspn(next, "0123456789.");
+    else if (**at == '(' && memmem(*at, strcspn(*at, ")"), " pid=", strlen(" pid=")))
+        next = *at + strcspn(*at, ")");
+    else
+        return false;
+    if (!scan_one_of(&next, "])"))
+        return false;
+    *at = next;
+    return true;
+}
+
 /* As pdsh and syslog put it. */
 static bool scan_label(const char **at, Prefix *prefix)
 {
@@ -209,7 +226,7 @@ static bool scan_prefix(const char **at, Prefix *prefix)
     bool may_have_task = speaker->task == NO_NUMBER && speaker->rank == NO_NUMBER;
     return (may_have_task && scan_between(at, "", &speaker->task, ": ")) ||
            scan_between(at, "[default", &speaker->local_rank, "]:") || scan_mpi_tag(at, &speaker->rank) ||
-           scan_time(at, prefix) || scan_label(at, prefix);
+           scan_time(at, prefix) || skip_aside(at) || scan_label(at, prefix);
 }
 
 /* A progress bar leaves its line open, so another rank's may follow it. */

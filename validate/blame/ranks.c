@@ -57,6 +57,8 @@ static void take_clue(const Case *job, Rank *rank, const Clue *clue)
         rank->standing = clue;
     rank->waits |= clue->kind == CLUE_TIMEOUT;
     rank->has_erred |= kind & (KIND(CLUE_EXCEPTION) | KIND(CLUE_GPU_MEMORY) | KIND(CLUE_BAD_ACCESS));
+    rank->has_traceback |=
+        clue->kind == CLUE_TROUBLE && clue->is_uncaught && strstr(clue->text, "Traceback (");
     rank->was_terminated |= clue->kind == CLUE_TERMINATED;
 }
 
@@ -99,8 +101,10 @@ GPtrArray *ranks_survey(const Case *job)
     bool has_shared_log = false;
     FOR_EACH (const JobLog, log, job->files->logs)
         take_log(job, ranks, log, &has_shared_log);
-    FOR_EACH (Rank, rank, has_shared_log ? ranks : NULL)
-        rank->is_logged = true;
+    FOR_EACH (Rank, rank, ranks) {
+        rank->is_logged |= has_shared_log;
+        rank->has_erred |= rank->has_traceback && !rank->complaint;
+    }
     JSON_EACH (unread, job->files->unread)
         if (json_at(unread, "rank") && rank_at(ranks, json_int(unread, "rank")))
             rank_at(ranks, json_int(unread, "rank"))->has_unread_dump = true;

@@ -13,6 +13,7 @@ typedef struct {
     bool waits;            /* Something of it is unfinished. */
     bool is_logged;        /* A log that was given would show its errors. */
     bool has_erred;        /* It logged an error of its own. */
+    bool has_traceback;    /* which, without a complaint, is of an exception that we do not know */
     bool was_terminated;
     bool has_unread_dump;
 } Rank;

@@ -255,12 +255,14 @@ static GPtrArray *narrow_silent(const Hang *hang, GPtrArray *silent)
     FOR_EACH (Rank, rank, silent) {
         if (!g_hash_table_contains(heard, rank_map_host_of(map, rank->number)))
             g_ptr_array_add(wholly, rank);
-        if (!rank->was_terminated)
+        else if (!rank->was_terminated)
             g_ptr_array_add(unended, rank);
     }
-    if (wholly->len)
-        return g_steal_pointer(&wholly);
-    return count_hosts(hang, silent) == 1 ? g_ptr_array_ref(silent) : g_steal_pointer(&unended);
+    if (wholly->len) /* With many more that are silent, the log is incomplete. */
+        return 6 * unended->len <= hang->ranks->len ? g_steal_pointer(&wholly) : g_ptr_array_new();
+    if (count_hosts(hang, silent) == 1)
+        return g_ptr_array_ref(silent);
+    return 4 * unended->len <= hang->ranks->len ? g_steal_pointer(&unended) : g_ptr_array_new();
 }
 
 /* Whether the files would show the rank's error or dump if it had one. */
