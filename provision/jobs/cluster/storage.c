@@ -159,7 +159,7 @@ static void put_rate(json_t *object, const char *key, const Transfer *transfer)
         json_object_set_new(object, key, json_real(round(transfer_rate(transfer) * 10) / 10));
 }
 
-static json_t *rates_to_json(const Transfer transfers[DIRECTIONS])
+static json_t *rates_to_json(const Transfer *transfers)
 {
     json_t *rates = json_object();
     for (Direction way = 0; way < DIRECTIONS; way++)
