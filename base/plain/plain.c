@@ -57,10 +57,11 @@ static void *allocate(PlainStore *store, size_t bytes)
     return store->spare - bytes;
 }
 
-static bool make_room(PlainStore *store, PlainBox *box, guint more)
+/* Gives the items, or NULL past the limit on memory. */
+static Plain *make_room(PlainStore *store, PlainBox *box, guint more)
 {
     if (box->items && box->count + more <= box->room)
-        return true;
+        return box->items;
     box->room = MAX(box->count + more, 2 * box->room + 1);
     Plain *items = allocate(store, box->room * sizeof(Plain));
     if (items && box->items)
@@ -73,14 +74,15 @@ static bool move_into(PlainStore *store, PlainKind kind, PlainBox *box, guint fr
 {
     if (kind == PLAIN_MAP && (store->height - from) % 2)
         return store_refuse(store, "a key has no value");
-    if (!make_room(store, box, store->height - from))
+    Plain *items = make_room(store, box, store->height - from);
+    if (!items)
         return false;
     for (const Plain *value = store->stack + from; value < store->stack + store->height; value++) {
         if (value->kind >= PLAIN_LIST) {
             value->box->is_sealed = true;
             box->depth = MAX(box->depth, value->box->depth + 1);
         }
-        box->items[box->count++] = *value;
+        items[box->count++] = *value;
     }
     store->height = from;
     if (box->is_sealed)
