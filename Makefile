@@ -151,7 +151,7 @@ tsan-build:
 
 tsan-fast: tsan-build
 	RACKWAKE_BUILD=build/tsan $(PYTEST) -n $(WORKERS) --dist loadgroup -m 'not (slow or seeds)' \
-		tests/install/test_maas.py tests/pool/test_hooks.py tests/safety/test_guard.py
+		tests/install/test_maas.py tests/pool/test_hooks.py tests/safety/test_guard.py tests/cluster/test_group.py
 
 tsan: tsan-fast
 	RACKWAKE_BUILD=build/tsan $(PYTEST) -m 'not seeds' tests/pool/test_sim.py tests/pool/test_watch.py tests/install/test_up.py

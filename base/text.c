@@ -167,3 +167,9 @@ char *text_tail(const char *text, guint lines)
     size_t length = strlen(joined);
     return g_utf8_make_valid(joined + (length > 600 ? length - 600 : 0), -1);
 }
+
+void text_append_quoted(GString *line, const char *word)
+{
+    g_autofree char *quoted = g_shell_quote(word);
+    g_string_append_printf(line, " %s", quoted);
+}

@@ -31,6 +31,9 @@ double text_parse_time(const char *text);
 /* As in "2026-01-31T08:00:00Z". */
 char *text_from_time(double seconds);
 
+/* Adds a space to a line for the shell, and then this as one word. */
+void text_append_quoted(GString *line, const char *word);
+
 /* For sorting an array of texts. */
 int text_compare(const void *a, const void *b);
 

@@ -9,9 +9,8 @@
  * after a crash. */
 #pragma once
 
-#include "inventory/subject.h"
 #include "provision/options.h"
-#include "validate/snapshot.h"
+#include "provision/services/order.h"
 
 typedef struct Group Group;
 
@@ -33,23 +32,6 @@ typedef struct GroupTest {
 
     void *data;
 } GroupTest;
-
-/* A script for one host; see snapshot_capture. */
-typedef struct {
-    const Host *host;
-    char *script;
-    double timeout;
-    bool as_user; /* and not as root */
-
-    /* One of these is set when it has been carried out. */
-    Snapshot *answer;
-    char *error;
-} Order;
-
-/* An array that owns its orders. */
-GPtrArray *orders_new(void);
-/* Takes the script, and lends the order. */
-Order *orders_add(GPtrArray *orders, const Host *host, char *script, double timeout);
 
 /* These are for the test's own thread. */
 
@@ -119,8 +101,6 @@ bool group_leave(const Task *task);
 
 /* These are for a host that has left. The caller owns the order, which may be NULL. */
 Order *group_take_cleanup(const Task *task);
-void order_free(Order *order);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Order, order_free)
 /* NULL for a host that was not judged. */
 const GPtrArray *group_findings(const Task *task);
 bool group_has_left_out(const Task *task, const char *part);

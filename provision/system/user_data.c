@@ -55,10 +55,8 @@ static json_t *call_make_pool(const json_t *values, const Operation *operation)
     const json_t *pool = json_array_get(json_at(values, "zfs"), 0);
     g_autoptr(GString) script = g_string_new("#!/bin/sh\nexec /usr/local/sbin/rackwake-make-pool");
     for (const char *const *key = WORDS("pool", "layout", "mountpoint", "bytes", "model"); pool && *key;
-         key++) {
-        g_autofree char *word = g_shell_quote(json_text(pool, *key));
-        g_string_append_printf(script, " %s", word);
-    }
+         key++)
+        text_append_quoted(script, json_text(pool, *key));
     g_string_append_printf(script, " %s %.0f\n", json_text(values, "install_id"),
                            operation && operation->consent.data ? operation->consent.until : 0);
     return json_string(script->str);

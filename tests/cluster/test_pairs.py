@@ -5,11 +5,11 @@ import re
 
 import pytest
 
-from clusters import adopt, cluster, named, open_repairs, two_tiers
+from clusters import adopt, cluster, leaves_by_rail, named, open_repairs
 from fabrics import fat_tree
 from harness import PASSWORD
 
-TREE = two_tiers(8, 4)
+TREE = leaves_by_rail(8, 4)
 
 
 def pairs(site, *arguments):
@@ -58,7 +58,7 @@ def test_gpu_memory_is_used_where_it_can_be(site):
 
 
 def test_a_bad_uplink_faults_no_host(site):
-    with cluster(site, 4, two_tiers(4, 2)) as lab:
+    with cluster(site, 4, leaves_by_rail(4, 2)) as lab:
         adopt(site)
         for port in (33, 34):
             lab("fault", "fabric", "slow-cable", f"leaf0:{port} 25%")

@@ -2,10 +2,10 @@
 
 import pytest
 
-from clusters import adopt, cluster, open_repairs, two_tiers
+from clusters import adopt, cluster, leaves_by_rail, open_repairs
 from fabrics import fat_tree
 
-TREE = two_tiers(8, 4)
+TREE = leaves_by_rail(8, 4)
 
 
 def soak(site, *hosts, duration="8s"):

@@ -7,7 +7,7 @@ from harness import netboot_site
 from lab_flows import FlowLab, address, machine
 
 
-def two_tiers(hosts, per_leaf, rails=2):
+def leaves_by_rail(hosts, per_leaf, rails=2):
     """Each rail has its own leaves, and each leaf a link to as many spines as it has hosts."""
     cables = []
     for host in range(hosts):

@@ -22,6 +22,13 @@ WRAP(void, g_mutex_unlock, (GMutex * mutex))
     real_g_mutex_unlock(mutex);
 }
 
+WRAP(void, g_cond_wait, (GCond * condition, GMutex *mutex))
+{
+    tsan_release(mutex);
+    real_g_cond_wait(condition, mutex);
+    tsan_acquire(mutex);
+}
+
 WRAP(gboolean, g_cond_wait_until, (GCond * condition, GMutex *mutex, gint64 until))
 {
     tsan_release(mutex);

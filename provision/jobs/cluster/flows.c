@@ -49,23 +49,17 @@ GPtrArray *flows_survey(Group *group, const char *script)
     return group_run(group, orders) ? g_steal_pointer(&orders) : NULL;
 }
 
-static void append_word(GString *line, const char *word)
-{
-    g_autofree char *quoted = g_shell_quote(word);
-    g_string_append_printf(line, " %s", quoted);
-}
-
 static void append_more_words(GString *line, const FlowSettings *settings)
 {
     for (char **word = settings->more_words; word && *word; word++)
-        append_word(line, *word);
+        text_append_quoted(line, *word);
 }
 
 static void append_perftest(GString *line, const FlowSettings *settings, const Flow *flow,
                             const Endpoint *end)
 {
     g_string_append(line, "ib_write_bw -d");
-    append_word(line, end->device);
+    text_append_quoted(line, end->device);
     g_string_append_printf(line, " -i %d -p %d -F --report_gbits -s 1048576 -q 2 -D %d", end->port,
                            flow->tcp_port, settings->seconds);
     if (end->gpu >= 0 && !settings->host_memory)
@@ -99,7 +93,7 @@ static void append_client(GString *script, const FlowSettings *settings, const F
         append_more_words(script, settings);
         g_string_append(script, " -c");
     }
-    append_word(script, flow->to->host->address);
+    text_append_quoted(script, flow->to->host->address);
     g_string_append_c(script, '\n');
 }
 

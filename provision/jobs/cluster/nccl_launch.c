@@ -16,12 +16,6 @@ bool nccl_uses_srun(const NcclTest *nccl)
     return text_matches(nccl->launcher, "(^|[\\s/])srun(\\s|$)");
 }
 
-static void append_word(GString *line, const char *word)
-{
-    g_autofree char *quoted = g_shell_quote(word);
-    g_string_append_printf(line, " %s", quoted);
-}
-
 static GString *begin_line(const NcclTest *nccl)
 {
     g_autofree char *launcher = g_strstrip(g_strdup(nccl->launcher));
@@ -33,7 +27,7 @@ static void append_program(GString *line, const NcclTest *nccl, const char *befo
 {
     g_autofree char *rank = g_strdup_printf("exec %senv %s", before, nccl->program);
     g_string_append(line, " sh -c");
-    append_word(line, rank);
+    text_append_quoted(line, rank);
 }
 
 /* --exclusive and --mem=0 ask for whole nodes, and so for their GPUs, however the site accounts for those. */
@@ -51,7 +45,7 @@ static char **make_srun(Rounds *rounds, const GroupRun *run, G_GNUC_UNUSED char 
     if (rounds->loan)
         g_string_append_printf(line, " --reservation=%s", rounds->loan);
     g_string_append(line, " --nodelist");
-    append_word(line, run->names);
+    text_append_quoted(line, run->names);
     append_program(line, nccl, "");
     g_auto(GStrv) argv = process_supervised(WORDS("sh", "-c", line->str));
     Scheduler *scheduler = group_shared(rounds->group)->scheduler;
@@ -74,7 +68,7 @@ static char *make_mpirun(const NcclTest *nccl, const GroupRun *run, const char *
         g_string_append_printf(places, "%s%s:%u", host_i ? "," : "", place_of(nccl, host), nccl->ranks);
     GString *line = begin_line(nccl);
     g_string_append_printf(line, " -np %u -N %u --host", run->hosts->len * nccl->ranks, nccl->ranks);
-    append_word(line, places->str);
+    text_append_quoted(line, places->str);
     g_autofree char *before = g_strdup_printf("env %s timeout --foreground -k 5 %.0f ", mark,
                                               ceil(nccl->rounds.timeout + GRACE_SECONDS));
     append_program(line, nccl, before);
@@ -87,7 +81,7 @@ static char *make_script(const char *function, const char *const *words)
     GString *script = g_string_new(functions);
     g_string_append(script, function);
     for (; *words; words++)
-        append_word(script, *words);
+        text_append_quoted(script, *words);
     return g_string_free(g_string_append_c(script, '\n'), FALSE);
 }
 
