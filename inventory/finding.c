@@ -212,3 +212,19 @@ json_t *finding_to_json(const Finding *finding, const char *host)
         json_object_set_new(json, "quiet", json_true());
     return json;
 }
+
+char *finding_quiet_remedy(const Finding *finding, bool is_of_host)
+{
+    const CodeInfo *info = code_find(finding->code);
+    bool is_on_fabric = same(info->part, PART_IB_CABLE) && !finding_of_check(finding, "roce") &&
+                        !finding_of_check(finding, "optics");
+    GString *remedy = g_string_new(info->remedy);
+    if (!strstr(info->remedy, "repairs close"))
+        g_string_append(remedy, " Then run `rackwake repairs close {host} --did TEXT`.");
+    if (is_on_fabric)
+        g_string_append(remedy, " It also closes when its link passes `rackwake test fabric`.");
+    else if (is_of_host)
+        g_string_append(remedy,
+                        " It also closes when it passes under load with `rackwake validate {host} --long`.");
+    return g_string_free(remedy, FALSE);
+}

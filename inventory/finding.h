@@ -116,6 +116,8 @@ bool finding_could_be_ours(const Finding *finding);
 /* Whether time alone may close it, as on a host that has just started. */
 bool finding_may_settle(const Finding *finding);
 bool finding_is_intermittent(const Finding *finding);
+/* The remedy of such a finding once it is quiet, which also says how it closes, for g_free. */
+char *finding_quiet_remedy(const Finding *finding, bool is_of_host);
 bool finding_is_by_hand(const Finding *finding);
 /* Whether a vendor may ask to see the host's state: it is about a GPU, or needs work on the hardware. */
 bool finding_needs_evidence(const Finding *finding);

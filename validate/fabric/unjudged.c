@@ -85,11 +85,8 @@ static bool has_gone_quiet(const Survey *survey, const Sight *sight, const Subje
 
 static void make_quiet(Finding *finding)
 {
-    const char *remedy = code_find(finding->code)->remedy;
     g_free(finding->remedy);
-    finding->remedy = g_strconcat(
-        remedy,
-        strstr(remedy, "repairs close") ? "" : " Then run `rackwake repairs close {host} --did TEXT`.", NULL);
+    finding->remedy = finding_quiet_remedy(finding, false);
     finding->is_quiet = true;
 }
 

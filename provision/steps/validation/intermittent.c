@@ -3,8 +3,6 @@
 #include "inventory/waiver.h"
 #include "validate/checks/infiniband/counters.h"
 
-#define CLOSE_IT "`rackwake repairs close {host} --did TEXT`"
-
 static void close_at(Task *task, guint index, const char *why)
 {
     const Finding *open = task->record->findings->pdata[index];
@@ -17,9 +15,7 @@ static void close_at(Task *task, guint index, const char *why)
 static void make_quiet(const Host *host, Finding *open)
 {
     const CodeInfo *info = code_find(open->code);
-    g_autofree char *remedy = g_strconcat(
-        info->remedy,
-        " Then run " CLOSE_IT ", or let it pass under load with `rackwake validate {host} --long`.", NULL);
+    g_autofree char *remedy = finding_quiet_remedy(open, true);
     set_text(&open->remedy, remedy);
     open->is_quiet = true;
     open->result = info->flags & STAYS_OUT ? info->result : RESULT_WARN;
