@@ -204,7 +204,9 @@ static void faults_that_come_and_go_convict_nothing_sound(G_GNUC_UNUSED void **s
 /* Every pair that leaves its leaf halves the rate of the others that leave the same one. */
 static double by_uplinks(const World *world, const PairTrial *trial, const GPtrArray *wave)
 {
-    FOR_EACH (const PairTrial, other, trial_is_within_leaf(trial) ? NULL : wave)
+    if (trial_is_within_leaf(trial))
+        return by_faults(world, trial, wave);
+    FOR_EACH (const PairTrial, other, wave)
         if (other != trial && !trial_is_within_leaf(other) &&
             same(other->ends[0]->endpoint->leaf, trial->ends[0]->endpoint->leaf))
             return SOUND / 2;
