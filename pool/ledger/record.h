@@ -22,6 +22,10 @@ typedef enum {
 
 #define RETIRED "retired" /* the reason of the drain that `retire` adds */
 
+/* Among a record's checks, a test across hosts goes by its command, which no site's own check can be called.
+ */
+#define GROUP_TEST_PREFIX "test "
+
 #define SCHEDULER_UNSURE "?"
 #define DROPPED_REASON "no longer in the site file"
 

@@ -56,7 +56,7 @@ static void forget_system(Record *record)
     json_object_foreach (checks, name, result) {
         bool is_failed_load =
             same(name, "load") && result_from_name(json_string_value(result)) >= RESULT_UNKNOWN;
-        if (!is_failed_load && !g_str_has_prefix(name, "test-"))
+        if (!is_failed_load && !g_str_has_prefix(name, GROUP_TEST_PREFIX))
             json_object_del(record->checks, name);
     }
     tally_forget_system(record->tally);

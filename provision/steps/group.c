@@ -121,14 +121,15 @@ static void keep_unjudged(Task *task, bool is_in_doubt)
 /* A failure is held by its findings, which a waiver or a person can end, so only a pass is noted here. */
 static void note_result(Task *task, bool is_whole)
 {
-    const char *check = task->options->test->check;
+    const char *check = task->options->test->check, *action = task->options->action;
     Result worst = MAX(findings_worst(task->found), RESULT_PASS);
     if (worst == RESULT_FAIL) {
-        json_object_del(task->record->checks, check);
+        json_object_del(task->record->checks, action);
     } else if (is_whole) {
-        json_put(task->record->checks, check, result_name(worst));
+        if (g_str_has_prefix(action, GROUP_TEST_PREFIX))
+            json_put(task->record->checks, action, result_name(worst));
         demands_note_passes(task->host, task->record->passed_plan, WORDS(check), task->found);
-        task_note(task, "it has passed `%s`", task->options->action);
+        task_note(task, "it has passed `%s`", action);
     }
 }
 

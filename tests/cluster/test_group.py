@@ -101,3 +101,13 @@ def test_the_guard_keeps_a_test_from_emptying_the_pool(site):
         assert "--remove-failed" in result.json["alarms"][0]
         site(*PAIRS, "--all", "--remove-failed")
         assert len(site("pool", "list").json["hosts"]) == 7
+
+
+def test_a_pass_outlasts_a_restart_and_a_new_requirement_halts_no_rollout(site, pool):
+    pool(3, lab={"timing": {"flow": "20ms"}})
+    site.edit(profiles={"p": {"expect": {"tests": {"required": "pairs"}}}}, timeouts={"boot": "30s", "power": "20s"})
+    assert site(*PAIRS, "n[1-2]").hosts["n1"]["checks"]["test pairs"] == "pass"
+    assert set(site("power", "cycle", "n1,n3", "--yes").states.values()) == {"usable"}
+    site("pool", "drain", "n1,n3")
+    result = site("pool", "resume", "n1,n3")
+    assert (result.states["n1"], result.codes) == ("usable", {"n3": ["test-pairs.unknown"]})

@@ -298,16 +298,16 @@ static void store(Run *run, void *data)
 
 GroupTest soak_test(SoakTest *soak)
 {
-    return (GroupTest){
-        .action = "test fabric",
-        .check = "test-fabric",
-        .warning = "take out of the pool, and fill the fabric between, which slows any job that crosses it",
-        .least_hosts = 2,
-        .gives_orders = true,
-        .prepare = prepare,
-        .run = run,
-        .store = store,
-        .data = soak};
+    return (GroupTest){.action = "test fabric",
+                       .check = "test-fabric",
+                       .warning = "take these hosts out of the pool, and fill the fabric between them, which "
+                                  "slows any job that crosses it",
+                       .least_hosts = 2,
+                       .gives_orders = true,
+                       .prepare = prepare,
+                       .run = run,
+                       .store = store,
+                       .data = soak};
 }
 
 void soak_test_clear(SoakTest *soak)

@@ -4,19 +4,19 @@
 #include "inventory/waiver.h"
 
 static const struct {
-    const char *name, *check;
+    const char *name, *action, *check;
     Code code;
 } tests[] = {
-    {"pairs", "test-pairs", CODE_TEST_PAIRS_UNKNOWN},
-    {"fabric", "test-fabric", CODE_TEST_FABRIC_UNKNOWN},
-    {"nccl", "test-nccl", CODE_TEST_NCCL_UNKNOWN},
-    {"storage", "test-storage", CODE_TEST_STORAGE_UNKNOWN},
+    {"pairs", "test pairs", "test-pairs", CODE_TEST_PAIRS_UNKNOWN},
+    {"fabric", "test fabric", "test-fabric", CODE_TEST_FABRIC_UNKNOWN},
+    {"nccl", "test nccl", "test-nccl", CODE_TEST_NCCL_UNKNOWN},
+    {"storage", "test storage", "test-storage", CODE_TEST_STORAGE_UNKNOWN},
 };
 
 static bool is_owed(const Task *task, size_t test)
 {
     const Record *record = task->record;
-    if (record->stage == STAGE_USABLE || task->was_usable || json_at(record->checks, tests[test].check) ||
+    if (record->stage == STAGE_USABLE || task->was_usable || json_at(record->checks, tests[test].action) ||
         waiver_find(task->host, code_info(tests[test].code)->code))
         return false;
     JSON_EACH (required, expect_value(task->host, EXPECT_TESTS_REQUIRED))
@@ -41,13 +41,13 @@ void tests_report_owed(Task *task)
             !record_has_failure(task->record, tests[i].check) &&
             !findings_find(task->report_findings, tests[i].code))
             findings_add(task->report_findings, tests[i].code, NULL,
-                         "the profile requires `test %s` before the pool, and it has not passed that",
-                         tests[i].name);
+                         "the profile requires `%s` before the pool, and it has not passed that",
+                         tests[i].action);
 }
 
 void tests_forget_links(Record *record)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(tests); i++)
         if (tests[i].code != CODE_TEST_STORAGE_UNKNOWN)
-            json_object_del(record->checks, tests[i].check);
+            json_object_del(record->checks, tests[i].action);
 }

@@ -18,8 +18,8 @@ CheckInput results_input(const Task *task, const Snapshot *snapshot)
 
 static bool is_quick(const char *check)
 {
-    return !same(check, "bmc") && !same(check, load_check.name) && !same(check, "bisect") &&
-           !g_str_has_prefix(check, "test-");
+    return !same(check, "bmc") && !same(check, load_check.name) &&
+           !g_str_has_prefix(check, GROUP_TEST_PREFIX);
 }
 
 /* A check that has not run has the result of the findings that are left of it. */
