@@ -111,3 +111,9 @@ def test_a_pass_outlasts_a_restart_and_a_new_requirement_halts_no_rollout(site, 
     site("pool", "drain", "n1,n3")
     result = site("pool", "resume", "n1,n3")
     assert (result.states["n1"], result.codes) == ("usable", {"n3": ["test-pairs.unknown"]})
+
+
+def test_a_sites_own_check_of_the_same_name_is_not_mixed_up_with_it(site):
+    site.edit(version=1, hosts=[{"name": "n[1-2]", "checks": [{"name": "bisect", "command": "true"}]}])
+    result = site("bisect", "--all", "--yes", "--run", "true")
+    assert result.status == 2 and "rename that check" in result.err

@@ -1,13 +1,20 @@
 /* The job of every test across hosts. */
 #include "provision/services/group.h"
 
+#include "inventory/site/custom_checks.h"
 #include "provision/jobs/jobs.h"
 #include "provision/steps/steps.h"
 
-static bool has_enough_hosts(const Job *job, G_GNUC_UNUSED const Site *site, const GPtrArray *hosts,
-                             GError **error)
+static bool check_hosts(const Job *job, G_GNUC_UNUSED const Site *site, const GPtrArray *hosts,
+                        GError **error)
 {
     const GroupTest *test = job->options.test;
+    FOR_EACH (const Host, host, hosts)
+        if (own_check_find(host, test->check))
+            return fail(error, ERR_INPUT,
+                        "%s has a check of its own called '%s', and its findings and those of `%s` would "
+                        "close each other; rename that check",
+                        host->name, test->check, test->action);
     return hosts->len >= test->least_hosts ||
            fail(error, ERR_INPUT, "`%s` needs at least %u hosts, and %u %s chosen", test->action,
                 test->least_hosts, hosts->len, hosts->len == 1 ? "is" : "are");
@@ -29,7 +36,7 @@ void job_group_test(Job *job)
     job_roll(job, test->action);
     job->steps = steps;
     job->needs = test->gives_orders ? NEED_SSH : 0;
-    job->check = has_enough_hosts;
+    job->check = check_hosts;
     job->prepare = prepare;
     job->needs_selection = !job->options.selected;
     job->names_spared = true;
