@@ -103,7 +103,7 @@ class Slurm(Controller):
         self.run("ip", "link", "delete", node.link)
         node.kill()
         node.wait()
-        time.sleep(1)  # Slurm sees a restart only if it falls in a later second than the node's last answer.
+        time.sleep(2)  # Slurm sees a restart only if it falls in a later second than the node's last answer.
 
     @property
     def shown(self):
@@ -119,7 +119,15 @@ class Slurm(Controller):
         wait_for(lambda: wanted.items() <= self.states.items(), 90)
 
     def await_restart_seen(self, name):
-        wait_for(lambda: re.search(r"State=DOWN(\+DRAIN)? ", self("show", "node", name)), 90)
+        """Slurm misses a restart if it dates the node's last answer no earlier than the boot, so one may be repeated."""
+        began, repeats = time.monotonic(), 0
+        while not re.search(r"State=DOWN(\+DRAIN)? ", self("show", "node", name)):
+            time.sleep(0.1)
+            if time.monotonic() - began > 30:
+                began, repeats = time.monotonic(), repeats + 1
+                assert repeats < 3, "Slurm saw no restart"
+                self.cut_power(name)
+                self.boot(name, "-b")
         # Slurm works the time of a boot out in whole seconds at each registration, so it may come out a second later.
         # After a resume within that second it would see a second restart.
         time.sleep(2)
