@@ -119,7 +119,7 @@ class Slurm(Controller):
         wait_for(lambda: wanted.items() <= self.states.items(), 90)
 
     def await_restart_seen(self, name):
-        """Slurm misses a restart if it dates the node's last answer no earlier than the boot, so one may be repeated."""
+        """Slurm misses a boot that is no later than the last answer, so the restart may be repeated."""
         began, repeats = time.monotonic(), 0
         while not re.search(r"State=DOWN(\+DRAIN)? ", self("show", "node", name)):
             time.sleep(0.1)
