@@ -130,7 +130,7 @@ static void test_suspects(Cli *cli, const Flags *flags, json_t *result, GError *
     cli->rollout.afresh = true;
     cli->rollout.wait = g_strdup(flags->wait);
     cli->rollout.halt_after = g_strdup("0"); /* Suspects are expected to fail. */
-    Launch run = {.job = job_test_suspects, .options.drain_reason = json_text(result, "drained/reason")};
+    Launch run = {.job = job_test_suspects};
     json_t *tests = launch_quietly(cli, &run, &status, error);
     json_object_set_new(result, "tests", tests);
     if (tests && status == EXIT_FINE)

@@ -88,7 +88,7 @@ static Outcome ask_scheduler(Task *task, Vacating *vacating)
     Scheduler *scheduler = task->shared->scheduler;
     const char *name = task->host->name;
     g_autoptr(GError) error = NULL;
-    const char *reason = task->options->drain_reason ? task->options->drain_reason : task->options->action;
+    const char *reason = task->record->drain ? task->record->drain : task->options->action;
     bool is_drained = tell_scheduler_drain(task, reason, &error);
     if (task->options->now || is_off(task)) {
         if (!is_drained)

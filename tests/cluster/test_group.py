@@ -117,3 +117,16 @@ def test_a_sites_own_check_of_the_same_name_is_not_mixed_up_with_it(site):
     site.edit(version=1, hosts=[{"name": "n[1-2]", "checks": [{"name": "bisect", "command": "true"}]}])
     result = site("bisect", "--all", "--yes", "--run", "true")
     assert result.status == 2 and "rename that check" in result.err
+
+
+def test_a_drained_host_keeps_its_reason_in_the_scheduler_meanwhile(site):
+    with cluster(site, 2):
+        adopt(site)
+        queue = JobQueue(site)
+        assert queue.start_job("n1")
+        site("pool", "drain", "n1", "--reason", "new cable")
+        run = site.start(*PAIRS, "n[1-2]")
+        await_event(site, "n1", "waiting for its jobs")
+        assert queue.reason("n1") == "rackwake: new cable"
+        queue.end_job("n1")
+        assert site.finish(run).json["tested"]
