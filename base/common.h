@@ -52,6 +52,13 @@ static inline bool same_nocase(const char *a, const char *b)
     return a && b && g_ascii_strcasecmp(a, b) == 0;
 }
 
+/* For sorting an array of doubles. */
+static inline int compare_doubles(const void *a, const void *b)
+{
+    double one = *(const double *)a, other = *(const double *)b;
+    return (one > other) - (one < other);
+}
+
 /* Replaces an owned string with a copy of `value`. */
 static inline void set_text(char **slot, const char *value)
 {

@@ -131,11 +131,6 @@ static void vote(Norm *norm, const char *text, guint count)
     }
 }
 
-static int by_size(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static void count_all(Peers *peers)
 {
     GHashTableIter each;
@@ -149,7 +144,7 @@ static void count_all(Peers *peers)
     }
     g_hash_table_iter_init(&each, peers->norms);
     for (Norm *norm; g_hash_table_iter_next(&each, NULL, (void **)&norm);)
-        g_array_sort(norm->figures, by_size);
+        g_array_sort(norm->figures, compare_doubles);
     peers->is_counted = true;
 }
 

@@ -93,7 +93,7 @@ static int examine(Cli *cli, const FabricFlags *options, GError **error)
     g_auto(FabricInput) input = {0};
     if (!cli_open(cli, !dry, error) || !take_reading(cli, options, &input, error))
         return EXIT_NOT_STARTED;
-    g_autoptr(FabricVerdict) verdict = fabric_assess_input(cli->site, cli->ledger, &input, error);
+    g_autoptr(FabricVerdict) verdict = fabric_assess(cli->site, cli->ledger, &input, error);
     if (!verdict ||
         (options->map && verdict->reading && !write_name_map(verdict->nodes, options->map, error)))
         return EXIT_NOT_STARTED;

@@ -63,6 +63,8 @@ Ssh *connection_ssh_to_undo(Task *task, GError **error);
 /* With ssh.key or any ssh.previous_key, the likelier first. The first logs in as ssh.user. */
 bool connection_login(Task *task, Ssh *ssh, GError **error);
 bool connection_login_as(Task *task, Ssh *ssh, const char *user, GError **error);
+/* As the first, but it fails, with no finding, if the ledger holds another host key. */
+bool connection_login_if_known(Task *task, Ssh *ssh, GError **error);
 
 /* From now on ssh.key is the likelier. */
 void connection_note_previous_key_gone(Task *task);

@@ -32,13 +32,10 @@ static Snapshot *look(Task *task, GError **error)
     g_autofree char *start = template_source(site->templates, "probe-start.sh", error),
                     *own = start ? template_source(site->templates, "gpu-processes.sh", error) : NULL;
     g_autoptr(Ssh) ssh = own ? connection_ssh(task, site->ssh.port, error) : NULL;
-    if (!ssh)
+    if (!ssh || !connection_login_if_known(task, ssh, error))
         return NULL;
-    if (task->record->ssh_key && !same(task->record->ssh_key, ssh_host_key(ssh)))
-        return fail_null(error, ERR_REFUSED, "its SSH host key has changed");
     g_autofree char *script = g_strconcat(start, own, NULL);
-    return connection_login(task, ssh, error) ? snapshot_capture(ssh, script, site->timeouts.probe, error)
-                                              : NULL;
+    return snapshot_capture(ssh, script, site->timeouts.probe, error);
 }
 
 json_t *gpu_processes_list(Task *task, GError **error)

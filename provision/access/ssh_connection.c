@@ -131,3 +131,10 @@ Outcome connection_ssh_failed(Task *task, const GError *error)
     return task_stop(task, error->code == ERR_LOGIN ? CODE_SSH_LOGIN : CODE_SSH_UNREACHABLE,
                      task->host->address, "%s", error->message);
 }
+
+bool connection_login_if_known(Task *task, Ssh *ssh, GError **error)
+{
+    if (task->record->ssh_key && !same(task->record->ssh_key, ssh_host_key(ssh)))
+        return fail(error, ERR_KEY_CHANGED, "its SSH host key has changed");
+    return connection_login(task, ssh, error);
+}

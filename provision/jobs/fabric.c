@@ -143,7 +143,7 @@ static bool is_resting(const Record *record)
     return record->operation || record->switched_off || same(record_identity(record)->power, "off");
 }
 
-FabricVerdict *fabric_assess_input(const Site *site, Ledger *ledger, const FabricInput *input, GError **error)
+FabricVerdict *fabric_assess(const Site *site, Ledger *ledger, const FabricInput *input, GError **error)
 {
     g_autoptr(GPtrArray) records = cables_load_records(site, ledger, NULL),
                          open = subject_findings_load(ledger, "fabric");
@@ -180,11 +180,6 @@ FabricVerdict *fabric_assess_input(const Site *site, Ledger *ledger, const Fabri
                                           .closed = closed,
                                           .reported = json_at(kept, "reported"),
                                           .resting = resting});
-}
-
-FabricVerdict *fabric_assess(const Site *site, Ledger *ledger, const Snapshot *snapshot, GError **error)
-{
-    return fabric_assess_input(site, ledger, &(FabricInput){.snapshot = (Snapshot *)snapshot}, error);
 }
 
 /* Whether the reading says nothing about this open finding of a host. */

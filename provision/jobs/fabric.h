@@ -34,10 +34,8 @@ typedef enum { READS_ALL, READS_LINKS, READS_NOTHING } FabricReads;
 Snapshot *fabric_run(const Site *site, Ledger *ledger, Host *host, FabricReads reads, const char *more,
                      GError **error);
 
-FabricVerdict *fabric_assess(const Site *site, Ledger *ledger, const Snapshot *snapshot, GError **error);
-/* The same with events, to which it adds those that the ledger has kept. */
-FabricVerdict *fabric_assess_input(const Site *site, Ledger *ledger, const FabricInput *input,
-                                   GError **error);
+/* To any events of the input it adds those that the ledger has kept. */
+FabricVerdict *fabric_assess(const Site *site, Ledger *ledger, const FabricInput *input, GError **error);
 
 /* Within a transaction: notes that these hosts, switches or ports have just been worked on. Work on a cable
  * drops its link and counts errors, which neither the next reading nor UFM's events may hold against it. */

@@ -36,9 +36,7 @@ static Ssh *log_in(Task *task, bool undoes, GError **error)
 {
     g_autoptr(Ssh) ssh =
         undoes ? connection_ssh_to_undo(task, error) : connection_ssh(task, task->site->ssh.port, error);
-    if (ssh && task->record->ssh_key && !same(task->record->ssh_key, ssh_host_key(ssh)))
-        return fail_null(error, ERR_KEY_CHANGED, "its SSH host key has changed");
-    return ssh && connection_login(task, ssh, error) ? g_steal_pointer(&ssh) : NULL;
+    return ssh && connection_login_if_known(task, ssh, error) ? g_steal_pointer(&ssh) : NULL;
 }
 
 static void carry_out(Task *task, Order *order, bool undoes)

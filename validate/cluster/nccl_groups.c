@@ -69,12 +69,6 @@ void nccl_group_read(NcclGroup *group, const char *output, int status, bool time
         group->busbw = run.busbw;
 }
 
-static int by_value(const void *a, const void *b)
-{
-    double first = *(const double *)a, second = *(const double *)b;
-    return (first > second) - (first < second);
-}
-
 /* In rising order. */
 static GArray *list_figures(const NcclGroup *groups, guint count, guint hosts)
 {
@@ -82,7 +76,7 @@ static GArray *list_figures(const NcclGroup *groups, guint count, guint hosts)
     for (guint i = 0; i < count; i++)
         if (groups[i].hosts == hosts && groups[i].busbw > 0)
             g_array_append_val(figures, groups[i].busbw);
-    g_array_sort(figures, by_value);
+    g_array_sort(figures, compare_doubles);
     return figures;
 }
 

@@ -100,11 +100,6 @@ double pairs_threshold(const Pairs *pairs, const PairTrial *trial)
     return pairs->is_slow_throughout ? by_median : MAX(by_median, mark_of_trial(trial));
 }
 
-static int by_value(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static bool are_few(guint count, guint of)
 {
     return 4 * count < of;
@@ -124,7 +119,7 @@ static void measure_fleet(Pairs *pairs)
         g_array_append_val(bests, share);
         at_mark += contender->best >= contender->mark;
     }
-    g_array_sort(bests, by_value);
+    g_array_sort(bests, compare_doubles);
     pairs->median = bests->len ? g_array_index(bests, double, bests->len / 2) : 0;
     pairs->is_slow_throughout = are_few(at_mark, bests->len);
     if (pairs->rounds == 1)

@@ -19,14 +19,26 @@ static char *port_key(guint64 guid, guint64 number)
     return g_strdup_printf("%" G_GINT64_MODIFIER "x:%" G_GUINT64_FORMAT, guid, number);
 }
 
+/* The row for a switch's port "ALL" repeats the sums. */
+const char *counters_read_row(const char *line, guint64 *guid, guint64 *number)
+{
+    if (!g_str_has_prefix(line, "GUID "))
+        return NULL;
+    char *rest;
+    *guid = g_ascii_strtoull(line + strlen("GUID "), &rest, 16);
+    if (!g_str_has_prefix(rest, " port ") || !g_ascii_isdigit(rest[strlen(" port ")]))
+        return NULL;
+    *number = g_ascii_strtoull(rest + strlen(" port "), NULL, 10);
+    return rest;
+}
+
 static void read_row(json_t *counters, const char *line)
 {
-    char *rest;
-    guint64 guid = g_ascii_strtoull(line + strlen("GUID "), &rest, 16);
-    if (!g_str_has_prefix(rest, " port ") ||
-        !g_ascii_isdigit(rest[strlen(" port ")])) /* "ALL" repeats the sums */
+    guint64 guid, number;
+    const char *rest = counters_read_row(line, &guid, &number);
+    if (!rest)
         return;
-    g_autofree char *key = port_key(guid, g_ascii_strtoull(rest + strlen(" port "), NULL, 10));
+    g_autofree char *key = port_key(guid, number);
     g_autoptr(json_t) values = json_object();
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
         g_autofree char *start = g_strdup_printf("[%s == ", kinds[i].name);
@@ -47,8 +59,7 @@ json_t *counters_parse(const char *text, GError **error)
     json_t *counters = json_object();
     g_auto(GStrv) lines = g_strsplit_set(text, "\n", -1);
     for (char **line = lines; *line; line++)
-        if (g_str_has_prefix(g_strchug(*line), "GUID "))
-            read_row(counters, *line);
+        read_row(counters, g_strchug(*line));
     return counters;
 }
 

@@ -4,6 +4,9 @@
 #include "base/json.h"
 #include "validate/fabric/topology.h"
 
+/* The counters in a line about one port, which are lent; NULL for any other line. */
+const char *counters_read_row(const char *line, guint64 *guid, guint64 *number);
+
 /* The counters that speak of a link itself, by "GUID:PORT" and name. Those at zero are absent. */
 json_t *counters_parse(const char *text, GError **error);
 

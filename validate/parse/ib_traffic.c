@@ -1,5 +1,7 @@
 #include "validate/parse/ib_traffic.h"
 
+#include "validate/fabric/counters.h"
+
 #define BYTES_PER_COUNT 4
 
 typedef struct {
@@ -28,15 +30,14 @@ static guint64 read_counter(const char *line, const char *start)
     return found ? g_ascii_strtoull(found + strlen(start), NULL, 10) : 0;
 }
 
-/* The row for a switch's port "ALL" repeats the sums. */
 static void read_row(IbTraffic *traffic, const char *line)
 {
-    char *rest;
-    guint64 guid = g_ascii_strtoull(line + strlen("GUID "), &rest, 16);
-    if (!g_str_has_prefix(rest, " port ") || !g_ascii_isdigit(rest[strlen(" port ")]))
+    Row row;
+    const char *rest = counters_read_row(line, &row.guid, &row.number);
+    if (!rest)
         return;
-    Row row = {guid, g_ascii_strtoull(rest + strlen(" port "), NULL, 10),
-               read_counter(rest, "[PortXmitData == "), read_counter(rest, "[PortRcvData == ")};
+    row.sent = read_counter(rest, "[PortXmitData == ");
+    row.received = read_counter(rest, "[PortRcvData == ");
     g_hash_table_add(traffic->rows, g_memdup2(&row, sizeof row));
 }
 
@@ -49,8 +50,7 @@ IbTraffic *ib_traffic_parse(const char *text, GError **error)
     traffic->rows = g_hash_table_new_full(hash_row, is_same_port, g_free, NULL);
     g_auto(GStrv) lines = g_strsplit_set(text, "\n", -1);
     for (char **line = lines; *line; line++)
-        if (g_str_has_prefix(g_strchug(*line), "GUID "))
-            read_row(traffic, *line);
+        read_row(traffic, g_strchug(*line));
     return traffic;
 }
 

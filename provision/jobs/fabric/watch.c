@@ -85,7 +85,7 @@ static FabricVerdict *play(const Site *site, Ledger *ledger, bool remove_failed,
     bool may_ask_ufm = gather_events(site, ledger, &input);
     if (!gather_reading(site, ledger, host, &input, &trouble) && trouble->code == ERR_CANCELLED)
         return fail_null(error, ERR_CANCELLED, "interrupted");
-    g_autoptr(FabricVerdict) verdict = fabric_assess_input(site, ledger, &input, error);
+    g_autoptr(FabricVerdict) verdict = fabric_assess(site, ledger, &input, error);
     Job job = {.options.remove_failed = remove_failed,
                .when_busy = BUSY_SKIP,
                .is_passing = true,
